@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.16)
+project(tpa VERSION 0.1.0 DESCRIPTION "Analyzer for PyTorch profiler traces" LANGUAGES C)
+
+option(TPA_ISAL "Use ISA-L where it is installed" ON)
+option(TPA_WERROR "Treat warnings as errors" OFF)
+option(TPA_TESTS "Build the tests" OFF)
+set(TPA_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 TPA_VERSION="${PROJECT_VERSION}")
+# Table rows leave out their trailing fields. Fused multiply-adds would make results differ by processor.
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers -ffp-contract=off)
+if(TPA_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(TPA_SANITIZE)
+  add_compile_options(-fsanitize=${TPA_SANITIZE} -fno-sanitize-recover=all -g -O1)
+  add_link_options(-fsanitize=${TPA_SANITIZE})
+endif()
+
+include(cmake/Libraries.cmake)
+
+file(GLOB_RECURSE assets CONFIGURE_DEPENDS data/*.csv data/page/*)
+add_custom_command(
+  OUTPUT assets.c
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/data "-DFILES=${assets}" -DOUTPUT=assets.c
+          -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  DEPENDS ${assets} cmake/Embed.cmake
+  VERBATIM)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
+add_library(tpa_core STATIC ${sources} assets.c)
+target_include_directories(tpa_core PUBLIC include)
+target_link_libraries(tpa_core PUBLIC tpa_libraries)
+
+file(GLOB commands CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(tpa ${commands})
+target_link_libraries(tpa PRIVATE tpa_core)
+
+if(TPA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,19 @@
+# The libraries that tpa needs, as the target tpa_libraries.
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+add_library(tpa_libraries INTERFACE)
+
+pkg_check_modules(REQUIRED_LIBRARIES IMPORTED_TARGET libcjson xlsxwriter libpcre2-8 minizip expat zlib)
+if(NOT REQUIRED_LIBRARIES_FOUND)
+  message(FATAL_ERROR "tpa needs the development packages of cJSON, libxlsxwriter, PCRE2, minizip, "
+                      "expat and zlib. On Debian and Ubuntu, `make` installs them.")
+endif()
+target_link_libraries(tpa_libraries INTERFACE PkgConfig::REQUIRED_LIBRARIES Threads::Threads m)
+
+if(TPA_ISAL)
+  pkg_check_modules(ISAL IMPORTED_TARGET libisal)
+endif()
+if(TPA_ISAL AND ISAL_FOUND)
+  target_link_libraries(tpa_libraries INTERFACE PkgConfig::ISAL)
+  target_compile_definitions(tpa_libraries INTERFACE TPA_HAVE_ISAL)
+endif()

@@ -1,0 +1,56 @@
+/* Memory with one owner: freeing an arena frees every block in it. One thread at a time. */
+#ifndef TPA_ARENA_H
+#define TPA_ARENA_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct tpa_arena tpa_arena;
+
+/* Allocation never returns NULL: it calls this instead, which the program defines. */
+_Noreturn void tpa_out_of_memory(void);
+
+tpa_arena *tpa_arena_new(void);
+/* Accepts NULL. */
+void tpa_arena_free(tpa_arena *arena);
+
+/* Zeroed. */
+__attribute__((returns_nonnull)) void *tpa_alloc(tpa_arena *arena, size_t count, size_t size);
+/* Like realloc: block may be NULL, and added bytes are not zeroed. */
+__attribute__((returns_nonnull)) void *tpa_resize(tpa_arena *arena, void *block, size_t count, size_t size);
+/* Frees one block ahead of its arena. Accepts NULL. */
+void tpa_release(void *block);
+/* Grows a vector's storage to hold at least `needed` items. */
+__attribute__((returns_nonnull)) void *tpa_grow(tpa_arena *arena, void *items, size_t *capacity,
+                                                size_t needed, size_t size);
+
+#define TPA_NEW(arena, type, count) ((type *)tpa_alloc(arena, count, sizeof(type)))
+#define TPA_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* A growable array; all zeroes is an empty one. Growing moves its items. */
+#define TPA_VEC(type) \
+    struct { \
+        type *items; \
+        size_t count, capacity; \
+    }
+
+#define TPA_RESERVE(arena, vec, needed) \
+    ((needed) > (vec).capacity ? (void)((vec).items = tpa_grow(arena, (vec).items, &(vec).capacity, needed, \
+                                                               sizeof(__typeof__(*(vec).items)))) \
+                               : (void)0)
+
+#define TPA_PUSH(arena, vec, ...) \
+    (TPA_RESERVE(arena, vec, (vec).count + 1), (vec).items[(vec).count] = (__VA_ARGS__), (void)(vec).count++)
+
+#define TPA_LAST(vec) ((vec).items[(vec).count - 1])
+
+/* Points `item` at each element in turn. */
+#define TPA_EACH(item, vec) \
+    for (__typeof__((vec).items) item = (vec).items; (item) && (item) < (vec).items + (vec).count; (item)++)
+
+typedef TPA_VEC(uint32_t) tpa_indices;
+typedef TPA_VEC(int64_t) tpa_integers;
+typedef TPA_VEC(const char *) tpa_strings;
+
+#endif

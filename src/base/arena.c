@@ -1,0 +1,79 @@
+#include "tpa/arena.h"
+
+#include <stdlib.h>
+
+/* Each block is its own allocation, so that vectors grow in place and sanitizers see their ends. */
+struct tpa_arena {
+    _Alignas(max_align_t) tpa_arena *previous;
+    tpa_arena *next;
+};
+
+static size_t block_size(size_t count, size_t size)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX - sizeof(tpa_arena))
+        tpa_out_of_memory();
+    return bytes + sizeof(tpa_arena);
+}
+
+static void *adopt(tpa_arena *arena, tpa_arena *block)
+{
+    if (!block)
+        tpa_out_of_memory();
+    block->previous = arena;
+    block->next = arena->next;
+    if (block->next)
+        block->next->previous = block;
+    arena->next = block;
+    return block + 1;
+}
+
+static tpa_arena *detach(void *data)
+{
+    if (!data)
+        return NULL;
+    tpa_arena *block = (tpa_arena *)data - 1;
+    block->previous->next = block->next;
+    if (block->next)
+        block->next->previous = block->previous;
+    return block;
+}
+
+tpa_arena *tpa_arena_new(void)
+{
+    tpa_arena *arena = calloc(1, sizeof *arena);
+    if (!arena)
+        tpa_out_of_memory();
+    return arena;
+}
+
+void tpa_arena_free(tpa_arena *arena)
+{
+    while (arena) {
+        tpa_arena *next = arena->next;
+        free(arena);
+        arena = next;
+    }
+}
+
+void *tpa_alloc(tpa_arena *arena, size_t count, size_t size)
+{
+    return adopt(arena, calloc(1, block_size(count, size)));
+}
+
+void *tpa_resize(tpa_arena *arena, void *block, size_t count, size_t size)
+{
+    return adopt(arena, realloc(detach(block), block_size(count, size)));
+}
+
+void tpa_release(void *block)
+{
+    free(detach(block));
+}
+
+void *tpa_grow(tpa_arena *arena, void *items, size_t *capacity, size_t needed, size_t size)
+{
+    size_t doubled = *capacity ? *capacity * 2 : 8;
+    *capacity = needed > doubled ? needed : doubled;
+    return tpa_resize(arena, items, *capacity, size);
+}
