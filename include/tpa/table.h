@@ -46,8 +46,8 @@ typedef struct {
     tpa_role role;
     unsigned flags;
     const char *help;
-    const char *of, *per; /* keys of other columns, for the roles that name them */
-    double scale;         /* on held values (nanoseconds); 0 means 1 */
+    const char *of, *per; /* keys of other columns; a share without `of` is of the measure */
+    double scale;         /* on held values (nanoseconds); 0 means 1, or 100 for a percentage */
 } tpa_column;
 
 enum {

@@ -1,0 +1,113 @@
+#include "tpa/report.h"
+
+tpa_report *tpa_report_new(const char *command, const tpa_schema *summary)
+{
+    tpa_arena *arena = tpa_arena_new();
+    tpa_report *report = TPA_NEW(arena, tpa_report, 1);
+    *report = (tpa_report){.arena = arena, .complete = true, .summary = tpa_table_new(summary)};
+    report->command = tpa_report_text(report, command);
+    tpa_row_commit(tpa_row_begin(report->summary));
+    return report;
+}
+
+void tpa_report_free(tpa_report *report)
+{
+    if (!report)
+        return;
+    TPA_EACH (table, report->tables)
+        tpa_table_free(*table);
+    tpa_table_free(report->summary);
+    tpa_arena_free(report->arena);
+}
+
+tpa_row tpa_summary(const tpa_report *report)
+{
+    return tpa_row_at(report->summary, 0);
+}
+
+tpa_table *tpa_report_find(const tpa_report *report, const char *name)
+{
+    TPA_EACH (table, report->tables)
+        if (tpa_equal((*table)->schema->name, name))
+            return *table;
+    return NULL;
+}
+
+tpa_table *tpa_report_table(tpa_report *report, const tpa_schema *schema)
+{
+    tpa_table *table = tpa_report_find(report, schema->name);
+    if (!table) {
+        table = tpa_table_new(schema);
+        TPA_PUSH(report->arena, report->tables, table);
+    }
+    return table;
+}
+
+void tpa_report_remove(tpa_report *report, const tpa_table *table)
+{
+    size_t kept = 0;
+    TPA_EACH (held, report->tables) {
+        if (*held == table)
+            tpa_table_free(*held);
+        else
+            report->tables.items[kept++] = *held;
+    }
+    report->tables.count = kept;
+}
+
+void tpa_report_finish(tpa_report *report, tpa_schemas order)
+{
+    tpa_table_finish(report->summary);
+    for (size_t i = report->tables.count; i-- > 0;) {
+        if (report->tables.items[i]->row_count)
+            tpa_table_finish(report->tables.items[i]);
+        else
+            tpa_report_remove(report, report->tables.items[i]);
+    }
+    for (size_t placed = 0; *order; order++) {
+        for (size_t i = placed; i < report->tables.count; i++) {
+            tpa_table *table = report->tables.items[i];
+            if (table->schema != *order)
+                continue;
+            report->tables.items[i] = report->tables.items[placed];
+            report->tables.items[placed++] = table;
+        }
+    }
+}
+
+const char *tpa_report_text(tpa_report *report, const char *text)
+{
+    tpa_text copy = {.arena = report->arena};
+    tpa_append_utf8(&copy, text, strlen(text));
+    return copy.data;
+}
+
+static const char *format_text(tpa_report *report, const char *format, va_list args)
+{
+    tpa_text raw = {.arena = report->arena};
+    tpa_append_vformat(&raw, format, args);
+    const char *text = tpa_report_text(report, raw.data);
+    tpa_release(raw.data);
+    return text;
+}
+
+void tpa_report_say(tpa_report *report, tpa_strings *list, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    const char *sentence = format_text(report, format, args);
+    va_end(args);
+    TPA_EACH (said, *list)
+        if (tpa_equal(*said, sentence))
+            return;
+    TPA_PUSH(report->arena, *list, sentence);
+}
+
+void tpa_report_warn(tpa_report *report, const char *code, int64_t count, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    tpa_warning warning = {tpa_report_text(report, code), format_text(report, format, args), count};
+    va_end(args);
+    TPA_PUSH(report->arena, report->warnings, warning);
+}
