@@ -1,0 +1,32 @@
+/* Reads a small table as a spreadsheet or a person saves it. */
+#ifndef TPA_MODEL_CSV_H
+#define TPA_MODEL_CSV_H
+
+#include "tpa/arena.h"
+#include "tpa/error.h"
+
+typedef struct {
+    const char *const *columns; /* the headings wanted, in lower case; others are ignored */
+    size_t column_count;
+    uint32_t header_needs[2]; /* sets of columns, as bits: the header has one of each set */
+    int free_text_column;     /* may hold unquoted delimiters; -1 when none may */
+    const char *header_hint;  /* completes "no header row with ..." */
+} tpa_csv_format;
+
+typedef struct {
+    size_t line;
+    const char **cells; /* in the order of the format's columns; trimmed, and "" when absent */
+} tpa_csv_row;
+
+typedef struct {
+    TPA_VEC(tpa_csv_row) rows;
+    char delimiter;
+} tpa_csv;
+
+/* Messages start with `source` or `path`, and the line where there is one. */
+bool tpa_csv_parse(tpa_arena *arena, const char *text, const char *source, const tpa_csv_format *format,
+                   tpa_csv *csv, tpa_error *error);
+bool tpa_csv_load(tpa_arena *arena, const char *path, const tpa_csv_format *format, tpa_csv *csv,
+                  tpa_error *error);
+
+#endif
