@@ -1,0 +1,35 @@
+/* What the JSON report shares with its compact forms, in a workbook and in a page. */
+#ifndef TPA_REPORT_JSON_H
+#define TPA_REPORT_JSON_H
+
+#include "tpa/report.h"
+
+/* The version of "state", and of the compact form. */
+enum { TPA_STATE_VERSION = 1 };
+
+/* Opens the document and writes its members from "tpa_report" to "notes". */
+void tpa_append_json_head(tpa_text *text, const tpa_report *report);
+
+/* The rows as arrays. Text is an id in `strings`, and a cell whose parts disagreed is []. */
+void tpa_append_compact_rows(tpa_text *text, const tpa_table *table, tpa_indices rows, tpa_pool *strings);
+/* An array in which each id is a position. */
+void tpa_append_compact_strings(tpa_text *text, const tpa_pool *strings);
+/* The whole report but its TPA_ON_REQUEST tables, each table as {"columns": [...], "rows": [...]}. */
+void tpa_append_compact_report(tpa_text *text, const tpa_report *report);
+
+/* ",\n" or the like, unless a list has just been opened. */
+static inline void tpa_append_comma(tpa_text *text, const char *space)
+{
+    if (!strchr("[{", text->data[text->length - 1]))
+        tpa_append(text, ",", 1);
+    tpa_append_string(text, space);
+}
+
+static inline void tpa_append_member(tpa_text *text, const char *space, const char *key)
+{
+    tpa_append_comma(text, space);
+    tpa_append_json(text, key);
+    tpa_append(text, ": ", 2);
+}
+
+#endif

@@ -1,0 +1,230 @@
+#include "present.h"
+
+#include "tpa/sort.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* value / 10^decimals without trailing zeroes. Several times faster than printf. */
+static void append_decimal(tpa_text *text, int64_t value, int decimals)
+{
+    char digits[32], *end = digits + sizeof digits, *at = end;
+    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    for (; decimals > 0; decimals--, rest /= 10)
+        if (at < end || rest % 10)
+            *--at = (char)('0' + rest % 10);
+    if (at < end)
+        *--at = '.';
+    do
+        *--at = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (value < 0)
+        *--at = '-';
+    tpa_append(text, at, (size_t)(end - at));
+}
+
+void tpa_append_exact(tpa_text *text, tpa_type type, tpa_cell cell)
+{
+    if (type == TPA_FLAG)
+        tpa_append_string(text, cell.integer ? "true" : "false");
+    else if (type < TPA_REAL)
+        append_decimal(text, cell.integer, type == TPA_TIME ? 3 : 0);
+    else if (fabs(cell.real) < 0x1p63 && cell.real == trunc(cell.real))
+        append_decimal(text, (int64_t)cell.real, 0);
+    else if (fabs(cell.real) < 1e9 && round(cell.real * 1e6) / 1e6 == cell.real)
+        append_decimal(text, llround(cell.real * 1e6), 6);
+    else
+        tpa_append_format(text, "%.17g", cell.real);
+}
+
+static const char *with_thousands(tpa_arena *arena, const char *digits)
+{
+    tpa_text text = {.arena = arena};
+    for (size_t left = strlen(digits); left--; digits++) {
+        tpa_append(&text, digits, 1);
+        if (left && left % 3 == 0 && *digits != '-')
+            tpa_append(&text, ",", 1);
+    }
+    return text.data;
+}
+
+static const char *rounded(tpa_arena *arena, const tpa_column *column, tpa_cell cell)
+{
+    switch (column->type) {
+    case TPA_TEXT:
+        return cell.text;
+    case TPA_INTEGER: {
+        const char *digits = tpa_format(arena, "%lld", (long long)cell.integer);
+        return column->role == TPA_KEY ? digits : with_thousands(arena, digits);
+    }
+    case TPA_TIME:
+        return tpa_format_time(arena, (double)cell.integer);
+    case TPA_FLAG:
+        return cell.integer ? "yes" : "no";
+    case TPA_PERCENT:
+        return tpa_format(arena, "%.1f%%", cell.real);
+    case TPA_BYTES:
+        return tpa_format_scaled(arena, cell.real, "B");
+    case TPA_FLOP:
+        return tpa_format_scaled(arena, cell.real, "FLOP");
+    default:
+        return fabs(cell.real) >= 99.95 ? with_thousands(arena, tpa_format(arena, "%.0f", cell.real))
+                                        : tpa_format(arena, "%.3g", cell.real);
+    }
+}
+
+const char *tpa_present_cell(tpa_arena *arena, const tpa_column *column, tpa_cell cell)
+{
+    const char *text = rounded(arena, column, cell);
+    bool rise = (column->flags & TPA_SIGNED) && tpa_cell_number(column->type, cell) > 0;
+    return rise ? tpa_format(arena, "+%s", text) : text;
+}
+
+/* Longer phrases come before the words that start them. */
+static const tpa_setting spellings[] = {
+    {"tflop_per_s", "TFLOP/s"}, {"gb_per_s", "GB/s"}, {"flop_per_byte", "FLOP/byte"},
+    {"flop", "FLOP"},           {"gpu", "GPU"},       {"cpu", "CPU"},
+    {"ttft", "TTFT"},           {"itl", "ITL"},       {"id", "ID"},
+    {"stddev", "std dev"},      {"a", "A"},           {"b", "B"},
+};
+
+static size_t append_word(tpa_text *text, const char *words)
+{
+    for (size_t i = 0; i < TPA_COUNT(spellings); i++) {
+        size_t length = strlen(spellings[i].key);
+        if (tpa_starts_with(words, spellings[i].key) && (!words[length] || words[length] == '_')) {
+            tpa_append_item(text, " ", spellings[i].value);
+            return length;
+        }
+    }
+    tpa_append_item(text, " ", "");
+    tpa_append(text, words, strcspn(words, "_"));
+    return strcspn(words, "_");
+}
+
+const char *tpa_present_heading(tpa_arena *arena, const tpa_column *column)
+{
+    tpa_text text = {.arena = arena};
+    for (const char *at = column->key; *at; at += *at == '_') {
+        if (text.length && (tpa_equal(at, "us") || tpa_equal(at, "share_pct")))
+            return tpa_equal(at, "us") ? text.data : tpa_format(arena, "%s share", text.data);
+        if (tpa_equal(at, "pct"))
+            return tpa_equal(text.data, "Share") ? text.data : tpa_format(arena, "%s %%", text.data);
+        at += append_word(&text, at);
+        text.data[0] = (char)toupper((unsigned char)text.data[0]);
+    }
+    return tpa_text_string(&text);
+}
+
+static const char *skip_characters(const char *text, size_t count)
+{
+    for (; *text && count; count--)
+        while ((*++text & 0xC0) == 0x80)
+            continue;
+    return text;
+}
+
+const char *tpa_present_shortened(tpa_arena *arena, const char *text, size_t limit)
+{
+    if (strnlen(text, limit + 1) <= limit || !*skip_characters(text, limit))
+        return text;
+    return tpa_format(arena, "%.*s…", (int)(skip_characters(text, limit - 1) - text), text);
+}
+
+const char *tpa_present_title(const tpa_report *report)
+{
+    static const tpa_setting titles[] = {
+        {"diff", "Profile comparison"}, {"project", "Speedup projection"}, {"check", "Trace check"}};
+    for (size_t i = 0; i < TPA_COUNT(titles); i++)
+        if (tpa_equal(report->command, titles[i].key))
+            return titles[i].value;
+    return "Profile report";
+}
+
+tpa_strings tpa_present_subject(tpa_arena *arena, const tpa_report *report)
+{
+    enum { NAMED_INPUTS = 4 };
+    tpa_strings lines = {0};
+    tpa_text inputs = {.arena = arena}, selection = {.arena = arena};
+    for (size_t i = 0; i < report->inputs.count && i < NAMED_INPUTS; i++)
+        tpa_append_item(&inputs, ", ", report->inputs.items[i]);
+    if (report->inputs.count > NAMED_INPUTS)
+        tpa_append_format(&inputs, " and %zu more", report->inputs.count - NAMED_INPUTS);
+    if (report->labels.count == 2)
+        TPA_PUSH(arena, lines,
+                 tpa_format(arena, "A is %s, B is %s; a delta is B minus A", report->labels.items[0],
+                            report->labels.items[1]));
+    else if (inputs.length)
+        TPA_PUSH(arena, lines, inputs.data);
+    TPA_EACH (setting, report->selection)
+        tpa_append_item(&selection, ", ", tpa_format(arena, "%s %s", setting->key, setting->value));
+    if (selection.length)
+        TPA_PUSH(arena, lines, tpa_format(arena, "Selection: %s", selection.data));
+    return lines;
+}
+
+int tpa_prose_title(const tpa_table *table)
+{
+    int title = tpa_column_index(table, "title");
+    for (size_t i = 0; title < 0 && i < table->columns.count; i++)
+        if (table->columns.items[i].type == TPA_TEXT)
+            title = (int)i;
+    return title;
+}
+
+bool tpa_prose_is_body(const tpa_table *table, size_t column)
+{
+    return table->columns.items[column].type == TPA_TEXT && (int)column > tpa_prose_title(table);
+}
+
+bool tpa_is_tree_link(const tpa_table *table, size_t column)
+{
+    const char *key = table->columns.items[column].key;
+    return (table->schema->flags & TPA_TREE) &&
+           (tpa_equal(key, "path") || tpa_equal(key, "parent") || tpa_equal(key, "depth"));
+}
+
+static int heavier_first(const void *left, const void *right, const void *context)
+{
+    const double *weights = context;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return weights[a] != weights[b] ? TPA_ORDER(weights[b], weights[a]) : TPA_ORDER(a, b);
+}
+
+static int earlier_first(const void *left, const void *right)
+{
+    return TPA_ORDER(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+/* A row weighs as much as its heaviest descendant, so that no child is kept without its parent. */
+static double *branch_weights(tpa_arena *arena, const tpa_table *table)
+{
+    int measure = tpa_table_measure(table);
+    double *weights = TPA_NEW(arena, double, table->row_count);
+    tpa_indices orphans = {0};
+    for (size_t i = table->row_count; measure >= 0 && i-- > 0;) {
+        tpa_row row = tpa_row_at(table, i);
+        weights[i] = fmax(0, fabs(tpa_cell_number(table->columns.items[measure].type, row.cells[measure])));
+        while (orphans.count &&
+               tpa_get(tpa_row_at(table, TPA_LAST(orphans)), "depth") > tpa_get(row, "depth"))
+            weights[i] = fmax(weights[i], weights[orphans.items[--orphans.count]]);
+        TPA_PUSH(arena, orphans, (uint32_t)i);
+    }
+    return weights;
+}
+
+tpa_indices tpa_leading_rows(tpa_arena *arena, const tpa_table *table, size_t limit)
+{
+    size_t kept = limit < table->row_count ? limit : table->row_count;
+    bool pruned = kept < table->row_count && (table->schema->flags & TPA_TREE);
+    size_t count = pruned ? table->row_count : kept;
+    uint32_t *rows = TPA_NEW(arena, uint32_t, count);
+    for (size_t i = 0; i < count; i++)
+        rows[i] = (uint32_t)i;
+    if (pruned) {
+        tpa_sort(rows, count, sizeof *rows, heavier_first, branch_weights(arena, table));
+        qsort(rows, kept, sizeof *rows, earlier_first);
+    }
+    return (tpa_indices){rows, kept, count};
+}

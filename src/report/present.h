@@ -1,0 +1,30 @@
+/* How columns, cells and rows appear, whatever the format. */
+#ifndef TPA_REPORT_PRESENT_H
+#define TPA_REPORT_PRESENT_H
+
+#include "tpa/report.h"
+
+/* A known cell that is not text, so that it reads back the same: times as microseconds, flags as words. */
+void tpa_append_exact(tpa_text *text, tpa_type type, tpa_cell cell);
+/* A known cell for people: "12.3 ms", "+4.0%", "1,024". */
+const char *tpa_present_cell(tpa_arena *arena, const tpa_column *column, tpa_cell cell);
+/* "self_cpu_time_us" becomes "Self CPU time". */
+const char *tpa_present_heading(tpa_arena *arena, const tpa_column *column);
+/* At most `limit` characters, the last an ellipsis if some were cut. */
+const char *tpa_present_shortened(tpa_arena *arena, const char *text, size_t limit);
+/* "Profile report", "Comparison" and the like. */
+const char *tpa_present_title(const tpa_report *report);
+/* The inputs, the sides of a diff and the selection, a line each. */
+tpa_strings tpa_present_subject(tpa_arena *arena, const tpa_report *report);
+
+/* The column that opens a TPA_PROSE row, or -1. */
+int tpa_prose_title(const tpa_table *table);
+/* Whether a column is among the sentences that follow the title. */
+bool tpa_prose_is_body(const tpa_table *table, size_t column);
+/* Whether a column only records the shape of a TPA_TREE, which indenting shows. */
+bool tpa_is_tree_link(const tpa_table *table, size_t column);
+
+/* The numbers of at most `limit` rows, in order: the first ones, or the heaviest branches of a tree. */
+tpa_indices tpa_leading_rows(tpa_arena *arena, const tpa_table *table, size_t limit);
+
+#endif
