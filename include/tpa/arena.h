@@ -47,7 +47,8 @@ __attribute__((returns_nonnull)) void *tpa_grow(tpa_arena *arena, void *items, s
 
 /* Points `item` at each element in turn. */
 #define TPA_EACH(item, vec) \
-    for (__typeof__((vec).items) item = (vec).items; (item) && (item) < (vec).items + (vec).count; (item)++)
+    for (__typeof__(*(vec).items) *(item) = (vec).items; (item) && (item) < (vec).items + (vec).count; \
+         (item)++)
 
 typedef TPA_VEC(uint32_t) tpa_indices;
 typedef TPA_VEC(int64_t) tpa_integers;
