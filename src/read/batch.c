@@ -1,0 +1,212 @@
+#include "batch.h"
+
+#include "names.h"
+#include "tpa/sort.h"
+
+/* Anything longer is a wrapped counter. */
+static const int64_t longest_duration = INT64_C(30) * 24 * 3600 * 1000000000;
+/* Leaves room to subtract any two times. */
+static const int64_t furthest_time = INT64_MAX / 2;
+
+void tpa_batch_clear(tpa_batch *batch)
+{
+    batch->events.count = batch->runs.count = batch->markers.count = 0;
+    batch->damage = (tpa_damage){0};
+    batch->last_correlation = 0;
+}
+
+static uint32_t word_id(tpa_batch *batch, tpa_slice word)
+{
+    uint64_t spelling;
+    if (word.length - 1 >= sizeof spelling)
+        return tpa_names_value(batch->names, word);
+    memcpy(&spelling, word.at, sizeof spelling);
+    spelling <<= 8 * (sizeof spelling - word.length);
+    tpa_short_word *known = &batch->short_words[spelling * 0x9E3779B97F4A7C15U >> 58];
+    if (known->spelling != spelling)
+        *known = (tpa_short_word){spelling, tpa_names_value(batch->names, word)};
+    return known->id;
+}
+
+static tpa_track_key track_of(tpa_batch *batch, const tpa_record *record)
+{
+    /* Tools that merge ranks renumber processes and keep the original beside the rank. */
+    int64_t rank = tpa_max(tpa_record_number(record, TPA_FIELD_RANK, -1), -1);
+    tpa_word pid = rank >= 0 && record->words[TPA_WORD_RAW_PID].length ? TPA_WORD_RAW_PID : TPA_WORD_PID;
+    return (tpa_track_key){word_id(batch, record->words[pid]), word_id(batch, record->words[TPA_WORD_TID]),
+                           rank};
+}
+
+static bool same_track(tpa_track_key a, tpa_track_key b)
+{
+    return a.pid == b.pid && a.tid == b.tid && a.rank == b.rank;
+}
+
+static inline void *make_room(tpa_batch *batch, tpa_track_key track, tpa_lane lane, size_t size)
+{
+    if (!batch->runs.count || TPA_LAST(batch->runs).lane != lane ||
+        !same_track(TPA_LAST(batch->runs).track, track))
+        TPA_PUSH(batch->arena, batch->runs, (tpa_run){track, lane, 0});
+    TPA_LAST(batch->runs).count++;
+    TPA_RESERVE(batch->arena, batch->events, batch->events.count + size);
+    batch->events.count += size;
+    batch->last_correlation = 0;
+    return batch->events.items + batch->events.count - size;
+}
+
+#define ADD(type, lane, ...) (*(type *)make_room(batch, track, lane, sizeof(type)) = (type){__VA_ARGS__})
+
+static void add_span(tpa_batch *batch, tpa_track_key track, tpa_event_role role, const tpa_record *record,
+                     uint32_t name, uint64_t offset)
+{
+    int64_t start = record->numbers[TPA_FIELD_START],
+            duration = tpa_record_number(record, TPA_FIELD_DURATION, -1);
+    if (duration < 0 || duration > longest_duration) {
+        tpa_damage_add(&batch->damage, TPA_FAULT_DURATION, 1, (int64_t)offset);
+        return;
+    }
+    tpa_span span = {start, start + duration, name,
+                     record->has_args ? tpa_names_args(batch->names, &record->args) : 0};
+    if (role == TPA_ROLE_FRAME) {
+        *(tpa_span *)make_room(batch, track, TPA_LANE_FRAMES, sizeof span) = span;
+        return;
+    }
+    uint64_t correlation = (uint64_t)tpa_record_number(record, TPA_FIELD_CORRELATION, 0);
+    uint32_t external = (uint32_t)tpa_record_number(record, TPA_FIELD_EXTERNAL, 0);
+    uint32_t sequence = (uint32_t)tpa_record_number(record, TPA_FIELD_SEQUENCE, -1) + 1;
+    if (role == TPA_ROLE_OP) {
+        ADD(tpa_op, TPA_LANE_OPS, span, offset, sequence, external);
+    } else if (role == TPA_ROLE_CALL) {
+        ADD(tpa_call, TPA_LANE_CALLS, span, correlation, external, false);
+        batch->last_correlation = correlation;
+    } else if (role == TPA_ROLE_SYNC) {
+        ADD(tpa_sync, TPA_LANE_SYNCS, span, correlation,
+            (uint64_t)tpa_record_number(record, TPA_FIELD_RECORD_CORRELATION, 0),
+            tpa_record_number(record, TPA_FIELD_STREAM, -1),
+            tpa_record_number(record, TPA_FIELD_AWAITED_STREAM, -1));
+    } else if (role == TPA_ROLE_ANNOTATION || role == TPA_ROLE_COUNTERS) {
+        *(tpa_span *)make_room(batch, track,
+                               role == TPA_ROLE_COUNTERS ? TPA_LANE_COUNTERS : TPA_LANE_ANNOTATIONS,
+                               sizeof span) = span;
+    } else {
+        ADD(tpa_gpu_event, TPA_LANE_GPU, span, offset, correlation,
+            tpa_max(tpa_record_number(record, TPA_FIELD_BYTES, -1), -1), sequence,
+            (tpa_kind)(role - TPA_ROLE_KERNEL));
+        batch->last_correlation = correlation;
+    }
+}
+
+static void add_flow(tpa_batch *batch, const tpa_record *record, bool is_launch, bool starts)
+{
+    uint64_t id = (uint64_t)tpa_record_number(record, TPA_FIELD_ID, 0);
+    int64_t time = record->numbers[TPA_FIELD_START];
+    /* Nearly every launch flow comes right after its event and repeats the correlation. */
+    if (is_launch && id && id == batch->last_correlation) {
+        if (TPA_LAST(batch->runs).lane == TPA_LANE_CALLS && starts)
+            ((tpa_call *)(batch->events.items + batch->events.count))[-1].has_flow_start = true;
+        if (TPA_LAST(batch->runs).lane == TPA_LANE_CALLS || !starts)
+            return;
+    }
+    tpa_track_key track = track_of(batch, record);
+    if (is_launch)
+        ADD(tpa_flow, starts ? TPA_LANE_LAUNCH_STARTS : TPA_LANE_LAUNCH_ENDS, time, id);
+    else
+        ADD(tpa_flow, starts ? TPA_LANE_FORWARD_STARTS : TPA_LANE_BACKWARD_ENDS, time, id);
+}
+
+static void add_allocation(tpa_batch *batch, const tpa_record *record)
+{
+    int64_t allocated = tpa_record_number(record, TPA_FIELD_ALLOCATED, -1);
+    if (allocated < 0)
+        return;
+    tpa_track_key track = track_of(batch, record);
+    bool on_device = tpa_record_number(record, TPA_FIELD_DEVICE_TYPE, 0) != 0;
+    ADD(tpa_allocation, TPA_LANE_ALLOCATIONS, record->numbers[TPA_FIELD_START],
+        (uint64_t)tpa_record_number(record, TPA_FIELD_ADDRESS, 0),
+        tpa_record_number(record, TPA_FIELD_BYTES, 0), allocated,
+        tpa_record_number(record, TPA_FIELD_RESERVED, -1),
+        on_device ? tpa_max(tpa_record_number(record, TPA_FIELD_DEVICE_ID, 0), 0) : TPA_HOST_MEMORY);
+}
+
+/* Counters have names that no table could list, so the whole args object is kept. */
+static void add_counters(tpa_batch *batch, const tpa_piece *event, uint32_t name)
+{
+    tpa_record record = *event->record;
+    record.has_args = true;
+    record.args = (tpa_args){.text[TPA_ARG_COUNTERS] =
+                                 tpa_names_value(batch->names, tpa_json_member(event->text.at, "args"))};
+    add_span(batch, track_of(batch, &record), TPA_ROLE_COUNTERS, &record, name, event->offset);
+}
+
+void tpa_batch_add(tpa_batch *batch, const tpa_piece *event)
+{
+    const tpa_record *record = event->record;
+    int phase = record->words[TPA_WORD_PHASE].length == 3 ? record->words[TPA_WORD_PHASE].at[1] : '?';
+    tpa_event_role role = tpa_role_of(record);
+    bool is_marker = phase == 'B' || phase == 'E';
+    if ((role == TPA_ROLE_IGNORED && !is_marker) || phase == 'M')
+        return;
+    int64_t start = tpa_record_number(record, TPA_FIELD_START, INT64_MAX);
+    if (start > furthest_time || start < -furthest_time) {
+        tpa_damage_add(&batch->damage, TPA_FAULT_TIMESTAMP, 1, (int64_t)event->offset);
+    } else if (role == TPA_ROLE_ALLOCATION) {
+        add_allocation(batch, record);
+    } else if (role >= TPA_ROLE_LAUNCH_FLOW) {
+        if (phase == 's' || phase == 'f')
+            add_flow(batch, record, role == TPA_ROLE_LAUNCH_FLOW, phase == 's');
+    } else if (phase == 'X' || is_marker) {
+        uint32_t name = tpa_names_value(batch->names, record->words[TPA_WORD_NAME]);
+        if (is_marker)
+            TPA_PUSH(batch->arena, batch->markers,
+                     (tpa_marker){start, track_of(batch, record), role, phase == 'B', name, event->offset,
+                                  *record});
+        else if (role == TPA_ROLE_COUNTERS)
+            add_counters(batch, event, name);
+        else
+            add_span(batch, track_of(batch, record), role, record, name, event->offset);
+    } else if (phase == '?') {
+        tpa_damage_add(&batch->damage, TPA_FAULT_UNREADABLE, 1, (int64_t)event->offset);
+    }
+}
+
+static int by_track_and_time(const void *a, const void *b, const void *context)
+{
+    const tpa_marker *x = a, *y = b;
+    int order = memcmp(&x->track, &y->track, sizeof x->track);
+    return order ? order : tpa_by_leading_integer(a, b, context);
+}
+
+/* The format lets either half carry the args. */
+static void add_pair(tpa_batch *batch, tpa_marker *begin, const tpa_marker *end)
+{
+    tpa_record *record = &begin->record;
+    for (tpa_field field = 0; field < TPA_FIELD_COUNT; field++)
+        record->numbers[field] = tpa_record_number(record, field, tpa_record_number(&end->record, field, 0));
+    record->present |= end->record.present | 1U << TPA_FIELD_DURATION;
+    record->numbers[TPA_FIELD_DURATION] = end->time - begin->time;
+    if (!record->has_args && end->record.has_args) {
+        record->args = end->record.args;
+        record->has_args = true;
+    }
+    if (begin->role != TPA_ROLE_IGNORED)
+        add_span(batch, begin->track, begin->role, record, begin->name, begin->offset);
+}
+
+void tpa_batch_add_pairs(tpa_batch *batch, tpa_markers *markers)
+{
+    TPA_SORT(*markers, by_track_and_time, NULL);
+    tpa_indices open = {0};
+    int64_t unpaired = (int64_t)markers->count;
+    for (uint32_t i = 0; i < markers->count; i++) {
+        const tpa_marker *marker = &markers->items[i];
+        if (i && !same_track(marker[-1].track, marker->track))
+            open.count = 0;
+        if (marker->begins) {
+            TPA_PUSH(batch->arena, open, i);
+        } else if (open.count) {
+            add_pair(batch, &markers->items[open.items[--open.count]], marker);
+            unpaired -= 2;
+        }
+    }
+    tpa_damage_add(&batch->damage, TPA_FAULT_UNPAIRED, unpaired, -1);
+}

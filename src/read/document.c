@@ -1,0 +1,281 @@
+#include "document.h"
+
+#include "repair.h"
+
+#define LITERAL(text) ((tpa_slice){text, sizeof(text) - 1})
+
+enum { BYTES_TO_IDENTIFY = 512 };
+
+static const char too_deep[] = "its JSON nests deeper than the limit of 256 levels";
+
+typedef struct {
+    tpa_document *document;
+    tpa_walker *walker;
+    tpa_stretch stretch;
+    const char *at, *end; /* `at` only ever moves past whole pieces */
+} walk;
+
+/* Each function that walks a piece returns false when the walk must pause. */
+
+static uint64_t offset_of(const walk *w, const char *at)
+{
+    return w->stretch.offset + (uint64_t)(at - w->stretch.text);
+}
+
+static void note(walk *w, tpa_fault fault, const char *at)
+{
+    tpa_damage_add(&w->document->result.damage, fault, 1, (int64_t)offset_of(w, at));
+}
+
+static void emit(walk *w, tpa_piece piece)
+{
+    w->walker->consumer->take(w->walker->worker, &piece);
+}
+
+static bool refuse(walk *w, const char *refusal)
+{
+    w->document->refusal = refusal;
+    return false;
+}
+
+static void open_events(walk *w, tpa_slice lead, const char *bracket)
+{
+    emit(w, (tpa_piece){.kind = TPA_PIECE_EVENTS_OPEN, .lead = lead});
+    w->document->stage = TPA_IN_EVENTS;
+    w->document->has_event_array = w->document->has_members = true;
+    w->document->after_event = w->document->has_events = false;
+    w->at = bracket + 1;
+}
+
+static void close_events(walk *w)
+{
+    emit(w, (tpa_piece){.kind = TPA_PIECE_EVENTS_CLOSE, .after_events = w->document->has_events});
+    w->document->stage = w->document->is_bare_array ? TPA_AT_END : TPA_IN_OBJECT;
+}
+
+static void close_document(walk *w)
+{
+    emit(w, (tpa_piece){.kind = TPA_PIECE_DOCUMENT_CLOSE});
+    w->document->stage = TPA_AT_END;
+}
+
+static bool walk_start(walk *w)
+{
+    const char *at = tpa_skip_blanks(w->at + (tpa_starts_with(w->at, "\xEF\xBB\xBF") ? 3 : 0));
+    const char *inside = at < w->end ? tpa_skip_blanks(at + 1) : at;
+    if (!w->stretch.final && (inside >= w->end || w->end - w->at < BYTES_TO_IDENTIFY))
+        return false;
+    if (at >= w->end)
+        return refuse(w, "it is empty");
+    if (*at == '{') {
+        emit(w, (tpa_piece){.kind = TPA_PIECE_DOCUMENT_OPEN});
+        w->document->stage = TPA_IN_OBJECT;
+        w->at = at + 1;
+        return true;
+    }
+    if (*at != '[')
+        return refuse(w, tpa_identify_bytes(at, (size_t)(w->end - at), &w->document->seems_report));
+    if (*inside == '[')
+        return refuse(w, "it is an array of arrays, like PyTorch's memory timeline");
+    if (*inside != '{')
+        return refuse(w, "it is an array without events");
+    w->document->is_bare_array = true;
+    open_events(w, LITERAL(""), at);
+    return true;
+}
+
+static const char *skip_separators(const char *at, int *commas)
+{
+    for (*commas = 0; *(at = tpa_skip_blanks(at)) == ','; at++)
+        *commas += *commas < 2;
+    return at;
+}
+
+/* Moves on to the next event that can be recognised. */
+static bool skip_unreadable(walk *w, const char *start)
+{
+    const char *next = tpa_find_event_start(start + 1, w->end);
+    if (!next)
+        return false;
+    note(w, TPA_FAULT_UNREADABLE, start);
+    w->document->after_event = false;
+    w->at = next;
+    return true;
+}
+
+static tpa_repair_status repair(walk *w, const char **at, bool is_event, tpa_slice *text)
+{
+    static const char padding[TPA_PADDING];
+    tpa_text *repaired = &w->walker->repaired;
+    tpa_text_clear(repaired);
+    tpa_repair_status status = tpa_repair(at, w->end, w->stretch.final, is_event, repaired);
+    tpa_append(repaired, padding, sizeof padding);
+    *text = (tpa_slice){repaired->data, repaired->length - sizeof padding};
+    if (status == TPA_REPAIR_TOO_DEEP)
+        refuse(w, too_deep);
+    return status;
+}
+
+static bool walk_event(walk *w)
+{
+    tpa_document *document = w->document;
+    tpa_decoder *decoder = w->walker->decoder;
+    int commas;
+    const char *start = skip_separators(w->at, &commas);
+    if (start >= w->end || (*start == ']' && w->stretch.events_only))
+        return false;
+    if (*start == ']') {
+        if (commas && !document->is_bare_array)
+            note(w, TPA_FAULT_REPAIRED, start);
+        w->at = start + 1;
+        close_events(w);
+        return true;
+    }
+
+    tpa_record record;
+    const char *end = decoder->decode(decoder, start, &record);
+    tpa_piece piece = {.kind = TPA_PIECE_EVENT, .offset = offset_of(w, start), .record = &record};
+    if (end) {
+        piece.text = tpa_slice_between(start, end);
+    } else {
+        end = start;
+        tpa_repair_status status = *start == '{' ? repair(w, &end, true, &piece.text) : TPA_REPAIR_HOPELESS;
+        if (document->refusal || (status == TPA_REPAIR_NEEDS_MORE && !w->stretch.final))
+            return false;
+        if (status != TPA_REPAIRED || !decoder->decode(decoder, piece.text.at, &record))
+            return skip_unreadable(w, start);
+    }
+    if (piece.text.at != start || commas != document->after_event)
+        note(w, TPA_FAULT_REPAIRED, start);
+    if (commas == document->has_events)
+        piece.lead = tpa_slice_between(w->at, start);
+    else
+        piece.lead = document->has_events ? LITERAL(",\n") : LITERAL("\n");
+    w->walker->consumer->take(w->walker->worker, &piece);
+    document->has_events = document->after_event = true;
+    document->result.event_count += record.words[TPA_WORD_PHASE].length != 0;
+    w->at = end;
+    return true;
+}
+
+/* Metadata beyond repair: the events may still follow. */
+static bool skip_to_events(walk *w, const char *start)
+{
+    static const char key[] = "\"traceEvents\"";
+    const char *next = memmem(start + 1, (size_t)(w->end - start - 1), key, sizeof key - 1);
+    if (!next && !w->document->has_event_array)
+        return false;
+    note(w, TPA_FAULT_UNREADABLE, start);
+    if (w->document->has_event_array) {
+        close_document(w);
+        w->document->stage = TPA_IGNORING;
+    } else {
+        w->at = next;
+    }
+    return true;
+}
+
+/* The end of a valid value that a member or the object's end follows, else NULL. */
+static const char *whole_value_end(const char *value)
+{
+    const char *end = tpa_json_skip(value, 0), *next = end ? tpa_skip_blanks(end) : "";
+    if (*next == ',' && *(next = tpa_skip_blanks(next + 1)) == '"' && (next = tpa_json_skip(next, 0)))
+        return *tpa_skip_blanks(next) == ':' ? end : NULL;
+    return next && *next == '}' ? end : NULL;
+}
+
+/* False when text after the value could still change how it reads. */
+static bool is_settled(const walk *w, const char *value)
+{
+    const char *end = tpa_json_skip(value, 0);
+    return w->stretch.final || !end || w->end - tpa_skip_blanks(end) > BYTES_TO_IDENTIFY;
+}
+
+static bool walk_member(walk *w)
+{
+    tpa_document *document = w->document;
+    int commas;
+    const char *key = skip_separators(w->at, &commas);
+    if (*key == '}') {
+        if (commas)
+            note(w, TPA_FAULT_REPAIRED, key);
+        w->at = key + 1;
+        close_document(w);
+        return true;
+    }
+    const char *key_end = *key == '"' ? tpa_json_skip(key, 0) : NULL,
+               *colon = key_end ? tpa_skip_blanks(key_end) : key;
+    if (!key_end || *colon != ':')
+        return w->end - colon > BYTES_TO_IDENTIFY ||
+                       (w->stretch.final && !document->has_event_array && key < w->end)
+                   ? skip_to_events(w, key)
+                   : false;
+    tpa_piece piece = {.kind = TPA_PIECE_MEMBER, .key = tpa_slice_between(key, key_end)};
+    piece.lead = document->has_members ? LITERAL(",\n  ") : LITERAL("\n  ");
+    tpa_identify_key(document, piece.key);
+    const char *value = tpa_skip_blanks(colon + 1);
+    if (document->refusal || value >= w->end)
+        return false;
+    if (*value == '[' && tpa_slice_is(piece.key, "\"traceEvents\"")) {
+        open_events(w, piece.lead, value);
+        return true;
+    }
+
+    const char *end = whole_value_end(value);
+    if (end) {
+        piece.text = tpa_slice_between(value, end);
+    } else {
+        end = value;
+        tpa_repair_status status =
+            is_settled(w, value) ? repair(w, &end, false, &piece.text) : TPA_REPAIR_NEEDS_MORE;
+        if (status != TPA_REPAIRED)
+            return status == TPA_REPAIR_HOPELESS && skip_to_events(w, key);
+        if (tpa_json_skip(value, 0) != end)
+            note(w, TPA_FAULT_REPAIRED, key);
+    }
+    emit(w, piece);
+    document->has_members = true;
+    w->at = end;
+    return true;
+}
+
+static bool walk_end(walk *w)
+{
+    const char *at = tpa_skip_blanks(w->at);
+    if (at >= w->end && w->document->stage == TPA_AT_END)
+        return false;
+    if (w->document->stage == TPA_AT_END)
+        note(w, TPA_FAULT_TRAILING, at);
+    w->document->stage = TPA_IGNORING;
+    w->at = w->end;
+    return false;
+}
+
+static void close_what_is_open(walk *w)
+{
+    tpa_document *document = w->document;
+    int commas;
+    bool between_events = document->is_bare_array && skip_separators(w->at, &commas) >= w->end;
+    if (document->stage < TPA_AT_END && !between_events)
+        note(w, TPA_FAULT_TRUNCATED, w->end);
+    if (document->stage == TPA_IN_EVENTS)
+        close_events(w);
+    if (document->stage == TPA_IN_OBJECT)
+        close_document(w);
+}
+
+size_t tpa_walk(tpa_document *document, tpa_walker *walker, tpa_stretch stretch)
+{
+    walk w = {document, walker, stretch, stretch.text, stretch.text + stretch.length};
+    for (bool going = true; going;) {
+        if (document->stage == TPA_IN_EVENTS)
+            going = walk_event(&w);
+        else if (document->stage == TPA_IN_OBJECT)
+            going = walk_member(&w);
+        else
+            going = document->stage == TPA_AT_START ? walk_start(&w) : walk_end(&w);
+    }
+    if (stretch.final && !document->refusal)
+        close_what_is_open(&w);
+    return (size_t)(w.at - stretch.text);
+}

@@ -1,0 +1,45 @@
+/* Walks the top level of a trace and hands its pieces to a consumer. The walk can stop at any piece
+ * and go on with more text, so its result never depends on how the text was divided. */
+#ifndef TPA_READ_DOCUMENT_H
+#define TPA_READ_DOCUMENT_H
+
+#include "decode.h"
+
+enum { TPA_LARGEST_PIECE = 32 << 20 };
+
+typedef enum { TPA_AT_START, TPA_IN_OBJECT, TPA_IN_EVENTS, TPA_AT_END, TPA_IGNORING } tpa_stage;
+
+typedef struct {
+    tpa_stage stage;
+    bool is_bare_array, has_members, has_event_array, has_events;
+    bool after_event;  /* a comma is due */
+    const char *seems; /* what its keys suggest that it is, if no trace */
+    bool seems_report;
+    const char *refusal; /* set when reading must stop */
+    tpa_scan_result result;
+} tpa_document;
+
+typedef struct {
+    const tpa_consumer *consumer;
+    void *worker;
+    tpa_decoder *decoder;
+    tpa_text repaired;
+} tpa_walker;
+
+typedef struct {
+    const char *text; /* followed by TPA_PADDING */
+    size_t length;
+    uint64_t offset;
+    bool final;       /* nothing follows: close what is open */
+    bool events_only; /* stop at the array's end, as nothing is known of the document around it */
+} tpa_stretch;
+
+/* Returns the number of bytes that it is done with. */
+size_t tpa_walk(tpa_document *document, tpa_walker *walker, tpa_stretch stretch);
+
+/* What a file that starts with these bytes, and not with JSON, seems to be. */
+const char *tpa_identify_bytes(const char *bytes, size_t length, bool *is_workbook);
+/* Notes what a top-level key suggests. May refuse the document. */
+void tpa_identify_key(tpa_document *document, tpa_slice key);
+
+#endif

@@ -1,0 +1,81 @@
+#include "names.h"
+
+enum { MOST_REMEMBERED_BYTES = 16 << 20 };
+
+struct tpa_names {
+    tpa_shared_names *shared;
+    tpa_text scratch;
+    tpa_arena *arena; /* of the two below */
+    tpa_pool *spellings;
+    tpa_indices ids; /* by spelling */
+};
+
+static void forget(tpa_names *names)
+{
+    tpa_arena_free(names->arena);
+    names->arena = tpa_arena_new();
+    names->spellings = tpa_pool_new(names->arena);
+    names->ids = (tpa_indices){0};
+    TPA_PUSH(names->arena, names->ids, 0);
+}
+
+tpa_names *tpa_names_new(tpa_arena *arena, tpa_shared_names *shared)
+{
+    tpa_names *names = TPA_NEW(arena, tpa_names, 1);
+    names->shared = shared;
+    names->scratch.arena = arena;
+    forget(names);
+    return names;
+}
+
+void tpa_names_free(tpa_names *names)
+{
+    tpa_arena_free(names->arena);
+}
+
+bool tpa_names_recall(const tpa_names *names, tpa_slice value, uint32_t *id)
+{
+    uint32_t spelling = tpa_pool_find(names->spellings, value.at, value.length);
+    *id = names->ids.items[spelling];
+    return spelling != 0;
+}
+
+static uint32_t learn(tpa_names *names, tpa_slice spelling, tpa_slice meaning)
+{
+    pthread_mutex_lock(&names->shared->lock);
+    uint32_t id = tpa_intern(names->shared->pool, meaning.at, meaning.length);
+    pthread_mutex_unlock(&names->shared->lock);
+    if (tpa_pool_bytes(names->spellings) > MOST_REMEMBERED_BYTES)
+        forget(names);
+    tpa_intern(names->spellings, spelling.at, spelling.length);
+    TPA_PUSH(names->arena, names->ids, id);
+    return id;
+}
+
+uint32_t tpa_names_value(tpa_names *names, tpa_slice value)
+{
+    uint32_t id;
+    if (tpa_names_recall(names, value, &id) || !value.length)
+        return id;
+    tpa_text_clear(&names->scratch);
+    if (*value.at != 'n')
+        tpa_json_text(&names->scratch, value);
+    return learn(names, value, (tpa_slice){names->scratch.data, names->scratch.length});
+}
+
+uint32_t tpa_names_args(tpa_names *names, const tpa_args *args)
+{
+    /* Ids stay far below 2^32, so these bytes hold a NUL and never equal a JSON value. */
+    tpa_slice bytes = {(const char *)args, sizeof *args};
+    uint32_t id;
+    return tpa_names_recall(names, bytes, &id) ? id : learn(names, bytes, bytes);
+}
+
+bool tpa_names_exceed_limit(tpa_shared_names *shared)
+{
+    pthread_mutex_lock(&shared->lock);
+    bool exceeds =
+        tpa_pool_count(shared->pool) > TPA_MOST_NAMES || tpa_pool_bytes(shared->pool) > TPA_MOST_NAME_BYTES;
+    pthread_mutex_unlock(&shared->lock);
+    return exceeds;
+}

@@ -1,0 +1,189 @@
+#include "source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+#ifdef TPA_HAVE_ISAL
+#include <isa-l/igzip_lib.h>
+#endif
+
+enum { INPUT_BYTES = 1 << 18, GZIP_WINDOW = 15 + 16 };
+
+typedef enum { MEMBER_GOES_ON, MEMBER_ENDED, MEMBER_BROKEN } member_state;
+
+struct tpa_source {
+    tpa_arena *arena;
+    const tpa_read_options *options;
+    int descriptor, failure;
+    bool owns_descriptor, gzip, ended;
+    tpa_source_ending ending;
+    uint64_t done, total;
+    unsigned char input[INPUT_BYTES], *next;
+    size_t available;
+    z_stream zlib;
+    struct inflate_state *isal; /* NULL when zlib inflates */
+};
+
+static void finish(tpa_source *source, tpa_source_ending ending)
+{
+    source->ending = source->failure ? TPA_SOURCE_FAILED : ending;
+    source->ended = true;
+}
+
+static size_t read_fully(tpa_source *source, void *out, size_t wanted)
+{
+    size_t got = 0;
+    while (got < wanted) {
+        ssize_t more = read(source->descriptor, (char *)out + got, wanted - got);
+        if (more < 0 && errno == EINTR)
+            continue;
+        if (more < 0)
+            source->failure = errno;
+        if (more <= 0)
+            break;
+        got += (size_t)more;
+    }
+    source->done += got;
+    if (source->options->progress)
+        source->options->progress(source->options->progress_context, source->done, source->total);
+    return got;
+}
+
+/* False when the file has no more. */
+static bool refill(tpa_source *source)
+{
+    memmove(source->input, source->next, source->available);
+    source->next = source->input;
+    size_t got = read_fully(source, source->input + source->available, INPUT_BYTES - source->available);
+    source->available += got;
+    return got > 0;
+}
+
+static bool at_gzip_magic(tpa_source *source)
+{
+    if (source->available < 64)
+        refill(source);
+    return source->available >= 2 && source->next[0] == 0x1F && source->next[1] == 0x8B;
+}
+
+static void start_member(tpa_source *source)
+{
+#ifdef TPA_HAVE_ISAL
+    if (source->isal) {
+        isal_inflate_init(source->isal);
+        source->isal->crc_flag = ISAL_GZIP;
+        return;
+    }
+#endif
+    inflateReset(&source->zlib);
+}
+
+static member_state inflate_some(tpa_source *source, unsigned char **out, const unsigned char *end)
+{
+#ifdef TPA_HAVE_ISAL
+    struct inflate_state *isal = source->isal;
+    if (isal) {
+        isal->next_in = source->next;
+        isal->avail_in = (uint32_t)source->available;
+        isal->next_out = *out;
+        isal->avail_out = (uint32_t)(end - *out);
+        int status = isal_inflate(isal);
+        source->next = isal->next_in;
+        source->available = isal->avail_in;
+        *out = isal->next_out;
+        if (status != ISAL_DECOMP_OK)
+            return MEMBER_BROKEN;
+        return isal->block_state == ISAL_BLOCK_FINISH ? MEMBER_ENDED : MEMBER_GOES_ON;
+    }
+#endif
+    z_stream *zlib = &source->zlib;
+    zlib->next_in = source->next;
+    zlib->avail_in = (uInt)source->available;
+    zlib->next_out = *out;
+    zlib->avail_out = (uInt)(end - *out);
+    int status = inflate(zlib, Z_NO_FLUSH);
+    source->next = zlib->next_in;
+    source->available = zlib->avail_in;
+    *out = zlib->next_out;
+    if (status == Z_MEM_ERROR)
+        tpa_out_of_memory();
+    return status == Z_STREAM_END                    ? MEMBER_ENDED
+           : status == Z_OK || status == Z_BUF_ERROR ? MEMBER_GOES_ON
+                                                     : MEMBER_BROKEN;
+}
+
+static size_t read_gzip(tpa_source *source, unsigned char *out, size_t wanted)
+{
+    unsigned char *at = out, *end = out + wanted;
+    while (at < end && !source->ended) {
+        member_state state = inflate_some(source, &at, end);
+        if (state == MEMBER_BROKEN)
+            finish(source, TPA_SOURCE_CORRUPT);
+        else if (state == MEMBER_ENDED && at_gzip_magic(source))
+            start_member(source);
+        else if (state == MEMBER_ENDED) /* Tapes and archives pad with zeroes. */
+            finish(source, source->available && *source->next ? TPA_SOURCE_TRAILING : TPA_SOURCE_WHOLE);
+        else if (at < end && !refill(source))
+            finish(source, TPA_SOURCE_TRUNCATED);
+    }
+    return (size_t)(at - out);
+}
+
+size_t tpa_source_read(tpa_source *source, char *out, size_t wanted)
+{
+    if (source->gzip)
+        return read_gzip(source, (unsigned char *)out, wanted);
+    size_t got = source->available < wanted ? source->available : wanted;
+    memcpy(out, source->next, got);
+    source->next += got;
+    source->available -= got;
+    if (got < wanted && !source->ended)
+        got += read_fully(source, out + got, wanted - got);
+    if (got < wanted)
+        finish(source, TPA_SOURCE_WHOLE);
+    return got;
+}
+
+tpa_source *tpa_source_open(tpa_input input, const tpa_read_options *options, tpa_error *error)
+{
+    int descriptor = input.descriptor >= 0 ? input.descriptor : open(input.path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) {
+        tpa_fail_errno(error, input.path);
+        return NULL;
+    }
+    tpa_arena *arena = tpa_arena_new();
+    tpa_source *source = TPA_NEW(arena, tpa_source, 1);
+    source->arena = arena;
+    source->options = options;
+    source->descriptor = descriptor;
+    source->owns_descriptor = input.descriptor < 0;
+    source->next = source->input;
+    struct stat status;
+    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode))
+        source->total = (uint64_t)status.st_size;
+    if (inflateInit2(&source->zlib, GZIP_WINDOW) != Z_OK)
+        tpa_out_of_memory();
+#ifdef TPA_HAVE_ISAL
+    if (!options->zlib)
+        source->isal = TPA_NEW(arena, struct inflate_state, 1);
+#endif
+    source->gzip = at_gzip_magic(source);
+    start_member(source);
+    return source;
+}
+
+void tpa_source_close(tpa_source *source)
+{
+    inflateEnd(&source->zlib);
+    if (source->owns_descriptor)
+        close(source->descriptor);
+    tpa_arena_free(source->arena);
+}
+
+tpa_source_ending tpa_source_ended(const tpa_source *source)
+{
+    errno = source->failure;
+    return source->ending;
+}
