@@ -132,8 +132,8 @@ static const char *with_functor(tpa_arena *arena, const char *function, const ch
 static const char *shorten_signature(tpa_arena *arena, const char *name)
 {
     name = without(arena, without(arena, name, "(anonymous namespace)::"), "at::native::");
-    if (tpa_starts_with(name, "std::enable_if")) {
-        const char *space = strchr(skip_template(name + strcspn(name, "<")), ' ');
+    if (tpa_starts_with(name, "std::enable_if<")) {
+        const char *space = strchr(skip_template(name + strlen("std::enable_if")), ' ');
         name = space ? space + 1 : name;
     }
     if (tpa_starts_with(name, "void "))

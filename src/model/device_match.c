@@ -1,0 +1,114 @@
+/* Finds the datasheet's row for a name or a device. */
+#include "sheet.h"
+
+#include "tpa/text.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <strings.h>
+
+#define GIB 1073741824.0
+/* ECC and the driver keep part of the memory. */
+#define MEMORY_TOLERANCE 0.1
+/* A device with a smaller share of its row's SMs is a partition (MIG, CPX) that the peaks do not describe. */
+#define WHOLE_DEVICE_SHARE 0.75
+
+static bool is_called(const tpa_gpu *gpu, const char *name)
+{
+    size_t length = strlen(name);
+    for (const char *at = gpu->names; *at; at += *at == ';') {
+        if (strcspn(at, ";") == length && strncasecmp(at, name, length) == 0)
+            return true;
+        at += strcspn(at, ";");
+    }
+    return strcasecmp(gpu->id, name) == 0;
+}
+
+/* Whether a word of `name` that holds a digit, such as "H100", is in the id. */
+static bool is_close(const tpa_gpu *gpu, const char *name)
+{
+    for (const char *at = name; *(at += strspn(at, " -_")); at += strcspn(at, " -_")) {
+        char word[32];
+        snprintf(word, sizeof word, "%.*s", (int)strcspn(at, " -_"), at);
+        if (strlen(word) > 1 && strpbrk(word, "0123456789") && strcasestr(gpu->id, word))
+            return true;
+    }
+    return *name && strcasestr(gpu->id, name);
+}
+
+const tpa_gpu *tpa_datasheet_find(const tpa_datasheet *sheet, const char *name, tpa_error *error)
+{
+    for (size_t i = 0; i < sheet->rows.count; i++)
+        if (is_called(&sheet->rows.items[i], name))
+            return &sheet->rows.items[i];
+
+    tpa_text ids = {.arena = tpa_arena_new()};
+    for (size_t i = 0; i < sheet->rows.count; i++)
+        if (is_close(&sheet->rows.items[i], name))
+            tpa_append_item(&ids, ", ", sheet->rows.items[i].id);
+    if (ids.length)
+        tpa_fail(error, "no GPU '%.80s' in the datasheet; close ids: %s", name, ids.data);
+    else
+        tpa_fail(error, "no GPU '%.80s' in the datasheet; `tpa datasheet` lists them", name);
+    tpa_arena_free(ids.arena);
+    return NULL;
+}
+
+static bool memory_fits(const tpa_gpu *gpu, const tpa_fingerprint *device)
+{
+    return fabs((double)device->memory_bytes / GIB / gpu->memory_gb - 1) <= MEMORY_TOLERANCE;
+}
+
+/* AMD's gfx90a and NVIDIA's Hopper both report 9.0. */
+static bool vendor_fits(const tpa_gpu *gpu, const tpa_fingerprint *device)
+{
+    if (device->warp_size == 64 || strstr(device->name, "AMD"))
+        return !TPA_CONTAINS(gpu->names, "NVIDIA", "Tesla");
+    return !device->warp_size || !strstr(gpu->names, "Instinct");
+}
+
+static bool fingerprint_fits(const tpa_gpu *gpu, const tpa_fingerprint *device)
+{
+    char capability[32];
+    snprintf(capability, sizeof capability, "%d.%d", device->major, device->minor);
+    return tpa_equal(gpu->capability, capability) && gpu->sm_count == device->sm_count &&
+           memory_fits(gpu, device) && vendor_fits(gpu, device);
+}
+
+/* Rows that share a name are told apart by SMs and memory; *guessed says that these did not decide. */
+static const tpa_gpu *match_name(const tpa_gpu *rows, size_t count, const tpa_fingerprint *device,
+                                 bool *guessed)
+{
+    const tpa_gpu *best = NULL;
+    int best_fit = -1;
+    for (const tpa_gpu *gpu = rows; gpu < rows + count; gpu++) {
+        int fit = (gpu->sm_count == device->sm_count) + memory_fits(gpu, device);
+        if (!is_called(gpu, device->name) || fit < best_fit)
+            continue;
+        *guessed = fit == best_fit;
+        best = fit > best_fit ? gpu : best;
+        best_fit = fit;
+    }
+    return best;
+}
+
+const tpa_gpu *tpa_datasheet_match(const tpa_datasheet *sheet, const tpa_fingerprint *device, bool *inferred)
+{
+    const tpa_gpu *rows = sheet->rows.items;
+    *inferred = false;
+    const tpa_gpu *named = match_name(rows, sheet->user_count, device, inferred);
+    if (named)
+        return named;
+    named = match_name(rows + sheet->user_count, sheet->rows.count - sheet->user_count, device, inferred);
+    if (named)
+        return device->sm_count && device->sm_count < WHOLE_DEVICE_SHARE * named->sm_count ? NULL : named;
+    /* These share a chip with a desktop card but not its clocks. */
+    if (TPA_CONTAINS(device->name, "Max-Q", "Laptop"))
+        return NULL;
+    for (size_t i = 0; i < sheet->rows.count; i++)
+        if (fingerprint_fits(&rows[i], device)) {
+            *inferred = true;
+            return &rows[i];
+        }
+    return NULL;
+}

@@ -1,0 +1,13 @@
+/* The loaded datasheet, shared by the code that reads it and the code that searches it. */
+#ifndef TPA_MODEL_SHEET_H
+#define TPA_MODEL_SHEET_H
+
+#include "tpa/datasheet.h"
+
+struct tpa_datasheet {
+    tpa_arena *arena;
+    TPA_VEC(tpa_gpu) rows;
+    size_t user_count; /* the user's rows come first */
+};
+
+#endif

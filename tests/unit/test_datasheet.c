@@ -1,0 +1,126 @@
+#include "support.h"
+
+#include "tpa/datasheet.h"
+#include "tpa/text.h"
+
+#include <math.h>
+
+#define GIB(count) ((int64_t)(count) << 30)
+
+static const tpa_fingerprint h100 = {"NVIDIA H100 80GB HBM3", 9, 0, 132, 32, GIB(79)};
+
+static tpa_datasheet *load(const char *text, tpa_error *error)
+{
+    return tpa_datasheet_load(scratch_file(text, strlen(text)), error);
+}
+
+static void expect_error(const char *text, const char *part)
+{
+    tpa_error error;
+    assert_null(load(text, &error));
+    if (!strstr(error.message, part))
+        fail_msg("%s", error.message);
+}
+
+TEST(devices_match_by_name_then_by_fingerprint)
+{
+    const struct {
+        tpa_fingerprint device;
+        const char *id;
+        bool inferred;
+    } examples[] = {
+        {h100, "h100-sxm"},
+        {{"nvidia a10"}, "a10"},
+        {{"NVIDIA A10G"}, "a10g"},
+        {{"NVIDIA A1"}, "none"},
+        {{""}, "none"},
+        {{"", 9, 4, 304, 64, GIB(192)}, "mi300x", true},
+        {{"", 9, 4, 304, 64, GIB(256)}, "mi325x", true},
+        {{"AMD Radeon Graphics", 9, 0, 104, 64, GIB(64)}, "mi250-gcd", true},
+        {{"AMD Radeon Graphics", 11, 0, 6, 32, GIB(8)}, "none"},
+        {{"", 9, 0, 132, 64, GIB(80)}, "none"},
+        {{"AMD Instinct MI250X/MI250", 9, 0, 110, 64, GIB(64)}, "mi250x-gcd"},
+        {{"AMD Instinct MI250X/MI250"}, "mi250-gcd", true},
+        {{"NVIDIA GH200 480GB", 9, 0, 132, 32, GIB(143)}, "gh200-144"},
+        {{"AMD Instinct MI300X", 9, 4, 38, 64, GIB(24)}, "none"},
+        {{"NVIDIA RTX PRO 6000 Blackwell Max-Q", 12, 0, 188, 32, GIB(95)}, "none"},
+    };
+    tpa_error error;
+    tpa_datasheet *sheet = tpa_datasheet_load(NULL, &error);
+    for (size_t i = 0; i < TPA_COUNT(examples); i++) {
+        bool inferred;
+        const tpa_gpu *gpu = tpa_datasheet_match(sheet, &examples[i].device, &inferred);
+        assert_string_equal(gpu ? gpu->id : "none", examples[i].id);
+        assert_int_equal(inferred, examples[i].inferred);
+    }
+    tpa_datasheet_free(sheet);
+}
+
+TEST(peaks_depend_on_dtype_and_unit)
+{
+    tpa_error error;
+    tpa_datasheet *sheet = tpa_datasheet_load(NULL, &error);
+    const tpa_gpu *gpu = tpa_datasheet_find(sheet, "H100-SXM", &error);
+    assert_true(tpa_gpu_peak(gpu, tpa_dtype_parse("torch.bfloat16"), true) == 989.4);
+    assert_true(tpa_gpu_peak(gpu, TPA_DTYPE_BF16, false) == 66.9);
+    assert_true(tpa_gpu_peak(gpu, TPA_DTYPE_TF32, true) == 494.7);
+    assert_true(tpa_gpu_peak(gpu, TPA_DTYPE_FP64, true) == 66.9);
+    assert_true(tpa_gpu_peak(gpu, TPA_DTYPE_FP64, false) == 33.5);
+    assert_true(isnan(tpa_gpu_peak(gpu, TPA_DTYPE_FP4, true)));
+    assert_true(isnan(tpa_gpu_peak(gpu, tpa_dtype_parse("text"), false)));
+    assert_null(tpa_datasheet_find(sheet, "Nvidia H200 141GB", &error));
+    assert_non_null(strstr(error.message, "h200-sxm, h200-nvl"));
+    for (size_t i = 0; i < tpa_datasheet_count(sheet); i++)
+        assert_true(*tpa_datasheet_row(sheet, i)->source && tpa_datasheet_row(sheet, i)->gb_per_s > 0);
+    tpa_datasheet_free(sheet);
+}
+
+TEST(own_rows_need_only_a_name_and_a_peak)
+{
+    tpa_error error;
+    bool inferred;
+    tpa_datasheet *sheet =
+        load("Name;BF16;compute_capability\n\"Mine ; nvidia h100 80gb hbm3\";700,5;9\n", &error);
+    const tpa_gpu *gpu = tpa_datasheet_match(sheet, &h100, &inferred);
+    assert_string_equal(gpu->id, "Mine");
+    assert_string_equal(gpu->capability, "9.0");
+    assert_true(gpu->tflop_per_s[TPA_DTYPE_BF16] == 700.5 && isnan(gpu->gb_per_s));
+    tpa_datasheet_free(sheet);
+}
+
+TEST(a_built_in_id_corrects_that_row)
+{
+    tpa_error error;
+    bool inferred;
+    tpa_datasheet *sheet = load("id,bf16\nh100-sxm,700.125\n", &error);
+    const tpa_gpu *gpu = tpa_datasheet_match(sheet, &h100, &inferred);
+    assert_true(gpu->tflop_per_s[TPA_DTYPE_BF16] == 700.125 && gpu->gb_per_s == 3350);
+    tpa_datasheet_free(sheet);
+}
+
+TEST(doubtful_figures_are_refused)
+{
+    expect_error("id;mem_bw_gbs\nx;3.350\n", "line 2: mem_bw_gbs: '3.350' could be thousands");
+    expect_error("id,mem_bw_gbs\nx,\"3,350\"\n", "could be thousands");
+    expect_error("id;bf16\nx;1.307,4\n", "not a positive number");
+    expect_error("id,bf16\nx,989,4\n", "3 cells under 2 headings");
+    expect_error("id,bf16\nx,989 TF\n", "not a positive number");
+    expect_error("id,bf16\nx,0\n", "not a positive number");
+    expect_error("id,bf16\nx,nan\n", "not a positive number");
+    expect_error("id,bf16\nx,989e12\n", "the units are");
+    expect_error("id,bf16\n,1\n", "no id or name");
+    expect_error("id,bf16\nx,\n", "gives no peak");
+    expect_error("id,speed\nx,1\n", "no header row");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(devices_match_by_name_then_by_fingerprint),
+        cmocka_unit_test(peaks_depend_on_dtype_and_unit),
+        cmocka_unit_test(own_rows_need_only_a_name_and_a_peak),
+        cmocka_unit_test(a_built_in_id_corrects_that_row),
+        cmocka_unit_test(doubtful_figures_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
