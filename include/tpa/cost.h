@@ -25,6 +25,7 @@ typedef struct {
     bool matrix;      /* GEMM, convolution or attention: measured against the matrix peak */
     bool approximate; /* rests on an assumption, such as equal sequence lengths */
     int64_t m, n, k;  /* of a plain or batched GEMM, else 0 */
+    bool off_device;  /* a copy to or from the host or a peer: device memory's bandwidth is not its limit */
 } tpa_cost;
 
 /* False when the op has no formula, or its inputs make no sense. Safe from any thread. */
