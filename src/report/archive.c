@@ -1,0 +1,59 @@
+#include "archive.h"
+
+#include <unzip.h>
+
+enum { MOST_PARTS = 20000 };
+
+tpa_archive *tpa_archive_open(tpa_arena *arena, const char *path, tpa_error *error)
+{
+    tpa_archive *archive = TPA_NEW(arena, tpa_archive, 1);
+    archive->zip = unzOpen64(path);
+    int status = archive->zip ? unzGoToFirstFile(archive->zip) : UNZ_BADZIPFILE;
+    while (status == UNZ_OK && archive->parts.count < MOST_PARTS) {
+        char name[256] = "";
+        unzGetCurrentFileInfo64(archive->zip, NULL, name, sizeof name - 1, NULL, 0, NULL, 0);
+        TPA_PUSH(arena, archive->parts, tpa_copy_string(arena, name, strlen(name)));
+        status = unzGoToNextFile(archive->zip);
+    }
+    if (status == UNZ_END_OF_LIST_OF_FILE && unzGoToFirstFile(archive->zip) == UNZ_OK)
+        return archive;
+    tpa_archive_close(archive);
+    tpa_fail(error, "the workbook is damaged or cut off");
+    return NULL;
+}
+
+void tpa_archive_close(tpa_archive *archive)
+{
+    if (archive && archive->zip)
+        unzClose(archive->zip);
+}
+
+/* Searching starts over each time, so the next part is tried first. */
+static bool find_part(unzFile zip, const char *part)
+{
+    char name[256] = "";
+    if (unzGoToNextFile(zip) == UNZ_OK)
+        unzGetCurrentFileInfo64(zip, NULL, name, sizeof name - 1, NULL, 0, NULL, 0);
+    return tpa_equal(name, part) ||
+           (unzGoToFirstFile(zip) == UNZ_OK && unzLocateFile(zip, part, 2) == UNZ_OK);
+}
+
+bool tpa_archive_read(tpa_archive *archive, const char *part, uint64_t limit, tpa_part_reader *reader,
+                      void *context, tpa_error *error)
+{
+    if (!find_part(archive->zip, part) || unzOpenCurrentFile(archive->zip) != UNZ_OK)
+        return tpa_fail(error, "not a workbook, or a damaged one: it lacks %s", part);
+    char chunk[(1 << 16) + 1];
+    uint64_t total = 0;
+    int length = 0;
+    bool going = true;
+    while (going && (length = unzReadCurrentFile(archive->zip, chunk, sizeof chunk - 1)) > 0) {
+        chunk[length] = '\0';
+        total += (uint64_t)length;
+        going = total <= limit ? reader(context, chunk, (size_t)length, error)
+                               : tpa_fail(error, "%s is over %llu MB, too large to read", part,
+                                          (unsigned long long)(limit / 1000000));
+    }
+    bool intact = unzCloseCurrentFile(archive->zip) == UNZ_OK && length == 0;
+    return going && (intact || tpa_fail(error, "the workbook is damaged in %s", part));
+}
