@@ -24,12 +24,12 @@ void tpa_append_compact_rows(tpa_text *text, const tpa_table *table, tpa_indices
     tpa_append(text, "]", 1);
 }
 
-void tpa_append_compact_strings(tpa_text *text, const tpa_pool *strings)
+void tpa_append_compact_strings(tpa_text *text, const tpa_pool *strings, size_t longest)
 {
     tpa_append(text, "[", 1);
     for (uint32_t id = 0; id < tpa_pool_count(strings); id++) {
         tpa_append_comma(text, "");
-        tpa_append_json(text, tpa_pool_get(strings, id));
+        tpa_append_json(text, tpa_present_shortened(text->arena, tpa_pool_get(strings, id), longest));
     }
     tpa_append(text, "]", 1);
 }
@@ -57,6 +57,6 @@ void tpa_append_compact_report(tpa_text *text, const tpa_report *report)
         if (!((*table)->schema->flags & TPA_ON_REQUEST))
             append_table(text, *table, strings);
     tpa_append_string(text, "},\"strings\":");
-    tpa_append_compact_strings(text, strings);
+    tpa_append_compact_strings(text, strings, SIZE_MAX);
     tpa_append_string(text, "}");
 }

@@ -12,8 +12,8 @@ void tpa_append_json_head(tpa_text *text, const tpa_report *report);
 
 /* The rows as arrays. Text is an id in `strings`, and a cell whose parts disagreed is []. */
 void tpa_append_compact_rows(tpa_text *text, const tpa_table *table, tpa_indices rows, tpa_pool *strings);
-/* An array in which each id is a position. */
-void tpa_append_compact_strings(tpa_text *text, const tpa_pool *strings);
+/* An array in which each id is a position. Text is cut to `longest` characters. */
+void tpa_append_compact_strings(tpa_text *text, const tpa_pool *strings, size_t longest);
 /* The whole report but its TPA_ON_REQUEST tables, each table as {"columns": [...], "rows": [...]}. */
 void tpa_append_compact_report(tpa_text *text, const tpa_report *report);
 

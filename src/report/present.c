@@ -127,7 +127,7 @@ static const char *skip_characters(const char *text, size_t count)
 
 const char *tpa_present_shortened(tpa_arena *arena, const char *text, size_t limit)
 {
-    if (strnlen(text, limit + 1) <= limit || !*skip_characters(text, limit))
+    if (strlen(text) <= limit || !*skip_characters(text, limit))
         return text;
     return tpa_format(arena, "%.*s…", (int)(skip_characters(text, limit - 1) - text), text);
 }

@@ -1,0 +1,42 @@
+// The module tree as a table.
+import { html, refill } from "./dom.js";
+import { grid } from "./grid.js";
+import { columnOf, tableWith } from "./report.js";
+import { card, categoryLegend, chooser, mixParts, toolbar } from "./widgets.js";
+
+/** @import { Table } from "./report.js" */
+
+const MODULE_KEYS = [
+  "label",
+  "phase",
+  "calls",
+  "time_us",
+  "parent_pct",
+  "self_time_us",
+  "backward_time_us",
+  "category_mix",
+  "top_kernel",
+];
+
+/** @param {Table} table */
+function moduleGrid(table) {
+  const categories = table.rows.flatMap((row) => mixParts(row.category_mix).map(({ name }) => name));
+  const keys = columnOf(table, "category_mix") && MODULE_KEYS;
+  return [categories.length && categoryLegend(categories), grid(table, { keys })];
+}
+
+export function modulesView() {
+  const trees = ["module_tree", "modules"].flatMap((name) => tableWith(name, "label") ?? []);
+  if (!trees.length) return undefined;
+  return () => {
+    const content = html("div", {}, moduleGrid(trees[0]));
+    const choice = chooser(
+      "Show",
+      trees.map(({ title }) => title),
+      (index) => refill(content, moduleGrid(trees[index])),
+    );
+    return [
+      card("Modules", "A module's time includes the modules inside it", choice && toolbar(choice), content),
+    ];
+  };
+}

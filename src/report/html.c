@@ -1,0 +1,153 @@
+/* The page: data/page/index.html with the style, the script and the report's data in its slots. */
+#include "json.h"
+#include "present.h"
+
+#include "tpa/assets.h"
+#include "tpa/writers.h"
+
+#include <assert.h>
+
+enum {
+    LARGEST_DATA = 4700000, /* leaves room for the rest of a 5 MB page */
+    MOST_ROWS = 32768,
+    LONGEST_TEXT = 20000,
+};
+
+static void append_string_member(tpa_text *text, const char *key, const char *value)
+{
+    tpa_append_member(text, "", key);
+    tpa_append_json(text, value ? value : "");
+}
+
+static void append_flag(tpa_text *text, const char *key, bool is_set)
+{
+    if (!is_set)
+        return;
+    tpa_append_member(text, "", key);
+    tpa_append_string(text, "true");
+}
+
+static void append_column(tpa_text *text, const tpa_table *table, size_t index)
+{
+    static const char *const type_names[] = {
+        [TPA_TEXT] = "text", [TPA_INTEGER] = "integer", [TPA_TIME] = "time",   [TPA_FLAG] = "flag",
+        [TPA_REAL] = "real", [TPA_PERCENT] = "percent", [TPA_BYTES] = "bytes", [TPA_FLOP] = "flop"};
+    const tpa_column *column = &table->columns.items[index];
+    tpa_append_comma(text, "{");
+    append_string_member(text, "key", column->key);
+    append_string_member(text, "heading", tpa_present_heading(text->arena, column));
+    append_string_member(text, "help", column->help);
+    append_string_member(text, "type", type_names[column->type]);
+    append_flag(text, "identifies", column->role == TPA_KEY);
+    append_flag(text, "measure", (int)index == tpa_table_measure(table));
+    append_flag(text, "brief", column->flags & TPA_BRIEF);
+    append_flag(text, "bar", column->flags & TPA_BAR);
+    append_flag(text, "signed", column->flags & TPA_SIGNED);
+    append_flag(text, "long", column->flags & TPA_LONG);
+    append_flag(text, "link", tpa_is_tree_link(table, index));
+    tpa_append_string(text, "}");
+}
+
+static void append_table(tpa_text *text, const tpa_table *table, size_t row_limit, tpa_pool *strings)
+{
+    const tpa_schema *schema = table->schema;
+    tpa_append_comma(text, "\n{");
+    append_string_member(text, "name", schema->name);
+    append_string_member(text, "title", schema->title);
+    append_string_member(text, "help", schema->help);
+    append_flag(text, "tree", schema->flags & TPA_TREE);
+    append_flag(text, "prose", schema->flags & TPA_PROSE);
+    append_flag(text, "hidden", schema->flags & TPA_STATE);
+    tpa_append_format(text, ",\"total\":%zu,\"columns\":[", table->row_count + table->omitted_rows);
+    for (size_t i = 0; i < table->columns.count; i++)
+        append_column(text, table, i);
+    tpa_append_string(text, "],\"rows\":");
+    tpa_append_compact_rows(text, table, tpa_leading_rows(text->arena, table, row_limit), strings);
+    tpa_append_string(text, "}");
+}
+
+/* JSON that no name can end the script element from. */
+static tpa_text page_data(tpa_arena *arena, const tpa_report *report, size_t row_limit)
+{
+    tpa_text json = {.arena = arena}, safe = {.arena = arena};
+    tpa_pool *strings = tpa_pool_new(arena);
+    tpa_append_json_head(&json, report);
+    append_string_member(&json, "title", tpa_present_title(report));
+    tpa_append_string(&json, ",\"subject\":[");
+    tpa_strings subject = tpa_present_subject(arena, report);
+    TPA_EACH (line, subject) {
+        tpa_append_comma(&json, "");
+        tpa_append_json(&json, *line);
+    }
+    tpa_append_string(&json, "],\"tables\":[");
+    append_table(&json, report->summary, 1, strings);
+    TPA_EACH (table, report->tables)
+        if (!((*table)->schema->flags & TPA_STATE) || tpa_equal((*table)->schema->name, "places"))
+            append_table(&json, *table, row_limit, strings);
+    tpa_append_string(&json, "],\n\"strings\":");
+    tpa_append_compact_strings(&json, strings, LONGEST_TEXT);
+    tpa_append_string(&json, "}");
+
+    const char *rest = json.data;
+    for (const char *angle; (angle = strchr(rest, '<')); rest = angle + 1) {
+        tpa_append(&safe, rest, (size_t)(angle - rest));
+        tpa_append_string(&safe, "\\u003c");
+    }
+    tpa_append_string(&safe, rest);
+    return safe;
+}
+
+/* Cuts the longest tables first, until the rest fits. */
+static void write_data(const tpa_report *report, FILE *out)
+{
+    bool fits = false;
+    for (size_t row_limit = MOST_ROWS; !fits; row_limit /= 2) {
+        tpa_text data = page_data(tpa_arena_new(), report, row_limit);
+        fits = data.length <= LARGEST_DATA || row_limit == 0;
+        if (fits)
+            fwrite(data.data, 1, data.length, out);
+        tpa_arena_free(data.arena);
+    }
+}
+
+static const char *page_file(tpa_arena *arena, const char *name)
+{
+    const char *text = tpa_asset(tpa_format(arena, "page/%s", name));
+    assert(text);
+    return text;
+}
+
+/* Joins JavaScript modules into one, each after those that it imports. They share one scope, so their
+ * top-level names must differ. A file without imports, such as a style sheet, is just copied. */
+static void write_file(tpa_arena *arena, const char *name, tpa_pool *written, FILE *out)
+{
+    static const char from[] = " from \"./";
+    if (tpa_pool_find(written, name, strlen(name)))
+        return;
+    tpa_intern_string(written, name);
+    const char *rest = page_file(arena, name);
+    for (const char *import; (import = strstr(rest, "\nimport "));) {
+        const char *file = strstr(import, from) + strlen(from);
+        write_file(arena, tpa_copy_string(arena, file, strcspn(file, "\"")), written, out);
+        rest = file + strcspn(file, "\n");
+    }
+    fputs(rest, out);
+}
+
+void tpa_write_html(const tpa_report *report, FILE *out)
+{
+    tpa_arena *arena = tpa_arena_new();
+    tpa_pool *written = tpa_pool_new(arena);
+    const char *rest = page_file(arena, "index.html");
+    for (const char *slot; (slot = strstr(rest, "{{"));) {
+        const char *name = tpa_copy_string(arena, slot + 2, strcspn(slot + 2, "}"));
+        fwrite(rest, 1, (size_t)(slot - rest), out);
+        if (tpa_equal(name, "report"))
+            write_data(report, out);
+        else
+            write_file(arena, name, written, out);
+        rest = slot + strlen(name) + strlen("{{}}");
+    }
+    fputs(rest, out);
+    tpa_arena_free(arena);
+}
