@@ -128,12 +128,10 @@ function tableCards() {
 }
 
 export function overviewView() {
-  const splits = [
-    barsCard("categories", "category", categoryColor),
-    devicesCard(),
-    barsCard("phases", "phase", () => "var(--busy)"),
-    barsCard("critical_path", "class", () => "var(--busy)"),
-  ].filter((split) => split !== undefined);
+  const columns = [
+    [barsCard("categories", "category", categoryColor), barsCard("phases", "phase", () => "var(--busy)")],
+    [devicesCard(), barsCard("critical_path", "class", () => "var(--busy)")],
+  ].flatMap((cards) => (cards.some(Boolean) ? html("div", { class: "cards" }, cards) : []));
   /** @param {string[]} sentences */
   const items = (sentences) => sentences.map((sentence) => html("li", {}, sentence));
   return () => [
@@ -142,7 +140,7 @@ export function overviewView() {
     ),
     report.headlines.length && html("ul", { class: "headlines" }, items(report.headlines)),
     figureTiles(),
-    splits.length && html("div", { class: "columns" }, splits),
+    columns.length && html("div", { class: "columns" }, columns),
     waterfallCard(),
     ...report.tables.filter((table) => table.prose && table.rows.length).map(proseCard),
     ...tableCards(),

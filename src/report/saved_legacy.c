@@ -12,17 +12,18 @@ static const char *const headings[FIELDS] = {"Kernel Name", "Category", "Total D
 
 typedef struct {
     const tpa_grid_cell *first, *end;
+    size_t passed; /* cells up to the end of this row */
 } grid_row;
 
 static bool next_row(const tpa_grid *grid, grid_row *row)
 {
-    if (!grid->cells.count)
+    if (row->passed == grid->cells.count)
         return false;
-    const tpa_grid_cell *last = &TPA_LAST(grid->cells);
-    row->first = row->end ? row->end : grid->cells.items;
-    for (row->end = row->first; row->end <= last && row->end->row == row->first->row;)
-        row->end++;
-    return row->first <= last;
+    row->first = &grid->cells.items[row->passed];
+    while (row->passed < grid->cells.count && grid->cells.items[row->passed].row == row->first->row)
+        row->passed++;
+    row->end = &grid->cells.items[row->passed];
+    return true;
 }
 
 static bool is_header(grid_row row, uint32_t columns[FIELDS])
