@@ -1,0 +1,53 @@
+# Shortcuts for CMake. For other builds: make BUILD=folder CMAKE_FLAGS=...
+BUILD ?= build
+CMAKE_FLAGS ?=
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+BUILD_PACKAGES = build-essential cmake pkg-config libcjson-dev zlib1g-dev libxlsxwriter-dev libpcre2-dev \
+                 libisal-dev libminizip-dev libexpat1-dev
+TEST_PACKAGES = libcmocka-dev python3 parallel
+LINT_PACKAGES = clang-format clang-tidy flake8 shellcheck
+
+INSTALL = @sh cmake/install-packages.sh $(BUILD_PACKAGES)
+C_SOURCES = $(wildcard src/*/*.c tests/*/*.c)
+C_HEADERS = $(wildcard include/tpa/*.h src/*/*.h tests/*/*.h)
+MAKEFLAGS += --no-print-directory
+
+# $(call compile,FOLDER,OPTIONS,TARGET) and $(call check,FOLDER)
+compile = cmake -S . -B $(1) $(2) $(CMAKE_FLAGS) && cmake --build $(1) --parallel $(JOBS) --target $(3)
+check = cd $(1) && ctest --parallel $(JOBS) --output-on-failure
+
+.PHONY: all demo test lint static bench clean
+.NOTPARALLEL:
+
+all:
+	$(INSTALL)
+	$(call compile,$(BUILD),,tpa)
+
+demo: all
+	$(BUILD)/tpa analyze data/example.json.gz -o $(BUILD)/example.xlsx
+
+test: demo
+	$(INSTALL) $(TEST_PACKAGES)
+	$(call compile,$(BUILD),-DTPA_TESTS=ON,all)
+	$(call check,$(BUILD))
+	$(call compile,$(BUILD)-asan,-DTPA_TESTS=ON -DTPA_SANITIZE=$(SANITIZERS),all)
+	$(call check,$(BUILD)-asan)
+test: SANITIZERS = address,undefined
+
+lint:
+	$(INSTALL) $(TEST_PACKAGES) $(LINT_PACKAGES)
+	@echo clang-format && clang-format --dry-run --Werror $(C_SOURCES) $(C_HEADERS)
+	flake8
+	shellcheck .ci/run tests/page/check $(wildcard cmake/*.sh tests/*/*.sh)
+	cmake -S . -B $(BUILD) -DTPA_TESTS=ON $(CMAKE_FLAGS)
+	@echo clang-tidy && echo $(C_SOURCES) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p $(BUILD)
+
+static:
+	sh cmake/build-static.sh
+
+bench: all
+	python3 tests/bench/bench.py $(BUILD)/tpa
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-asan $(BUILD)-tsan

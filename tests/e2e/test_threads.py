@@ -1,0 +1,58 @@
+"""Every command gives the same bytes on any number of threads. These also run under ThreadSanitizer."""
+import gzip
+
+from builder import GEMM, Trace
+from support import EXAMPLE, EXAMPLE_SLOW, TestCase, read_json
+
+THREAD_COUNTS = 1, 2, 7
+
+
+class Threads(TestCase):
+    def assertSameOutput(self, *args):
+        first, *others = (self.text(*args, "--json", "--threads", count) for count in THREAD_COUNTS)
+        self.assertIn('"tables"', first)
+        for other in others:
+            self.assertTrue(first == other, "the output depends on the thread count")
+
+    def assertSameFile(self, *args):
+        written = set()
+        for count in THREAD_COUNTS:
+            out = self.folder / f"out{count}.json.gz"
+            self.tpa(*args, "-o", out, "--threads", count)
+            written.add(out.read_bytes())
+        self.assertEqual(len(written), 1, "the file depends on the thread count")
+        self.assertTrue(read_json(out)["traceEvents"])
+
+    def ranks(self):
+        for rank in range(9):
+            trace = Trace(rank=rank, world_size=9)
+            for _ in range(5):
+                trace.run_op("aten::mm", GEMM, 100.001 + 7.3 * rank)
+                trace.collective("AllReduce", 1024, 80.1 - 7.3 * rank)
+            self.write(f"run/rank{rank}.json.gz", trace)
+        return self.folder / "run"
+
+    def long_trace(self):
+        """Several megabytes, so that more than one thread has a share of it."""
+        trace = Trace()
+        for i in range(8000):
+            trace.run_op(f"op{i % 50}", f"kernel{i % 70}", 1 + i % 13 / 8)
+        return self.write("long.json.gz", gzip.compress(trace.encode(), 1))
+
+    def test_analyze(self):
+        self.assertSameOutput("analyze", self.long_trace())
+
+    def test_analyze_of_ranks(self):
+        self.assertSameOutput("analyze", self.ranks())
+
+    def test_diff(self):
+        self.assertSameOutput("diff", EXAMPLE, EXAMPLE_SLOW)
+
+    def test_project(self):
+        self.assertSameOutput("project", EXAMPLE, "--speedup", "category:gemm=2")
+
+    def test_augment(self):
+        self.assertSameFile("augment", self.long_trace())
+
+    def test_merge(self):
+        self.assertSameFile("merge", *sorted(self.ranks().iterdir()))
