@@ -10,6 +10,8 @@
 /* Text must be followed by this many readable bytes, the first of them NUL. */
 enum { TPA_PADDING = 128 };
 enum { TPA_STEP_BYTES = 64, TPA_MOST_STEPS = 2048 };
+/* A bracket in a string would send the search for a list's end through the rest of the text. */
+enum { TPA_LONGEST_GUESSED_LIST = 4096 };
 
 typedef enum {
     TPA_READ_NOTHING, /* only check the value */

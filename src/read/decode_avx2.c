@@ -47,7 +47,7 @@ static inline size_t digit_count(const char *at)
 
 static inline const char *bracket_end(const char *at)
 {
-    for (int depth = 0;; at += 32) {
+    for (int depth = 0, passed = 0; passed < TPA_LONGEST_GUESSED_LIST; at += 32, passed += 32) {
         __m256i bytes = load(at);
         uint32_t opens = bits(equal_to(bytes, '[')), closes = bits(equal_to(bytes, ']'));
         if (bits(equal_to(bytes, '\0')))
@@ -59,6 +59,7 @@ static inline const char *bracket_end(const char *at)
         }
         depth += _mm_popcnt_u32(opens);
     }
+    return NULL;
 }
 
 #define DECODE tpa_decode_avx2

@@ -25,7 +25,7 @@ static inline size_t digit_count(const char *at)
 
 static inline const char *bracket_end(const char *at)
 {
-    for (int depth = 0; *at; at++) {
+    for (int depth = 0, passed = 0; *at && passed < TPA_LONGEST_GUESSED_LIST; at++, passed++) {
         depth += (*at == '[') - (*at == ']');
         if (!depth)
             return at + 1;

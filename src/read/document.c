@@ -1,5 +1,6 @@
 #include "document.h"
 
+#include "prefix.h"
 #include "repair.h"
 
 #define LITERAL(text) ((tpa_slice){text, sizeof(text) - 1})
@@ -42,7 +43,7 @@ static void open_events(walk *w, tpa_slice lead, const char *bracket)
 {
     emit(w, (tpa_piece){.kind = TPA_PIECE_EVENTS_OPEN, .lead = lead});
     w->document->stage = TPA_IN_EVENTS;
-    w->document->has_event_array = w->document->has_members = true;
+    w->document->has_event_array = w->document->has_members = w->document->after_member = true;
     w->document->after_event = w->document->has_events = false;
     w->at = bracket + 1;
 }
@@ -137,6 +138,8 @@ static bool walk_event(walk *w)
     tpa_piece piece = {.kind = TPA_PIECE_EVENT, .offset = offset_of(w, start), .record = &record};
     if (end) {
         piece.text = tpa_slice_between(start, end);
+    } else if (tpa_value_is_cut(start, w->end)) {
+        return false;
     } else {
         end = start;
         tpa_repair_status status = *start == '{' ? repair(w, &end, true, &piece.text) : TPA_REPAIR_HOPELESS;
@@ -170,6 +173,7 @@ static bool skip_to_events(walk *w, const char *start)
         close_document(w);
         w->document->stage = TPA_IGNORING;
     } else {
+        w->document->after_member = false;
         w->at = next;
     }
     return true;
@@ -184,11 +188,35 @@ static const char *whole_value_end(const char *value)
     return next && *next == '}' ? end : NULL;
 }
 
-/* False when text after the value could still change how it reads. */
-static bool is_settled(const walk *w, const char *value)
+/* The end of a valid value when the text stops before it shows what follows, else NULL. */
+static const char *last_value_end(const walk *w, const char *value)
 {
-    const char *end = tpa_json_skip(value, 0);
-    return w->stretch.final || !end || w->end - tpa_skip_blanks(end) > BYTES_TO_IDENTIFY;
+    const char *end = tpa_json_skip(value, 0), *next = end ? tpa_skip_blanks(end) : "";
+    return next == w->end || (*next == ',' && tpa_key_is_cut(tpa_skip_blanks(next + 1), w->end)) ? end : NULL;
+}
+
+static bool take_member(walk *w, tpa_piece piece, const char *value, bool commas_fit)
+{
+    const char *end = whole_value_end(value), *key = piece.key.at;
+    if (!end && tpa_value_is_cut(value, w->end))
+        return false;
+    if (!end && (end = last_value_end(w, value)) && !w->stretch.final)
+        return false;
+    if (!end) {
+        end = value;
+        tpa_repair_status status = repair(w, &end, false, &piece.text);
+        if (status != TPA_REPAIRED)
+            return status == TPA_REPAIR_HOPELESS && skip_to_events(w, key);
+    }
+    bool is_valid = tpa_json_skip(value, 0) == end;
+    if (is_valid)
+        piece.text = tpa_slice_between(value, end);
+    if (!is_valid || !commas_fit)
+        note(w, TPA_FAULT_REPAIRED, key);
+    emit(w, piece);
+    w->document->has_members = w->document->after_member = true;
+    w->at = end;
+    return true;
 }
 
 static bool walk_member(walk *w)
@@ -205,37 +233,22 @@ static bool walk_member(walk *w)
     }
     const char *key_end = *key == '"' ? tpa_json_skip(key, 0) : NULL,
                *colon = key_end ? tpa_skip_blanks(key_end) : key;
-    if (!key_end || *colon != ':')
-        return w->end - colon > BYTES_TO_IDENTIFY ||
-                       (w->stretch.final && !document->has_event_array && key < w->end)
-                   ? skip_to_events(w, key)
-                   : false;
+    if (!key_end || *colon != ':') {
+        bool is_plainly_broken =
+            w->end - colon > BYTES_TO_IDENTIFY || (w->stretch.final && !document->has_event_array);
+        return is_plainly_broken && !tpa_key_is_cut(key, w->end) && skip_to_events(w, key);
+    }
     tpa_piece piece = {.kind = TPA_PIECE_MEMBER, .key = tpa_slice_between(key, key_end)};
     piece.lead = document->has_members ? LITERAL(",\n  ") : LITERAL("\n  ");
     tpa_identify_key(document, piece.key);
     const char *value = tpa_skip_blanks(colon + 1);
-    if (document->refusal || value >= w->end)
+    if (document->refusal)
         return false;
-    if (*value == '[' && tpa_slice_is(piece.key, "\"traceEvents\"")) {
-        open_events(w, piece.lead, value);
-        return true;
-    }
-
-    const char *end = whole_value_end(value);
-    if (end) {
-        piece.text = tpa_slice_between(value, end);
-    } else {
-        end = value;
-        tpa_repair_status status =
-            is_settled(w, value) ? repair(w, &end, false, &piece.text) : TPA_REPAIR_NEEDS_MORE;
-        if (status != TPA_REPAIRED)
-            return status == TPA_REPAIR_HOPELESS && skip_to_events(w, key);
-        if (tpa_json_skip(value, 0) != end)
-            note(w, TPA_FAULT_REPAIRED, key);
-    }
-    emit(w, piece);
-    document->has_members = true;
-    w->at = end;
+    if (*value != '[' || !tpa_slice_is(piece.key, "\"traceEvents\""))
+        return take_member(w, piece, value, commas == document->after_member);
+    if (commas != document->after_member)
+        note(w, TPA_FAULT_REPAIRED, key);
+    open_events(w, piece.lead, value);
     return true;
 }
 

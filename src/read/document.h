@@ -12,8 +12,8 @@ typedef enum { TPA_AT_START, TPA_IN_OBJECT, TPA_IN_EVENTS, TPA_AT_END, TPA_IGNOR
 typedef struct {
     tpa_stage stage;
     bool is_bare_array, has_members, has_event_array, has_events;
-    bool after_event;  /* a comma is due */
-    const char *seems; /* what its keys suggest that it is, if no trace */
+    bool after_member, after_event; /* a comma is due */
+    const char *seems;              /* what its keys suggest that it is, if no trace */
     bool seems_report;
     const char *refusal; /* set when reading must stop */
     tpa_scan_result result;

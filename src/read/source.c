@@ -9,7 +9,7 @@
 #include <isa-l/igzip_lib.h>
 #endif
 
-enum { INPUT_BYTES = 1 << 18, GZIP_WINDOW = 15 + 16 };
+enum { INPUT_BYTES = 1 << 18, GZIP_WINDOW = 15 + 16, ROOM_FOR_A_HEADER = 1 << 12 };
 
 typedef enum { MEMBER_GOES_ON, MEMBER_ENDED, MEMBER_BROKEN } member_state;
 
@@ -63,9 +63,21 @@ static bool refill(tpa_source *source)
 
 static bool at_gzip_magic(tpa_source *source)
 {
-    if (source->available < 64)
+    /* ISA-L 2.30 loses its place in a header that arrives in two parts. */
+    if (source->available < ROOM_FOR_A_HEADER)
         refill(source);
     return source->available >= 2 && source->next[0] == 0x1F && source->next[1] == 0x8B;
+}
+
+/* Tapes and archives pad with zeroes. */
+static bool only_padding_remains(tpa_source *source)
+{
+    do {
+        for (; source->available; source->available--)
+            if (*source->next++)
+                return false;
+    } while (refill(source));
+    return true;
 }
 
 static void start_member(tpa_source *source)
@@ -123,8 +135,10 @@ static size_t read_gzip(tpa_source *source, unsigned char *out, size_t wanted)
             finish(source, TPA_SOURCE_CORRUPT);
         else if (state == MEMBER_ENDED && at_gzip_magic(source))
             start_member(source);
-        else if (state == MEMBER_ENDED) /* Tapes and archives pad with zeroes. */
-            finish(source, source->available && *source->next ? TPA_SOURCE_TRAILING : TPA_SOURCE_WHOLE);
+        else if (state == MEMBER_ENDED && source->available == 1 && *source->next == 0x1F)
+            finish(source, TPA_SOURCE_TRUNCATED);
+        else if (state == MEMBER_ENDED)
+            finish(source, only_padding_remains(source) ? TPA_SOURCE_WHOLE : TPA_SOURCE_TRAILING);
         else if (at < end && !refill(source))
             finish(source, TPA_SOURCE_TRUNCATED);
     }
