@@ -156,8 +156,10 @@ bool tpa_json_scaled(tpa_slice value, int decimals, int64_t *scaled)
     const char *point = skip_digits(at), *digits_end = point;
     if (point && *point == '.')
         digits_end = skip_digits(point + 1);
+    if (!digits_end)
+        return false;
     long exponent = digits_end < end ? strtol(digits_end + 1, NULL, 10) : 0;
-    if (!point || !digits_end || exponent > 400)
+    if (exponent > 400)
         return false;
 
     int64_t size = 0;

@@ -69,15 +69,17 @@ static bool at_gzip_magic(tpa_source *source)
     return source->available >= 2 && source->next[0] == 0x1F && source->next[1] == 0x8B;
 }
 
-/* Tapes and archives pad with zeroes. */
-static bool only_padding_remains(tpa_source *source)
+/* What follows the last whole member. Tapes and archives pad with zeroes. */
+static tpa_source_ending judge_remainder(tpa_source *source)
 {
+    if (source->available == 1 && *source->next == 0x1F)
+        return TPA_SOURCE_TRUNCATED;
     do {
         for (; source->available; source->available--)
             if (*source->next++)
-                return false;
+                return TPA_SOURCE_TRAILING;
     } while (refill(source));
-    return true;
+    return TPA_SOURCE_WHOLE;
 }
 
 static void start_member(tpa_source *source)
@@ -135,10 +137,8 @@ static size_t read_gzip(tpa_source *source, unsigned char *out, size_t wanted)
             finish(source, TPA_SOURCE_CORRUPT);
         else if (state == MEMBER_ENDED && at_gzip_magic(source))
             start_member(source);
-        else if (state == MEMBER_ENDED && source->available == 1 && *source->next == 0x1F)
-            finish(source, TPA_SOURCE_TRUNCATED);
         else if (state == MEMBER_ENDED)
-            finish(source, only_padding_remains(source) ? TPA_SOURCE_WHOLE : TPA_SOURCE_TRAILING);
+            finish(source, judge_remainder(source));
         else if (at < end && !refill(source))
             finish(source, TPA_SOURCE_TRUNCATED);
     }

@@ -18,7 +18,7 @@ typedef struct {
 
 static inline uint64_t below(generator *g, uint64_t limit)
 {
-    return tpa_mix(++g->state, 0x1234567) % limit;
+    return limit ? tpa_mix(++g->state, 0x1234567) % limit : 0;
 }
 
 #define PICK(g, array) ((array)[below(g, TPA_COUNT(array))])
@@ -256,6 +256,7 @@ static inline void append_gzip_member(tpa_text *out, const char *bytes, size_t l
 static inline tpa_text gzipped(generator *g, tpa_text text)
 {
     tpa_text out = {.arena = g->arena};
+    tpa_append_string(&out, "");
     for (size_t at = 0, length; at < text.length; at += length) {
         length = below(g, 2) ? text.length - at : below(g, text.length - at);
         append_gzip_member(&out, text.data + at, length, (int)below(g, 10));

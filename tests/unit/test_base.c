@@ -1,0 +1,137 @@
+/* Containers, sorting, statistics and text. */
+#include "support.h"
+
+#include "tpa/map.h"
+#include "tpa/parallel.h"
+#include "tpa/pool.h"
+#include "tpa/regex.h"
+#include "tpa/sort.h"
+#include "tpa/text.h"
+
+#include <math.h>
+#include <stdatomic.h>
+
+enum { MANY = 5000 };
+
+TEST(a_pool_gives_equal_bytes_one_id_and_never_moves_them)
+{
+    tpa_arena *arena = tpa_arena_new();
+    tpa_pool *pool = tpa_pool_new(arena);
+    const char *first = tpa_pool_get(pool, tpa_intern_string(pool, "1"));
+    for (int round = 0; round < 2; round++)
+        for (int i = 1; i <= MANY; i++)
+            assert_int_equal(tpa_intern_string(pool, tpa_format(arena, "%0*d", i % 80, i)), i);
+    assert_ptr_equal(tpa_pool_get(pool, 1), first);
+    assert_int_equal(tpa_pool_count(pool), MANY + 1);
+    assert_int_equal(tpa_intern_string(pool, ""), 0);
+    assert_int_equal(tpa_pool_find(pool, "02", 2), 2);
+    assert_int_equal(tpa_pool_find(pool, "02\0", 3), 0);
+    tpa_arena_free(arena);
+}
+
+TEST(a_map_keeps_the_last_value_of_each_key)
+{
+    tpa_map map = {.arena = tpa_arena_new()};
+    assert_int_equal(tpa_map_get(&map, 0), 0);
+    for (uint32_t round = 1; round <= 2; round++)
+        for (uint32_t i = 0; i < MANY; i++)
+            tpa_map_put(&map, tpa_pair(i % 7, i), i + round);
+    assert_int_equal(map.count, MANY);
+    for (uint32_t i = 0; i < MANY; i++) {
+        assert_int_equal(tpa_map_get(&map, tpa_pair(i % 7, i)), i + 2);
+        assert_int_equal(tpa_map_get(&map, tpa_pair(7, i)), 0);
+    }
+    tpa_arena_free(map.arena);
+}
+
+TEST(sorting_is_stable_and_agrees_with_the_median_and_the_search)
+{
+    for (size_t count = 1; count < 200; count++) {
+        int64_t items[200][2], values[200], original[200];
+        for (size_t i = 0; i < count; i++) {
+            items[i][0] = values[i] = original[i] = 2 * (int64_t)(tpa_mix(i, count) % 40) - 30;
+            items[i][1] = (int64_t)i;
+        }
+        tpa_sort(items, count, sizeof items[0], tpa_by_leading_integer, NULL);
+        size_t at_most_ten = 0;
+        for (size_t i = 0; i < count; i++) {
+            assert_int_equal(items[i][0], original[items[i][1]]);
+            assert_true(!i || items[i - 1][0] * 1000 + items[i - 1][1] < items[i][0] * 1000 + items[i][1]);
+            at_most_ten += original[i] <= 10;
+        }
+        assert_int_equal(tpa_first_above(items, count, sizeof items[0], 10), at_most_ten);
+        assert_int_equal(tpa_median(values, count), (items[(count - 1) / 2][0] + items[count / 2][0]) / 2);
+    }
+}
+
+TEST(moments_stay_exact_far_from_zero)
+{
+    static const int64_t offsets[] = {4, 7, 13, 16}, far = 4000000000000;
+    tpa_moments moments = {0};
+    for (size_t i = 0; i < TPA_COUNT(offsets); i++) {
+        assert_int_equal(!!isnan(tpa_moments_deviation(&moments)), i < 2);
+        tpa_moments_add(&moments, far + offsets[i]);
+    }
+    assert_int_equal(moments.sum, 4 * far + 40);
+    assert_int_equal(moments.min, far + 4);
+    assert_int_equal(moments.max, far + 16);
+    assert_true(fabs(tpa_moments_deviation(&moments) - sqrt(30)) < 1e-9);
+}
+
+TEST(text_is_exact_and_valid)
+{
+    static const int64_t times[] = {0, 1, -1500, 100000, INT64_MIN};
+    tpa_text text = {.arena = tpa_arena_new()};
+    for (size_t i = 0; i < TPA_COUNT(times); i++) {
+        tpa_append_us(&text, times[i]);
+        tpa_append_string(&text, " ");
+    }
+    tpa_append_json(&text, "\"\\\n\x7Fé");
+    tpa_append_utf8(&text, "é\0é", 4);
+    assert_string_equal(text.data, "0 0.001 -1.5 100 -9223372036854775.808 \"\\\"\\\\\\u000a\\u007fé\""
+                                   "é" TPA_REPLACEMENT_CHARACTER TPA_REPLACEMENT_CHARACTER);
+    assert_string_equal(tpa_format_time(text.arena, 999600), "1.00 ms");
+    assert_string_equal(tpa_format_scaled(text.arena, 12.34e9, "B"), "12.3 GB");
+    assert_int_equal(strlen(tpa_format(text.arena, "%*d", MANY, 1)), MANY);
+    tpa_arena_free(text.arena);
+}
+
+static void count_visit(void *visits, size_t index)
+{
+    atomic_fetch_add((atomic_int *)visits + index, 1);
+}
+
+TEST(every_job_runs_once)
+{
+    static atomic_int visits[MANY];
+    tpa_parallel(MANY, 4, count_visit, visits);
+    for (size_t i = 0; i < MANY; i++)
+        assert_int_equal(visits[i], 1);
+}
+
+TEST(a_regex_ignores_case_and_reports_its_faults)
+{
+    tpa_error error;
+    assert_null(tpa_regex_new("a(", &error));
+    assert_non_null(strstr(error.message, "'a('"));
+    tpa_regex *regex = tpa_regex_new("^(a+)+$", &error);
+    bool found;
+    assert_true(tpa_regex_search(regex, "AAA", &found, &error) && found);
+    assert_true(tpa_regex_search(regex, "AAB", &found, &error) && !found);
+    assert_false(tpa_regex_search(regex, "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaab", &found, &error));
+    tpa_regex_free(regex);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_pool_gives_equal_bytes_one_id_and_never_moves_them),
+        cmocka_unit_test(a_map_keeps_the_last_value_of_each_key),
+        cmocka_unit_test(sorting_is_stable_and_agrees_with_the_median_and_the_search),
+        cmocka_unit_test(moments_stay_exact_far_from_zero),
+        cmocka_unit_test(text_is_exact_and_valid),
+        cmocka_unit_test(every_job_runs_once),
+        cmocka_unit_test(a_regex_ignores_case_and_reports_its_faults),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
