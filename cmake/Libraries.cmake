@@ -3,6 +3,11 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 add_library(tpa_libraries INTERFACE)
 
+if(TPA_STATIC)
+  set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+  target_link_options(tpa_libraries INTERFACE -static)
+endif()
+
 pkg_check_modules(REQUIRED_LIBRARIES IMPORTED_TARGET libcjson xlsxwriter libpcre2-8 minizip expat zlib)
 if(NOT REQUIRED_LIBRARIES_FOUND)
   message(FATAL_ERROR "tpa needs the development packages of cJSON, libxlsxwriter, PCRE2, minizip, "

@@ -1,0 +1,16 @@
+# Without TPA_FUZZ the targets are only compiled, which keeps them in step with the code.
+add_library(fuzz_support OBJECT support.c mutate.c)
+target_link_libraries(fuzz_support PUBLIC tpa_core)
+target_include_directories(fuzz_support PUBLIC ${PROJECT_SOURCE_DIR}/src)
+
+file(GLOB fuzz_targets CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source IN LISTS fuzz_targets)
+  get_filename_component(name ${source} NAME_WE)
+  if(TPA_FUZZ)
+    add_executable(${name} ${source})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT ${source})
+  endif()
+  target_link_libraries(${name} PRIVATE fuzz_support)
+endforeach()

@@ -1,0 +1,128 @@
+"""Writes the first inputs of a fuzz target: seeds.py TARGET FOLDER TPA_BINARY"""
+import gzip
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Iterator
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / "tests" / "e2e"))
+from builder import ATTENTION, CUDA, GEMM, HIP, NORM, Trace, Vendor, tensor  # noqa: E402
+
+INPUT_KEYS = ("Input Dims", "Input type", "Input Strides", "Concrete Inputs")
+KERNELS = (
+    "void at::native::vectorized_elementwise_kernel<4, at::native::CUDAFunctor_add<float>>(int, char*)",
+    "_ZN7cutlass13device_kernelIN5flash11enable_sm90INS1_16FlashAttnFwdSm90EEEEEvNT_6ParamsE",
+    "Cijk_Alik_Bljk_BBS_BH_MT128x128x64_MI16x16x1 [clone .kd]",
+    "void (anonymous namespace)::kernel<{lambda(float)#1}>(float)",
+)
+STEP_MARKER = "execute_8_context_1(sq7sk9sqsq49sqsk63)_generation_1(sq1sk9sqsq1sqsk9)"
+
+
+def shapes() -> Iterator[bytes]:
+    """Each known call, then each op of the formulas' tables with the inputs of a few other ops."""
+    cases = json.loads((ROOT / "tests/unit/test_cost_flops.json").read_text())
+    calls = [(case["name"], case["args"]) for case in cases]
+    tables = "".join(path.read_text() for path in sorted(ROOT.glob("src/model/cost_*.c")))
+    for number, name in enumerate(re.findall(r'\{"([\w:]+)"', tables)):
+        name = name if "::" in name else f"aten::{name}"
+        calls += [(name, cases[(number + step) % len(cases)]["args"]) for step in (0, 7, 19)]
+    for number, (name, args) in enumerate(calls):
+        inputs = [json.dumps(args.get(key, []), separators=(",", ":")) for key in INPUT_KEYS]
+        yield "\n".join([name, *inputs, KERNELS[number % len(KERNELS)], STEP_MARKER]).encode()
+
+
+def sheets() -> Iterator[bytes]:
+    for name in ("devices.csv", "kernel_categories.csv"):
+        header, *rows = (ROOT / "data" / name).read_text().splitlines()
+        for row in rows[::4]:
+            yield f"{header}\n{row}\n".encode()
+        yield f"\ufeff{header}\r\n\r\n{rows[1]}".replace(",", ";").encode()
+
+
+def training(vendor: Vendor, rank: int) -> Trace:
+    trace = Trace(vendor, rank, world_size=2)
+    with trace.step(1):
+        with trace.module("Linear_0"), trace.op("aten::mm", tensor(8, 4), tensor(4, 2)) as forward:
+            trace.launch(GEMM, 100)
+        with trace.autograd_thread(), trace.backward(forward, "MmBackward0"):
+            trace.collective("AllReduce", 1024, 50, stream=20)
+        with trace.annotation("Optimizer.step#SGD.step"):
+            trace.memset(64, 3)
+    return trace
+
+
+def waiting(vendor: Vendor) -> Trace:
+    trace = Trace(vendor)
+    with trace.frame("model.py(12): forward"):
+        trace.copy("HtoD (Pageable -> Device)", 4096, 9)
+        trace.memory(512, 512, 0x1000)
+        trace.launch(NORM, 40)
+        trace.wait_event(trace.record_event(), stream=20)
+        trace.launch(GEMM, 20, stream=20)
+        trace.memory(-512, 0, 0x1000)
+    trace.item()
+    trace.sync_device()
+    return trace
+
+
+def serving(vendor: Vendor) -> Trace:
+    trace, kernels = Trace(vendor), [NORM, ATTENTION, GEMM] * 2
+    with trace.capturing(), trace.module("Layer_0"):
+        trace.launch_call(GEMM)
+    for marker in (STEP_MARKER, "step[DECODE bs=4]"):
+        with trace.annotation(marker):
+            trace.replay([(name, 10) for name in kernels])
+    return trace
+
+
+def host_only() -> Trace:
+    trace = Trace()
+    with trace.step(0), trace.module("Net_0"):
+        for number in range(3):
+            with trace.module(f"Block_{number}"), trace.op("aten::relu", tensor(8, 4)):
+                trace.spend(5)
+    return trace
+
+
+def two_ranks() -> Trace:
+    merged = Trace()
+    for rank in range(2):
+        events = training(CUDA, rank).events
+        merged.events += [event | {"pid": f"[TP0{rank}] {event['pid']}"} for event in events]
+    return merged
+
+
+def traces() -> list[bytes]:
+    built = [trace for v in (CUDA, HIP) for trace in (training(v, 1), waiting(v), serving(v))]
+    return [trace.encode() for trace in (*built, host_only(), two_ranks())]
+
+
+def events() -> Iterator[bytes]:
+    yield from traces()
+    yield gzip.compress(host_only().encode())
+    for path in sorted(ROOT.glob("tests/cases/*.json")):
+        yield path.read_bytes()
+
+
+def saved() -> Iterator[bytes]:
+    with tempfile.TemporaryDirectory() as folder:
+        outputs = [Path(folder, "report.json"), Path(folder, "report.xlsx")]
+        for trace in traces():
+            command = [sys.argv[3], "analyze", "-", "-q", "-o", str(outputs[0]), "-o", str(outputs[1])]
+            subprocess.run(command, input=trace, stdout=subprocess.DEVNULL, check=True)
+            yield outputs[0].read_bytes()
+        yield outputs[1].read_bytes()
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 4:
+        sys.exit(__doc__)
+    corpus = Path(sys.argv[2])
+    corpus.mkdir(parents=True, exist_ok=True)
+    targets = {"shapes": shapes, "sheets": sheets, "events": events, "saved": saved}
+    for index, seed in enumerate(targets[sys.argv[1]]()):
+        (corpus / f"seed{index}").write_bytes(seed)
