@@ -24,7 +24,10 @@ const BLOCK_FACTS = [
 ];
 const FIRST_LEVELS = 4;
 
-/** @typedef {{table: Table, whole: number, levels: number}} Diagram */
+const GPU_TIMES = { name: "GPU", total: "time_us", mean: "mean_us", deviation: "stddev_us" };
+const HOST_TIMES = { name: "host", total: "cpu_time_us", mean: "mean_cpu_us", deviation: "stddev_cpu_us" };
+
+/** @typedef {{table: Table, times: typeof GPU_TIMES, whole: number, levels: number}} Diagram */
 
 /** "×36". Instances are counted over the whole model, so they are shared out among the parent's.
  * @param {Branch} branch
@@ -42,21 +45,26 @@ function repeats({ row }, parent) {
 function block(diagram, branch, parent) {
   const { row, children, depth } = branch;
   const count = repeats(branch, parent);
-  const spread = row.stddev_us ? ` ± ${formatTime(row.stddev_us)}` : "";
+  const { total, mean, deviation } = diagram.times;
+  const time = row[total] ?? 0;
+  const spread = row[deviation] ? ` ± ${formatTime(row[deviation])}` : "";
+  const mix = row.category_mix
+    ? mixParts(row.category_mix)
+    : [{ name: "time", value: time && 100, color: "var(--busy)" }];
   const head = html(
     children.length ? "summary" : "div",
     { class: "block-head", tabindex: 0 },
-    html("b", {}, row.label.replace(/ [x×]\d+$/, "")),
+    html("b", {}, row.label),
     count && html("span", { class: "badge" }, count),
     html(
       "span",
       { class: "muted each" },
-      row.calls > 1 && row.mean_us && `${formatTime(row.mean_us)}${spread} a call`,
+      row.calls > 1 && row[mean] && `${formatTime(row[mean])}${spread} a call`,
     ),
-    html("span", { class: "number" }, formatTime(row.time_us ?? 0)),
-    html("span", { class: "number share" }, formatShare(row.time_us ?? 0, diagram.whole)),
+    html("span", { class: "number" }, row[total] !== null && formatTime(time)),
+    html("span", { class: "number share" }, row[total] !== null && formatShare(time, diagram.whole)),
     stackedBar(
-      mixParts(row.category_mix).map((part) => ({ ...part, value: (part.value * row.time_us) / 100 })),
+      mix.map((part) => ({ ...part, value: (part.value * time) / 100 })),
       diagram.whole,
     ),
   );
@@ -86,23 +94,27 @@ function blockChain(diagram, branches, parent) {
 }
 
 export function architectureView() {
-  const table = tableWith("module_tree", "label", "time_us");
+  const times = tableWith("module_tree", "time_us") ? GPU_TIMES : HOST_TIMES;
+  const table = tableWith("module_tree", "label", times.total);
   if (!table) return undefined;
   return () => {
     const roots = branchesOf(table);
+    /** @param {Branch[]} branches */
+    const timeOf = (branches) =>
+      sumOf(
+        branches.map(({ row }) => row),
+        times.total,
+      );
+    const whole = timeOf(roots);
     const canvas = html("div", { class: "architecture" });
     /** @param {number} levels */
     const draw = (levels) => {
       const phases = [...new Set(roots.map(({ row }) => row.phase))];
       const sections = phases.flatMap((phase) => {
         const own = roots.filter(({ row }) => row.phase === phase);
-        const whole = sumOf(
-          own.map(({ row }) => row),
-          "time_us",
-        );
         return [
-          phases.length > 1 && html("h3", {}, `${phase ?? "(no phase)"} · ${formatTime(whole)}`),
-          blockChain({ table, whole, levels }, own),
+          phases.length > 1 && html("h3", {}, `${phase ?? "(no phase)"} · ${formatTime(timeOf(own))}`),
+          blockChain({ table, times, whole, levels }, own),
         ];
       });
       refill(canvas, sections);
@@ -116,7 +128,7 @@ export function architectureView() {
     return [
       card(
         "Architecture",
-        "Modules in the order they first run. A bar is the module's share of GPU time, by category",
+        `Modules in the order they first run. A bar is the module's share of ${times.name} time`,
         cutNote(table),
         toolbar(
           chooser("Depth", depths, (index) => draw(index + 1), Math.min(FIRST_LEVELS, deepest) - 1),

@@ -2,6 +2,7 @@
 import { categoryColor, inkOn } from "./colors.js";
 import { html, refill } from "./dom.js";
 import { formatCount, formatShare, formatTime } from "./format.js";
+import { grid } from "./grid.js";
 import { stepWithArrows } from "./plot.js";
 import { distinct, tableWith } from "./report.js";
 import { hideTip, withTip } from "./tooltip.js";
@@ -16,11 +17,11 @@ import {
   toolbar,
 } from "./widgets.js";
 
-/** @import { Row } from "./report.js" */
+/** @import { Column, Row, Table } from "./report.js" */
 
 /** @typedef {{kind: string, name: string, label?: string}} Level */
 
-const FRAME_HEIGHT = 26;
+const FRAME_HEIGHT = 30;
 const NARROWEST_SHARE = 0.0015;
 
 /** @type {(kind: string, name: string | null) => Level[]} */
@@ -48,6 +49,15 @@ const FLAME_GROUPINGS = [
     needs: "category",
     levels: (row) => [...levelOf("category", row.category), ...levelOf("op", row.op)],
   },
+];
+
+/** @type {Column[]} */
+const FRAME_COLUMNS = [
+  { key: "short_name", heading: "Kernel", type: "text", help: "Click a name to copy it in full" },
+  { key: "category", heading: "Category", type: "text", help: "Its category" },
+  { key: "count", heading: "Count", type: "integer", help: "GPU events in this frame" },
+  { key: "time_us", heading: "Time", type: "time", help: "GPU time in this frame" },
+  { key: "share_pct", heading: "Share", type: "percent", help: "Share of the frame's time", bar: true },
 ];
 
 class Frame {
@@ -131,6 +141,32 @@ class Frame {
   }
 }
 
+/** The kernels inside a frame, wherever they stand in it.
+ * @param {Frame} top
+ * @returns {Table} */
+function kernelsWithin(top) {
+  /** @type {Map<string, Row>} */
+  const kernels = new Map();
+  const frames = [top];
+  for (const frame of frames) {
+    for (const child of frame.children.values()) frames.push(child);
+    if (frame.kind !== "kernel") continue;
+    const row = kernels.get(frame.name) ?? {
+      short_name: frame.label,
+      name: frame.name,
+      category: frame.categories()[0][0],
+      count: 0,
+      time_us: 0,
+    };
+    row.count += frame.count;
+    row.time_us += frame.time;
+    row.share_pct = top.time ? (100 * row.time_us) / top.time : null;
+    kernels.set(frame.name, row);
+  }
+  const rows = [...kernels.values()].sort((a, b) => b.time_us - a.time_us);
+  return { name: "frame", title: "Kernels", help: "", total: rows.length, columns: FRAME_COLUMNS, rows };
+}
+
 class Flame {
   /** @param {Row[]} rows */
   constructor(rows) {
@@ -145,6 +181,7 @@ class Flame {
     this.root = this.build();
     this.focus = this.root;
     this.canvas = html("div", { class: "flame" });
+    this.kernels = html("div");
     this.status = html("p", { class: "flame-status", "aria-live": "polite" });
     this.canvas.addEventListener(
       "keydown",
@@ -190,6 +227,7 @@ class Flame {
       "button",
       { ...attributes, onclick: () => this.zoom(frame) },
       width > 0.025 && frame.label,
+      width > 0.15 && html("small", {}, formatTime(frame.time)),
     );
     return withTip(button, () => frame.tip(this.root.time));
   }
@@ -208,6 +246,7 @@ class Flame {
     const buttons = stepWithArrows(places.map((place) => this.button(place)));
     this.canvas.style.height = `${(places[places.length - 1].depth + 1) * FRAME_HEIGHT}px`;
     refill(this.canvas, buttons);
+    refill(this.kernels, grid(kernelsWithin(focus), { limit: 10, plain: true }));
     /** @param {number} time */
     const amount = (time) => `${formatTime(time)} (${formatShare(time, root.time)})`;
     refill(
@@ -238,6 +277,9 @@ export function flameView() {
     const key = categoryLegend(flame.root.categories().map(([name]) => name));
     const caption =
       "Width is GPU time. Click a frame to zoom in; click one above it, or press Escape, to zoom out";
-    return [card("Flame graph", caption, cutNote(table), controls, flame.status, flame.canvas, key)];
+    return [
+      card("Flame graph", caption, cutNote(table), controls, flame.status, flame.canvas, key),
+      card("Kernels in this frame", "", flame.kernels),
+    ];
   };
 }

@@ -23,11 +23,13 @@ class Grid {
     const brief = keys?.flatMap((key) => columnOf(table, key) ?? []) ?? table.columns.filter((c) => c.brief);
     const all = table.columns.filter((column) => !column.link);
     this.allColumns = [...all.filter((column) => !column.long), ...all.filter((column) => column.long)];
-    this.briefColumns = brief.length > 1 ? brief : this.allColumns;
+    this.briefColumns = brief.length > 1 ? brief.filter((column) => !column.section) : this.allColumns;
     this.columns = this.briefColumns;
     this.search = "";
-    /** @type {string | null} */
-    this.phase = null;
+    this.section = table.columns.find((column) => column.section);
+    this.facetKey = this.section?.key ?? "phase";
+    /** @type {string | null} only rows with this value in the column `facetKey` are shown */
+    this.facet = this.section ? table.rows[0][this.section.key] : null;
     this.depth = FIRST_DEPTH;
     /** @type {Map<Branch, boolean>} branches that the reader opened or closed */
     this.opened = new Map();
@@ -43,7 +45,8 @@ class Grid {
     Object.assign(this, change);
     const lines = this.visibleLines();
     const shown = lines.slice(0, this.limit);
-    const scales = this.columns.map((column) => (column.bar ? largestOf(this.table.rows, column.key) : 0));
+    const scaled = this.section ? lines.map(({ row }) => row) : this.table.rows;
+    const scales = this.columns.map((column) => (column.bar ? largestOf(scaled, column.key) : 0));
     const rows = shown.map((branch) =>
       html(
         "tr",
@@ -98,7 +101,8 @@ class Grid {
         .toLowerCase()
         .includes(this.search);
     const itself =
-      (!this.phase || row.phase === this.phase) && (!this.search || this.table.columns.some(holdsText));
+      (!this.facet || row[this.facetKey] === this.facet) &&
+      (!this.search || this.table.columns.some(holdsText));
     return itself || children.some((child) => this.matches(child));
   }
 
@@ -160,11 +164,13 @@ class Grid {
     const { table } = this;
     const levels = table.tree ? largestOf(table.rows, "depth") - table.rows[0].depth + 1 : 0;
     const depths = Array.from({ length: Math.min(levels, 32) }, (_, index) => `${index + 1}`);
+    const facets = distinct(table.rows, this.facetKey);
     const sets = [this.briefColumns, this.allColumns];
     return toolbar(
       searchBox("Filter rows", (search) => this.update({ search, opened: new Map() })),
-      table.name !== "phases" &&
-        filterChooser("Phase", distinct(table.rows, "phase"), (phase) => this.update({ phase })),
+      this.section
+        ? chooser(this.section.heading, facets, (index) => this.update({ facet: facets[index] })) || facets[0]
+        : table.name !== "phases" && filterChooser("Phase", facets, (facet) => this.update({ facet })),
       chooser(
         "Depth",
         depths,
@@ -182,12 +188,5 @@ class Grid {
 export function grid(table, { keys, limit = PAGE_ROWS, plain = false } = {}) {
   const view = new Grid(table, keys, limit);
   view.update({});
-  return html(
-    "div",
-    {},
-    cutNote(table),
-    !plain && table.rows.length > 1 && view.controls(),
-    view.element,
-    view.footer,
-  );
+  return html("div", {}, cutNote(table), !plain && view.controls(), view.element, view.footer);
 }

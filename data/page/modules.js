@@ -18,10 +18,21 @@ const MODULE_KEYS = [
   "top_kernel",
 ];
 
+const HOST_MODULE_KEYS = [
+  "label",
+  "phase",
+  "calls",
+  "cpu_time_us",
+  "parent_pct",
+  "self_cpu_time_us",
+  "op_cpu_time_us",
+  "top_kernel",
+];
+
 /** @param {Table} table */
 function moduleGrid(table) {
   const categories = table.rows.flatMap((row) => mixParts(row.category_mix).map(({ name }) => name));
-  const keys = columnOf(table, "category_mix") && MODULE_KEYS;
+  const keys = columnOf(table, "time_us") ? MODULE_KEYS : columnOf(table, "cpu_time_us") && HOST_MODULE_KEYS;
   return [categories.length && categoryLegend(categories), grid(table, { keys })];
 }
 

@@ -15,7 +15,10 @@ const SHOWN_BARS = 12;
 const TOP_ROWS = 8;
 
 function figureTiles() {
-  const brief = report.summaryColumns.filter((column) => column.brief);
+  const lacksGpu = report.summary.gpu_event_count === 0;
+  const brief = report.summaryColumns.filter(({ key, brief }) =>
+    lacksGpu ? report.summary[key] && (brief || key.startsWith("cpu_op_")) : brief,
+  );
   const tiles = (brief.length ? brief : report.summaryColumns).slice(0, 8).map((column) => {
     const value = report.summary[column.key];
     const sign = !column.signed || !value ? undefined : value > 0 ? "worse" : "better";
@@ -73,8 +76,8 @@ function deviceSplit(row, hasRanks) {
   return [
     html("h3", {}, name.filter(Boolean).join(" · ")),
     timeSplit([
-      { name: exposed ? "other work" : "busy", value: row.busy_us - exposed, color: "var(--busy)" },
-      { name: "exposed communication", value: exposed, color: categoryColor("communication") },
+      { name: exposed ? "work" : "busy", value: row.busy_us - exposed, color: "var(--busy)" },
+      { name: "exposed comm.", value: exposed, color: categoryColor("communication") },
       { name: "idle", value: row.idle_us, color: "var(--idle)" },
     ]),
   ];
@@ -124,14 +127,20 @@ function tableCards() {
     return ["causes", "categories", "replacements"].map((name) => topCard(tableWith(name)));
   if (report.command !== "analyze")
     return report.tables.filter((table) => !table.prose && !table.hidden).map(topCard);
-  return [topCard(tableWith("kernels")), topCard(tableWith("ops") ?? tableWith("cpu_ops"))];
+  return (tableWith("kernels") ? ["kernels", "ops"] : ["cpu_ops", "annotations"]).map((name) =>
+    topCard(tableWith(name)),
+  );
+}
+
+/** @param {...(HTMLElement | undefined)[]} stacks */
+function sideBySide(...stacks) {
+  const columns = stacks
+    .filter((cards) => cards.some(Boolean))
+    .map((cards) => html("div", { class: "cards" }, cards));
+  return columns.length && html("div", { class: "columns" }, columns);
 }
 
 export function overviewView() {
-  const columns = [
-    [barsCard("categories", "category", categoryColor), barsCard("phases", "phase", () => "var(--busy)")],
-    [devicesCard(), barsCard("critical_path", "class", () => "var(--busy)")],
-  ].flatMap((cards) => (cards.some(Boolean) ? html("div", { class: "cards" }, cards) : []));
   /** @param {string[]} sentences */
   const items = (sentences) => sentences.map((sentence) => html("li", {}, sentence));
   return () => [
@@ -140,9 +149,13 @@ export function overviewView() {
     ),
     report.headlines.length && html("ul", { class: "headlines" }, items(report.headlines)),
     figureTiles(),
-    columns.length && html("div", { class: "columns" }, columns),
+    sideBySide(
+      [barsCard("categories", "category", categoryColor)],
+      [devicesCard(), barsCard("phases", "phase", () => "var(--busy)")],
+    ),
     waterfallCard(),
     ...report.tables.filter((table) => table.prose && table.rows.length).map(proseCard),
+    barsCard("critical_path", "class", () => "var(--busy)"),
     ...tableCards(),
     report.notes.length && card("Notes", "", html("ul", { class: "notes" }, items(report.notes))),
   ];

@@ -42,7 +42,8 @@ export function ranksView() {
   if (!table || table.rows.length < 2) return undefined;
   return () => {
     const columns = table.columns.filter(
-      ({ type, identifies }) => !identifies && type !== "text" && type !== "flag",
+      ({ key, type, brief, identifies }) =>
+        brief && !identifies && type !== "text" && key !== "clock_offset_us",
     );
     const medians = columns.map(({ key }) => medianOf(table.rows, key));
     const head = html(
@@ -70,7 +71,7 @@ export function ranksView() {
       { name: "below the median rank", color: "var(--cold)" },
       { name: "above it", color: "var(--hot)" },
     ]);
-    const collectives = tableWith("collectives");
+    const related = ["collective_summary", "collectives"].flatMap((name) => tableWith(name) ?? []);
     return [
       card(
         "Ranks",
@@ -79,7 +80,7 @@ export function ranksView() {
         map,
         key,
       ),
-      collectives && card(collectives.title, collectives.help, grid(collectives, { limit: 20 })),
+      ...related.map((other) => card(other.title, other.help, grid(other, { limit: 15 }))),
     ];
   };
 }

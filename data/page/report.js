@@ -12,6 +12,7 @@
  * @property {boolean} [bar]
  * @property {boolean} [signed] a change, where more is worse
  * @property {boolean} [long] a full name, beside a short one
+ * @property {boolean} [section] its values divide the table into parts
  * @property {boolean} [link] only records a tree's shape
  */
 

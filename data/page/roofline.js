@@ -104,7 +104,11 @@ function rooflineChart(table, points, roofs, width) {
 
 export function rooflineView() {
   const table = tableWith("op_shapes", "flop_per_byte", "tflop_per_s");
-  const rated = table?.rows.filter((row) => row.flop_per_byte > 0 && row.tflop_per_s > 0) ?? [];
+  // Tiny ops would stretch the axes by decades.
+  const negligible = report.summary.gpu_time_us / 20000;
+  const rated =
+    table?.rows.filter((row) => row.flop_per_byte > 0 && row.tflop_per_s > 0 && row.time_us >= negligible) ??
+    [];
   if (!table || !rated.length) return undefined;
   const points = rated.sort((a, b) => b.time_us - a.time_us).slice(0, MOST_POINTS);
   const ceilings =
@@ -140,7 +144,7 @@ export function rooflineView() {
       "A point is an op with one set of shapes, sized by its GPU time. FLOPs and bytes are estimated from the shapes";
     return [
       card("Roofline", caption, choice && toolbar(choice), figure),
-      card(table.title, table.help, grid(table, { limit: 20 })),
+      card("Ops by shape", table.help, grid(table, { limit: 20 })),
     ];
   };
 }

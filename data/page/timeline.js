@@ -1,67 +1,57 @@
 // GPU use and memory over time.
-import { html, refill, svg } from "./dom.js";
+import { svg } from "./dom.js";
 import { formatCell, formatScaled, formatTime } from "./format.js";
 import { grid } from "./grid.js";
 import { fitted, linearAxis, plot, stepWithArrows } from "./plot.js";
 import { columnOf, largestOf, tableWith } from "./report.js";
 import { withTip } from "./tooltip.js";
-import { card, chooser, cutNote, toolbar } from "./widgets.js";
+import { card, cutNote } from "./widgets.js";
 
 /** @import { Axis } from "./plot.js" */
-/** @import { Column, Row, Table } from "./report.js" */
+/** @import { Column, Row } from "./report.js" */
 
 const TIMELINE_HEIGHT = 220;
 
-/** The bins of each device or rank, in time order.
- * @param {Table} table */
-function timelineSeries(table) {
-  const keys = table.columns.filter(
-    ({ key, identifies }) => identifies && key !== "bin" && key !== "start_us",
-  );
-  /** @type {Map<string, Row[]>} */
-  const series = new Map();
-  for (const row of table.rows) {
-    const name = keys.map(({ key }) => `${key} ${row[key]}`).join(", ");
-    if (!series.has(name)) series.set(name, []);
-    series.get(name)?.push(row);
-  }
-  return [...series].map(([name, rows]) => ({ name, rows: rows.sort((a, b) => a.start_us - b.start_us) }));
-}
-
-/** @param {Row[]} bins
+/** @param {Row[]} bins in time order
+ * @param {number} origin the time at the left edge
  * @param {Column} column
  * @param {Axis} up
  * @param {number} width */
-function binChart(bins, column, up, width) {
-  const end = bins[bins.length - 1].start_us + bins[bins.length - 1].span_us || 1;
-  const { ticks } = linearAxis(end, formatTime, Math.max(2, width / 130));
-  const across = { least: 0, most: end, ticks: ticks.filter((tick) => tick <= end), label: formatTime };
-  const { element, x, y } = plot(column.heading, width, TIMELINE_HEIGHT, across, up);
-  const known = bins.filter((bin) => bin[column.key] !== null);
-  const d = known.map(
-    (bin) => `M${x(bin.start_us)} ${y(0)}V${y(bin[column.key])}H${x(bin.start_us + bin.span_us)}V${y(0)}Z`,
+function binChart(bins, origin, column, up, width) {
+  const last = bins[bins.length - 1];
+  const edges = [...bins.map((bin) => bin.start_us), last.start_us + last.span_us].map((us) => us - origin);
+  const end = edges[bins.length] || 1;
+  const ticks = linearAxis(end, formatTime, Math.max(2, width / 130)).ticks.filter((tick) => tick <= end);
+  const { element, x, y } = plot(
+    column.heading,
+    width,
+    TIMELINE_HEIGHT,
+    { least: 0, most: end, ticks, label: formatTime },
+    up,
   );
-  const targets = known.map((bin) => {
-    const [left, right] = [x(bin.start_us), x(bin.start_us + bin.span_us)];
-    const target = svg("rect", {
-      class: "bin",
-      x: left,
-      width: right - left,
-      y: y(up.most),
-      height: y(0) - y(up.most),
-    });
-    return withTip(target, () => ({
-      title: `${formatTime(bin.span_us)} from ${formatTime(bin.start_us)}`,
-      facts: [[column.heading, formatCell(column, bin[column.key])]],
+  let outline = "";
+  const targets = bins.flatMap((bin, index) => {
+    const value = bin[column.key];
+    if (value === null) return [];
+    const [left, right] = [x(edges[index]), x(edges[index + 1])];
+    outline += `M${left} ${y(0)}V${y(value)}H${right}V${y(0)}Z`;
+    const box = { x: left, width: Math.max(0, right - left), y: y(up.most), height: y(0) - y(up.most) };
+    return withTip(svg("rect", { class: "bin", ...box }), () => ({
+      title: `${formatTime(edges[index])} to ${formatTime(edges[index + 1])}`,
+      facts: [[column.heading, formatCell(column, value)]],
     }));
   });
-  element.append(svg("path", { class: `area ${column.type}`, d: d.join("") }), ...stepWithArrows(targets));
+  element.append(svg("path", { class: `area ${column.type}`, d: outline }), ...stepWithArrows(targets));
   return element;
 }
 
-/** @param {Table} table
- * @param {Row[]} bins */
-function timelineCharts(table, bins) {
+export function timelineView() {
+  const table = tableWith("timeline", "start_us", "span_us");
+  if (!table || !(columnOf(table, "busy_pct") || columnOf(table, "allocated_bytes"))) return undefined;
+  const bins = [...table.rows].sort((a, b) => a.start_us - b.start_us);
+  const isLate = bins[0].start_us > bins[bins.length - 1].start_us / 4;
+  const origin = isLate ? bins[0].start_us : 0;
+  const since = isLate ? `; 0 is ${formatTime(origin)} into the trace` : "";
   const charts = [
     { title: "GPU use", key: "busy_pct", up: linearAxis(100, (value) => `${value}%`) },
     {
@@ -70,36 +60,20 @@ function timelineCharts(table, bins) {
       up: linearAxis(largestOf(bins, "allocated_bytes"), (value) => formatScaled(value, "B")),
     },
   ];
-  return charts.map(({ title, key, up }) => {
-    const column = columnOf(table, key);
-    return (
-      column &&
-      card(
-        title,
-        column.help,
-        fitted(TIMELINE_HEIGHT, (width) => binChart(bins, column, up, width)),
-      )
-    );
-  });
-}
-
-export function timelineView() {
-  const table = tableWith("timeline", "start_us", "span_us");
-  if (!table || !(columnOf(table, "busy_pct") || columnOf(table, "allocated_bytes"))) return undefined;
-  return () => {
-    const series = timelineSeries(table);
-    const charts = html("div", { class: "cards" }, timelineCharts(table, series[0].rows));
-    const choice = chooser(
-      "Show",
-      series.map(({ name }) => name),
-      (index) => refill(charts, timelineCharts(table, series[index].rows)),
-    );
-    const related = ["steps", "idle", "gaps"].flatMap((name) => tableWith(name) ?? []);
-    return [
-      cutNote(table),
-      choice && toolbar(choice),
-      charts,
-      ...related.map((other) => card(other.title, other.help, grid(other, { limit: 10, plain: true }))),
-    ];
-  };
+  const related = ["steps", "idle", "gaps"].flatMap((name) => tableWith(name) ?? []);
+  return () => [
+    cutNote(table),
+    ...charts.map(({ title, key, up }) => {
+      const column = columnOf(table, key);
+      return (
+        column &&
+        card(
+          title,
+          `${column.help}${since}`,
+          fitted(TIMELINE_HEIGHT, (width) => binChart(bins, origin, column, up, width)),
+        )
+      );
+    }),
+    ...related.map((other) => card(other.title, other.help, grid(other, { limit: 10, plain: true }))),
+  ];
 }

@@ -74,9 +74,11 @@ export function categoryLegend(categories) {
  * @param {number} whole */
 export function stackedBar(parts, whole) {
   const label = parts.map(({ name, value }) => `${name} ${formatShare(value, whole)}`).join(", ");
-  const pieces = parts.map(({ value, color }) =>
-    html("span", { style: `width:${whole > 0 ? (100 * value) / whole : 0}%;background:${color}` }),
-  );
+  const pieces = parts
+    .filter(({ value }) => value > 0)
+    .map(({ value, color }) =>
+      html("span", { style: `width:${whole > 0 ? (100 * value) / whole : 0}%;background:${color}` }),
+    );
   return html("div", { class: "stack", role: "img", "aria-label": label }, pieces);
 }
 

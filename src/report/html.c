@@ -44,6 +44,7 @@ static void append_column(tpa_text *text, const tpa_table *table, size_t index)
     append_flag(text, "bar", column->flags & TPA_BAR);
     append_flag(text, "signed", column->flags & TPA_SIGNED);
     append_flag(text, "long", column->flags & TPA_LONG);
+    append_flag(text, "section", column->flags & TPA_HEADING);
     append_flag(text, "link", tpa_is_tree_link(table, index));
     tpa_append_string(text, "}");
 }

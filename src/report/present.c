@@ -63,7 +63,9 @@ static const char *rounded(tpa_arena *arena, const tpa_column *column, tpa_cell 
     case TPA_FLAG:
         return cell.integer ? "yes" : "no";
     case TPA_PERCENT:
-        return tpa_format(arena, "%.1f%%", cell.real);
+        return cell.real > 0 && cell.real < 0.05 && !(column->flags & TPA_SIGNED)
+                   ? "<0.1%"
+                   : tpa_format(arena, "%.1f%%", cell.real);
     case TPA_BYTES:
         return tpa_format_scaled(arena, cell.real, "B");
     case TPA_FLOP:

@@ -56,7 +56,7 @@ typedef struct {
     lxw_error failure; /* the first one */
     tpa_text scratch;
     /* Made on first use. */
-    lxw_format *styles[TPA_STYLE_COUNT], *indents[TPA_DEEPEST_INDENT + 1], *numbers[TPA_FLOP + 1][3];
+    lxw_format *styles[TPA_STYLE_COUNT], *indents[TPA_DEEPEST_INDENT + 1], *numbers[TPA_FLOP + 1][4];
 } tpa_book;
 
 /* workbook_cells.c */
@@ -71,6 +71,9 @@ void tpa_book_text(tpa_book *book, lxw_worksheet *sheet, size_t row, size_t colu
 void tpa_book_cell(tpa_book *book, lxw_worksheet *sheet, size_t row, size_t column, const tpa_column *kind,
                    tpa_cell cell);
 void tpa_book_link(tpa_book *book, lxw_worksheet *sheet, size_t row, size_t column, const char *target);
+/* Makes room for `text` wrapped at `letters`: merged cells never grow by themselves, and others only in
+ * some programs. `padding` is in points. */
+void tpa_book_fit_row(lxw_worksheet *sheet, size_t row, const char *text, size_t letters, double padding);
 /* With the unit that the cells are in. */
 const char *tpa_book_heading(tpa_book *book, const tpa_column *column);
 

@@ -26,7 +26,7 @@ static const struct {
     [TPA_STYLE_ALERT] = {.color = TPA_WORSE, .bold = true},
     [TPA_STYLE_STRONG] = {.bold = true, .wrapped = true},
     [TPA_STYLE_WRAPPED] = {.wrapped = true, .vertical = LXW_ALIGN_VERTICAL_TOP},
-    [TPA_STYLE_REMARK] = {.color = TPA_MUTED, .wrapped = true},
+    [TPA_STYLE_REMARK] = {.size = 9, .color = TPA_MUTED, .wrapped = true},
     [TPA_STYLE_LINK] = {.color = TPA_ACCENT, .underlined = true},
     [TPA_STYLE_VALUE] = {.align = LXW_ALIGN_RIGHT, .wrapped = true},
     [TPA_STYLE_TEXT_HEADER] = {.color = LXW_COLOR_WHITE,
@@ -75,6 +75,7 @@ lxw_format *tpa_book_style(tpa_book *book, tpa_style style)
     format_set_font_size(format, looks[style].size > 0 ? looks[style].size : 11);
     format_set_align(format, looks[style].align);
     format_set_align(format, looks[style].vertical);
+    format_set_indent(format, looks[style].align == LXW_ALIGN_RIGHT || style == TPA_STYLE_REMARK);
     if (looks[style].color)
         format_set_font_color(format, looks[style].color);
     if (looks[style].background)
@@ -106,14 +107,17 @@ lxw_format *tpa_book_indent(tpa_book *book, int64_t depth)
 
 static lxw_format *number_format(tpa_book *book, const tpa_column *column, double value)
 {
+    /* "_W" leaves a letter's width before the next column's text. LibreOffice garbles it after an exponent.
+     */
     static const char *const patterns[] = {
-        [TPA_INTEGER] = "#,##0", [TPA_TIME] = "#,##0.0", [TPA_REAL] = "#,##0.00",
-        [TPA_PERCENT] = "0.0%",  [TPA_BYTES] = "#,##0",  [TPA_FLOP] = "0.00E+00"};
-    enum { NEUTRAL, RISE, FALL };
+        [TPA_INTEGER] = "#,##0_W", [TPA_TIME] = "#,##0.0_W", [TPA_REAL] = "#,##0.00_W",
+        [TPA_PERCENT] = "0.0%_W",  [TPA_BYTES] = "#,##0_W",  [TPA_FLOP] = "0.00E+00"};
+    enum { NEUTRAL, RISE, FALL, NAME };
     int change = !(column->flags & TPA_SIGNED) || value == 0 ? NEUTRAL : value > 0 ? RISE : FALL;
-    lxw_format **format = &book->numbers[column->type][change];
+    bool is_name = column->type == TPA_INTEGER && column->role == TPA_KEY;
+    lxw_format **format = &book->numbers[column->type][is_name ? NAME : change];
     if (!*format) {
-        const char *pattern = patterns[column->type];
+        const char *pattern = is_name ? "0_W" : patterns[column->type];
         *format = new_format(book);
         format_set_num_format(*format,
                               change ? tpa_format(book->arena, "+%s;-%s", pattern, pattern) : pattern);
@@ -185,9 +189,8 @@ void tpa_book_cell(tpa_book *book, lxw_worksheet *sheet, size_t row, size_t colu
     } else {
         double value = tpa_cell_number(kind->type, cell);
         value /= kind->type == TPA_TIME ? 1000 : kind->type == TPA_PERCENT ? 100 : 1;
-        bool is_name = kind->type == TPA_INTEGER && kind->role == TPA_KEY;
         tpa_book_check(book, worksheet_write_number(sheet, (lxw_row_t)row, (lxw_col_t)column, value,
-                                                    is_name ? NULL : number_format(book, kind, value)));
+                                                    number_format(book, kind, value)));
     }
 }
 
@@ -196,6 +199,13 @@ void tpa_book_link(tpa_book *book, lxw_worksheet *sheet, size_t row, size_t colu
     tpa_book_check(book, worksheet_write_url_opt(sheet, (lxw_row_t)row, (lxw_col_t)column,
                                                  tpa_format(book->arena, "internal:'%s'!A1", target),
                                                  tpa_book_style(book, TPA_STYLE_LINK), target, NULL));
+}
+
+void tpa_book_fit_row(lxw_worksheet *sheet, size_t row, const char *text, size_t letters, double padding)
+{
+    enum { MOST_LINES = 25 };
+    size_t lines = 1 + strnlen(text ? text : "", letters * MOST_LINES) / letters;
+    worksheet_set_row(sheet, (lxw_row_t)row, (double)lines * LXW_DEF_ROW_HEIGHT + padding, NULL);
 }
 
 const char *tpa_book_heading(tpa_book *book, const tpa_column *column)

@@ -104,11 +104,11 @@ static bool draw_bars(gallery *charts, bar_chart spec)
     lxw_chart *chart = new_chart(charts, LXW_CHART_BAR,
                                  tpa_format(book->arena, "%s%s (%s)", spec.title, part, in_ms ? "ms" : "µs"));
     if (is_change) {
-        add_bar_series(charts, chart, first, 1, "More in B", TPA_WORSE, "+#,##0.0;;");
-        add_bar_series(charts, chart, first, 2, "Less in B", TPA_BETTER, ";-#,##0.0;");
+        add_bar_series(charts, chart, first, 1, "More in B", TPA_WORSE, "+#,##0.00;;");
+        add_bar_series(charts, chart, first, 2, "Less in B", TPA_BETTER, ";-#,##0.00;");
         chart_set_series_overlap(chart, 100);
     } else {
-        add_bar_series(charts, chart, first, 1, spec.title, TPA_ACCENT, "#,##0.0");
+        add_bar_series(charts, chart, first, 1, spec.title, TPA_ACCENT, "#,##0.00");
         chart_legend_set_position(chart, LXW_CHART_LEGEND_NONE);
     }
     chart_set_series_gap(chart, 45);
@@ -220,8 +220,12 @@ static void draw_roofline(gallery *charts)
     extent across = {INFINITY, 0}, up = {INFINITY, 0};
     tpa_indices points = {0}, roofs = {0};
     size_t total = 0;
+    /* Tiny ops would stretch the axes by decades. */
+    double negligible = tpa_get_real(tpa_summary(charts->book->report), "gpu_time_us") / 5000;
     for (size_t i = 0; i < tpa_row_count(ops); i++) {
-        if (!is_plotted(tpa_row_at(ops, i)) || ++total > MOST_POINTS)
+        total += is_plotted(tpa_row_at(ops, i));
+        if (!is_plotted(tpa_row_at(ops, i)) || points.count == MOST_POINTS ||
+            tpa_get_real(tpa_row_at(ops, i), "time_us") < negligible)
             continue;
         include(&across, tpa_get_real(tpa_row_at(ops, i), "flop_per_byte"));
         include(&up, tpa_get_real(tpa_row_at(ops, i), "tflop_per_s"));

@@ -33,7 +33,9 @@ static const char *sheet_name(tpa_book *book, const char *title)
     tpa_append_string(&plain, "");
     for (; *title; title++) {
         bool allowed = (unsigned char)*title < 0x80 && (isalnum(*title) || strchr(" _-.,()+", *title));
-        if ((*title & 0xC0) != 0x80)
+        if (*title == '[' || *title == ']')
+            tpa_append_string(&plain, *title == '[' ? "(" : ")");
+        else if ((*title & 0xC0) != 0x80)
             tpa_append(&plain, allowed ? title : "-", 1);
     }
     for (int attempt = 1;; attempt++) {
@@ -56,19 +58,30 @@ static bool has_value(const tpa_sheet *sheet, size_t column)
     return false;
 }
 
-/* `title_column` is left out, since the sheet's title says it. */
-static void add_sheet(tpa_book *book, const tpa_table *table, const char *title, tpa_indices rows,
-                      int title_column)
+/* The title up to its colon. libxlsxwriter only quotes names with a space or the like, and Excel would
+ * take a bare GPT2 for a cell. */
+static const char *detail_name(tpa_arena *arena, const char *title)
 {
-    tpa_sheet sheet = {table, sheet_name(book, title), title, rows, .total_rows = rows.count};
-    sheet.total_rows += title_column < 0 ? table->omitted_rows : 0;
+    const char *colon = strstr(title, ": ");
+    const char *name = colon ? tpa_copy_string(arena, title, (size_t)(colon - title)) : title;
+    return strchr(name, ' ') ? name : tpa_format(arena, "%s detail", name);
+}
+
+/* A detail's sheet leaves out the columns that only say which detail it is. */
+static void add_sheet(tpa_book *book, const tpa_table *table, const char *title, tpa_indices rows,
+                      bool is_detail)
+{
+    const char *name = sheet_name(book, is_detail ? detail_name(book->arena, title) : title);
+    tpa_sheet sheet = {table, name, title, rows, .total_rows = rows.count + table->omitted_rows};
     sheet.rows.count = rows.count < MOST_ROWS ? rows.count : MOST_ROWS;
     for (int last = 0; last <= 1; last++) {
         for (size_t i = 0; i < table->columns.count; i++) {
             const tpa_column *column = &table->columns.items[i];
             bool is_link = tpa_is_tree_link(table, i);
-            if (last == ((column->flags & TPA_LONG) || is_link) && (int)i != title_column &&
-                !(is_link && tpa_equal(column->key, "parent")) && has_value(&sheet, i))
+            bool is_implied =
+                (is_link && tpa_equal(column->key, "parent")) ||
+                (is_detail && ((column->flags & TPA_HEADING) || tpa_equal(column->key, "order")));
+            if (last == ((column->flags & TPA_LONG) || is_link) && !is_implied && has_value(&sheet, i))
                 TPA_PUSH(book->arena, sheet.columns, (uint32_t)i);
         }
     }
@@ -76,20 +89,25 @@ static void add_sheet(tpa_book *book, const tpa_table *table, const char *title,
         TPA_PUSH(book->arena, book->sheets, sheet);
 }
 
-/* A sheet for each value of the `detail` column. False when the table is better left whole. */
+/* A sheet for each value of the TPA_HEADING column. False when the table is better left whole. */
 static bool add_detail_sheets(tpa_book *book, const tpa_table *table)
 {
+    const char *key = NULL;
+    TPA_EACH (column, table->columns)
+        key = column->flags & TPA_HEADING ? column->key : key;
+    if (!key || table->omitted_rows)
+        return false;
     tpa_pool *titles = tpa_pool_new(book->arena);
     tpa_indices *parts = TPA_NEW(book->arena, tpa_indices, MOST_DETAIL_SHEETS + 1);
     for (size_t i = 0; i < table->row_count; i++) {
-        const char *title = tpa_get_text(tpa_row_at(table, i), "detail");
+        const char *title = tpa_get_text(tpa_row_at(table, i), key);
         uint32_t id = title ? tpa_intern_string(titles, title) : 0;
         if (!id || id > MOST_DETAIL_SHEETS)
             return false;
         TPA_PUSH(book->arena, parts[id], (uint32_t)i);
     }
     for (uint32_t id = 1; id < tpa_pool_count(titles); id++)
-        add_sheet(book, table, tpa_pool_get(titles, id), parts[id], tpa_column_index(table, "detail"));
+        add_sheet(book, table, tpa_pool_get(titles, id), parts[id], true);
     return true;
 }
 
@@ -97,8 +115,7 @@ void tpa_book_plan(tpa_book *book)
 {
     TPA_EACH (table, book->report->tables) {
         const tpa_schema *schema = (*table)->schema;
-        bool in_parts = tpa_equal(schema->name, "module_detail") && !(*table)->omitted_rows;
-        if (!(schema->flags & TPA_STATE) && !(in_parts && add_detail_sheets(book, *table)))
-            add_sheet(book, *table, schema->title, tpa_leading_rows(book->arena, *table, SIZE_MAX), -1);
+        if (!(schema->flags & TPA_STATE) && !add_detail_sheets(book, *table))
+            add_sheet(book, *table, schema->title, tpa_leading_rows(book->arena, *table, SIZE_MAX), false);
     }
 }

@@ -2,15 +2,12 @@
 #include "present.h"
 #include "workbook.h"
 
-#include <math.h>
-
 enum {
     NAME_WIDTH = 30,
     VALUE_WIDTH = 17,
-    REMARK_WIDTH = 62,
+    REMARK_WIDTH = 66,
+    REMARK_LETTERS = 92, /* that fit it, in their smaller font */
     LAST_COLUMN = 2,
-    LINE_HEIGHT = 15,
-    TALLEST_ROW = 409,
     SHOWN_PARAGRAPHS = 5,
 };
 
@@ -20,12 +17,10 @@ typedef struct {
     lxw_row_t row;
 } cursor;
 
-/* Merged cells don't grow with their text, so the height is estimated. */
 static void write_across(cursor *at, const char *text, tpa_style style, double padding)
 {
     lxw_format *format = tpa_book_style(at->book, style);
-    double lines = ceil((double)(strlen(text) + 1) / (NAME_WIDTH + VALUE_WIDTH + REMARK_WIDTH));
-    worksheet_set_row(at->sheet, at->row, fmin(lines * LINE_HEIGHT + padding, TALLEST_ROW), NULL);
+    tpa_book_fit_row(at->sheet, at->row, text, NAME_WIDTH + VALUE_WIDTH + REMARK_WIDTH, padding);
     tpa_book_check(at->book, worksheet_merge_range(at->sheet, at->row, 0, at->row, LAST_COLUMN, "", format));
     tpa_book_text(at->book, at->sheet, at->row++, 0, text, format);
 }
@@ -38,7 +33,7 @@ static void write_section(cursor *at, const char *title)
 static void write_remark(cursor *at, const char *remark)
 {
     lxw_format *format = tpa_book_style(at->book, TPA_STYLE_REMARK);
-    format_set_indent(format, 1);
+    tpa_book_fit_row(at->sheet, at->row, remark, REMARK_LETTERS, 0);
     tpa_book_text(at->book, at->sheet, at->row++, LAST_COLUMN, remark, format);
 }
 
@@ -72,14 +67,16 @@ static void write_prose(cursor *at, const tpa_table *table)
         write_paragraph(at, tpa_row_at(table, i));
 }
 
-static void write_figures(cursor *at)
+static void write_figures(cursor *at, const char *title, unsigned brief_flag)
 {
     tpa_row summary = tpa_summary(at->book->report);
-    write_section(at, "Key figures");
+    lxw_row_t first = at->row;
     for (size_t i = 0; i < summary.table->columns.count; i++) {
         const tpa_column *column = &summary.table->columns.items[i];
-        if (!summary.cells[i].known)
+        if (!summary.cells[i].known || (column->flags & TPA_BRIEF) != brief_flag)
             continue;
+        if (at->row == first)
+            write_section(at, title);
         tpa_book_text(at->book, at->sheet, at->row, 0, tpa_book_heading(at->book, column), NULL);
         if (column->type == TPA_TEXT || column->type == TPA_FLAG)
             tpa_book_text(at->book, at->sheet, at->row, 1,
@@ -129,11 +126,12 @@ lxw_worksheet *tpa_book_write_summary(tpa_book *book)
     TPA_EACH (table, report->tables)
         if ((*table)->schema->flags & TPA_PROSE)
             write_prose(&at, *table);
-    write_figures(&at);
+    write_figures(&at, "Key figures", TPA_BRIEF);
     write_contents(&at);
     if (report->notes.count)
         write_section(&at, "Notes");
     TPA_EACH (note, report->notes)
         write_across(&at, *note, TPA_STYLE_WRAPPED, 3);
+    write_figures(&at, "More figures", 0);
     return at.sheet;
 }

@@ -9,6 +9,7 @@ enum {
     SAMPLED_ROWS = 200,
     WIDEST_TEXT = 56,
     WIDEST_LONG_TEXT = 90,
+    MEANING_WIDTH = 100,
     DEEPEST_OUTLINE = 7,
 };
 
@@ -33,7 +34,7 @@ static double content_width(const tpa_sheet *plan, size_t index)
     if (column->type == TPA_TEXT)
         return fmin(widest * 1.05, column->flags & TPA_LONG ? WIDEST_LONG_TEXT : WIDEST_TEXT);
     double digits = floor(log10(fmax(1, column->type == TPA_TIME ? largest / 1000 : largest))) + 1;
-    return (column->type == TPA_FLOP ? 9 : digits * 4 / 3 + 3) + (column->flags & TPA_BAR ? 5 : 0);
+    return (column->type == TPA_FLOP ? 10 : digits * 4 / 3 + 4) + (column->flags & TPA_BAR ? 5 : 0);
 }
 
 /* The least width at which the heading wraps to two lines. */
@@ -45,7 +46,7 @@ static double heading_width(const char *heading)
         size_t longer = before > after ? before : after;
         best = longer < best ? longer : best;
     }
-    return (double)best * 1.1 + 1;
+    return (double)best * 1.1 + 2;
 }
 
 static void add_bars(tpa_book *book, lxw_worksheet *sheet, const tpa_sheet *plan, lxw_col_t position)
@@ -74,7 +75,9 @@ static void write_header(tpa_book *book, lxw_worksheet *sheet, const tpa_sheet *
     const tpa_table *table = plan->table;
     lxw_col_t count = (lxw_col_t)plan->columns.count;
     worksheet_autofilter(sheet, HEADER_ROW, 0, (lxw_row_t)(HEADER_ROW + plan->rows.count), count - 1);
-    worksheet_freeze_panes(sheet, HEADER_ROW + 1, 0);
+    worksheet_print_area(sheet, 0, 0, (lxw_row_t)(HEADER_ROW + plan->rows.count), count - 1);
+    bool starts_with_name = table->columns.items[plan->columns.items[0]].type == TPA_TEXT;
+    worksheet_freeze_panes(sheet, HEADER_ROW + 1, starts_with_name);
     if (plan->rows.count < plan->total_rows)
         write_caption(book, sheet, plan->title,
                       tpa_format(book->arena,
@@ -99,6 +102,16 @@ static void write_header(tpa_book *book, lxw_worksheet *sheet, const tpa_sheet *
     }
 }
 
+static const char *longest_text(tpa_row row)
+{
+    const char *longest = "";
+    TPA_EACH (column, row.table->columns) {
+        const char *text = tpa_get_text(row, column->key);
+        longest = text && strlen(text) > strlen(longest) ? text : longest;
+    }
+    return longest;
+}
+
 static void write_row(tpa_book *book, lxw_worksheet *sheet, const tpa_sheet *plan, size_t line, tpa_row row)
 {
     unsigned flags = plan->table->schema->flags;
@@ -107,6 +120,8 @@ static void write_row(tpa_book *book, lxw_worksheet *sheet, const tpa_sheet *pla
         lxw_row_col_options outline = {.level = depth < DEEPEST_OUTLINE ? (uint8_t)depth : DEEPEST_OUTLINE};
         worksheet_set_row_opt(sheet, (lxw_row_t)line, LXW_DEF_ROW_HEIGHT, NULL, &outline);
     }
+    if (flags & TPA_PROSE)
+        tpa_book_fit_row(sheet, line, longest_text(row), WIDEST_TEXT - 4, 6);
     for (size_t i = 0; i < plan->columns.count; i++) {
         const tpa_column *column = &plan->table->columns.items[plan->columns.items[i]];
         tpa_cell cell = row.cells[plan->columns.items[i]];
@@ -146,7 +161,7 @@ void tpa_book_write_glossary(tpa_book *book)
     static const struct {
         const char *heading;
         double width;
-    } fields[] = {{"Sheet", 30}, {"Column", 28}, {"Meaning", 100}, {"Key in JSON and CSV", 40}};
+    } fields[] = {{"Sheet", 30}, {"Column", 28}, {"Meaning", MEANING_WIDTH}, {"Key in JSON and CSV", 40}};
     lxw_worksheet *sheet = tpa_book_add_sheet(book, TPA_COLUMNS_SHEET);
     worksheet_freeze_panes(sheet, HEADER_ROW + 1, 0);
     write_caption(book, sheet, "What each column means",
@@ -166,7 +181,8 @@ void tpa_book_write_glossary(tpa_book *book)
             const tpa_column *column = &table->columns.items[i];
             if (!is_shown(book, plan, i))
                 continue;
-            tpa_book_text(book, sheet, ++line, 0, table->schema->title, NULL);
+            tpa_book_fit_row(sheet, ++line, column->help, MEANING_WIDTH, 0);
+            tpa_book_text(book, sheet, line, 0, table->schema->title, NULL);
             tpa_book_text(book, sheet, line, 1, tpa_book_heading(book, column), NULL);
             tpa_book_text(book, sheet, line, 2, column->help, tpa_book_style(book, TPA_STYLE_WRAPPED));
             tpa_book_text(book, sheet, line, 3, column->key, NULL);

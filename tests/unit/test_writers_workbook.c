@@ -93,10 +93,10 @@ TEST(any_text_gives_well_formed_xml)
 
 TEST(each_detail_gets_a_sheet_with_a_valid_name)
 {
-    static const char *const titles[] = {"aten::mm/é", "history", "ATEN--MM--", "summary",
+    static const char *const titles[] = {"aten::mm/é", "GPT2: GPT2_3", "ATEN--MM--", "Block [A]",
                                          "AVeryLongNameOfSomeDecoderLayer_12 (decode)"};
-    static const char *const names[] = {"aten--mm-- 2", "history 2", "ATEN--MM--", "summary 2",
-                                        "AVeryLongNameOfSo.._12 (decode)"};
+    static const char *const names[] = {"aten--mm-- detail 2", "GPT2 detail", "ATEN--MM-- detail",
+                                        "Block (A)", "AVeryLongNameOfSo.._12 (decode)"};
     tpa_report *report = sample_report();
     for (size_t i = 0; i < TPA_COUNT(titles); i++) {
         tpa_row row = tpa_row_begin(tpa_report_table(report, &details));

@@ -50,7 +50,7 @@ static const tpa_column clock_columns[] = {
     {"start_us", TPA_TIME, TPA_MIN, 0, "Start"},
 };
 static const tpa_column detail_columns[] = {
-    {"detail", TPA_TEXT, TPA_KEY, 0, "Instance"},
+    {"detail", TPA_TEXT, TPA_KEY, TPA_HEADING, "Instance"},
     {"position", TPA_INTEGER, TPA_KEY, 0, "Position"},
     {"delta_us", TPA_TIME, TPA_SUM, TPA_SIGNED | TPA_BAR, "Change"},
 };
