@@ -1,0 +1,124 @@
+/* Module calls, and their grouping into two trees: by name and by type. */
+#include "stages.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+enum { LONGEST_PATH = 1000 };
+
+uint32_t tpa_add_module(tpa_linked *linked, const char *name, tpa_module module)
+{
+    size_t length = strlen(name), digits = length;
+    while (digits && isdigit((unsigned char)name[digits - 1]))
+        digits--;
+    bool numbered = digits > 1 && digits < length && name[digits - 1] == '_';
+    module.span.name = tpa_link_intern(linked, length ? name : "(unnamed)");
+    module.type = numbered ? tpa_intern(linked->trace->strings, name, digits - 1) : module.span.name;
+    TPA_PUSH(linked->arena, linked->modules, module);
+    return (uint32_t)linked->modules.count - 1;
+}
+
+void tpa_find_modules(tpa_linked *linked, const tpa_spans *notable_frames)
+{
+    TPA_PUSH(linked->arena, linked->modules, (tpa_module){0});
+    for (uint32_t track = 0; track < linked->trace->tracks.count; track++) {
+        uint32_t first = linked->tracks[track].first_module = (uint32_t)linked->modules.count, open = 0;
+        TPA_EACH (frame, notable_frames[track]) {
+            if (!(linked->frame_traits[frame->name] & TPA_FRAME_MODULE))
+                continue;
+            while (open && linked->modules.items[open].span.end <= frame->start)
+                open = linked->modules.items[open].parent;
+            const char *name = tpa_text_of(linked, frame->name) + strlen("nn.Module: ");
+            open = tpa_add_module(linked, name, (tpa_module){.span = *frame, .parent = open, .track = track});
+        }
+        linked->tracks[track].module_count = (uint32_t)linked->modules.count - first;
+    }
+}
+
+/* A call's structure is the multiset of its children's types, two levels deep. */
+static void find_structures(tpa_linked *linked, tpa_arena *scratch)
+{
+    tpa_module *modules = linked->modules.items;
+    uint64_t *children = TPA_NEW(scratch, uint64_t, linked->modules.count);
+    for (size_t i = linked->modules.count; --i > 0;) {
+        if (modules[i].origin == TPA_REPLAY)
+            continue;
+        children[modules[i].parent] += tpa_mix(modules[i].type, 1);
+        modules[modules[i].parent].structure += tpa_mix(modules[i].type, children[i]);
+    }
+}
+
+/* Very deep paths keep their end, after a hash of the rest, so that their total length stays linear. */
+static const char *join_path(tpa_arena *arena, const char *parent, const char *label)
+{
+    if (!parent)
+        return label;
+    size_t length = strlen(parent);
+    if (length <= LONGEST_PATH)
+        return tpa_format(arena, "%s/%s", parent, label);
+    return tpa_format(arena, "...%016" PRIx64 "/%s", tpa_hash(parent, length), label);
+}
+
+typedef struct {
+    uint32_t parent, name, phase, unused;
+    uint64_t structure;
+} group_key;
+
+static void label_groups(tpa_linked *linked, tpa_grouping grouping, const tpa_pool *keys, tpa_arena *scratch)
+{
+    size_t count = linked->groups[grouping].count;
+    tpa_pool *families = tpa_pool_new(scratch);
+    uint32_t *family = TPA_NEW(scratch, uint32_t, count), *variants = TPA_NEW(scratch, uint32_t, count);
+    uint32_t *variant = TPA_NEW(scratch, uint32_t, count);
+    for (uint32_t i = 1; i < count; i++) {
+        group_key key = *(const group_key *)tpa_pool_get(keys, i);
+        key.structure = 0;
+        family[i] = TPA_GROUP(families, key);
+        variant[i] = variants[family[i]]++;
+    }
+    for (uint32_t i = 1; i < count; i++) {
+        tpa_module_group *group = &linked->groups[grouping].items[i];
+        group->label = tpa_text_of(linked, ((const group_key *)tpa_pool_get(keys, i))->name);
+        if (variants[family[i]] > 1)
+            group->label = variant[i] < 26
+                               ? tpa_format(linked->arena, "%s [%c]", group->label, 'A' + variant[i])
+                               : tpa_format(linked->arena, "%s [%u]", group->label, variant[i] + 1);
+        group->path =
+            join_path(linked->arena, linked->groups[grouping].items[group->parent].path, group->label);
+    }
+}
+
+static void group_calls(tpa_linked *linked, tpa_grouping grouping, tpa_arena *scratch)
+{
+    tpa_pool *keys = tpa_pool_new(scratch);
+    TPA_PUSH(linked->arena, linked->groups[grouping], (tpa_module_group){0});
+    for (uint32_t i = 1; i < linked->modules.count; i++) {
+        tpa_module *module = &linked->modules.items[i];
+        uint32_t parent = linked->modules.items[module->parent].group[grouping];
+        tpa_module_group outer = linked->groups[grouping].items[parent];
+        tpa_phase phase = parent ? outer.phase : tpa_phase_at(linked, module->track, module->span.start);
+        phase = tpa_is_serving(phase) ? phase : TPA_NO_PHASE;
+        group_key key = grouping == TPA_BY_PATH
+                            ? (group_key){parent, module->span.name, phase, 0, 0}
+                            : (group_key){parent, module->type, phase, 0, module->structure};
+        module->group[grouping] = tpa_intern(keys, &key, sizeof key);
+        if (module->group[grouping] == linked->groups[grouping].count)
+            TPA_PUSH(linked->arena, linked->groups[grouping],
+                     (tpa_module_group){parent, parent ? outer.depth + 1 : 0, i, phase});
+    }
+    label_groups(linked, grouping, keys, scratch);
+}
+
+void tpa_group_modules(tpa_linked *linked)
+{
+    tpa_arena *scratch = tpa_arena_new();
+    find_structures(linked, scratch);
+    group_calls(linked, TPA_BY_PATH, scratch);
+    group_calls(linked, TPA_BY_TYPE, scratch);
+    tpa_arena_free(scratch);
+}
+
+const char *tpa_module_path(const tpa_linked *linked, uint32_t module, tpa_grouping grouping)
+{
+    return linked->groups[grouping].items[linked->modules.items[module].group[grouping]].path;
+}

@@ -1,0 +1,56 @@
+/* Summing the selected GPU events that have the same owners. */
+#include "stages.h"
+
+#include <math.h>
+
+enum { COUNTED_AS_OP = 1, COUNTED_AS_OWNER = 2 };
+
+static void add_known(double *sum, double value)
+{
+    if (!isnan(value))
+        *sum = isnan(*sum) ? value : *sum + value;
+}
+
+static bool first_time(uint8_t *counted, uint32_t op, uint8_t role)
+{
+    bool first = op && !(counted[op] & role);
+    counted[op] |= role;
+    return first;
+}
+
+void tpa_gather_sites(tpa_linked *linked)
+{
+    tpa_arena *scratch = tpa_arena_new();
+    tpa_pool *keys = tpa_pool_new(scratch);
+    uint8_t *counted = TPA_NEW(scratch, uint8_t, linked->ops.count);
+    TPA_EACH (work, linked->work) {
+        if (!work->selected)
+            continue;
+        uint32_t owner = work->owner ? work->owner : work->place.op;
+        const tpa_op_call *op = &linked->ops.items[work->place.op], *owning = &linked->ops.items[owner];
+        uint32_t op_name = work->place.op ? op->name : tpa_link_intern(linked, tpa_op_name_of(linked, work));
+        tpa_site_key key = {.kernel = work->kernel,
+                            .device = linked->tracks[work->track].device,
+                            .event_args = work->event->span.args,
+                            .op_name = op_name,
+                            .owner_name = owner ? owning->name : op_name,
+                            .owner_args = owning->args,
+                            .cost = work->owner ? owning->cost : 0,
+                            .module_group = linked->modules.items[work->place.module].group[TPA_BY_TYPE],
+                            .source = work->place.source,
+                            .slot = work->slot,
+                            .phase = work->launch ? work->launch->phase : TPA_NO_PHASE,
+                            .backward = work->launch && work->launch->backward};
+        work->site = TPA_GROUP(keys, key);
+        if (work->site == linked->sites.count)
+            TPA_PUSH(linked->arena, linked->sites, (tpa_site){.key = key, .flop = NAN, .bytes = NAN});
+        tpa_site *site = &linked->sites.items[work->site];
+        site->count++;
+        site->time += tpa_work_time(work);
+        site->op_calls += first_time(counted, work->place.op, COUNTED_AS_OP);
+        site->owner_calls += first_time(counted, owner, COUNTED_AS_OWNER);
+        add_known(&site->flop, work->flop);
+        add_known(&site->bytes, work->bytes);
+    }
+    tpa_arena_free(scratch);
+}
