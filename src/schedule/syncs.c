@@ -1,0 +1,168 @@
+/* What each call waited for: from the profiler's sync records, else from the call itself. */
+#include "builder.h"
+
+#include "tpa/text.h"
+
+enum {
+    CLOCK_SLACK = 5000,
+    DEVICE_SYNC_SLACK = 200000,
+    SHORTEST_BLOCKED_COPY = 50000,
+    SHORTEST_BLOCKED_LAUNCH = 15000,
+    DEEP_QUEUE = 512, /* CUDA blocks at about 1,024 entries, of which not all are GPU events */
+};
+
+static uint64_t stream_key(const tpa_builder *b, uint32_t device_track, int64_t stream)
+{
+    return tpa_pair(b->linked->tracks[device_track].process, (uint32_t)stream);
+}
+
+void tpa_index_records(tpa_builder *b)
+{
+    const tpa_trace *trace = b->linked->trace;
+    b->record_by_correlation.arena = b->stream_by_number.arena = b->scratch;
+    for (uint32_t i = 0; i < trace->tracks.count; i++) {
+        if (trace->tracks.items[i].gpu.count)
+            tpa_map_put(&b->stream_by_number, stream_key(b, i, trace->tracks.items[i].stream), i + 1);
+        TPA_EACH (record, trace->tracks.items[i].syncs) {
+            TPA_PUSH(b->scratch, b->records, record);
+            TPA_PUSH(b->scratch, b->record_tracks, i);
+            tpa_map_put(&b->record_by_correlation, record->correlation, (uint32_t)b->records.count);
+        }
+    }
+}
+
+typedef struct {
+    const tpa_sync *record; /* NULL when the call has none */
+    uint32_t stream;        /* its track plus one, or 0 */
+    uint32_t producer;      /* the work before the awaited event, or TPA_NO_WORK */
+    bool names_event;
+} recorded_sync;
+
+static recorded_sync look_up(const tpa_builder *b, const tpa_linked_call *call)
+{
+    uint32_t index =
+        call->call->correlation ? tpa_map_get(&b->record_by_correlation, call->call->correlation) : 0;
+    if (!index)
+        return (recorded_sync){.producer = TPA_NO_WORK};
+    const tpa_sync *record = b->records.items[index - 1];
+    uint32_t device = b->record_tracks.items[index - 1];
+    uint32_t awaited = tpa_map_get(&b->stream_by_number, stream_key(b, device, record->awaited_stream));
+    uint32_t recorder = tpa_map_get(&b->linked->call_by_correlation, record->record_correlation);
+    return (recorded_sync){
+        record, tpa_map_get(&b->stream_by_number, stream_key(b, device, record->stream)),
+        awaited && recorder
+            ? tpa_last_issued(b, awaited - 1, b->linked->calls.items[recorder - 1].call->span.start)
+            : TPA_NO_WORK,
+        recorder != 0};
+}
+
+void tpa_note_stream_wait(tpa_builder *b, const tpa_linked_call *call)
+{
+    recorded_sync sync = look_up(b, call);
+    if (sync.stream && sync.producer != TPA_NO_WORK)
+        TPA_PUSH(b->scratch, b->streams[sync.stream - 1].awaited, sync.producer);
+    if (!sync.names_event) {
+        b->threads[call->track].last_stream_wait = call->call->span.start;
+        b->threads[call->track].just_waited = !b->records.count;
+    }
+}
+
+static void await_work(tpa_builder *b, uint32_t work, int64_t latest)
+{
+    if (work != TPA_NO_WORK && tpa_span_of(b, work)->end <= latest)
+        tpa_consider(b, tpa_end_node(b, work), CLOCK_SLACK, TPA_EDGE_SYNC);
+}
+
+/* Streams that are still running belong to another device, and stay on the list. */
+static void await_device(tpa_builder *b, const tpa_span *call)
+{
+    size_t kept = 0;
+    TPA_EACH (track, b->unsynced) {
+        tpa_stream_state *stream = &b->streams[*track];
+        size_t before = b->candidates.count;
+        await_work(b, stream->next - 1, call->end + DEVICE_SYNC_SLACK);
+        stream->is_unsynced = b->candidates.count == before;
+        if (stream->is_unsynced)
+            b->unsynced.items[kept++] = *track;
+    }
+    b->unsynced.count = kept;
+}
+
+static void await_stream(tpa_builder *b, const tpa_linked_call *call)
+{
+    const tpa_span *span = &call->call->span;
+    recorded_sync sync = look_up(b, call);
+    if (sync.names_event)
+        await_work(b, sync.producer, span->end + DEVICE_SYNC_SLACK);
+    else if (sync.stream)
+        await_work(b, tpa_last_issued(b, sync.stream - 1, span->start), span->end + DEVICE_SYNC_SLACK);
+    else {
+        /* Slack is for a stream's last event only: otherwise it would reach past the awaited one. */
+        uint32_t work = tpa_last_to_end(b, span->start, span->end + CLOCK_SLACK, UINT32_MAX);
+        if (work == TPA_NO_WORK || work + 1 != b->streams[b->linked->work.items[work].track].next)
+            work = tpa_last_to_end(b, INT64_MIN, span->end, UINT32_MAX);
+        await_work(b, work, INT64_MAX);
+    }
+}
+
+static void await_copy(tpa_builder *b, const tpa_linked_call *call, uint32_t own)
+{
+    const tpa_span *span = &call->call->span, *copy = tpa_span_of(b, own);
+    bool may_block = !strstr(tpa_text_of(b->linked, span->name), "Async") ||
+                     strstr(tpa_text_of(b->linked, copy->name), "Pageable") ||
+                     tpa_duration(span) > SHORTEST_BLOCKED_COPY;
+    if (may_block && copy->end <= span->end)
+        tpa_consider(b, tpa_end_node(b, own), 0, TPA_EDGE_HOST);
+    else if (may_block && copy->start <= span->end && tpa_duration(span) > SHORTEST_BLOCKED_COPY)
+        tpa_consider(b, b->schedule->work_start[own], 0,
+                     TPA_EDGE_HOST); /* It returned once the data was staged. */
+}
+
+/* A launch into a full queue returns when an earlier event makes room. */
+static bool await_room(tpa_builder *b, const tpa_span *call, uint32_t own)
+{
+    if (tpa_duration(call) < SHORTEST_BLOCKED_LAUNCH)
+        return false;
+    const tpa_stream_state *stream = &b->streams[b->linked->work.items[own].track];
+    if (own < stream->first + DEEP_QUEUE || tpa_span_of(b, own - DEEP_QUEUE)->end < call->start)
+        return false;
+    uint32_t work = tpa_last_to_end(b, call->start, call->end, UINT32_MAX);
+    if (work != TPA_NO_WORK)
+        tpa_consider(b, tpa_end_node(b, work), 0, TPA_EDGE_HOST);
+    return work != TPA_NO_WORK;
+}
+
+uint32_t tpa_end_call(tpa_builder *b, const tpa_linked_call *call, uint32_t start, uint32_t own)
+{
+    const tpa_span *span = &call->call->span;
+    bool syncs = call->kind == TPA_CALL_DEVICE_SYNC || call->kind == TPA_CALL_STREAM_SYNC,
+         queue_was_full = false;
+    tpa_consider(b, start, 0, TPA_EDGE_HOST);
+    if (call->kind == TPA_CALL_DEVICE_SYNC)
+        await_device(b, span);
+    else if (call->kind == TPA_CALL_STREAM_SYNC)
+        await_stream(b, call);
+    else if (call->kind == TPA_CALL_COPY && own != TPA_NO_WORK)
+        await_copy(b, call, own);
+    if (own != TPA_NO_WORK && b->candidates.count == 1)
+        queue_was_full = await_room(b, span, own + 1 > call->work_count ? own + 1 - call->work_count : own);
+
+    /* Freeing memory synchronises, but the rest of its time is work. */
+    bool only_waits = syncs && !strstr(tpa_text_of(b->linked, span->name), "Free");
+    size_t binding = 0;
+    int64_t released = span->start;
+    for (size_t i = 0; i < b->candidates.count; i++) {
+        tpa_edge *edge = &b->candidates.items[i];
+        edge->kind = only_waits ? TPA_EDGE_SYNC : TPA_EDGE_HOST;
+        if (b->schedule->nodes.items[edge->from].time > released) {
+            released = b->schedule->nodes.items[edge->from].time;
+            binding = i;
+        }
+    }
+    released = tpa_min(released, span->end);
+    /* Had nothing blocked it, the call would still have taken the time after its release. */
+    b->candidates.items[0].delay = span->end - released;
+    if (syncs || b->candidates.count > 1)
+        TPA_PUSH(b->arena, b->schedule->waits, (tpa_wait){call, released - span->start, queue_was_full});
+    return tpa_add_node(b, span->end, call->track, false, binding);
+}
