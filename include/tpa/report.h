@@ -48,6 +48,11 @@ void tpa_report_remove(tpa_report *report, const tpa_table *table);
 /* Finishes every table, drops the empty ones, and orders the rest as in `order`. */
 void tpa_report_finish(tpa_report *report, tpa_schemas order);
 
+/* Adds the source's warnings, and takes its inputs and selection where the report has none. */
+void tpa_report_inherit(tpa_report *report, const tpa_report *source);
+/* Whether the default text shows the table. */
+bool tpa_is_brief(const tpa_report *report, const tpa_table *table);
+
 /* A copy that the report owns, made valid UTF-8. */
 const char *tpa_report_text(tpa_report *report, const char *text);
 /* Adds a sentence to one of the report's lists, unless it is there already. */

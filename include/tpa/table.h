@@ -38,6 +38,7 @@ enum {
     TPA_BAR = 1 << 3,      /* worth drawing as a bar */
     TPA_SIGNED = 1 << 4,   /* a change, where more is worse */
     TPA_LONG = 1 << 5,     /* a full kernel name or the like, beside a short one */
+    TPA_HEADING = 1 << 6,  /* text gives each of its values a section */
 };
 
 typedef struct {
@@ -51,14 +52,17 @@ typedef struct {
 } tpa_column;
 
 enum {
-    TPA_ADDS_UP = 1 << 0,    /* the measure sums to the GPU time */
-    TPA_ON_REQUEST = 1 << 1, /* a row per event: built only when named */
-    TPA_STATE = 1 << 2,      /* tpa's own: saved under "state", never shown */
-    TPA_TREE = 1 << 3,       /* has path, parent, depth and label; children follow their parent */
-    TPA_PER_RANK = 1 << 4,   /* has a rank key, so rows of different ranks never merge */
-    TPA_PROSE = 1 << 5,      /* rows are read as paragraphs: a title, then the other text */
-    TPA_DIFFED = 1 << 6,     /* tpa diff compares it */
-    TPA_ASCENDING = 1 << 7,  /* the smallest `order` comes first */
+    TPA_ADDS_UP = 1 << 0,       /* the measure sums to the GPU time */
+    TPA_ON_REQUEST = 1 << 1,    /* a row per event: built only when named */
+    TPA_STATE = 1 << 2,         /* tpa's own: saved under "state", never shown */
+    TPA_TREE = 1 << 3,          /* has path, parent, depth and label; children follow their parent */
+    TPA_PER_RANK = 1 << 4,      /* has a rank key, so rows of different ranks never merge */
+    TPA_PROSE = 1 << 5,         /* rows are read as paragraphs: a title, then the other text */
+    TPA_DIFFED = 1 << 6,        /* tpa diff compares it */
+    TPA_ASCENDING = 1 << 7,     /* the smallest `order` comes first; without one, the smallest keys */
+    TPA_NEEDS_COMPANY = 1 << 8, /* the default text leaves it out when it has one row */
+    TPA_WITHOUT_GPU = 1 << 9,   /* the default text shows it only when there are no GPU events */
+    TPA_FIRST_RANK = 1 << 10,   /* an example, which a run takes from its first rank that has one */
 };
 
 typedef struct {
@@ -142,6 +146,8 @@ void tpa_table_finish(tpa_table *table);
 /* Numbers largest first, text in natural order, unknown last; a tree is sorted within each parent. */
 void tpa_table_sort(tpa_table *table, size_t column);
 void tpa_table_cut(tpa_table *table, size_t rows);
+/* Cuts all but these rows, whose numbers must rise. */
+void tpa_table_keep(tpa_table *table, tpa_indices rows);
 
 /* Adds the columns that give each row's spread across ranks, if the table can have one. */
 void tpa_table_add_spread(tpa_table *table);

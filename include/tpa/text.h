@@ -52,6 +52,7 @@ static inline bool tpa_starts_with(const char *string, const char *prefix)
     return strncmp(string, prefix, strlen(prefix)) == 0;
 }
 
+bool tpa_has_string(const tpa_strings *list, const char *string);
 /* Ignores case. */
 bool tpa_ends_with(const char *string, const char *suffix);
 /* Whether `string` holds any of the words; the list ends with NULL. */

@@ -13,7 +13,8 @@ typedef struct {
     size_t top;        /* rows per table; 0 for each table's own number */
     bool chosen;       /* the user named the tables: show each, with every column that fits */
     bool color;
-    tpa_strings also; /* tables to show whole, though the default text leaves them out */
+    bool with_warnings; /* text has them too, as it is not going to the terminal that got them */
+    tpa_strings also;   /* tables to show whole, though the default text leaves them out */
 } tpa_view;
 
 /* These leave write errors in the stream, for the caller's ferror. */
@@ -24,6 +25,9 @@ void tpa_write_html(const tpa_report *report, FILE *out);
 void tpa_write_csv(const tpa_table *table, FILE *out);
 /* Writes straight to `path`, which should be a temporary name. The message does not name the file. */
 bool tpa_write_xlsx(const tpa_report *report, const char *path, tpa_error *error);
+
+/* Cuts a table to its first rows, or a tree to its heaviest branches. */
+void tpa_keep_leading_rows(tpa_table *table, size_t limit);
 
 /* Control characters become visible stand-ins, so that text cannot drive a terminal. */
 void tpa_append_printable(tpa_text *text, const char *string);

@@ -184,3 +184,11 @@ bool tpa_contains_any(const char *string, const char *const *words)
             return true;
     return false;
 }
+
+bool tpa_has_string(const tpa_strings *list, const char *string)
+{
+    TPA_EACH (item, *list)
+        if (tpa_equal(*item, string))
+            return true;
+    return false;
+}

@@ -122,6 +122,9 @@ static void derive(tpa_table *table, const tpa_column *column)
 
 void tpa_table_finish(tpa_table *table)
 {
+    /* A saved report cannot tell a disputed cell from an unknown one, so a finished table does not. */
+    for (size_t i = 0; i < table->row_count * table->columns.count; i++)
+        table->store->cells.items[i].disputed = false;
     TPA_EACH (column, table->columns)
         if (column->role >= TPA_RATIO)
             derive(table, column);

@@ -67,7 +67,7 @@ void tpa_report_finish(tpa_report *report, tpa_schemas order)
     for (size_t placed = 0; *order; order++) {
         for (size_t i = placed; i < report->tables.count; i++) {
             tpa_table *table = report->tables.items[i];
-            if (table->schema != *order)
+            if (!tpa_equal(table->schema->name, (*order)->name))
                 continue;
             report->tables.items[i] = report->tables.items[placed];
             report->tables.items[placed++] = table;
@@ -97,10 +97,8 @@ void tpa_report_say(tpa_report *report, tpa_strings *list, const char *format, .
     va_start(args, format);
     const char *sentence = format_text(report, format, args);
     va_end(args);
-    TPA_EACH (said, *list)
-        if (tpa_equal(*said, sentence))
-            return;
-    TPA_PUSH(report->arena, *list, sentence);
+    if (!tpa_has_string(list, sentence))
+        TPA_PUSH(report->arena, *list, sentence);
 }
 
 void tpa_report_warn(tpa_report *report, const char *code, int64_t count, const char *format, ...)
@@ -110,4 +108,25 @@ void tpa_report_warn(tpa_report *report, const char *code, int64_t count, const 
     tpa_warning warning = {tpa_report_text(report, code), format_text(report, format, args), count};
     va_end(args);
     TPA_PUSH(report->arena, report->warnings, warning);
+}
+
+void tpa_report_inherit(tpa_report *report, const tpa_report *source)
+{
+    TPA_EACH (warning, source->warnings)
+        tpa_report_warn(report, warning->code, warning->count, "%s", warning->message);
+    if (!report->inputs.count)
+        TPA_EACH (input, source->inputs)
+            TPA_PUSH(report->arena, report->inputs, tpa_report_text(report, *input));
+    if (!report->selection.count)
+        TPA_EACH (setting, source->selection)
+            TPA_PUSH(report->arena, report->selection,
+                     (tpa_setting){tpa_report_text(report, setting->key),
+                                   tpa_report_text(report, setting->value)});
+}
+
+bool tpa_is_brief(const tpa_report *report, const tpa_table *table)
+{
+    unsigned flags = table->schema->flags;
+    return table->schema->brief_rows && !((flags & TPA_NEEDS_COMPANY) && table->row_count < 2) &&
+           !((flags & TPA_WITHOUT_GPU) && tpa_report_find(report, "kernels"));
 }

@@ -182,6 +182,16 @@ void tpa_table_cut(tpa_table *table, size_t rows)
     tpa_table_forget_index(table);
 }
 
+void tpa_table_keep(tpa_table *table, tpa_indices rows)
+{
+    for (size_t i = 0; i < rows.count; i++) {
+        memmove(tpa_row_at(table, i).cells, tpa_row_at(table, rows.items[i]).cells,
+                table->columns.count * sizeof(tpa_cell));
+        table->store->weights.items[i] = table->store->weights.items[rows.items[i]];
+    }
+    tpa_table_cut(table, rows.count);
+}
+
 int64_t tpa_table_sum(const tpa_table *table, const char *key)
 {
     int64_t sum = 0;

@@ -1,0 +1,184 @@
+/* One rank's collectives, with what matching them across ranks needs. */
+#include "collectives.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+static const tpa_column collective_columns[] = {
+    {"start_us", TPA_TIME, TPA_MIN, TPA_BRIEF, "The first rank's arrival, from the run's first collective"},
+    {"group", TPA_TEXT, TPA_KEY, TPA_BRIEF, "The process group; null where the trace does not name it"},
+    {"index", TPA_INTEGER, TPA_KEY, 0, "Counts from 0 in the run"},
+    {"collective", TPA_TEXT, TPA_SAME, TPA_BRIEF, "Its kind"},
+    {"dtype", TPA_TEXT, TPA_SAME, 0, "The element type"},
+    {"bytes", TPA_BYTES, TPA_MAX, TPA_BRIEF, "The input's size; for an all-gather, the output's"},
+    {"ranks", TPA_INTEGER, TPA_MAX, 0, "Ranks that were matched"},
+    {"latency_us", TPA_TIME, TPA_MIN, TPA_BRIEF | TPA_MEASURE,
+     "The shortest duration among them; with one rank it includes waiting"},
+    {"wait_us", TPA_TIME, TPA_SUM, TPA_BRIEF, "How long they waited for the last to arrive, on average"},
+    {"start_skew_us", TPA_TIME, TPA_MAX, TPA_BRIEF, "The last start minus the first"},
+    {"end_skew_us", TPA_TIME, TPA_MAX, 0, "The last end minus the first"},
+    {"last_rank", TPA_INTEGER, TPA_SAME, TPA_BRIEF, "The rank that arrived last"},
+    {"algo_gb_per_s", TPA_REAL, TPA_RATIO, TPA_BRIEF, "Bytes over latency", "bytes", "latency_us"},
+    {"bus_gb_per_s", TPA_REAL, TPA_RATIO, TPA_BRIEF, "Bus bytes over latency", "bus_bytes", "latency_us"},
+    {"bus_bytes", TPA_BYTES, TPA_MAX, 0,
+     "Bytes times 2(n-1)/n for all-reduce, (n-1)/n for all-gather, reduce-scatter and all-to-all, else 1"},
+};
+
+const tpa_schema tpa_collectives_schema = {"collectives",
+                                           "Collectives",
+                                           "One row per collective, matched across ranks",
+                                           TPA_COLUMNS(collective_columns),
+                                           TPA_ASCENDING,
+                                           "start_us"};
+
+static const tpa_column summary_columns[] = {
+    {"collective", TPA_TEXT, TPA_KEY, TPA_BRIEF, "The kind"},
+    {"dtype", TPA_TEXT, TPA_KEY, 0, "The element type"},
+    {"bytes", TPA_BYTES, TPA_KEY, TPA_BRIEF, "The size of one"},
+    TPA_COUNT_COLUMN("Collectives"),
+    {"latency_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_MEASURE, "The sum of their latencies"},
+    {"wait_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_COMPARED, "The sum of their mean waits"},
+    {"mean_latency_us", TPA_TIME, TPA_RATIO, 0, "Per collective", "latency_us", "count"},
+    {"algo_gb_per_s", TPA_REAL, TPA_RATIO, TPA_BRIEF, "Bytes over latency", "total_bytes", "latency_us"},
+    {"bus_gb_per_s", TPA_REAL, TPA_RATIO, TPA_BRIEF | TPA_COMPARED, "Bus bytes over latency", "bus_bytes",
+     "latency_us"},
+    {"total_bytes", TPA_BYTES, TPA_SUM, 0, "The sum of their sizes"},
+    {"bus_bytes", TPA_BYTES, TPA_SUM, 0, "The sum of their bus bytes"},
+};
+
+const tpa_schema tpa_collective_summary_schema = {
+    "collective_summary", "Collectives by kind", "Collectives by kind and size", TPA_COLUMNS(summary_columns),
+    TPA_DIFFED,           .brief_rows = 3};
+
+static const tpa_column call_columns[] = {
+    TPA_RANK_COLUMN,
+    {"index", TPA_INTEGER, TPA_KEY, 0, "In start order"},
+    {"group", TPA_TEXT, TPA_SAME, 0, "The process group's name and members"},
+    {"sequence", TPA_INTEGER, TPA_SAME, 0, "Its number in the group"},
+    {"collective", TPA_TEXT, TPA_SAME, 0, "Its kind"},
+    {"dtype", TPA_TEXT, TPA_SAME, 0, "The element type"},
+    {"bytes", TPA_BYTES, TPA_SAME, 0, "Its size"},
+    {"group_size", TPA_INTEGER, TPA_SAME, 0, "Ranks in the group"},
+    {"start_us", TPA_TIME, TPA_SAME, 0, "From the rank's clock origin"},
+    {"time_us", TPA_TIME, TPA_SAME, 0, "Its duration"},
+};
+
+static const tpa_schema calls = {"collective_calls", "Collective calls", "Each rank's collectives",
+                                 TPA_COLUMNS(call_columns), TPA_STATE | TPA_PER_RANK | TPA_ASCENDING};
+
+static const tpa_column clock_columns[] = {
+    TPA_RANK_COLUMN,
+    {"origin_ns", TPA_TEXT, TPA_SAME, 0, "With the base time; text, because a double would round it"},
+};
+
+static const tpa_schema clocks = {"rank_clocks", "Rank clocks",
+                                  "What each rank's collective times count from", TPA_COLUMNS(clock_columns),
+                                  TPA_STATE | TPA_PER_RANK | TPA_ASCENDING};
+
+/* From "_allgather_base", "all_gather" or a kernel's name. */
+static const char *kind_of(tpa_arena *arena, const char *name)
+{
+    static const tpa_setting kinds[] = {{"allreduce", "allreduce"},
+                                        {"crossdevicereduce", "allreduce"},
+                                        {"reducescatter", "reduce_scatter"},
+                                        {"allgather", "allgather"},
+                                        {"alltoall", "all_to_all"},
+                                        {"broadcast", "broadcast"},
+                                        {"barrier", "barrier"},
+                                        {"sendrecv", "send_recv"},
+                                        {"reduce", "reduce"},
+                                        {"send", "send"},
+                                        {"recv", "recv"},
+                                        {"gather", "gather"},
+                                        {"scatter", "scatter"}};
+    char *letters = tpa_copy_string(arena, name, strlen(name)), *end = letters;
+    for (; *name && *name != '('; name++)
+        if (isalpha((unsigned char)*name))
+            *end++ = (char)tolower((unsigned char)*name);
+    *end = '\0';
+    const char *kind = NULL;
+    for (size_t i = 0; i < TPA_COUNT(kinds) && !kind; i++)
+        kind = strstr(letters, kinds[i].key) ? kinds[i].value : NULL;
+    tpa_release(letters);
+    return kind;
+}
+
+static double element_bytes(const char *dtype)
+{
+    static const struct {
+        const char *prefix;
+        double bytes;
+    } sizes[] = {{"Float8", 1}, {"Float4", 1},   {"Bool", 1},         {"Byte", 1},          {"Char", 1},
+                 {"Half", 2},   {"BFloat16", 2}, {"Short", 2},        {"Float", 4},         {"Int", 4},
+                 {"Long", 8},   {"Double", 8},   {"ComplexFloat", 8}, {"ComplexDouble", 16}};
+    for (size_t i = 0; i < TPA_COUNT(sizes); i++)
+        if (tpa_starts_with(dtype, sizes[i].prefix))
+            return sizes[i].bytes;
+    return NAN;
+}
+
+/* The args are on the kernel, or only on the op that launched it. */
+static tpa_span described_by(const tpa_linked *linked, const tpa_work *work)
+{
+    tpa_span span = work->event->span;
+    for (uint32_t op = work->place.op, climbed = 0;
+         op && climbed < 4 && !tpa_arg_id(linked->trace, &span, TPA_ARG_COLLECTIVE); climbed++) {
+        span.args = linked->ops.items[op].args;
+        op = linked->ops.items[op].parent;
+    }
+    return tpa_arg_id(linked->trace, &span, TPA_ARG_COLLECTIVE) ? span : (tpa_span){0};
+}
+
+static void add_call(tpa_job *job, const tpa_work *work, int64_t index, int64_t origin)
+{
+    const tpa_trace *trace = job->linked->trace;
+    tpa_span args = described_by(job->linked, work);
+    const char *name = tpa_arg_text(trace, &args, TPA_ARG_COLLECTIVE),
+               *kind = kind_of(job->arena, *name ? name : tpa_name(trace, work->event->span.name));
+    const char *dtype = tpa_arg_text(trace, &args, TPA_ARG_DTYPE),
+               *group = tpa_arg_text(trace, &args, TPA_ARG_GROUP_NAME);
+    const char *members = tpa_arg_text(trace, &args, TPA_ARG_GROUP_RANKS);
+    double elements = tpa_arg_number(
+        trace, &args, tpa_equal(kind, "allgather") ? TPA_ARG_OUT_ELEMENTS : TPA_ARG_IN_ELEMENTS);
+    tpa_row row = tpa_job_row(job, &calls);
+    tpa_put(row, "index", index);
+    tpa_put_text(row, "group",
+                 *group && *members ? tpa_format(job->arena, "%s %s", group, members)
+                 : *group           ? group
+                                    : members);
+    if (work->event->sequence)
+        tpa_put(row, "sequence", work->event->sequence - 1);
+    tpa_put_text(row, "collective",
+                 kind    ? kind
+                 : *name ? name
+                         : tpa_kernel_of(job->linked, work)->short_name);
+    tpa_put_text(row, "dtype", dtype);
+    tpa_put_real(row, "bytes", elements >= 0 ? elements * element_bytes(dtype) : NAN);
+    tpa_put_real(row, "group_size", tpa_arg_number(trace, &args, TPA_ARG_GROUP_SIZE));
+    tpa_put(row, "start_us", work->event->span.start - origin);
+    tpa_put(row, "time_us", tpa_work_time(work));
+    tpa_row_commit(row);
+}
+
+static void run(tpa_job *job)
+{
+    const tpa_linked *linked = job->linked;
+    tpa_work_list list = {0};
+    TPA_EACH (work, linked->work)
+        if (work->selected && work->event->kind == TPA_KERNEL &&
+            tpa_kernel_of(linked, work)->family == TPA_FAMILY_COMMUNICATION)
+            TPA_PUSH(job->arena, list, work);
+    if (!list.count)
+        return;
+    TPA_SORT(list, tpa_by_work_start, NULL);
+    int64_t origin = list.items[0]->event->span.start;
+    for (size_t i = 0; i < list.count; i++)
+        add_call(job, list.items[i], (int64_t)i, origin);
+    tpa_row row = tpa_job_row(job, &clocks);
+    tpa_put_text(row, "origin_ns",
+                 tpa_format(job->arena, "%" PRId64, origin + linked->trace->recording->base_time));
+    tpa_row_commit(row);
+}
+
+const tpa_analysis tpa_collectives_analysis = {
+    run, {&tpa_collective_summary_schema, &tpa_collectives_schema, &calls, &clocks}, tpa_match_collectives};

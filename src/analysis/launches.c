@@ -1,0 +1,163 @@
+/* What launching costs, how far the host runs ahead, and kernels too short to be worth a launch. */
+#include "job.h"
+
+#include "tpa/schedule.h"
+
+enum { SLOW_CALL = 50000, LONG_DELAY = 100000, FULL_QUEUE = 1000 };
+
+static const tpa_column launch_columns[] = {
+    {"name", TPA_TEXT, TPA_KEY, TPA_BRIEF, "The call"},
+    TPA_COUNT_COLUMN("Calls that launched GPU work"),
+    {"cpu_time_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_MEASURE, "Their duration"},
+    {"mean_cpu_us", TPA_TIME, TPA_RATIO, TPA_BRIEF, "Per call", "cpu_time_us", "count"},
+    {"time_us", TPA_TIME, TPA_SUM, TPA_BRIEF, "The GPU time that they launched"},
+    {"delay_us", TPA_TIME, TPA_SUM, 0, "From each call's end to its work's start, if that is later, summed"},
+    {"mean_delay_us", TPA_TIME, TPA_RATIO, TPA_BRIEF, "Per call", "delay_us", "count"},
+    {"max_delay_us", TPA_TIME, TPA_MAX, 0, "The longest delay"},
+    {"costly_count", TPA_INTEGER, TPA_SUM, TPA_BRIEF,
+     "Calls of up to 50 us that took longer than their work"},
+    {"slow_count", TPA_INTEGER, TPA_SUM, TPA_BRIEF, "Calls over 50 us"},
+    {"delayed_count", TPA_INTEGER, TPA_SUM, TPA_BRIEF, "Delays over 100 us"},
+};
+
+static const tpa_schema launches = {"launches", "Launches", "Launch cost and delay by call",
+                                    TPA_COLUMNS(launch_columns), TPA_DIFFED};
+
+static const tpa_column queue_columns[] = {
+    TPA_RANK_COLUMN,
+    {"device", TPA_INTEGER, TPA_KEY, TPA_BRIEF, "The device"},
+    {"stream", TPA_INTEGER, TPA_KEY, TPA_BRIEF, "The stream"},
+    {"max_depth", TPA_INTEGER, TPA_MAX, TPA_BRIEF,
+     "The most launches that waited at once; a graph counts as one"},
+    {"mean_depth", TPA_REAL, TPA_SAME, TPA_BRIEF,
+     "The mean over time, from the first launch to the last start"},
+    {"empty_us", TPA_TIME, TPA_SUM, TPA_BRIEF, "Time with none waiting"},
+    {"full_us", TPA_TIME, TPA_SUM, TPA_BRIEF,
+     "Time with 1,000 or more waiting, about where CUDA blocks the host"},
+};
+
+static const tpa_schema queues = {"queues", "Queue depth", "How far the host ran ahead of each stream",
+                                  TPA_COLUMNS(queue_columns), TPA_PER_RANK | TPA_ASCENDING};
+
+static const tpa_column short_columns[] = {
+    TPA_KERNEL_COLUMNS,
+    {"op", TPA_TEXT, TPA_KEY, TPA_BRIEF, "The innermost op"},
+    TPA_COUNT_COLUMN("Runs under 10 us"),
+    TPA_TIME_COLUMN,
+    TPA_MEAN_COLUMN(TPA_BRIEF),
+    {"source", TPA_TEXT, TPA_HEAVIEST, TPA_BRIEF, "Where most of that time comes from"},
+};
+
+static const tpa_schema short_kernels = {
+    "short_kernels", "Short kernels", "Kernels that ran for under 10 us", TPA_COLUMNS(short_columns), 0,
+    "count"};
+
+static void add_launches(tpa_job *job)
+{
+    const tpa_linked *linked = job->linked;
+    typedef struct {
+        int64_t time, first_start;
+        bool is_used;
+    } launched;
+    typedef struct {
+        int64_t count, cpu_time, time, delay, longest_delay, costly, slow, delayed;
+    } launch_sums;
+    launched *by_call = TPA_NEW(job->arena, launched, linked->calls.count);
+    TPA_EACH (work, linked->work) {
+        if (!work->selected || !work->launch)
+            continue;
+        launched *own = &by_call[work->launch - linked->calls.items];
+        *own = (launched){own->time + tpa_work_time(work),
+                          own->is_used ? tpa_min(own->first_start, work->event->span.start)
+                                       : work->event->span.start,
+                          true};
+    }
+    launch_sums *by_name = TPA_NEW(job->arena, launch_sums, tpa_pool_count(linked->trace->strings));
+    for (size_t i = 0; i < linked->calls.count; i++) {
+        if (!by_call[i].is_used)
+            continue;
+        const tpa_span *call = &linked->calls.items[i].call->span;
+        launch_sums *sums = &by_name[call->name];
+        int64_t delay = tpa_max(0, by_call[i].first_start - call->end), duration = tpa_duration(call);
+        sums->count++;
+        sums->cpu_time += duration;
+        sums->time += by_call[i].time;
+        sums->delay += tpa_min(delay, INT64_MAX - sums->delay);
+        sums->longest_delay = tpa_max(sums->longest_delay, delay);
+        sums->costly += by_call[i].time < duration && duration <= SLOW_CALL;
+        sums->slow += duration > SLOW_CALL;
+        sums->delayed += delay > LONG_DELAY;
+    }
+    for (uint32_t name = 0; name < tpa_pool_count(linked->trace->strings); name++) {
+        const launch_sums *sums = &by_name[name];
+        if (!sums->count)
+            continue;
+        tpa_row row = tpa_job_row(job, &launches);
+        tpa_put_text(row, "name", tpa_text_of(linked, name));
+        tpa_put(row, "count", sums->count);
+        tpa_put(row, "cpu_time_us", sums->cpu_time);
+        tpa_put(row, "time_us", sums->time);
+        tpa_put(row, "delay_us", sums->delay);
+        tpa_put(row, "max_delay_us", sums->longest_delay);
+        tpa_put(row, "costly_count", sums->costly);
+        tpa_put(row, "slow_count", sums->slow);
+        tpa_put(row, "delayed_count", sums->delayed);
+        tpa_row_commit(row);
+    }
+}
+
+static void add_queue(tpa_job *job, uint32_t track)
+{
+    tpa_queue queue = tpa_queue_of(job->arena, job->linked, track);
+    if (!queue.count)
+        return;
+    int64_t deepest = 0, empty = 0, full = 0;
+    double area = 0;
+    for (size_t i = 0; i + 1 < queue.count; i++) {
+        int64_t length = queue.items[i + 1].time - queue.items[i].time, depth = queue.items[i].depth;
+        deepest = tpa_max(deepest, depth);
+        area += (double)length * (double)depth;
+        empty += depth ? 0 : length;
+        full += depth >= FULL_QUEUE ? length : 0;
+    }
+    tpa_row row = tpa_job_row(job, &queues);
+    tpa_put(row, "device", job->linked->trace->tracks.items[track].device);
+    tpa_put(row, "stream", job->linked->trace->tracks.items[track].stream);
+    tpa_put(row, "max_depth", deepest);
+    tpa_put_real(row, "mean_depth", area / (double)(TPA_LAST(queue).time - queue.items[0].time));
+    tpa_put(row, "empty_us", empty);
+    tpa_put(row, "full_us", full);
+    tpa_row_commit(row);
+    tpa_release(queue.items);
+}
+
+static void add_short_kernels(tpa_job *job)
+{
+    const tpa_linked *linked = job->linked;
+    tpa_moments *by_site = TPA_NEW(job->arena, tpa_moments, linked->sites.count);
+    TPA_EACH (work, linked->work)
+        if (work->selected && work->event->kind == TPA_KERNEL && tpa_work_time(work) < TPA_SHORT_KERNEL)
+            tpa_moments_add(&by_site[work->site], tpa_work_time(work));
+    for (size_t i = 0; i < linked->sites.count; i++) {
+        const tpa_site_key *site = &linked->sites.items[i].key;
+        if (!by_site[i].count)
+            continue;
+        tpa_row row = tpa_job_row(job, &short_kernels);
+        tpa_put_kernel(row, linked, site->kernel);
+        tpa_put_text(row, "op", tpa_text_of(linked, site->op_name));
+        tpa_put(row, "count", by_site[i].count);
+        tpa_put(row, "time_us", by_site[i].sum);
+        tpa_put_text(row, "source", tpa_source_text(job->arena, linked, site->source));
+        tpa_row_commit(row);
+    }
+}
+
+static void run(tpa_job *job)
+{
+    add_launches(job);
+    for (uint32_t track = 0; track < job->linked->trace->tracks.count; track++)
+        add_queue(job, track);
+    add_short_kernels(job);
+}
+
+const tpa_analysis tpa_launches_analysis = {run, {&launches, &queues, &short_kernels}};

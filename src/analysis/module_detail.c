@@ -1,0 +1,233 @@
+/* One call of a module, kernel by kernel. */
+#include "module_sums.h"
+
+#include <inttypes.h>
+
+static const tpa_column detail_columns[] = {
+    {"order", TPA_INTEGER, TPA_KEY, 0, "The number of the detail"},
+    {"detail", TPA_TEXT, TPA_KEY, TPA_BRIEF | TPA_HEADING,
+     "The module type, its variant and phase, and the call that is shown"},
+    TPA_RANK_COLUMN,
+    {"position", TPA_INTEGER, TPA_KEY, 0, "In the order in which the events started"},
+    {"module", TPA_TEXT, TPA_SAME, TPA_BRIEF, "The innermost module"},
+    {"op", TPA_TEXT, TPA_SAME, TPA_BRIEF, "The innermost op"},
+    {"shapes", TPA_TEXT, TPA_SAME, TPA_BRIEF, "Its tensor inputs"},
+    {"short_name", TPA_TEXT, TPA_SAME, TPA_BRIEF, "The kernel's readable name"},
+    {"category", TPA_TEXT, TPA_SAME, TPA_BRIEF, "Its category"},
+    {"time_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_MEASURE | TPA_BAR, "Its duration"},
+    {"cpu_time_us", TPA_TIME, TPA_SUM, TPA_MEASURE, "Without GPU events: the op's host time"},
+    {"gap_us", TPA_TIME, TPA_SUM, TPA_BRIEF, "Time since the call's earlier events had all ended"},
+    {"backward", TPA_FLAG, TPA_SAME, 0, "It belongs to the backward pass"},
+    {"source", TPA_TEXT, TPA_SAME, TPA_BRIEF, "The application's innermost Python frame"},
+    TPA_RATE_COLUMNS(0),
+    {"type", TPA_TEXT, TPA_SAME, 0, "The type of the detailed module"},
+    {"name", TPA_TEXT, TPA_SAME, TPA_LONG, "The kernel's full name"},
+};
+
+static const tpa_schema module_detail = {
+    "module_detail", "Module detail", "The median call of the main layers, kernel by kernel",
+    TPA_COLUMNS(detail_columns), TPA_PER_RANK | TPA_ASCENDING | TPA_FIRST_RANK};
+
+typedef struct {
+    uint32_t index;
+    int64_t time, wrapped_time;
+    tpa_indices calls;
+    bool has_children, is_wrapper, is_layer;
+} candidate;
+
+typedef struct {
+    tpa_job *job;
+    const tpa_module_sums *sums;
+    tpa_indices chosen; /* module calls */
+} detailer;
+
+static int layers_then_time(const void *a, const void *b, const void *context)
+{
+    const candidate *x = a, *y = b;
+    (void)context;
+    return x->is_layer != y->is_layer ? y->is_layer - x->is_layer : TPA_ORDER(y->time, x->time);
+}
+
+/* A wrapper spends most of its time in blocks that it repeats, or in other wrappers. Layers are what
+ * wrappers hold. Returns the groups by type, those most worth showing first. */
+static candidate *rank_groups(const detailer *d, size_t count)
+{
+    const tpa_linked *linked = d->job->linked;
+    candidate *all = TPA_NEW(d->job->arena, candidate, count);
+    for (uint32_t i = 1; i < linked->modules.count; i++) {
+        candidate *group = &all[linked->modules.items[i].group[TPA_BY_TYPE]];
+        if (!linked->modules.items[i].selected || !d->sums[i].count)
+            continue;
+        TPA_PUSH(d->job->arena, group->calls, i);
+        group->time += tpa_module_time(linked, d->sums, i);
+        group->has_children |= linked->modules.items[i].origin == TPA_INFERRED;
+    }
+    for (size_t i = count; --i > 0;) {
+        candidate *group = &all[i], *parent = &all[linked->groups[TPA_BY_TYPE].items[i].parent];
+        group->index = (uint32_t)i;
+        group->is_wrapper = group->wrapped_time > group->time / 2;
+        parent->has_children = true;
+        if (group->is_wrapper || (group->has_children && group->calls.count >= 2 * parent->calls.count))
+            parent->wrapped_time += group->time;
+    }
+    int64_t total = all[0].wrapped_time;
+    for (size_t i = 1; i < count; i++) {
+        uint32_t parent = linked->groups[TPA_BY_TYPE].items[i].parent;
+        all[i].is_layer = !all[i].is_wrapper && all[i].has_children && (!parent || all[parent].is_wrapper) &&
+                          all[i].time > total / 50;
+    }
+    tpa_sort(all, count, sizeof *all, layers_then_time, NULL);
+    return all;
+}
+
+static int by_time(const void *a, const void *b, const void *context)
+{
+    const detailer *d = context;
+    return TPA_ORDER(tpa_module_time(d->job->linked, d->sums, *(const uint32_t *)a),
+                     tpa_module_time(d->job->linked, d->sums, *(const uint32_t *)b));
+}
+
+/* Chooses the median call, among those of the instance that --module-index names if it is given. */
+static bool choose_call(detailer *d, const candidate *group)
+{
+    const tpa_linked *linked = d->job->linked;
+    const char *suffix = tpa_format(d->job->arena, "_%" PRId64, d->job->options->module_index);
+    tpa_indices calls = {0};
+    TPA_EACH (call, group->calls) {
+        const tpa_module *module = &linked->modules.items[*call];
+        const char *name = tpa_text_of(linked, module->span.name);
+        if (d->job->options->module_index < 0 || tpa_ends_with(name, suffix) ||
+            (module->span.name == module->type && !d->job->options->module_index))
+            TPA_PUSH(d->job->arena, calls, *call);
+    }
+    TPA_SORT(calls, by_time, d);
+    if (calls.count)
+        TPA_PUSH(d->job->arena, d->chosen, calls.items[(calls.count - 1) / 2]);
+    return calls.count != 0;
+}
+
+static const char *type_of(const tpa_linked *linked, const candidate *group)
+{
+    return tpa_text_of(linked, linked->modules.items[group->calls.items[0]].type);
+}
+
+/* `type` may be NULL, for the most telling ones. */
+static void choose(detailer *d, const candidate *groups, size_t count, const char *type)
+{
+    const tpa_analysis_options *options = d->job->options;
+    const tpa_linked *linked = d->job->linked;
+    size_t taken = 0;
+    bool exists = false;
+    for (size_t i = 0; i < count && (!options->most_details || taken < options->most_details); i++) {
+        if (!groups[i].calls.count ||
+            (type ? !tpa_equal(type_of(linked, &groups[i]), type) : groups[i].is_wrapper))
+            continue;
+        exists = true;
+        taken += choose_call(d, &groups[i]);
+    }
+    if (taken || (!type && options->module_index < 0) || options->details_are_optional)
+        return;
+    d->job->failed = true;
+    if (exists)
+        tpa_fail(&d->job->error, "--module-index: no %s_%" PRId64 " has any work; --table modules lists them",
+                 type ? type : "module named Type", options->module_index);
+    else
+        tpa_fail(&d->job->error,
+                 "--detail-module: no module%s%s has any work; --table module_types lists them",
+                 type ? " of type " : "", type ? type : "");
+}
+
+typedef struct {
+    int64_t start;
+    const tpa_work *work;
+    const tpa_host_op *host_op;
+} entry;
+
+typedef TPA_VEC(entry) entries;
+
+static void put_work(tpa_job *job, tpa_row row, const tpa_work *work)
+{
+    const tpa_linked *linked = job->linked;
+    tpa_rates rates = tpa_rates_of(linked, &linked->sites.items[work->site].key, work->flop, work->bytes,
+                                   tpa_work_time(work));
+    tpa_put_kernel(row, linked, work->kernel);
+    tpa_put_text(row, "op", tpa_text_of(linked, linked->ops.items[work->place.op].name));
+    tpa_put_text(row, "shapes", tpa_shapes_of(job->arena, linked, linked->ops.items[work->place.op].args));
+    tpa_put(row, "time_us", tpa_work_time(work));
+    tpa_put_rates(row, &rates);
+}
+
+static void add_detail(tpa_job *job, size_t order, uint32_t call, entries list)
+{
+    const tpa_linked *linked = job->linked;
+    const tpa_module *module = &linked->modules.items[call];
+    const tpa_module_group *group = &linked->groups[TPA_BY_TYPE].items[module->group[TPA_BY_TYPE]];
+    const char *title =
+        tpa_format(job->arena, "%s%s%s: %s", group->label, group->phase ? ", " : "",
+                   group->phase ? tpa_phase_name(group->phase) : "", tpa_text_of(linked, module->span.name));
+    int64_t reach = 0;
+    bool was_backward = false;
+    TPA_SORT(list, tpa_by_leading_integer, NULL);
+    TPA_EACH (item, list) {
+        const tpa_span *span = item->work ? &item->work->event->span : &item->host_op->op->span;
+        tpa_place place = item->work ? item->work->place : item->host_op->place;
+        bool backward = item->work ? item->work->launch->backward : item->host_op->backward;
+        tpa_row row = tpa_job_row(job, &module_detail);
+        tpa_put(row, "order", (int64_t)order);
+        tpa_put_text(row, "detail", title);
+        tpa_put_text(row, "type", tpa_text_of(linked, module->type));
+        tpa_put(row, "position", item - list.items);
+        tpa_put_text(row, "module", tpa_text_of(linked, linked->modules.items[place.module].span.name));
+        tpa_put_text(row, "source", tpa_source_text(job->arena, linked, place.source));
+        tpa_put_real(row, "backward", linked->is_training ? (double)backward : NAN);
+        if (item > list.items && backward == was_backward)
+            tpa_put(row, "gap_us", tpa_max(0, span->start - reach));
+        if (item->work) {
+            put_work(job, row, item->work);
+        } else {
+            tpa_put_text(row, "op", tpa_text_of(linked, span->name));
+            tpa_put_text(row, "shapes", tpa_shapes_of(job->arena, linked, span->args));
+            tpa_put(row, "cpu_time_us", tpa_duration(span));
+        }
+        tpa_row_commit(row);
+        reach = item > list.items ? tpa_max(reach, span->end) : span->end;
+        was_backward = backward;
+    }
+}
+
+static void add_details(const detailer *d)
+{
+    const tpa_linked *linked = d->job->linked;
+    const tpa_module *modules = linked->modules.items;
+    tpa_arena *arena = d->job->arena;
+    uint32_t *detail = TPA_NEW(arena, uint32_t, linked->modules.count),
+             *nearest = TPA_NEW(arena, uint32_t, linked->modules.count);
+    entries *lists = TPA_NEW(arena, entries, d->chosen.count);
+    for (uint32_t i = 0; i < d->chosen.count; i++)
+        detail[d->chosen.items[i]] = i + 1;
+    for (uint32_t i = 1; i < linked->modules.count; i++)
+        nearest[i] = detail[i] ? i : nearest[modules[i].parent];
+    TPA_EACH (work, linked->work)
+        for (uint32_t call = nearest[work->place.module]; call && work->selected;
+             call = nearest[modules[call].parent])
+            TPA_PUSH(arena, lists[detail[call] - 1], (entry){work->event->span.start, work, NULL});
+    TPA_EACH (op, linked->host_ops)
+        for (uint32_t call = nearest[op->place.module]; call; call = nearest[modules[call].parent])
+            TPA_PUSH(arena, lists[detail[call] - 1], (entry){op->op->span.start, NULL, op});
+    for (size_t i = 0; i < d->chosen.count; i++)
+        add_detail(d->job, i, d->chosen.items[i], lists[i]);
+}
+
+static void run(tpa_job *job)
+{
+    detailer d = {job, tpa_sum_modules(job->arena, job->linked), {0}};
+    size_t count = job->linked->groups[TPA_BY_TYPE].count;
+    const candidate *groups = rank_groups(&d, count);
+    TPA_EACH (type, job->options->detail_types)
+        choose(&d, groups, count, *type);
+    if (!job->options->detail_types.count)
+        choose(&d, groups, count, NULL);
+    add_details(&d);
+}
+
+const tpa_analysis tpa_module_detail_analysis = {run, {&module_detail}};

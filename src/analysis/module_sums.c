@@ -1,0 +1,48 @@
+#include "module_sums.h"
+
+static void add(tpa_module_sums *sums, int64_t time, bool backward, uint64_t workload)
+{
+    sums->self += time;
+    sums->self_backward += backward ? time : 0;
+    sums->self_count++;
+    sums->workload += workload;
+}
+
+static uint64_t shapes_hash(const tpa_linked *linked, uint32_t name, uint32_t args)
+{
+    tpa_span op = {.args = args};
+    return tpa_mix(tpa_pair(name, tpa_arg_id(linked->trace, &op, TPA_ARG_DIMS)), 0);
+}
+
+tpa_module_sums *tpa_sum_modules(tpa_arena *arena, const tpa_linked *linked)
+{
+    tpa_module_sums *sums = TPA_NEW(arena, tpa_module_sums, linked->modules.count);
+    TPA_EACH (work, linked->work) {
+        if (!work->selected)
+            continue;
+        const tpa_op_call *op = &linked->ops.items[work->place.op];
+        uint64_t workload =
+            op->args ? shapes_hash(linked, op->name, op->args)
+                     : tpa_mix(work->kernel, tpa_arg_id(linked->trace, &work->event->span, TPA_ARG_GRID));
+        add(&sums[work->place.module], tpa_work_time(work), work->launch && work->launch->backward, workload);
+    }
+    TPA_EACH (item, linked->host_ops)
+        add(&sums[item->place.module], tpa_duration(&item->op->span), item->backward,
+            shapes_hash(linked, item->op->span.name, item->op->span.args));
+    for (size_t i = linked->modules.count; i-- > 0;) {
+        const tpa_module *module = &linked->modules.items[i];
+        tpa_module_sums *own = &sums[i], *parent = &sums[module->parent];
+        own->total += own->self;
+        own->backward += own->self_backward;
+        own->count += own->self_count;
+        own->self_host = tpa_max(0, own->self_host + tpa_duration(&module->span));
+        if (!module->parent)
+            continue;
+        parent->total += own->total;
+        parent->backward += own->backward;
+        parent->count += own->count;
+        parent->self_host -= tpa_duration(&module->span);
+        parent->workload += own->workload;
+    }
+    return sums;
+}

@@ -1,0 +1,24 @@
+/* What each module call holds: selected GPU work, or in a trace without any, host ops. */
+#ifndef TPA_ANALYSIS_MODULE_SUMS_H
+#define TPA_ANALYSIS_MODULE_SUMS_H
+
+#include "job.h"
+
+typedef struct {
+    int64_t self, total; /* total includes the modules inside */
+    int64_t self_backward, backward;
+    int64_t self_count, count;
+    int64_t self_host; /* its frame's time outside the modules inside */
+    uint64_t workload; /* equal for calls that ran the same ops on the same shapes */
+} tpa_module_sums;
+
+/* Beside the linked modules; item 0 holds what no module owns. */
+tpa_module_sums *tpa_sum_modules(tpa_arena *arena, const tpa_linked *linked);
+
+/* The time by which calls are compared: on the GPU, else on the host. */
+static inline int64_t tpa_module_time(const tpa_linked *linked, const tpa_module_sums *sums, size_t module)
+{
+    return linked->work.count ? sums[module].total : tpa_duration(&linked->modules.items[module].span);
+}
+
+#endif

@@ -1,0 +1,41 @@
+/* Where each kernel stands: what a diff pairs replacements by, and what the flame graph draws. */
+#include "job.h"
+
+static const tpa_column columns[] = {
+    {"phase", TPA_TEXT, TPA_KEY, 0, "The serving phase"},
+    {"module", TPA_TEXT, TPA_KEY, 0, "The path of module types"},
+    {"op", TPA_TEXT, TPA_KEY, 0, "The op of op_shapes"},
+    {"shapes", TPA_TEXT, TPA_KEY, 0, "Its tensor inputs"},
+    {"slot", TPA_TEXT, TPA_KEY, 0, "The position in a graph layer"},
+    {"kernel", TPA_TEXT, TPA_KEY, 0, "The full name"},
+    {"short_name", TPA_TEXT, TPA_SAME, 0, "A readable name"},
+    {"category", TPA_TEXT, TPA_HEAVIEST, 0, "Its category"},
+    TPA_COUNT_COLUMN("GPU events"),
+    TPA_TIME_COLUMN,
+};
+
+static const tpa_schema places = {"places", "Places", "GPU time by module, op, shapes and kernel",
+                                  TPA_COLUMNS(columns), TPA_STATE | TPA_ADDS_UP};
+
+static void run(tpa_job *job)
+{
+    const tpa_linked *linked = job->linked;
+    TPA_EACH (site, linked->sites) {
+        const tpa_kernel *kernel = &linked->kernels.items[site->key.kernel];
+        const tpa_module_group *group = &linked->groups[TPA_BY_TYPE].items[site->key.module_group];
+        tpa_row row = tpa_job_row(job, &places);
+        tpa_put_text(row, "phase", tpa_is_serving(site->key.phase) ? tpa_phase_name(site->key.phase) : NULL);
+        tpa_put_text(row, "module", group->path);
+        tpa_put_text(row, "op", tpa_text_of(linked, site->key.owner_name));
+        tpa_put_text(row, "shapes", tpa_shapes_of(job->arena, linked, site->key.owner_args));
+        tpa_put_text(row, "slot", tpa_text_of(linked, site->key.slot));
+        tpa_put_text(row, "kernel", tpa_text_of(linked, kernel->name));
+        tpa_put_text(row, "short_name", kernel->short_name);
+        tpa_put_text(row, "category", linked->categories.items[kernel->category]);
+        tpa_put(row, "count", site->count);
+        tpa_put(row, "time_us", site->time);
+        tpa_row_commit(row);
+    }
+}
+
+const tpa_analysis tpa_places_analysis = {run, {&places}};

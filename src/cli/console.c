@@ -1,0 +1,113 @@
+#include "console.h"
+
+#include "tpa/writers.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { BAR_WIDTH = 30, PIPE_WIDTH = 120 };
+
+static struct {
+    pthread_mutex_t lock;
+    uint64_t done, total;
+    double next_draw;
+    bool is_drawn;
+} bar = {PTHREAD_MUTEX_INITIALIZER};
+
+double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+void clear_progress(void)
+{
+    pthread_mutex_lock(&bar.lock);
+    if (bar.is_drawn)
+        fputs("\r\033[K", stderr);
+    bar.is_drawn = false;
+    pthread_mutex_unlock(&bar.lock);
+}
+
+void expect_bytes(uint64_t bytes)
+{
+    pthread_mutex_lock(&bar.lock);
+    bar.total += bytes;
+    pthread_mutex_unlock(&bar.lock);
+}
+
+static void advance(void *context, uint64_t done, uint64_t total)
+{
+    (void)total;
+    progress_part *part = context;
+    double now = seconds_now();
+    pthread_mutex_lock(&bar.lock);
+    bar.done += done - part->done;
+    part->done = done;
+    bar.next_draw = bar.next_draw > 0 ? bar.next_draw : now + 0.3;
+    if (now >= bar.next_draw) {
+        int filled = bar.done < bar.total ? (int)(bar.done * BAR_WIDTH / bar.total) : BAR_WIDTH;
+        if (bar.done <= bar.total)
+            fprintf(stderr, "\rReading [%-*.*s] %3.0f%%", BAR_WIDTH, filled, "##############################",
+                    100.0 * (double)bar.done / (double)(bar.total | 1));
+        else
+            fprintf(stderr, "\rReading %.0f MB\033[K", (double)bar.done / 1e6);
+        bar.next_draw = now + 0.1;
+        bar.is_drawn = true;
+    }
+    pthread_mutex_unlock(&bar.lock);
+}
+
+tpa_read_options read_options(const arguments *args, int threads, progress_part *part)
+{
+    bool shows = !args->quiet && isatty(STDERR_FILENO) && !tpa_equal(getenv("TERM"), "dumb");
+    return (tpa_read_options){
+        .threads = threads, .progress = shows ? advance : NULL, .progress_context = part};
+}
+
+void say(const char *format, ...)
+{
+    tpa_arena *arena = tpa_arena_new();
+    tpa_text raw = {.arena = arena}, shown = {.arena = arena};
+    va_list args;
+    va_start(args, format);
+    tpa_append_vformat(&raw, format, args);
+    va_end(args);
+    tpa_append_printable(&shown, raw.data);
+    clear_progress();
+    fprintf(stderr, "tpa: %s\n", shown.data);
+    tpa_arena_free(arena);
+}
+
+bool report_warnings(const arguments *args, const tpa_report *report, tpa_error *error)
+{
+    enum { MOST_SHOWN = 20 };
+    size_t count = report->warnings.count;
+    clear_progress();
+    for (size_t i = 0; (!args->quiet || args->strict) && i < count && (i < MOST_SHOWN || args->verbose); i++)
+        say("warning: %s", report->warnings.items[i].message);
+    if (count > MOST_SHOWN && !args->quiet && !args->verbose)
+        say("and %zu more warnings; -v shows them", count - MOST_SHOWN);
+    return !args->strict || !count ||
+           tpa_fail(error, "stopping at %s, as --strict asks", count > 1 ? "those warnings" : "that warning");
+}
+
+bool wants_color(int descriptor)
+{
+    const char *refused = getenv("NO_COLOR");
+    return isatty(descriptor) && !(refused && *refused) && !tpa_equal(getenv("TERM"), "dumb");
+}
+
+size_t text_width(void)
+{
+    struct winsize size;
+    const char *columns = getenv("COLUMNS");
+    long wanted = columns ? strtol(columns, NULL, 10) : 0;
+    if (wanted > 0)
+        return (size_t)wanted;
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : PIPE_WIDTH;
+}

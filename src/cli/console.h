@@ -1,0 +1,28 @@
+/* Messages and progress, on stderr. */
+#ifndef TPA_CLI_CONSOLE_H
+#define TPA_CLI_CONSOLE_H
+
+#include "options.h"
+
+#include "tpa/scan.h"
+
+/* "tpa: ..." with control characters made visible. Safe from any thread. */
+TPA_PRINTF(1) void say(const char *format, ...);
+/* Prints the warnings. Under --strict, fails if there are any. */
+bool report_warnings(const arguments *args, const tpa_report *report, tpa_error *error);
+
+bool wants_color(int descriptor);
+size_t text_width(void);
+double seconds_now(void);
+
+/* One file's part in the progress bar, which appears on a terminal once reading has taken a while. */
+typedef struct {
+    uint64_t done;
+} progress_part;
+
+void expect_bytes(uint64_t bytes);
+/* `part` must outlive the reading. */
+tpa_read_options read_options(const arguments *args, int threads, progress_part *part);
+void clear_progress(void);
+
+#endif

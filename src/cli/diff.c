@@ -1,0 +1,99 @@
+/* tpa diff */
+#include "emit.h"
+#include "run.h"
+
+#include "tpa/parallel.h"
+
+#include <math.h>
+
+typedef struct {
+    const arguments *args;
+    input_list inputs;
+    setup setup;
+    tpa_report *report;
+    tpa_error error;
+} side;
+
+static void load_side(void *sides, size_t index)
+{
+    side *own = (side *)sides + index;
+    own->report = analyze_run(own->args, &own->setup, &own->inputs, &own->error);
+}
+
+/* The files' stems; where those are equal, their folders; where those are too, A and B. */
+static void choose_labels(const arguments *args, const char *labels[2])
+{
+    for (int attempt = 0;
+         attempt < 3 && (!attempt || tpa_equal(labels[0], labels[1]) || !*labels[0] || !*labels[1]);
+         attempt++) {
+        for (size_t i = 0; i < 2; i++) {
+            const char *path = args->operands.items[i],
+                       *folder = tpa_copy_string(args->arena, path, (size_t)(base_name(path) - path));
+            labels[i] = attempt == 2 ? (i ? "B" : "A") : stem_of(args->arena, attempt ? folder : path);
+        }
+    }
+    for (size_t i = 0; args->labels.count && i < 2; i++)
+        labels[i] = args->labels.items[args->labels.count - 2 + i];
+}
+
+static tpa_report *compare(const arguments *args, side sides[2], tpa_error *error)
+{
+    input_list both = {0};
+    if (tpa_equal(args->operands.items[0], "-") && tpa_equal(args->operands.items[1], "-")) {
+        tpa_fail(error, "only one side can be stdin");
+        return NULL;
+    }
+    if (!list_inputs(args->arena, &args->operands, &both, error) ||
+        !check_request(args, &both, tpa_diff_schemas(args->arena), error))
+        return NULL;
+    for (size_t i = 0; i < 2; i++)
+        if (!list_inputs(args->arena, &(tpa_strings){args->operands.items + i, 1, 1}, &sides[i].inputs,
+                         error) ||
+            !prepare_setup(args, i ? &args->captures_b : &args->captures_a, &sides[i].setup, error))
+            return NULL;
+    tpa_parallel(2, thread_count(args), load_side, sides);
+    if (!sides[0].report || !sides[1].report) {
+        *error = sides[sides[0].report != NULL].error;
+        return NULL;
+    }
+    tpa_diff_options request = {.per_step = args->per_step, .detail_types = args->detail_types};
+    choose_labels(args, request.labels);
+    for (size_t i = 0; i < 2; i++)
+        record_request(args, sides[i].report);
+    return tpa_diff(sides[0].report, sides[1].report, &request, error);
+}
+
+static int apply_gate(const arguments *args, const tpa_report *report, tpa_error *error)
+{
+    bool by_elapsed = tpa_equal(args->fail_metric, "elapsed");
+    const char *what = by_elapsed ? "elapsed time" : "GPU time";
+    double a = tpa_get_real(tpa_summary(report), by_elapsed ? "a_elapsed_us" : "a_gpu_time_us");
+    double b = tpa_get_real(tpa_summary(report), by_elapsed ? "b_elapsed_us" : "b_gpu_time_us");
+    if (!args->fail_above.given)
+        return 0;
+    /* A gate must not pass because a side lost its data. */
+    if (!(a > 0) || !(b > 0)) {
+        tpa_fail(error, "--fail-above: %s has no %s to compare", args->operands.items[a > 0], what);
+        return EXIT_TROUBLE;
+    }
+    if (100 * (b - a) <= args->fail_above.value * a)
+        return 0;
+    tpa_fail(error, "B's %s is %.2f%% above A's, and the limit is %g%%", what, 100 * (b - a) / a,
+             args->fail_above.value);
+    return EXIT_GATE;
+}
+
+int run_diff(const arguments *args, tpa_error *error)
+{
+    side sides[2] = {{args}, {args}};
+    tpa_report *report = compare(args, sides, error);
+    for (size_t i = 0; i < 2; i++) {
+        release_setup(&sides[i].setup);
+        tpa_report_free(sides[i].report);
+    }
+    if (report)
+        record_request(args, report);
+    int status = report && emit_report(args, report, error) ? apply_gate(args, report, error) : EXIT_TROUBLE;
+    tpa_report_free(report);
+    return status;
+}

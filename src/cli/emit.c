@@ -1,0 +1,233 @@
+#include "emit.h"
+
+#include "console.h"
+#include "tpa/writers.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef enum { AS_TEXT, AS_JSON, AS_CSV, AS_MARKDOWN, AS_HTML, AS_WORKBOOK, AS_FOLDER, AS_UNKNOWN } format;
+
+static format format_of(const char *path)
+{
+    static const char *const endings[] = {".txt", ".json", ".csv", ".md", ".html", ".xlsx", "/"};
+    struct stat status;
+    format found = AS_TEXT;
+    while (found < AS_UNKNOWN && !tpa_ends_with(path, endings[found]))
+        found++;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? AS_FOLDER : found;
+}
+
+static format stdout_format(const arguments *args)
+{
+    return args->json || tpa_equal(args->format, "json") ? AS_JSON
+           : tpa_equal(args->format, "csv")              ? AS_CSV
+           : tpa_equal(args->format, "md")               ? AS_MARKDOWN
+                                                         : AS_TEXT;
+}
+
+static bool check_tables(const arguments *args, tpa_schemas schemas, tpa_error *error)
+{
+    TPA_EACH (name, args->tables) {
+        tpa_text known = {.arena = args->arena};
+        bool exists = tpa_equal(*name, "summary");
+        for (tpa_schemas schema = schemas; *schema; schema++) {
+            if ((*schema)->flags & TPA_STATE)
+                continue;
+            exists |= tpa_equal((*schema)->name, *name);
+            tpa_append_item(&known, ", ", (*schema)->name);
+        }
+        if (!exists)
+            return tpa_fail(error, "--table: tpa %s has no table '%s'; it has %s", args->command->name, *name,
+                            known.data);
+    }
+    return true;
+}
+
+/* A report beside its traces may be written again: only among reports alone is it an input. */
+static tpa_strings protected_paths(const arguments *args, const input_list *inputs)
+{
+    tpa_strings paths = {0};
+    bool has_trace = false;
+    TPA_EACH (file, inputs->files)
+        has_trace |= file->from_folder && !seems_saved_report(file->path);
+    TPA_EACH (file, inputs->files)
+        if (!file->from_folder || !has_trace || !seems_saved_report(file->path))
+            TPA_PUSH(args->arena, paths, file->path);
+    return paths;
+}
+
+bool check_request(const arguments *args, const input_list *inputs, tpa_schemas schemas, tpa_error *error)
+{
+    tpa_strings protected = protected_paths(args, inputs);
+    bool has_csv = stdout_format(args) == AS_CSV;
+    TPA_EACH (path, args->outputs) {
+        format kind = format_of(*path);
+        has_csv |= kind == AS_CSV;
+        if (kind == AS_UNKNOWN)
+            return tpa_fail(error,
+                            "%s: the name must end in .xlsx, .html, .json, .md, .txt or .csv, or in / for a "
+                            "folder of CSV files",
+                            *path);
+        if (kind != AS_FOLDER && !check_output(args, &protected, *path, error))
+            return false;
+    }
+    if (args->port.given && (!args->model_info || args->port.first > UINT16_MAX))
+        return tpa_fail(error, "--port takes 0 to 65535, and goes with --model-info");
+    if (schemas && has_csv && args->tables.count > 1)
+        return tpa_fail(error, "a CSV file holds one table; -o DIR/ writes one for each");
+    return !schemas || check_tables(args, schemas, error);
+}
+
+static void keep_named(const arguments *args, tpa_report *report)
+{
+    report->complete = false;
+    for (size_t i = report->tables.count; i-- > 0;)
+        if (!tpa_has_string(&args->tables, report->tables.items[i]->schema->name))
+            tpa_report_remove(report, report->tables.items[i]);
+    TPA_EACH (name, args->tables)
+        if (!tpa_equal(*name, "summary") && !tpa_report_find(report, *name) && !args->quiet)
+            say("the table %s has no rows for this input", *name);
+}
+
+static bool shape_report(const arguments *args, tpa_report *report, tpa_error *error)
+{
+    bool is_sorted = !args->sort;
+    if (args->tables.count && args->command->bit != FOR_TABLES)
+        keep_named(args, report);
+    TPA_EACH (table, report->tables) {
+        int column = args->sort ? tpa_column_index(*table, args->sort) : -1;
+        if ((*table)->schema->flags & TPA_STATE)
+            continue;
+        if (column >= 0)
+            tpa_table_sort(*table, (size_t)column);
+        if (args->top.given)
+            tpa_keep_leading_rows(*table, (size_t)args->top.first);
+        is_sorted |= column >= 0;
+    }
+    report->complete &= !args->top.given;
+    return is_sorted ||
+           tpa_fail(error, "--sort: no table here has a column '%s'; tpa tables lists the columns",
+                    args->sort);
+}
+
+/* NULL when the named one has no rows. */
+static const tpa_table *csv_table(const arguments *args, const tpa_report *report)
+{
+    static const char *const main_tables[] = {"kernels", "cpu_ops", "python_functions"};
+    if (tpa_has_string(&args->tables, "summary") && args->command->bit != FOR_TABLES)
+        return report->summary;
+    for (size_t i = 0; i < TPA_COUNT(main_tables); i++)
+        if (tpa_report_find(report, main_tables[i]))
+            return tpa_report_find(report, main_tables[i]);
+    return report->tables.count ? report->tables.items[0] : args->tables.count ? NULL : report->summary;
+}
+
+static void write_stream(const arguments *args, const tpa_report *report, format kind, FILE *out)
+{
+    tpa_view view = {.width = out == stdout ? text_width() : 160,
+                     .name_limit = (size_t)args->name_limit.first,
+                     .top = (size_t)args->top.first,
+                     .chosen = args->tables.count && args->command->bit != FOR_TABLES,
+                     .color = out == stdout && wants_color(STDOUT_FILENO),
+                     .with_warnings = out != stdout};
+    if (args->detail_types.count || args->module_index.given || args->most_details.given)
+        TPA_PUSH(args->arena, view.also, "module_detail");
+    if (view.chosen && tpa_has_string(&args->tables, "summary"))
+        TPA_PUSH(args->arena, view.also, "summary");
+    if (kind == AS_TEXT)
+        tpa_write_text(report, &view, out);
+    else if (kind == AS_MARKDOWN)
+        tpa_write_markdown(report, &view, out);
+    else if (kind != AS_CSV)
+        (kind == AS_JSON ? tpa_write_json : tpa_write_html)(report, out);
+    else if (csv_table(args, report))
+        tpa_write_csv(csv_table(args, report), out);
+}
+
+/* Writes `table` as CSV if it is given, else the report. */
+static bool write_file(const arguments *args, const tpa_report *report, const tpa_table *table,
+                       const char *path, tpa_error *error)
+{
+    const char *temporary = begin_output(args->arena, path, error);
+    if (!temporary)
+        return false;
+    if (format_of(path) == AS_WORKBOOK)
+        return tpa_write_xlsx(report, temporary, error) || tpa_fail_in(error, "%s", path);
+    FILE *out = fopen(temporary, "w");
+    if (!out)
+        return tpa_fail_errno(error, path);
+    if (table)
+        tpa_write_csv(table, out);
+    else
+        write_stream(args, report, format_of(path), out);
+    bool failed = ferror(out);
+    return (fclose(out) == 0 && !failed) || tpa_fail_errno(error, path);
+}
+
+static bool write_folder(const arguments *args, const tpa_report *report, const char *folder,
+                         tpa_error *error)
+{
+    if (mkdir(folder, 0777) != 0 && errno != EEXIST)
+        return tpa_fail_errno(error, folder);
+    for (size_t i = 0; i <= report->tables.count; i++) {
+        const tpa_table *table = i < report->tables.count ? report->tables.items[i] : report->summary;
+        const char *path = tpa_format(args->arena, "%s%s%s.csv", folder,
+                                      tpa_ends_with(folder, "/") ? "" : "/", table->schema->name);
+        if (!(table->schema->flags & TPA_STATE) && !(check_output(args, &args->operands, path, error) &&
+                                                     write_file(args, report, table, path, error)))
+            return false;
+    }
+    return true;
+}
+
+static bool serve_report(const arguments *args, const tpa_report *report, tpa_error *error)
+{
+    char *page;
+    size_t length;
+    FILE *memory = open_memstream(&page, &length);
+    if (!memory)
+        tpa_out_of_memory();
+    tpa_write_html(report, memory);
+    if (fclose(memory) != 0)
+        tpa_out_of_memory();
+    bool served = serve_page(args, page, length, error);
+    free(page);
+    return served;
+}
+
+bool emit_report(const arguments *args, tpa_report *report, tpa_error *error)
+{
+    if (!report_warnings(args, report, error) || !shape_report(args, report, error))
+        return false;
+    tpa_strings paths = {0};
+    bool has_page = false;
+    TPA_EACH (path, args->outputs) {
+        TPA_PUSH(args->arena, paths, *path);
+        has_page |= format_of(*path) == AS_HTML;
+    }
+    if (args->model_info && !has_page) {
+        TPA_PUSH(args->arena, paths,
+                 tpa_format(args->arena, "%s.html", stem_of(args->arena, args->operands.items[0])));
+        if (!check_output(args, &args->operands, TPA_LAST(paths), error))
+            return false;
+    }
+    TPA_EACH (path, paths)
+        if (!(format_of(*path) == AS_FOLDER ? write_folder(args, report, *path, error)
+                                            : write_file(args, report, NULL, *path, error)))
+            return false;
+    if (!publish_outputs(error))
+        return false;
+    bool is_listing = args->command->bit >= FOR_DATASHEET;
+    if (args->json || args->format || !paths.count || !(args->quiet || is_listing))
+        write_stream(args, report, stdout_format(args), stdout);
+    if (fflush(stdout) != 0 && errno != EPIPE)
+        return tpa_fail_errno(error, "standard output");
+    clearerr(stdout);
+    TPA_EACH (path, paths)
+        if (args->verbose || (!args->quiet && isatty(STDERR_FILENO)))
+            say("wrote %s", *path);
+    return !args->model_info || serve_report(args, report, error);
+}

@@ -1,0 +1,15 @@
+/* Sending a report where the options say. */
+#ifndef TPA_CLI_EMIT_H
+#define TPA_CLI_EMIT_H
+
+#include "files.h"
+
+/* Checks the outputs and the table names before any long work. `schemas` may be NULL. */
+bool check_request(const arguments *args, const input_list *inputs, tpa_schemas schemas, tpa_error *error);
+/* Applies --table, --sort and --top, writes the files and stdout, and serves the page if asked. */
+bool emit_report(const arguments *args, tpa_report *report, tpa_error *error);
+
+/* Serves one page on the loopback address until interrupted. Returns only on failure. */
+bool serve_page(const arguments *args, const char *page, size_t length, tpa_error *error);
+
+#endif

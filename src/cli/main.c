@@ -1,0 +1,57 @@
+#include "console.h"
+#include "files.h"
+
+#include <errno.h>
+
+static int dispatch(arguments *args, int count, char **words, tpa_error *error)
+{
+    bool wants_help =
+        tpa_equal(words[0], "help") || tpa_equal(words[0], "--help") || tpa_equal(words[0], "-h");
+    if (tpa_equal(words[0], "--version")) {
+        puts("tpa " TPA_VERSION);
+        return 0;
+    }
+    if (wants_help && count == 1) {
+        print_overview(stdout);
+        return 0;
+    }
+    const char *name = words[wants_help];
+    for (args->command = commands; args->command->name && !tpa_equal(args->command->name, name);)
+        args->command++;
+    if (!args->command->name) {
+        tpa_fail(error,
+                 strchr(name, '.') ? "a command comes first: tpa analyze %s"
+                                   : "unknown command '%s'; see tpa --help",
+                 name);
+        return EXIT_TROUBLE;
+    }
+    if (!wants_help && !parse_arguments(args, count - 1, words + 1, error))
+        return EXIT_TROUBLE;
+    if (wants_help || args->help) {
+        print_help(args->command, stdout);
+        return 0;
+    }
+    return args->command->run(args, error);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_TROUBLE;
+    }
+    guard_outputs();
+    arguments args = {.arena = tpa_arena_new()};
+    tpa_error error = {""};
+    int status = dispatch(&args, argc - 1, argv + 1, &error);
+    /* A reader that has seen enough, such as head, is no failure. */
+    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE && status != EXIT_TROUBLE) {
+        tpa_fail_errno(&error, "standard output");
+        status = EXIT_TROUBLE;
+    }
+    discard_outputs();
+    if (status != 0)
+        say("%s", error.message);
+    tpa_arena_free(args.arena);
+    return status;
+}

@@ -1,0 +1,127 @@
+/* Every command and option. */
+#include "options.h"
+
+enum {
+    REPORTS = FOR_ANALYZE | FOR_DIFF | FOR_PROJECT | FOR_CHECK,
+    LISTS = FOR_DATASHEET | FOR_CATEGORIES | FOR_TABLES,
+    REWRITES = FOR_AUGMENT | FOR_MERGE,
+    LINKS = REPORTS | FOR_AUGMENT,
+};
+
+#define AT(field) offsetof(arguments, field)
+
+const option options[] = {
+    {"output", 'o', TEXTS, AT(outputs), REPORTS | LISTS, "FILE",
+     "Write .xlsx, .html, .json, .md, .txt or .csv; DIR/ gets a CSV per table. Repeatable"},
+    {"output", 'o', TEXTS, AT(outputs), REWRITES, "FILE",
+     "Write the trace here, compressed if it ends in .gz; - is stdout"},
+    {"in-place", 0, SWITCH, AT(in_place), FOR_AUGMENT, NULL, "Replace the trace, once the new one is whole"},
+    {"format", 0, TEXT, AT(format), REPORTS | LISTS, "text|json|csv|md", "What goes to stdout"},
+    {"json", 0, SWITCH, AT(json), REPORTS | LISTS, NULL, "Short for --format json"},
+    {"table", 0, NAMES, AT(tables), REPORTS | FOR_TABLES, "NAME",
+     "Only these tables; tpa tables lists them. Repeatable"},
+    {"top", 0, COUNT, AT(top), REPORTS | LISTS, "N", "At most N rows of each table"},
+    {"sort", 0, TEXT, AT(sort), REPORTS | LISTS, "COLUMN",
+     "Order the tables that have this column by it, largest first"},
+    {"name-limit", 0, COUNT, AT(name_limit), REPORTS | LISTS, "N",
+     "Cut names in text at N characters, whatever the terminal's width"},
+
+    {"step", 0, RANGE, AT(step), REPORTS | FOR_AUGMENT, "N[-M]",
+     "Only these steps, with all that their process did and launched in them"},
+    {"annotation", 0, TEXT, AT(annotation), REPORTS | FOR_AUGMENT, "TEXT",
+     "Likewise, the annotations whose name holds TEXT"},
+    {"instance", 0, INTEGER, AT(instance), REPORTS | FOR_AUGMENT, "N",
+     "Only the Nth of those annotations, from 0"},
+    {"phase", 0, TEXT, AT(phase), REPORTS, "prefill|decode|mixed|forward|backward|optimizer",
+     "Only this phase"},
+    {"rank", 0, RANGE, AT(rank), REPORTS, "N[-M]", "Only these ranks"},
+    {"device", 0, INTEGER, AT(device), REPORTS, "N", "Only this device's GPU events"},
+    {"stream", 0, INTEGER, AT(stream), REPORTS, "N", "Only this stream's GPU events"},
+    {"match", 0, TEXT, AT(match), REPORTS, "REGEX", "Only GPU events whose name matches, ignoring case"},
+
+    {"capture", 0, TEXTS, AT(captures), LINKS, "FILE",
+     "A trace of the graph capture, a folder of them, or an eager trace, to see inside replays"},
+    {"capture-a", 0, TEXTS, AT(captures_a), FOR_DIFF, "FILE", "Likewise, for A alone"},
+    {"capture-b", 0, TEXTS, AT(captures_b), FOR_DIFF, "FILE", "Likewise, for B alone"},
+    {"categories", 0, TEXT, AT(categories), LINKS | FOR_CATEGORIES, "FILE",
+     "A CSV of rules (category,pattern), tried before the built-in ones"},
+    {"datasheet", 0, TEXT, AT(datasheet), LINKS | FOR_DATASHEET, "FILE",
+     "A CSV of GPUs, tried before the built-in ones"},
+    {"gpu-model", 0, TEXT, AT(gpu_model), LINKS | FOR_DATASHEET, "NAME", "Use this row of the datasheet"},
+    {"dtype", 0, TEXT, AT(dtype), LINKS, "NAME",
+     "The precision of inputs whose type the trace lacks, such as bf16"},
+
+    {"detail-module", 0, NAMES, AT(detail_types), FOR_ANALYZE | FOR_DIFF, "TYPE",
+     "Show a call of this module type kernel by kernel. Repeatable"},
+    {"module-index", 0, INTEGER, AT(module_index), FOR_ANALYZE | FOR_DIFF, "N",
+     "Show the instance named Type_N, not the median one"},
+    {"max-detail-modules", 0, INTEGER, AT(most_details), FOR_ANALYZE, "N",
+     "How many modules, or variants of each named type, to show (3; 0 is all)"},
+    {"model-info", 0, SWITCH, AT(model_info), FOR_ANALYZE | FOR_DIFF, NULL,
+     "Write the HTML page and serve it on 127.0.0.1"},
+    {"port", 0, INTEGER, AT(port), FOR_ANALYZE | FOR_DIFF, "N",
+     "The port for --model-info (8765; 0 picks a free one)"},
+
+    {"labels", 0, PAIR, AT(labels), FOR_DIFF, "A B", "Names for the two sides"},
+    {"per-step", 0, SWITCH, AT(per_step), FOR_DIFF, NULL, "Divide each side by its number of steps"},
+    {"fail-above", 0, NUMBER, AT(fail_above), FOR_DIFF, "PCT",
+     "Exit 1 when B is more than PCT percent above A"},
+    {"fail-metric", 0, TEXT, AT(fail_metric), FOR_DIFF, "gpu|elapsed",
+     "The time that --fail-above compares (gpu)"},
+    {"speedup", 0, TEXTS, AT(speedups), FOR_PROJECT, "KIND:REGEX=FACTOR",
+     "Make a kernel, category, op or module FACTOR times as fast. Repeatable; the first match applies"},
+    {"output-tokens", 0, COUNT, AT(output_tokens), FOR_PROJECT, "N",
+     "Also give TTFT, ITL and the time for N output tokens"},
+    {"threshold", 0, NUMBER, AT(threshold), FOR_CHECK, "SCORE", "Exit 1 below this score"},
+    {"critical-path", 0, SWITCH, AT(critical_path), FOR_AUGMENT, NULL,
+     "Mark the critical path, of --step or --annotation if given"},
+    {"counters", 0, SWITCH, AT(counters), FOR_AUGMENT, NULL, "Add tracks of queue depth and copy bandwidth"},
+    {"no-rocm-fix", 0, SWITCH, AT(no_rocm_fix), FOR_AUGMENT, NULL,
+     "Do not add the flow start that ROCm omits for hipGraphLaunch"},
+    {"no-rocm-fix", 0, SWITCH, AT(no_rocm_fix), FOR_ANALYZE, NULL,
+     "Accepted and ignored: linking does not need those flows"},
+
+    {"strict", 0, SWITCH, AT(strict), REPORTS | REWRITES, NULL, "Turn any warning into exit 2"},
+    {"threads", 0, COUNT, AT(threads), REPORTS | REWRITES, "N", "Threads to use (all processors)"},
+    {"quiet", 'q', SWITCH, AT(quiet), REPORTS | REWRITES | LISTS, NULL,
+     "No progress or warnings, and with -o no text"},
+    {"verbose", 'v', SWITCH, AT(verbose), REPORTS | REWRITES, NULL, "Say what was read and how long it took"},
+    {"help", 'h', SWITCH, AT(help), ~0U, NULL, "Show this help"},
+    {0},
+};
+
+const command commands[] = {
+    {"analyze", FOR_ANALYZE, "TRACE...", "Where the time goes, and what to fix first", 1, SIZE_MAX,
+     "tpa analyze trace.json.gz -o report.xlsx -o report.html\n"
+     "tpa analyze trace.json.gz --step 3 --table kernels --top 20\n"
+     "tpa analyze decode.json.gz --capture captures/ --detail-module Qwen3DecoderLayer\n"
+     "tpa analyze ranks/ --table collectives\n",
+     run_analyze},
+    {"diff", FOR_DIFF, "A B", "Why B differs from A; each a trace, a folder of ranks or a saved report", 2, 2,
+     "tpa diff before.json.gz after.json.gz\n"
+     "tpa diff baseline.xlsx new.json.gz --per-step --fail-above 5 --format md\n",
+     run_diff},
+    {"augment", FOR_AUGMENT, "TRACE", "The same trace with FLOPs, bytes and roofline args, for Perfetto", 1,
+     1,
+     "tpa augment trace.json.gz -o out.json.gz\n"
+     "tpa augment trace.json.gz --in-place --critical-path --counters\n",
+     run_augment},
+    {"project", FOR_PROJECT, "TRACE", "What faster kernels would do to step time, TTFT and ITL", 1, 1,
+     "tpa project trace.json.gz --speedup category:attention=2\n"
+     "tpa project serve.json.gz --speedup 'module:MLP=1.3' --output-tokens 256\n",
+     run_project},
+    {"check", FOR_CHECK, "TRACE...", "How far a trace and its attribution can be trusted", 1, SIZE_MAX,
+     "tpa check trace.json.gz --threshold 80\n", run_check},
+    {"merge", FOR_MERGE, "TRACE...", "Ranks in one trace, for Perfetto", 1, SIZE_MAX,
+     "tpa merge ranks/ -o merged.json.gz\n", run_merge},
+    {"datasheet", FOR_DATASHEET, "", "The GPUs' peak rates", 0, 0,
+     "tpa datasheet --gpu-model h100-sxm -o mine.csv\n", run_datasheet},
+    {"categories", FOR_CATEGORIES, "", "The rules that give kernels their categories", 0, 0,
+     "tpa categories -o rules.csv\n", run_categories},
+    {"tables", FOR_TABLES, "[NAME...]", "Every table and column", 0, SIZE_MAX, "tpa tables op_shapes\n",
+     run_tables},
+    {"manual", FOR_SHELL, "", "The man page, as roff", 0, 0, "tpa manual | man -l -\n", run_manual},
+    {"completion", FOR_SHELL, "bash|zsh", "A completion script", 1, 1, "source <(tpa completion bash)\n",
+     run_completion},
+    {0},
+};

@@ -1,0 +1,124 @@
+#include "files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct pending {
+    char *temporary;
+    const char *target, *shown;
+    struct pending *next;
+} pending;
+
+/* Changed only by the main thread, with signals blocked and no other thread running. */
+static pending *_Atomic unfinished;
+
+void discard_outputs(void)
+{
+    for (const pending *file = unfinished; file; file = file->next)
+        unlink(file->temporary);
+    unfinished = NULL;
+}
+
+static void end_by_signal(int number)
+{
+    discard_outputs();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+void tpa_out_of_memory(void)
+{
+    discard_outputs();
+    fputs("tpa: out of memory\n", stderr);
+    _exit(EXIT_TROUBLE);
+}
+
+void guard_outputs(void)
+{
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    for (size_t i = 0; i < TPA_COUNT(endings); i++)
+        if (signal(endings[i], end_by_signal) == SIG_IGN)
+            signal(endings[i], SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+static bool is_same_file(const struct stat *file, const char *path)
+{
+    struct stat other;
+    return path && (tpa_equal(path, "-") ? fstat(STDIN_FILENO, &other) : stat(path, &other)) == 0 &&
+           other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
+static bool is_among(const struct stat *file, const tpa_strings *paths)
+{
+    TPA_EACH (path, *paths)
+        if (is_same_file(file, *path))
+            return true;
+    return false;
+}
+
+bool check_output(const arguments *args, const tpa_strings *inputs, const char *path, tpa_error *error)
+{
+    struct stat file;
+    if (stat(path, &file) != 0) {
+        const char *folder = dirname(tpa_copy_string(args->arena, path, strlen(path)));
+        return (errno == ENOENT && access(folder, W_OK) == 0) || tpa_fail_errno(error, path);
+    }
+    if (S_ISDIR(file.st_mode))
+        return tpa_fail(error, "%s: is a folder", path);
+    bool is_input = is_among(&file, inputs) || is_same_file(&file, args->categories) ||
+                    is_same_file(&file, args->datasheet);
+    const tpa_strings *captures[] = {&args->captures, &args->captures_a, &args->captures_b};
+    for (size_t i = 0; i < TPA_COUNT(captures); i++) {
+        input_list list = {0};
+        is_input |= list_inputs(args->arena, captures[i], &list, error) && is_among(&file, &list.paths);
+    }
+    return !is_input || !S_ISREG(file.st_mode) ||
+           tpa_fail(error, "%s: is an input, and will not be overwritten", path);
+}
+
+const char *begin_output(tpa_arena *arena, const char *path, tpa_error *error)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode))
+        return path;
+    char *resolved = exists ? realpath(path, NULL) : NULL;
+    pending *file = TPA_NEW(arena, pending, 1);
+    *file = (pending){
+        .target = resolved ? tpa_format(arena, "%s", resolved) : path, .shown = path, .next = unfinished};
+    free(resolved);
+    file->temporary =
+        tpa_format(arena, "%.*s.tpa-XXXXXX", (int)(base_name(file->target) - file->target), file->target);
+
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    int descriptor = mkstemp(file->temporary);
+    if (descriptor >= 0)
+        unfinished = file;
+    else
+        tpa_fail_errno(error, path);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (descriptor < 0)
+        return NULL;
+    mode_t mask = umask(0);
+    umask(mask);
+    fchmod(descriptor, exists ? (status.st_mode & 0777) | S_IWUSR : 0666 & ~mask);
+    close(descriptor);
+    return file->temporary;
+}
+
+bool publish_outputs(tpa_error *error)
+{
+    for (pending *file; (file = unfinished); unfinished = file->next)
+        if (rename(file->temporary, file->target) != 0)
+            return tpa_fail_errno(error, file->shown);
+    return true;
+}

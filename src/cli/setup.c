@@ -1,0 +1,135 @@
+#include "setup.h"
+
+#include "console.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+enum { DEFAULT_DETAILS = 3 };
+
+tpa_input input_of(const char *path)
+{
+    return tpa_equal(path, "-") ? (tpa_input){"stdin", STDIN_FILENO} : (tpa_input){path, -1};
+}
+
+tpa_recording *load_recording(const arguments *args, tpa_input input, int threads, tpa_file_kind *kind,
+                              tpa_error *error)
+{
+    progress_part part = {0};
+    tpa_read_options reading = read_options(args, threads, &part);
+    double began = seconds_now();
+    tpa_recording *recording = tpa_load(input, &reading, kind, error);
+    if (recording && args->verbose)
+        say("%s: %" PRId64 " events in %.3f s", input.path, recording->event_count, seconds_now() - began);
+    return recording;
+}
+
+static bool load_captures(const arguments *args, const tpa_strings *paths, setup *s, tpa_error *error)
+{
+    input_list list = {0};
+    if (!list_inputs(args->arena, paths, &list, error))
+        return false;
+    expect_bytes(list.bytes);
+    s->link.captures = s->captures = tpa_captures_new();
+    bool found = false;
+    TPA_EACH (file, list.files) {
+        tpa_file_kind kind;
+        tpa_recording *recording =
+            load_recording(args, input_of(file->path), thread_count(args), &kind, error);
+        if (recording ? !tpa_captures_add(s->captures, recording, &s->link, error)
+                      : !file->from_folder || kind == TPA_FILE_UNREADABLE)
+            return false;
+        found |= recording != NULL;
+    }
+    return found;
+}
+
+static bool choose_selection(const arguments *args, setup *s, tpa_error *error)
+{
+    if (args->match && !(s->match = tpa_regex_new(args->match, error)))
+        return tpa_fail_in(error, "--match");
+    s->link.selection =
+        (tpa_selection){args->step.given,   args->instance.given, args->device.given,   args->stream.given,
+                        args->step.first,   args->step.last,      args->instance.first, args->device.first,
+                        args->stream.first, args->annotation,     TPA_NO_PHASE,         s->match};
+    for (tpa_phase phase = TPA_PREFILL; phase < TPA_PHASE_COUNT; phase++)
+        if (tpa_equal(args->phase, tpa_phase_name(phase)))
+            s->link.selection.phase = phase;
+    return true;
+}
+
+bool prepare_setup(const arguments *args, const tpa_strings *own_captures, setup *s, tpa_error *error)
+{
+    *s = (setup){.analysis = {thread_count(args), args->tables, args->detail_types,
+                              args->module_index.given ? args->module_index.first : -1,
+                              args->most_details.given ? (size_t)args->most_details.first : DEFAULT_DETAILS,
+                              args->command->bit == FOR_DIFF}};
+    if (!(s->link.rules = s->rules = tpa_rules_load(args->categories, error)) ||
+        !(s->link.datasheet = s->datasheet = tpa_datasheet_load(args->datasheet, error)))
+        return false;
+    if (args->gpu_model && !(s->link.gpu = tpa_datasheet_find(s->datasheet, args->gpu_model, error)))
+        return tpa_fail_in(error, "--gpu-model");
+    if (args->dtype && !(s->link.dtype = tpa_dtype_parse(args->dtype)))
+        return tpa_fail(error, "--dtype takes fp64, fp32, tf32, fp16, bf16, fp8, int8 or fp4, not '%s'",
+                        args->dtype);
+    const tpa_strings *captures = own_captures && own_captures->count ? own_captures : &args->captures;
+    return choose_selection(args, s, error) &&
+           (!captures->count || load_captures(args, captures, s, error) || tpa_fail_in(error, "--capture"));
+}
+
+void release_setup(setup *s)
+{
+    tpa_captures_free(s->captures);
+    tpa_regex_free(s->match);
+    tpa_datasheet_free(s->datasheet);
+    tpa_rules_free(s->rules);
+}
+
+static void record_text(tpa_report *report, const char *key, const char *value)
+{
+    TPA_EACH (setting, report->selection)
+        if (tpa_equal(setting->key, key))
+            return;
+    if (value)
+        TPA_PUSH(report->arena, report->selection, (tpa_setting){key, tpa_report_text(report, value)});
+}
+
+static void record_range(tpa_report *report, const char *key, given_range range)
+{
+    if (range.given)
+        record_text(report, key,
+                    range.first == range.last
+                        ? tpa_format(report->arena, "%" PRId64, range.first)
+                        : tpa_format(report->arena, "%" PRId64 "-%" PRId64, range.first, range.last));
+}
+
+void record_request(const arguments *args, tpa_report *report)
+{
+    report->inputs.count = 0;
+    TPA_EACH (operand, args->operands)
+        TPA_PUSH(report->arena, report->inputs, tpa_report_text(report, *operand));
+    record_range(report, "step", args->step);
+    record_text(report, "annotation", args->annotation);
+    record_range(report, "instance", args->instance);
+    record_text(report, "phase", args->phase);
+    record_range(report, "rank", args->rank);
+    record_range(report, "device", args->device);
+    record_range(report, "stream", args->stream);
+    record_text(report, "match", args->match);
+}
+
+const char *option_needing_trace(const arguments *args)
+{
+    const struct {
+        bool given;
+        const char *name;
+    } needs[] = {
+        {args->step.given, "step"},       {args->annotation, "annotation"}, {args->phase, "phase"},
+        {args->device.given, "device"},   {args->stream.given, "stream"},   {args->match, "match"},
+        {args->categories, "categories"}, {args->datasheet, "datasheet"},   {args->gpu_model, "gpu-model"},
+        {args->dtype, "dtype"},           {args->captures.count, "capture"}};
+    for (size_t i = 0; i < TPA_COUNT(needs); i++)
+        if (needs[i].given)
+            return needs[i].name;
+    return NULL;
+}

@@ -1,0 +1,32 @@
+/* From options to what linking and analysis take. */
+#ifndef TPA_CLI_SETUP_H
+#define TPA_CLI_SETUP_H
+
+#include "files.h"
+
+#include "tpa/scan.h"
+
+typedef struct {
+    tpa_rules *rules;
+    tpa_datasheet *datasheet;
+    tpa_regex *match;
+    tpa_captures *captures;
+    tpa_link_options link;
+    tpa_analysis_options analysis;
+} setup;
+
+/* `own_captures` replace --capture unless there are none. Release the setup even after a failure. */
+bool prepare_setup(const arguments *args, const tpa_strings *own_captures, setup *s, tpa_error *error);
+void release_setup(setup *s);
+/* Adds the inputs and the filters to the report. */
+void record_request(const arguments *args, tpa_report *report);
+/* The first option given that only a trace can serve, or NULL. */
+const char *option_needing_trace(const arguments *args);
+
+/* "-" is stdin. */
+tpa_input input_of(const char *path);
+/* Loads one trace, with progress. NULL on failure. */
+tpa_recording *load_recording(const arguments *args, tpa_input input, int threads, tpa_file_kind *kind,
+                              tpa_error *error);
+
+#endif

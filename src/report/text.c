@@ -1,0 +1,160 @@
+/* What the terminal shows of a report, and in which order. */
+#include "text.h"
+
+enum { CHOSEN_ROWS = 40 };
+
+void tpa_append_printable(tpa_text *text, const char *string)
+{
+    tpa_append(text, "", 0);
+    for (int length; *string; string += length ? length : 1) {
+        const unsigned char *bytes = (const unsigned char *)string;
+        length = tpa_utf8_length(string);
+        bool is_c1 = length == 2 && bytes[0] == 0xC2 && bytes[1] < 0xA0;
+        bool reorders = length == 3 && bytes[0] == 0xE2 &&
+                        ((bytes[1] == 0x80 && bytes[2] >= 0xA8 && bytes[2] <= 0xAE) ||
+                         (bytes[1] == 0x81 && bytes[2] >= 0xA6 && bytes[2] <= 0xA9));
+        if (bytes[0] < ' ' || bytes[0] == 0x7F) /* Unicode has a picture of each. */
+            tpa_append_format(text, "\xE2\x90%c", bytes[0] == 0x7F ? 0xA1 : 0x80 + bytes[0]);
+        else if (!length || is_c1 || reorders)
+            tpa_append_string(text, TPA_REPLACEMENT_CHARACTER);
+        else
+            tpa_append(text, string, (size_t)length);
+    }
+}
+
+const char *tpa_printable(tpa_arena *arena, const char *text)
+{
+    tpa_text printable = {.arena = arena};
+    tpa_append_printable(&printable, text);
+    return printable.data;
+}
+
+size_t tpa_display_width(const char *text)
+{
+    size_t width = 0;
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        width += (*at & 0xC0) == 0x80                          ? 0
+                 : (*at >= 0xE3 && *at <= 0xED) || *at >= 0xF0 ? 2
+                                                               : 1; /* CJK and emoji */
+    return width;
+}
+
+void tpa_print_styled(const tpa_terminal *t, const char *style, const char *text)
+{
+    if (style && t->view->color)
+        fprintf(t->out, "\033[%sm%s\033[0m", style, text);
+    else
+        fputs(text, t->out);
+}
+
+void tpa_print_wrapped(const tpa_terminal *t, const char *style, const char *lead, const char *text)
+{
+    size_t indent = tpa_display_width(lead),
+           room = t->view->width > indent + 20 ? t->view->width - indent : 20;
+    fputs(lead, t->out);
+    for (const char *at = tpa_printable(t->arena, text); *at;) {
+        const char *end = at, *blank = NULL;
+        for (size_t width = 0; *end && width < room; width += (unsigned char)*end >= 0xE3 ? 2 : 1) {
+            end += tpa_utf8_length(end);
+            blank = *end == ' ' ? end : blank;
+        }
+        end = *end && blank ? blank : end;
+        tpa_print_styled(t, style, tpa_copy_string(t->arena, at, (size_t)(end - at)));
+        at = end + (*end == ' ');
+        if (*at)
+            fprintf(t->out, "\n%*s", (int)indent, "");
+    }
+    fputc('\n', t->out);
+}
+
+static void print_paragraphs(const tpa_terminal *t, const tpa_table *table, size_t limit)
+{
+    int title = tpa_prose_title(table), measure = tpa_table_measure(table);
+    tpa_print_wrapped(t, TPA_BOLD, "", table->schema->title);
+    for (size_t i = 0; i < table->row_count && i < limit; i++) {
+        const tpa_cell *cells = tpa_row_at(table, i).cells;
+        const char *heading = title >= 0 && cells[title].known ? cells[title].text : "";
+        if (measure >= 0 && cells[measure].known) {
+            const tpa_column *column = &table->columns.items[measure];
+            heading = tpa_format(t->arena,
+                                 column->flags & TPA_SIGNED ? "%s (%s)" : "%s (could save up to about %s)",
+                                 heading, tpa_present_cell(t->arena, column, cells[measure]));
+        }
+        tpa_print_wrapped(t, "33", tpa_format(t->arena, "%2zu. ", i + 1), heading);
+        for (size_t column = 0; column < table->columns.count; column++) {
+            const char *key = table->columns.items[column].key;
+            if (tpa_prose_is_body(table, column) && cells[column].known)
+                tpa_print_wrapped(t, NULL,
+                                  tpa_equal(key, "place")    ? "    Where: "
+                                  : tpa_equal(key, "remedy") ? "    Try:   "
+                                                             : "    ",
+                                  cells[column].text);
+        }
+    }
+    if (table->row_count + table->omitted_rows > limit)
+        tpa_print_wrapped(t, TPA_DIM, "    ",
+                          tpa_format(t->arena, "and %zu more: --table %s",
+                                     table->row_count + table->omitted_rows - limit, table->schema->name));
+}
+
+static void print_summary(const tpa_terminal *t)
+{
+    tpa_row row = tpa_summary(t->report);
+    fputc('\n', t->out);
+    for (size_t i = 0; i < row.table->columns.count; i++) {
+        const tpa_column *column = &row.table->columns.items[i];
+        if (row.cells[i].known)
+            fprintf(t->out, "  %-26s %s\n", column->key,
+                    tpa_printable(t->arena, tpa_present_cell(t->arena, column, row.cells[i])));
+    }
+}
+
+static void print_tables(const tpa_terminal *t, tpa_text *left_out)
+{
+    const tpa_view *view = t->view;
+    TPA_EACH (held, t->report->tables) {
+        const tpa_table *table = *held;
+        const tpa_schema *schema = table->schema;
+        bool is_whole = tpa_has_string(&view->also, schema->name);
+        if (schema->flags & TPA_STATE)
+            continue;
+        if (!view->chosen && !is_whole && !tpa_is_brief(t->report, table)) {
+            tpa_append_item(left_out, ", ", schema->name);
+            continue;
+        }
+        size_t limit = view->top      ? view->top
+                       : is_whole     ? SIZE_MAX
+                       : view->chosen ? CHOSEN_ROWS
+                                      : schema->brief_rows;
+        fputc('\n', t->out);
+        if (schema->flags & TPA_PROSE)
+            print_paragraphs(t, table, limit);
+        else
+            tpa_print_table(t, table, limit, view->chosen);
+    }
+}
+
+void tpa_write_text(const tpa_report *report, const tpa_view *view, FILE *out)
+{
+    tpa_terminal t = {report, view, tpa_arena_new(), out};
+    tpa_strings subject = tpa_present_subject(t.arena, report);
+    TPA_EACH (line, subject)
+        tpa_print_wrapped(&t, TPA_DIM, "", *line);
+    TPA_EACH (line, report->headlines)
+        tpa_print_wrapped(&t, line == report->headlines.items ? TPA_BOLD : NULL, "", *line);
+    if (view->with_warnings)
+        TPA_EACH (warning, report->warnings)
+            tpa_print_wrapped(&t, NULL, "Warning: ", warning->message);
+    if (tpa_has_string(&view->also, "summary"))
+        print_summary(&t);
+    tpa_text left_out = {.arena = t.arena};
+    print_tables(&t, &left_out);
+    if (!view->chosen && (report->notes.count || left_out.length)) {
+        fputc('\n', out);
+        TPA_EACH (note, report->notes)
+            tpa_print_wrapped(&t, NULL, "Note: ", *note);
+        if (left_out.length)
+            tpa_print_wrapped(&t, TPA_DIM, "More with --table: ", left_out.data);
+    }
+    tpa_arena_free(t.arena);
+}
