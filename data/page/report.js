@@ -57,7 +57,7 @@ function loadReport() {
       /** @type {Row} */
       const row = {};
       columns.forEach(({ key, type }, index) => {
-        const cell = Array.isArray(cells[index]) ? null : cells[index];
+        const cell = cells[index];
         row[key] = cell !== null && type === "text" ? data.strings[cell] : cell;
       });
       return row;

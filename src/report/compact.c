@@ -12,7 +12,7 @@ void tpa_append_compact_rows(tpa_text *text, const tpa_table *table, tpa_indices
             tpa_type type = table->columns.items[i].type;
             tpa_append(text, ",", i > 0);
             if (!cells[i].known)
-                tpa_append_string(text, cells[i].disputed ? "[]" : "null");
+                tpa_append_string(text, "null");
             else if (type == TPA_TEXT)
                 tpa_append_exact(text, TPA_INTEGER,
                                  (tpa_cell){.integer = tpa_intern_string(strings, cells[i].text)});

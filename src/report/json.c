@@ -104,23 +104,6 @@ static void write_tables(tpa_text *text, const tpa_report *report, unsigned stat
     tpa_append_string(text, "\n  }");
 }
 
-/* A null that stands for disagreement must stay null when saved ranks are merged. */
-static void append_disputed(tpa_text *text, const tpa_table *table, size_t column)
-{
-    bool opened = false;
-    for (size_t i = 0; i < table->row_count; i++) {
-        if (!tpa_row_at(table, i).cells[column].disputed)
-            continue;
-        if (!opened) {
-            tpa_append_comma(text, "\n    ");
-            tpa_append_format(text, "\"%s.%s\": [", table->schema->name, table->columns.items[column].key);
-        }
-        tpa_append_format(text, opened ? ",%zu" : "%zu", i);
-        opened = true;
-    }
-    tpa_append_string(text, opened ? "]" : "");
-}
-
 void tpa_write_json(const tpa_report *report, FILE *out)
 {
     tpa_text text = {.arena = tpa_arena_new()};
@@ -129,14 +112,7 @@ void tpa_write_json(const tpa_report *report, FILE *out)
     write_tables(&text, report, 0, out);
     tpa_append_format(&text, ",\n  \"state\": {\"version\": %d, ", TPA_STATE_VERSION);
     write_tables(&text, report, TPA_STATE, out);
-    tpa_append_string(&text, ", \"disputed\": {");
-    for (size_t i = 0; i <= report->tables.count; i++) {
-        const tpa_table *table = i ? report->tables.items[i - 1] : report->summary;
-        for (size_t column = 0; column < table->columns.count; column++)
-            if (table->columns.items[column].role == TPA_SAME)
-                append_disputed(&text, table, column);
-    }
-    tpa_append_string(&text, "}}\n}\n");
+    tpa_append_string(&text, "}\n}\n");
     fwrite(text.data, 1, text.length, out);
     tpa_arena_free(text.arena);
 }

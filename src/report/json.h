@@ -10,7 +10,7 @@ enum { TPA_STATE_VERSION = 1 };
 /* Opens the document and writes its members from "tpa_report" to "notes". */
 void tpa_append_json_head(tpa_text *text, const tpa_report *report);
 
-/* The rows as arrays. Text is an id in `strings`, and a cell whose parts disagreed is []. */
+/* The rows as arrays. Text is an id in `strings`. */
 void tpa_append_compact_rows(tpa_text *text, const tpa_table *table, tpa_indices rows, tpa_pool *strings);
 /* An array in which each id is a position. Text is cut to `longest` characters. */
 void tpa_append_compact_strings(tpa_text *text, const tpa_pool *strings, size_t longest);

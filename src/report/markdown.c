@@ -159,13 +159,13 @@ static void write_grid(document *doc, const tpa_table *table, tpa_indices rows)
     }
 }
 
-static size_t row_limit(const tpa_view *view, const tpa_table *table)
+static size_t row_limit(const tpa_report *report, const tpa_view *view, const tpa_table *table)
 {
     const tpa_schema *schema = table->schema;
     bool whole = view->chosen;
     TPA_EACH (name, view->also)
         whole |= tpa_equal(*name, schema->name);
-    if (!whole && (!schema->brief_rows || ((schema->flags & TPA_NEEDS_COMPANY) && table->row_count < 2)))
+    if (!whole && !tpa_is_brief(report, table))
         return 0;
     return view->top ? view->top : whole ? SIZE_MAX : schema->brief_rows;
 }
@@ -203,8 +203,8 @@ void tpa_write_markdown(const tpa_report *report, const tpa_view *view, FILE *ou
         const tpa_schema *schema = (*table)->schema;
         if (schema->flags & TPA_STATE)
             continue;
-        if (row_limit(view, *table))
-            write_table(&doc, *table, row_limit(view, *table));
+        if (row_limit(report, view, *table))
+            write_table(&doc, *table, row_limit(report, view, *table));
         else
             tpa_append_item(&left_out, ", ", tpa_format(doc.arena, "`%s`", schema->name));
     }

@@ -105,9 +105,7 @@ static bool read_cell(reading *read, tpa_row row, const char *key, const cJSON *
     tpa_type type = row.table->columns.items[column].type;
     tpa_cell cell = {.known = true};
     bool valid = true;
-    if (read->compact && cJSON_IsArray(value) && !value->child) {
-        cell = (tpa_cell){.disputed = true};
-    } else if (type == TPA_TEXT) {
+    if (type == TPA_TEXT) {
         cell.text = read_text(read, value);
         valid = cell.text;
         cell.known = valid && *cell.text;
@@ -222,23 +220,6 @@ static void read_head(tpa_report *report, const cJSON *root)
                                own_text(report, member(item, "message")), count_of(member(item, "count"))});
 }
 
-/* What the rows themselves don't say: how many were cut, and which nulls stand for disagreement. */
-static void read_marks(reading *read, const cJSON *root, tpa_table *table)
-{
-    const char *name = table->schema->name;
-    const cJSON *disputed = member(member(root, "state"), "disputed");
-    table->omitted_rows = (size_t)count_of(member(member(root, "omitted_rows"), name));
-    for (size_t i = 0; i < table->columns.count; i++) {
-        const cJSON *rows =
-            member(disputed, tpa_format(read->scratch.arena, "%s.%s", name, table->columns.items[i].key));
-        for (const cJSON *number = rows ? rows->child : NULL; number; number = number->next) {
-            tpa_row row = tpa_row_at(table, (size_t)count_of(number));
-            if (row.cells && !row.cells[i].known)
-                row.cells[i].disputed = true;
-        }
-    }
-}
-
 static bool check_kind(reading *read, const cJSON *root)
 {
     int64_t version = count_of(member(root, "tpa_report"));
@@ -265,9 +246,9 @@ static bool read_report(reading *read, const cJSON *root, tpa_schemas known)
     if (!read_summary(read, root) || !read_tables(read, member(root, "tables"), known) ||
         !read_tables(read, member(member(root, "state"), "tables"), known))
         return false;
-    read_marks(read, root, read->report->summary);
     TPA_EACH (table, read->report->tables)
-        read_marks(read, root, *table);
+        (*table)->omitted_rows =
+            (size_t)count_of(member(member(root, "omitted_rows"), (*table)->schema->name));
     return true;
 }
 

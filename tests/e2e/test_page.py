@@ -25,7 +25,7 @@ class Page(HTMLParser):
     def rows(self, name):
         """In the form of the JSON report."""
         def value(column, cell):
-            if cell is None or cell == []:
+            if cell is None:
                 return None
             return self.data["strings"][cell] if column["type"] == "text" else cell
 

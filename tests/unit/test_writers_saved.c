@@ -63,7 +63,6 @@ static const char *foreign_workbook(const char *sheet_name, const char *const (*
 TEST(both_formats_read_back_exactly)
 {
     tpa_report *report = sample_report();
-    assert_holds(as_json(report), "\"kernels.category\": [2]");
     assert_reads_back(report);
     for (int64_t i = 0; i < 5000; i++) {
         int64_t ns = (int64_t)(tpa_mix((uint64_t)i, 1) >> (1 + i % 63));

@@ -126,7 +126,7 @@ TEST(rows_beyond_a_sheet_are_cut_with_a_note)
     }
     const char *path = save(report), *xml = part_text(report->arena, path, "xl/worksheets/sheet6.xml");
     assert_holds(xml, "Only the first 1048573 of 1048580 rows");
-    assert_holds(xml, "<c r=\"A1048576\"><v>1048572</v>");
+    assert_holds(xml, "<v>1048572</v></c></row></sheetData>");
 
     tpa_error error;
     tpa_report *again = tpa_read_saved(path, &summary, schemas, &error);
