@@ -27,7 +27,7 @@ class Check(TestCase):
         full = self.score(recording())
         lacking = {"shapes": recording(shapes=()), "modules": recording(without=["python_function"]),
                    "ops": recording(without=["cpu_op"]),
-                   "regularity": recording(durations=(10, 900, 50, 300)),
+                   "regularity": recording(durations=(100, 100, 900, 100)),
                    "its end": self.write("cut.json", recording().encode()[:-30])}
         for lack, trace in lacking.items():
             with self.subTest(lack):

@@ -44,7 +44,7 @@ class PathTests:
     def test_untraced_host_time_counts(self):
         self.host_work(300)
         self.trace.spend(700)
-        self.trace.launch(GEMM, 50)
+        self.trace.run_op("aten::mm", GEMM, 50)
         doc = self.assertPath(host=1000, gpu_compute=50)
         self.assertEqual(doc.row("critical_path", **{"class": "host"})["untraced_us"], 700)
 

@@ -65,8 +65,8 @@ class Sums(DiffCase):
 
     def test_more_calls_are_told_from_slower_calls(self):
         doc = self.diff(steps_of([(GEMM, 100), (NORM, 10)]), steps_of([(GEMM, 150), (NORM, 10), (NORM, 10)]))
-        self.assertCells(doc.row("kernels", name=GEMM), from_count_us=0, from_speed_us=50)
-        self.assertCells(doc.row("kernels", name=NORM), from_count_us=10, from_speed_us=0)
+        self.assertCells(doc.row("kernels", name=GEMM), count_effect_us=0, speed_effect_us=50)
+        self.assertCells(doc.row("kernels", name=NORM), count_effect_us=10, speed_effect_us=0)
 
     def test_a_side_without_modules_still_adds_up(self):
         self.assertEqual(self.diff(model(), steps_of([(GEMM, 100)])).summary["delta_us"], -1300)

@@ -29,7 +29,7 @@ class Example(TestCase):
         doc = self.report("diff", EXAMPLE, EXAMPLE_SLOW)
         self.assertEqual(doc.sums("categories", "category", "delta_us"),
                          {"attention": doc.summary["delta_us"]})
-        self.assertEqual(len(doc.rows("replacements")), 2)
-        for row, (gone, new) in zip(doc.rows("replacements"), [("bwd", "cutlassB"), ("fwd", "cutlassF")]):
-            self.assertIn(f"flash_{gone}", row["gone"])
-            self.assertIn(new, row["new"])
+        self.assertTime(doc.total("replacements", "delta_us"), doc.summary["delta_us"])
+        largest = doc.rows("replacements")[0]
+        self.assertIn("flash_bwd", largest["gone"])
+        self.assertIn("fmha_cutlassB", largest["new"])

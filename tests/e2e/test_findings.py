@@ -49,7 +49,8 @@ class FindingTests:
 
     def test_allocator_calls(self):
         for _ in range(5):
-            self.trace.call("Malloc", 5000)
+            with self.trace.op("aten::empty"):
+                self.trace.call("Malloc", 5000)
             self.healthy_work(1)
         self.assertFinds("allocator_calls", 18_000, 25_000)
 

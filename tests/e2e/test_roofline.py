@@ -113,7 +113,7 @@ class Datasheet(TestCase):
         self.assertCells(self.analyze(trace).row("devices"), model="mi300x", model_is_inferred=True)
 
     def test_gpu_model_overrides_the_trace(self):
-        doc = self.analyze(product(duration=800), "--gpu-model", "a100-sxm4-80")
+        doc = self.analyze(product(duration=800), "--gpu-model", "a100-sxm-80")
         self.assertAlmostEqual(doc.row("op_shapes")["compute_pct"], 100 * 125 / 312, delta=0.01)
 
     def test_dtype_serves_inputs_without_a_type(self):

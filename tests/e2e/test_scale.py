@@ -41,6 +41,4 @@ class Scale(TestCase):
         got, want = self.analyze(self.folder / "reports"), self.analyze(*paths)
         self.assertEqual((got.summary, got.tables.keys()), (want.summary, want.tables.keys()))
         self.assertTrue(want.rows("findings", kind="straggler"))
-        for table in want.tables:
-            with self.subTest(table):
-                self.assertEqual(got.tables[table], want.tables[table])
+        self.assertEqual([table for table in want.tables if got.tables[table] != want.tables[table]], [])

@@ -110,9 +110,9 @@ class OnCuda(TimelineTests, TestCase):
     vendor = CUDA
 
     def test_occupancy_is_weighted_by_time(self):
-        for duration, occupancy, blocks in (300, 80, 1000), (100, 40, 8):
+        for duration, occupancy, blocks in (300, 80, 7.5), (100, 40, 0.25):
             self.trace.launch(GEMM, duration,
-                              args={"est. achieved occupancy %": occupancy, "grid": [blocks, 1, 1]})
+                              args={"est. achieved occupancy %": occupancy, "blocks per SM": blocks})
         self.assertCells(self.analyze(self.trace).row("occupancy"), occupancy_pct=70, underfilled_us=100)
 
     def test_counters_weigh_a_fused_multiply_add_twice(self):

@@ -141,7 +141,7 @@ class Tables(UsageCase):
 
     def test_text_says_what_it_left_out_and_json_is_whole(self):
         trace = trace_of((f"k{i}", 1 + i) for i in range(300))
-        self.assertRegex(self.text("analyze", trace, "--table", "kernels", "--top", 7), r"\b293\b")
+        self.assertIn("7 of 300", self.text("analyze", trace, "--table", "kernels", "--top", 7))
         self.assertEqual(len(self.analyze(trace).rows("kernels")), 300)
 
     def test_name_limit_cuts_text_only(self):
