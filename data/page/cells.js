@@ -19,7 +19,8 @@ export function textContent(column, row) {
     return withTip(stackedBar(mixParts(text), 100), () => ({ title: text }));
   }
   const isShort = column.key === "short_name" || column.key.endsWith("_short_name");
-  const full = isShort ? (row.kernel ?? row[column.key.replace("short_", "")] ?? text) : text;
+  const fullKey = column.key === "short_name" ? "name" : column.key.replace("_short_name", "");
+  const full = isShort ? (row.kernel ?? row[fullKey] ?? text) : text;
   return isShort || text.length > LONGEST_PLAIN_TEXT ? copyableName(text, full) : text;
 }
 

@@ -2,19 +2,28 @@
 import { html, refill } from "./dom.js";
 import { formatChange, formatTime } from "./format.js";
 import { grid } from "./grid.js";
-import { largestOf, nameOf, report, tableWith } from "./report.js";
+import { largestOf, nameOf, report } from "./report.js";
 import { card, chooser, copyableName, legend, stackedBar, toolbar } from "./widgets.js";
 
 /** @import { Table } from "./report.js" */
 
 const PAIRED_ROWS = 12;
 
+/** The keys of the times that `delta_us` compares, which stand just before it; else none.
+ * @param {Table} table */
+function comparedKeys({ columns }) {
+  const delta = columns.findIndex(({ key }) => key === "delta_us");
+  const keys = delta < 2 ? [] : columns.slice(delta - 2, delta).map(({ key }) => key);
+  return keys[0]?.startsWith("a_") && keys[1].startsWith("b_") ? keys : [];
+}
+
 /** @param {Table} table */
 function pairedBars(table) {
+  const [aKey, bKey] = comparedKeys(table);
   const rows = table.rows.slice(0, PAIRED_ROWS);
   const sides = [
-    { key: "a_time_us", name: `A: ${report.labels?.[0]}`, color: "var(--side-a)" },
-    { key: "b_time_us", name: `B: ${report.labels?.[1]}`, color: "var(--accent)" },
+    { key: aKey, name: `A: ${report.labels?.[0]}`, color: "var(--side-a)" },
+    { key: bKey, name: `B: ${report.labels?.[1]}`, color: "var(--accent)" },
   ];
   const largest = Math.max(...sides.map(({ key }) => largestOf(rows, key)));
   const lines = rows.flatMap((row) => [
@@ -39,14 +48,14 @@ function pairedBars(table) {
 }
 
 export function comparisonView() {
-  const tables = report.tables.filter(({ name }) => tableWith(name, "a_time_us", "b_time_us"));
+  const tables = report.tables.filter((table) => comparedKeys(table).length);
   if (!tables.length) return undefined;
   return () => {
     const [bars, details] = [html("div"), html("div")];
     /** @param {number} index */
     const show = (index) => {
       const table = tables[index];
-      refill(bars, !table.tree && pairedBars(table));
+      refill(bars, !table.tree && !table.columns.some(({ section }) => section) && pairedBars(table));
       refill(details, card(table.title, table.help, grid(table)));
     };
     const first = Math.max(
@@ -60,6 +69,6 @@ export function comparisonView() {
       show,
       first,
     );
-    return [card("Side by side", "The rows that changed most", toolbar(choice), bars), details];
+    return [card("Side by side", "The first rows of a table, as bars", toolbar(choice), bars), details];
   };
 }

@@ -116,7 +116,8 @@ export function largestOf(rows, key) {
 export function nameOf(table, row) {
   const keys = table.columns.filter((column) => column.identifies && row[column.key] !== null);
   const parts = keys.map(({ key, type }) => (type === "text" ? row[key] : `${key} ${row[key]}`));
-  return row.short_name ?? row.name ?? parts.join(", ");
+  if ("gone_short_name" in row) return [row.gone_short_name, row.new_short_name].filter(Boolean).join(" → ");
+  return row.short_name ?? (table.name === "causes" ? row.cause : parts.join(", "));
 }
 
 /** The roots. In a table that is no tree, every row is one.

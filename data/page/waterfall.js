@@ -22,7 +22,7 @@ function waterfallSteps(table, change) {
     return { label, delta: row.delta_us };
   });
   const rest = change - sumOf(rows, "delta_us");
-  return Math.abs(rest) < 0.0005 ? steps : [...steps, { label: ["everything else"], delta: rest }];
+  return Math.abs(rest) < 0.05 ? steps : [...steps, { label: ["everything else"], delta: rest }];
 }
 
 /** @param {Table} table

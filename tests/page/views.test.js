@@ -38,7 +38,7 @@ test("a saved report gives the same flame graph", async (t) => {
 });
 
 test("a diff has a waterfall and its sides", async (t) => {
-  const { page } = await openReport(t, "diff", EXAMPLE, SLOW_EXAMPLE, "--labels", "old", "new");
+  const { page, report } = await openReport(t, "diff", EXAMPLE, SLOW_EXAMPLE, "--labels", "old", "new");
   const labels = await page.locator(".waterfall .label").allTextContents();
   assert.deepEqual([labels[0], labels.at(-1)], ["A: old", "B: new"]);
   const edges = await page.$$eval(".track div", (bars) =>
@@ -50,6 +50,9 @@ test("a diff has a waterfall and its sides", async (t) => {
     "the steps end at B's total",
   );
   assert.ok((await tourViews(page)).includes("comparison"));
+  await showView(page, "table/replacements");
+  await page.locator("tbody .name").first().hover();
+  assert.equal(await page.textContent(".tip b"), report.tables.replacements[0].gone);
 });
 
 test("ranks have a heat map", async (t) => {
