@@ -4,6 +4,7 @@
 
 #include "tpa/link.h"
 #include "tpa/report.h"
+#include "tpa/rewrite.h"
 
 typedef struct {
     int threads;
@@ -29,6 +30,8 @@ typedef struct {
 /* One rank's tables. NULL on failure. */
 tpa_report *tpa_analyze_rank(const tpa_linked *linked, tpa_origin origin, const tpa_analysis_options *options,
                              tpa_error *error);
+/* Adds the warnings about one rank's trace. */
+void tpa_warn_of_trace(tpa_report *report, const tpa_linked *linked, tpa_origin origin);
 /* Adds a warning for each kind of damage in a file. */
 void tpa_warn_of_damage(tpa_report *report, const char *file, const tpa_damage *damage);
 
@@ -51,16 +54,9 @@ tpa_report *tpa_diff(const tpa_report *a, const tpa_report *b, const tpa_diff_op
 /* Every table of `tpa diff`, its summary first. */
 tpa_schemas tpa_diff_schemas(tpa_arena *arena);
 
-typedef enum {
-    TPA_SPEEDUP_KERNEL,
-    TPA_SPEEDUP_CATEGORY,
-    TPA_SPEEDUP_OP,
-    TPA_SPEEDUP_MODULE
-} tpa_speedup_kind;
-
 typedef struct {
     const char *text;
-    tpa_speedup_kind kind;
+    tpa_match_kind kind;
     tpa_regex *pattern;
     double factor;
 } tpa_speedup;
@@ -71,11 +67,15 @@ typedef struct {
 } tpa_projection_options;
 
 /* NULL when a speedup matches nothing. */
-tpa_report *tpa_project(const tpa_linked *linked, const tpa_projection_options *options, tpa_error *error);
+tpa_report *tpa_project(const tpa_linked *linked, tpa_origin origin, const tpa_projection_options *options,
+                        tpa_error *error);
 /* Its summary first, like tpa_check_schemas. */
 extern const tpa_schema *const tpa_project_schemas[];
 
-/* How far the analysis can be trusted. */
+/* Adds the edits of tpa augment. They mark the critical path, and add counters, where they renew those. */
+void tpa_annotate(const tpa_linked *linked, bool with_graph_flows, tpa_edits *edits);
+
+/* How far the analysis can be trusted. NULL when the report does not say enough. */
 tpa_report *tpa_check(const tpa_report *analysis, tpa_error *error);
 extern const tpa_schema *const tpa_check_schemas[];
 

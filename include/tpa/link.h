@@ -31,11 +31,11 @@ static inline bool tpa_is_serving(tpa_phase phase)
 }
 
 typedef struct {
-    bool has_steps, has_instance, has_device, has_stream;
     int64_t first_step, last_step, instance, device, stream;
     const char *annotation; /* may be NULL, like match */
-    tpa_phase phase;
     const tpa_regex *match;
+    tpa_phase phase;
+    bool has_steps, has_instance, has_device, has_stream;
 } tpa_selection;
 
 typedef struct tpa_captures tpa_captures;
@@ -170,6 +170,7 @@ typedef struct {
     uint32_t replay, slot; /* slot: its place in a graph layer, as text such as "layer/gemm#2" */
     uint32_t owner;        /* the op call whose cost it shares */
     uint32_t site;
+    bool passes_filters; /* all but --step and --annotation */
     bool selected;
     double flop, bytes; /* its share; NAN when unknown */
 } tpa_work;
@@ -277,10 +278,18 @@ const char *tpa_source_text(tpa_arena *arena, const tpa_linked *linked, uint32_t
 /* NULL for module 0. */
 const char *tpa_module_path(const tpa_linked *linked, uint32_t module, tpa_grouping grouping);
 tpa_phase tpa_phase_at(const tpa_linked *linked, uint32_t track, int64_t time);
-/* Whether the selection takes a host event that starts then. */
+/* Whether --step and --annotation take a host event that starts then, and whether --phase does too. */
+bool tpa_is_chosen(const tpa_linked *linked, uint32_t track, int64_t time);
 bool tpa_is_selected(const tpa_linked *linked, uint32_t track, int64_t time);
 /* A step's or other annotation's name, also where an old trace recorded it as an op. */
 bool tpa_is_marker_name(const char *name);
+
+typedef enum { TPA_MATCH_KERNEL, TPA_MATCH_CATEGORY, TPA_MATCH_OP, TPA_MATCH_MODULE } tpa_match_kind;
+
+/* By work: whether its kernel's full or short name matches, its category, or any op or module around it.
+ * NULL when the pattern runs away. */
+bool *tpa_match_work(tpa_arena *arena, const tpa_linked *linked, tpa_match_kind kind,
+                     const tpa_regex *pattern, tpa_error *error);
 
 /* The least time that the work could take, in nanoseconds; NAN where the work or the peak is unknown. */
 typedef struct {

@@ -83,7 +83,7 @@ typedef struct {
         const char *text;
     };
     bool known;
-    bool disputed; /* TPA_SAME values disagreed, so it stays unknown */
+    bool disputed; /* TPA_SAME values disagreed or a sum overflowed, so it stays unknown */
 } tpa_cell;
 
 typedef struct {

@@ -25,7 +25,9 @@ void tpa_append_vformat(tpa_text *text, const char *format, va_list args);
 void tpa_append_item(tpa_text *text, const char *separator, const char *item);
 /* A quoted JSON string. `string` must be valid UTF-8. */
 void tpa_append_json(tpa_text *text, const char *string);
-/* Nanoseconds as exact decimal microseconds, without trailing zeroes. */
+/* value / 10^decimals, exactly and without trailing zeroes. Several times faster than printf. */
+void tpa_append_decimal(tpa_text *text, int64_t value, int decimals);
+/* Nanoseconds as such microseconds. */
 void tpa_append_us(tpa_text *text, int64_t ns);
 /* Replaces bytes that are not UTF-8, and NUL, with U+FFFD. */
 void tpa_append_utf8(tpa_text *text, const char *bytes, size_t length);

@@ -54,7 +54,7 @@ typedef struct {
 
 typedef struct {
     tpa_span span;
-    uint64_t correlation; /* 0 is unknown */
+    uint64_t offset, correlation; /* a correlation of 0 is unknown */
     uint32_t external;
     bool has_flow_start; /* a flow that only repeats the correlation is not stored */
 } tpa_call;

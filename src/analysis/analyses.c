@@ -6,7 +6,8 @@
 /* In the order of the report. */
 #define ANALYSES(X) \
     X(findings) \
-    X(summary) X(devices) X(phases) X(kernels) X(roofline) X(modules) X(module_detail) X(graphs) X(host) \
+    X(summary) \
+    X(devices) X(phases) X(kernels) X(roofline) X(modules) X(module_detail) X(graphs) X(host) \
         X(critical_path) X(idle) X(launches) X(copies) X(sequences) X(occupancy) X(memory) X(collectives) \
             X(events) X(places)
 
@@ -116,8 +117,37 @@ void tpa_renumber_rank(tpa_report *report, int64_t rank)
     }
 }
 
+/* A rank may lack a table that others have, having no modules, say. Its time must not go missing there. */
+static void add_unowned_time(tpa_report *run)
+{
+    static const struct {
+        const char *table, *key, *name, *time;
+    } rows[] = {{"phases", "phase", "(no phase)", "time_us"},
+                {"steps", "name", "(no step)", "time_us"},
+                {"op_shapes", "name", "(no shapes)", "time_us"},
+                {"module_types", "type", "(no module)", "self_time_us"},
+                {"module_tree", "path", "(no module)", "self_time_us"},
+                {"modules", "path", "(no module)", "self_time_us"}};
+    for (size_t i = 0; i < TPA_COUNT(rows); i++) {
+        tpa_table *table = tpa_report_find(run, rows[i].table);
+        int64_t missing = tpa_get(tpa_summary(run), "gpu_time_us") - tpa_table_sum(table, rows[i].time);
+        if (!table || missing <= 0)
+            continue;
+        tpa_row row = tpa_row_begin(table);
+        tpa_put_text(row, rows[i].key, rows[i].name);
+        tpa_put(row, "time_us", missing);
+        tpa_put(row, rows[i].time, missing);
+        if (table->schema->flags & TPA_TREE) {
+            tpa_put_text(row, "label", rows[i].name);
+            tpa_put(row, "depth", 0);
+        }
+        tpa_row_commit(row);
+    }
+}
+
 void tpa_conclude(tpa_report *run)
 {
+    add_unowned_time(run);
     run->headlines.count = 0;
     finish(run);
     /* Last to first: the findings stand at the top, and rest on everything else. */

@@ -61,7 +61,7 @@ tpa_rates tpa_rates_of(const tpa_linked *linked, const tpa_site_key *site, doubl
                        fmax(floor.memory, 0),
                        fmax(floor.ideal, 0),
                        time,
-                       has_flop && isnan(floor.compute),
+                       has_flop && isnan(floor.compute) && linked->costs.items[site->cost].cost.matrix,
                        has_bytes && isnan(floor.memory) && !crosses_bus,
                        (has_flop || has_bytes) && isnan(floor.ideal)};
 }
@@ -87,8 +87,8 @@ void tpa_put_rates(tpa_row row, const tpa_rates *rates)
         return;
     /* Beating the peak means that fewer operations ran than the formula counts, as in Winograd convolution.
      */
-    bool compute_known = rates->has_flop && !rates->compute_unknown &&
-                         round(rates->compute_floor) <= (double)rates->modelled_time;
+    bool compute_known =
+        tpa_has_compute_floor(rates) && round(rates->compute_floor) <= (double)rates->modelled_time;
     tpa_put(row, "modelled_time_us", rates->modelled_time);
     tpa_put_real(row, "flop", rates->has_flop ? rates->flop : NAN);
     tpa_put_real(row, "bytes", rates->has_bytes ? rates->bytes : NAN);

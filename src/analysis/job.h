@@ -49,6 +49,12 @@ typedef struct {
 tpa_rates tpa_rates_of(const tpa_linked *linked, const tpa_site_key *site, double flop, double bytes,
                        int64_t time);
 void tpa_rates_add(tpa_rates *sum, const tpa_rates *part);
+/* Integer and other nominal FLOPs have no peak, and add nothing beside those that have one. */
+static inline bool tpa_has_compute_floor(const tpa_rates *rates)
+{
+    return rates->has_flop && !rates->compute_unknown && (rates->compute_floor > 0 || rates->flop == 0);
+}
+
 void tpa_put_rates(tpa_row row, const tpa_rates *rates);
 
 /* The events of one device, in start order. */
@@ -72,7 +78,11 @@ static inline void tpa_union_add(tpa_union *u, const tpa_span *span)
 }
 
 /* Parts of the summary analysis. */
-void tpa_warn_of_trace(tpa_job *job);
+typedef struct {
+    int64_t all, lost, lost_early;
+} tpa_launch_counts;
+
+tpa_launch_counts tpa_count_launches(const tpa_linked *linked);
 void tpa_fill_rank_row(tpa_report *report);
 void tpa_write_headlines(tpa_report *run);
 /* "NVIDIA H100", "8 x NVIDIA H100" or "GPU". */

@@ -254,27 +254,5 @@ static void run(tpa_job *job)
     add_tree(job, &modules, TPA_BY_PATH, tpa_module_rows(job->arena, linked, sums, outliers, TPA_BY_PATH));
 }
 
-/* A rank without modules still has GPU time, which the tables of the other ranks must not lose. */
-static void conclude(tpa_report *run)
-{
-    static const tpa_schema *const tables[] = {&module_types, &module_tree, &modules};
-    for (size_t i = 0; i < TPA_COUNT(tables); i++) {
-        tpa_table *table = tpa_report_find(run, tables[i]->name);
-        int64_t missing = tpa_get(tpa_summary(run), "gpu_time_us") - tpa_table_sum(table, "self_time_us");
-        if (!table || missing <= 0 || !run->complete)
-            continue;
-        tpa_row row = tpa_row_begin(table);
-        tpa_put_text(row, "type", "(no module)");
-        if (tables[i]->flags & TPA_TREE) {
-            tpa_put_text(row, "label", "(no module)");
-            tpa_put_text(row, "path", "(no module)");
-            tpa_put(row, "depth", 0);
-        }
-        tpa_put(row, "time_us", missing);
-        tpa_put(row, "self_time_us", missing);
-        tpa_row_commit(row);
-    }
-}
-
 const tpa_analysis tpa_modules_analysis = {
-    run, {&module_tree, &module_types, &modules}, conclude, .is_slow = true};
+    run, {&module_tree, &module_types, &modules}, NULL, .is_slow = true};

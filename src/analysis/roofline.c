@@ -25,13 +25,12 @@ static const tpa_column shape_columns[] = {
     {"source", TPA_TEXT, TPA_HEAVIEST, 0, "And the source line"},
 };
 
-static const tpa_schema op_shapes = {
-    "op_shapes",
-    "Roofline",
-    "Estimated FLOPs and bytes by op and shapes, furthest above the roofline first",
-    TPA_COLUMNS(shape_columns),
-    TPA_ADDS_UP | TPA_DIFFED,
-    "above_roofline_us"};
+static const tpa_schema op_shapes = {"op_shapes",
+                                     "Roofline",
+                                     "Estimated FLOPs and bytes by op and shapes, against the datasheet",
+                                     TPA_COLUMNS(shape_columns),
+                                     TPA_ADDS_UP | TPA_DIFFED,
+                                     "above_roofline_us"};
 
 static const tpa_column ceiling_columns[] = {
     {"model", TPA_TEXT, TPA_KEY, TPA_BRIEF, "The row of the datasheet"},
@@ -123,8 +122,7 @@ static void put_totals(tpa_job *job, const tpa_rates *total)
     tpa_row summary = tpa_summary(job->report);
     tpa_put(summary, "modelled_time_us", total->modelled_time);
     tpa_put_real(summary, "flop", total->has_flop ? total->flop : NAN);
-    tpa_put_real(summary, "compute_floor_us",
-                 total->has_flop && !total->compute_unknown ? total->compute_floor : NAN);
+    tpa_put_real(summary, "compute_floor_us", tpa_has_compute_floor(total) ? total->compute_floor : NAN);
 }
 
 static void run(tpa_job *job)

@@ -124,7 +124,14 @@ static void run(tpa_job *job)
 {
     const tpa_recording *recording = job->linked->trace->recording;
     sum_work(job);
-    tpa_warn_of_trace(job);
+    tpa_warn_of_trace(job->report, job->linked, job->origin);
+    tpa_launch_counts launches = tpa_count_launches(job->linked);
+    int64_t frames = 0;
+    TPA_EACH (track, job->linked->trace->tracks)
+        frames += (int64_t)track->frames.count;
+    tpa_put(tpa_summary(job->report), "launch_count", launches.all);
+    tpa_put(tpa_summary(job->report), "lost_launch_count", launches.lost);
+    tpa_put(tpa_summary(job->report), "python_frame_count", frames);
     tpa_row row = tpa_job_row(job, &ranks);
 
     tpa_put_text(row, "host", recording->host);

@@ -70,38 +70,39 @@ static void warn_of_covering(tpa_job *job)
 }
 
 /* The last launches of a recording routinely lack their kernels; earlier ones should not. */
-static void count_launches(tpa_job *job)
+tpa_launch_counts tpa_count_launches(const tpa_linked *linked)
 {
-    const tpa_linked *linked = job->linked;
-    int64_t launches = 0, lost = 0, lost_early = 0, last_linked = INT64_MIN, frames = 0;
-    bool has_counters = false;
-    TPA_EACH (track, linked->trace->tracks) {
-        frames += (int64_t)track->frames.count;
-        has_counters |= track->counters.count != 0;
-    }
+    tpa_launch_counts counts = {0};
+    int64_t last_linked = INT64_MIN;
     TPA_EACH (call, linked->calls)
         last_linked = call->work_count ? tpa_max(last_linked, call->call->span.start) : last_linked;
     TPA_EACH (call, linked->calls) {
         if (!call->selected || !(call->lost || (call->work_count && (call->kind == TPA_CALL_KERNEL ||
                                                                      call->kind == TPA_CALL_GRAPH))))
             continue;
-        launches++;
-        lost += call->lost;
-        lost_early += call->lost && call->call->span.start < last_linked;
+        counts.all++;
+        counts.lost += call->lost;
+        counts.lost_early += call->lost && call->call->span.start < last_linked;
     }
-    tpa_put(tpa_summary(job->report), "launch_count", launches);
-    tpa_put(tpa_summary(job->report), "lost_launch_count", lost);
-    tpa_put(tpa_summary(job->report), "python_frame_count", frames);
-    if (!linked->work.count && lost && !has_counters)
-        tpa_report_warn(job->report, "gpu_data_lost", lost,
+    return counts;
+}
+
+static void warn_of_losses(tpa_job *job)
+{
+    tpa_launch_counts launches = tpa_count_launches(job->linked);
+    bool has_counters = false;
+    TPA_EACH (track, job->linked->trace->tracks)
+        has_counters |= track->counters.count != 0;
+    if (!job->linked->work.count && launches.lost && !has_counters)
+        tpa_report_warn(job->report, "gpu_data_lost", launches.lost,
                         "%s: %" PRId64 " launches but no GPU events: the GPU data was lost, not idle (is "
                                        "another profiler attached, or CUPTI missing?)",
-                        job->origin.file, lost);
-    else if (lost_early >= 3 && lost_early * 20 > launches)
-        tpa_report_warn(job->report, "gpu_events_lost", lost_early,
+                        job->origin.file, launches.lost);
+    else if (launches.lost_early >= 3 && launches.lost_early * 20 > launches.all)
+        tpa_report_warn(job->report, "gpu_events_lost", launches.lost_early,
                         "%s: %" PRId64 " of %" PRId64
                         " launches have no GPU event, so GPU time is too low and idle time too high",
-                        job->origin.file, lost_early, launches);
+                        job->origin.file, launches.lost_early, launches.all);
 }
 
 static void warn_of_captures(tpa_job *job)
@@ -120,17 +121,17 @@ static void warn_of_captures(tpa_job *job)
                         job->origin.file, refused, job->linked->graphs.count, best * 100);
 }
 
-void tpa_warn_of_trace(tpa_job *job)
+void tpa_warn_of_trace(tpa_report *report, const tpa_linked *linked, tpa_origin origin)
 {
-    const tpa_linked *linked = job->linked;
-    if (job->origin.owns_damage)
-        tpa_warn_of_damage(job->report, job->origin.file, &linked->trace->recording->damage);
+    tpa_job job = {.linked = linked, .origin = origin, .report = report, .arena = report->arena};
+    if (origin.owns_damage)
+        tpa_warn_of_damage(report, origin.file, &linked->trace->recording->damage);
     if (linked->uncorrelated_count)
         tpa_report_warn(
-            job->report, "no_correlation", linked->uncorrelated_count,
+            report, "no_correlation", linked->uncorrelated_count,
             "%s: GPU events without a correlation id, linked only where a flow names their launch: %" PRId64,
-            job->origin.file, linked->uncorrelated_count);
-    warn_of_covering(job);
-    count_launches(job);
-    warn_of_captures(job);
+            origin.file, linked->uncorrelated_count);
+    warn_of_covering(&job);
+    warn_of_losses(&job);
+    warn_of_captures(&job);
 }

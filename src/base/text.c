@@ -73,15 +73,26 @@ void tpa_append_json(tpa_text *text, const char *string)
     tpa_append(text, "\"", 1);
 }
 
+void tpa_append_decimal(tpa_text *text, int64_t value, int decimals)
+{
+    char digits[32], *end = digits + sizeof digits, *at = end;
+    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    for (; decimals > 0; decimals--, rest /= 10)
+        if (at < end || rest % 10)
+            *--at = (char)('0' + rest % 10);
+    if (at < end)
+        *--at = '.';
+    do
+        *--at = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (value < 0)
+        *--at = '-';
+    tpa_append(text, at, (size_t)(end - at));
+}
+
 void tpa_append_us(tpa_text *text, int64_t ns)
 {
-    uint64_t size = ns < 0 ? -(uint64_t)ns : (uint64_t)ns;
-    tpa_append_format(text, "%s%" PRIu64 ".%03u", ns < 0 ? "-" : "", size / 1000, (unsigned)(size % 1000));
-    while (text->data[text->length - 1] == '0')
-        text->length--;
-    if (text->data[text->length - 1] == '.')
-        text->length--;
-    text->data[text->length] = '\0';
+    tpa_append_decimal(text, ns, 3);
 }
 
 int tpa_utf8_length(const char *at)

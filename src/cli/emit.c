@@ -223,7 +223,7 @@ bool emit_report(const arguments *args, tpa_report *report, tpa_error *error)
     bool is_listing = args->command->bit >= FOR_DATASHEET;
     if (args->json || args->format || !paths.count || !(args->quiet || is_listing))
         write_stream(args, report, stdout_format(args), stdout);
-    if (fflush(stdout) != 0 && errno != EPIPE)
+    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
         return tpa_fail_errno(error, "standard output");
     clearerr(stdout);
     TPA_EACH (path, paths)

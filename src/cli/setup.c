@@ -48,10 +48,10 @@ static bool choose_selection(const arguments *args, setup *s, tpa_error *error)
 {
     if (args->match && !(s->match = tpa_regex_new(args->match, error)))
         return tpa_fail_in(error, "--match");
-    s->link.selection =
-        (tpa_selection){args->step.given,   args->instance.given, args->device.given,   args->stream.given,
-                        args->step.first,   args->step.last,      args->instance.first, args->device.first,
-                        args->stream.first, args->annotation,     TPA_NO_PHASE,         s->match};
+    s->link.selection = (tpa_selection){
+        args->step.first,   args->step.last,   args->instance.first, args->device.first, args->stream.first,
+        args->annotation,   s->match,          TPA_NO_PHASE,         args->step.given,   args->instance.given,
+        args->device.given, args->stream.given};
     for (tpa_phase phase = TPA_PREFILL; phase < TPA_PHASE_COUNT; phase++)
         if (tpa_equal(args->phase, tpa_phase_name(phase)))
             s->link.selection.phase = phase;

@@ -52,11 +52,15 @@ bool tpa_choose_windows(tpa_linked *linked, tpa_error *error)
            (!selection->annotation || choose_annotations(linked, error));
 }
 
+bool tpa_is_chosen(const tpa_linked *linked, uint32_t track, int64_t time)
+{
+    return !linked->chosen.count || tpa_window_at(&linked->chosen, linked->tracks[track].process, time);
+}
+
 bool tpa_is_selected(const tpa_linked *linked, uint32_t track, int64_t time)
 {
     tpa_phase phase = linked->options->selection.phase;
-    return (!linked->chosen.count || tpa_window_at(&linked->chosen, linked->tracks[track].process, time)) &&
-           (!phase || tpa_phase_at(linked, track, time) == phase);
+    return tpa_is_chosen(linked, track, time) && (!phase || tpa_phase_at(linked, track, time) == phase);
 }
 
 static bool has_phase(const tpa_linked *linked, tpa_phase phase)
@@ -86,20 +90,22 @@ bool tpa_select_work(tpa_linked *linked, tpa_error *error)
     if (selection->phase && !has_phase(linked, selection->phase))
         return tpa_fail(error, "--phase: the trace has no %s phase; --table phases lists those it has",
                         tpa_phase_name(selection->phase));
-    bool *matches = TPA_NEW(linked->arena, bool, linked->kernels.count);
-    for (size_t i = 0; selection->match && i < linked->kernels.count; i++)
-        if (!tpa_regex_search(selection->match, tpa_text_of(linked, linked->kernels.items[i].name),
-                              &matches[i], error))
-            return tpa_fail_in(error, "--match");
+    const bool *matches =
+        selection->match ? tpa_match_work(linked->arena, linked, TPA_MATCH_KERNEL, selection->match, error)
+                         : NULL;
+    if (selection->match && !matches)
+        return tpa_fail_in(error, "--match");
 
     bool any = false;
     TPA_EACH (work, linked->work) {
         const tpa_track *track = &linked->trace->tracks.items[work->track];
         bool passes = (!selection->has_device || track->device == selection->device) &&
                       (!selection->has_stream || track->stream == selection->stream) &&
-                      (!selection->match || matches[work->kernel]);
+                      (!matches || matches[work - linked->work.items]);
+        work->passes_filters =
+            passes && (!selection->phase || (work->launch && work->launch->phase == selection->phase));
         work->selected =
-            passes && (work->launch ? work->launch->selected : !linked->chosen.count && !selection->phase);
+            work->passes_filters && (work->launch ? work->launch->selected : !linked->chosen.count);
         any |= passes;
     }
     select_modules(linked);

@@ -180,7 +180,8 @@ static bool continues_character(char byte)
 /* Drops outer namespaces first, then the middle: an Inductor name ends in the number that identifies it. */
 static const char *fit(tpa_arena *arena, const char *name)
 {
-    while (strlen(name) > MAX_LENGTH && tpa_starts_with(name + strspn(name, WORD_CHARACTERS), "::"))
+    while (strlen(name) > MAX_LENGTH && tpa_starts_with(name + strspn(name, WORD_CHARACTERS), "::") &&
+           strstr(name, "::")[2])
         name = strstr(name, "::") + 2;
     size_t length = strlen(name), head = MAX_LENGTH - 15, tail = length - 12;
     if (length <= MAX_LENGTH)

@@ -6,34 +6,16 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* value / 10^decimals without trailing zeroes. Several times faster than printf. */
-static void append_decimal(tpa_text *text, int64_t value, int decimals)
-{
-    char digits[32], *end = digits + sizeof digits, *at = end;
-    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
-    for (; decimals > 0; decimals--, rest /= 10)
-        if (at < end || rest % 10)
-            *--at = (char)('0' + rest % 10);
-    if (at < end)
-        *--at = '.';
-    do
-        *--at = (char)('0' + rest % 10);
-    while (rest /= 10);
-    if (value < 0)
-        *--at = '-';
-    tpa_append(text, at, (size_t)(end - at));
-}
-
 void tpa_append_exact(tpa_text *text, tpa_type type, tpa_cell cell)
 {
     if (type == TPA_FLAG)
         tpa_append_string(text, cell.integer ? "true" : "false");
     else if (type < TPA_REAL)
-        append_decimal(text, cell.integer, type == TPA_TIME ? 3 : 0);
+        tpa_append_decimal(text, cell.integer, type == TPA_TIME ? 3 : 0);
     else if (fabs(cell.real) < 0x1p63 && cell.real == trunc(cell.real))
-        append_decimal(text, (int64_t)cell.real, 0);
+        tpa_append_decimal(text, (int64_t)cell.real, 0);
     else if (fabs(cell.real) < 1e9 && round(cell.real * 1e6) / 1e6 == cell.real)
-        append_decimal(text, llround(cell.real * 1e6), 6);
+        tpa_append_decimal(text, llround(cell.real * 1e6), 6);
     else
         tpa_append_format(text, "%.17g", cell.real);
 }

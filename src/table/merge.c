@@ -42,9 +42,11 @@ static void merge_cell(const tpa_column *column, tpa_cell *held, tpa_cell part, 
         *held = (tpa_cell){.disputed = true};
     } else if (column->role == TPA_SUM && column->type >= TPA_REAL) {
         held->real += part.real;
-        held->known = isfinite(held->real);
+        held->disputed = !isfinite(held->real);
+        held->known = !held->disputed;
     } else if (column->role == TPA_SUM) {
-        held->known = !__builtin_add_overflow(held->integer, part.integer, &held->integer);
+        held->disputed = __builtin_add_overflow(held->integer, part.integer, &held->integer);
+        held->known = !held->disputed;
     } else if (column->role == TPA_MIN || column->role == TPA_MAX) {
         bool smaller = column->type >= TPA_REAL ? part.real < held->real : part.integer < held->integer;
         *held = smaller == (column->role == TPA_MIN) ? part : *held;

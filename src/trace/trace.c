@@ -81,8 +81,9 @@ void tpa_track_sort(tpa_track *track)
 
 void tpa_damage_add(tpa_damage *damage, tpa_fault fault, int64_t count, int64_t offset)
 {
-    if (!damage->faults[fault].count)
-        damage->faults[fault].first_offset = offset;
+    int64_t *first = &damage->faults[fault].first_offset;
+    if (count && (!damage->faults[fault].count || *first < 0 || (offset >= 0 && offset < *first)))
+        *first = offset;
     damage->faults[fault].count += count;
 }
 

@@ -1,0 +1,91 @@
+#include "copy.h"
+
+typedef struct {
+    const tpa_editor *editor;
+    tpa_sink *sink;
+    bool with_zlib;
+    tpa_text later; /* from committed stretches */
+} copier;
+
+typedef struct {
+    copier *copier;
+    tpa_block block;
+    tpa_text later;
+} worker;
+
+static void *new_worker(void *context, tpa_arena *arena, tpa_names *names)
+{
+    (void)names;
+    worker *w = TPA_NEW(arena, worker, 1);
+    *w = (worker){context, {.text.arena = arena, .packed.arena = arena}, {.arena = arena}};
+    return w;
+}
+
+static void begin(void *context)
+{
+    worker *w = context;
+    tpa_text_clear(&w->block.text);
+    tpa_text_clear(&w->later);
+}
+
+/* The array's end is only ever met in turn, so all earlier stretches have been committed. */
+static void close_events(worker *w)
+{
+    tpa_text *lists[] = {&w->copier->later, &w->later};
+    for (size_t i = 0; i < TPA_COUNT(lists); i++) {
+        tpa_append(&w->block.text, lists[i]->data, lists[i]->length);
+        tpa_text_clear(lists[i]);
+    }
+    tpa_append_string(&w->block.text, "\n]");
+}
+
+static void take(void *context, const tpa_piece *piece)
+{
+    worker *w = context;
+    const tpa_editor *editor = w->copier->editor;
+    tpa_text *out = &w->block.text;
+    if (piece->kind == TPA_PIECE_EVENT) {
+        editor->event(editor->context, piece, out, &w->later);
+        return;
+    }
+    if (editor->events_only)
+        return;
+    tpa_append_slice(out, piece->lead);
+    if (piece->kind == TPA_PIECE_MEMBER) {
+        tpa_append_slice(out, piece->key);
+        tpa_append_string(out, ": ");
+        tpa_append_slice(out, piece->text);
+    } else if (piece->kind == TPA_PIECE_EVENTS_CLOSE) {
+        close_events(w);
+    } else if (piece->kind == TPA_PIECE_EVENTS_OPEN) {
+        tpa_append_string(out, piece->lead.length ? "\"traceEvents\": [" : "[");
+    } else {
+        tpa_append_string(out, piece->kind == TPA_PIECE_DOCUMENT_OPEN ? "{" : "\n}\n");
+    }
+}
+
+static void end(void *context)
+{
+    worker *w = context;
+    tpa_block_pack(&w->block, w->copier->sink, w->copier->with_zlib);
+}
+
+static bool commit(void *context, tpa_error *error)
+{
+    worker *w = context;
+    tpa_append(&w->copier->later, w->later.data, w->later.length);
+    return tpa_sink_write(w->copier->sink, &w->block, error);
+}
+
+bool tpa_copy_trace(tpa_input input, const tpa_read_options *options, const tpa_editor *editor,
+                    tpa_sink *sink, tpa_error *error)
+{
+    tpa_arena *strings = tpa_arena_new();
+    copier c = {editor, sink, options->zlib, {.arena = tpa_arena_new()}};
+    tpa_consumer consumer = {&c, new_worker, begin, take, end, commit};
+    tpa_scan_result result;
+    bool copied = tpa_scan(input, options, tpa_pool_new(strings), &consumer, &result, error);
+    tpa_arena_free(c.later.arena);
+    tpa_arena_free(strings);
+    return copied;
+}

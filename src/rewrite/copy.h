@@ -1,0 +1,34 @@
+/* What augmenting and merging share: the scanner's consumer that writes. */
+#ifndef TPA_REWRITE_COPY_H
+#define TPA_REWRITE_COPY_H
+
+#include "tpa/rewrite.h"
+
+typedef struct {
+    void *context;
+    /* Appends the event with its lead to `out`, and new events, each after ",\n", to `later`. Any thread. */
+    void (*event)(const void *context, const tpa_piece *event, tpa_text *out, tpa_text *later);
+    bool events_only;
+} tpa_editor;
+
+bool tpa_copy_trace(tpa_input input, const tpa_read_options *options, const tpa_editor *editor,
+                    tpa_sink *sink, tpa_error *error);
+
+/* A stretch of text, made ready to write by the thread that produced it. */
+typedef struct {
+    tpa_text text, packed;
+    uint32_t checksum;
+    void *compressor;
+} tpa_block;
+
+void tpa_block_pack(tpa_block *block, const tpa_sink *sink, bool with_zlib);
+bool tpa_sink_write(tpa_sink *sink, const tpa_block *block, tpa_error *error);
+/* Packs and writes in one go. */
+bool tpa_sink_print(tpa_sink *sink, const char *text, tpa_error *error);
+
+static inline void tpa_append_slice(tpa_text *text, tpa_slice slice)
+{
+    tpa_append(text, slice.at, slice.length);
+}
+
+#endif
