@@ -99,9 +99,11 @@ class Fidelity(AugmentCase):
 
     def test_untouched_events_keep_their_bytes(self):
         odd = b'{ "name" :"\\u0041\\/",\r\n\t"ph":"X","cat":"cpu_op","pid":1,"tid":1,"ts":1.0e6,"dur":2.50}'
-        data = product().encode().replace(b"[\n", b"[\n" + odd + b",\n", 1)
+        plain = product().encode()
+        data = plain.replace(b"[\n", b"[\n" + odd + b",\n", 1)
         written = self.augment(self.write("odd.json", data)).read_bytes()
-        for line in data.split(b",\n"):
+        self.assertIn(odd, written)
+        for line in plain.splitlines()[1:-1]:
             self.assertEqual(line in written, b'"aten::mm"' not in line and GEMM.encode() not in line, line)
 
     def test_a_second_run_changes_nothing(self):
@@ -145,6 +147,12 @@ class Files(AugmentCase):
         self.assertEqual(gzip.decompress(path.read_bytes()), self.augment(product()).read_bytes())
         self.assertEqual((list(path.parent.iterdir()), path.stat().st_mode & 0o777), ([path], 0o640))
 
+    def test_in_place_does_not_discard_what_it_could_not_read(self):
+        data = product().encode() + b'{"more": "data"}'
+        path = self.write("trace.json", data)
+        self.assertRefused(["augment", path, "--in-place"], "--in-place")
+        self.assertEqual(path.read_bytes(), data)
+
     def test_it_needs_exactly_one_destination(self):
         self.assertRefused(["augment", product()], "--in-place")
         self.assertRefused(["augment", product(), "--in-place", "-o", self.folder / "out.json"], "--in-place")
@@ -170,7 +178,7 @@ class Additions(AugmentCase):
         marked = [event["name"] for event in events
                   if event.get("cat") == "kernel" and "critical" in str(event)]
         self.assertEqual(marked, [GEMM])
-        flows = [event for event in events if event.get("cat") == "critical_path" and event["ph"] in "sf"]
+        flows = [event for event in events if event.get("cat") == "tpa_critical_path"]
         starts, finishes = ([flow["id"] for flow in flows if flow["ph"] == phase] for phase in "sf")
         self.assertTrue(starts)
         self.assertEqual(sorted(starts), sorted(finishes))

@@ -24,10 +24,8 @@ class Merge(TestCase):
 
     def test_processes_are_labelled_and_kept_apart(self):
         events = read_json(self.merge(*self.twins()))["traceEvents"]
-        labels = {event["pid"]: event["args"]["name"] for event in events if event["name"] == "process_name"}
-        pids = {event["pid"] for event in events if event["ph"] == "X"}
-        ranks = sorted(rank for pid in pids for rank in (0, 1) if f"rank {rank}" in labels[pid].lower())
-        self.assertEqual(ranks, [0, 0, 1, 1])
+        self.assertEqual({event["pid"] for event in events if event["ph"] == "X"},
+                         {"[rank 0] 0", "[rank 0] 4100", "[rank 1] 0", "[rank 1] 4100"})
 
     def test_flows_of_different_ranks_do_not_join(self):
         events = read_json(self.merge(*self.twins()))["traceEvents"]
@@ -45,6 +43,11 @@ class Merge(TestCase):
         merged = self.merge(CASES / "truncated.json", CASES / "unescaped_quotes.json")
         kernels = [event for event in read_json(merged)["traceEvents"] if event.get("cat") == "kernel"]
         self.assertEqual(sum(kernel["dur"] for kernel in kernels), 40 + 40.25)
+
+    def test_a_doubled_rank_is_refused(self):
+        out = self.folder / "merged.json"
+        self.assertRefused(["merge", rank_trace(1, 2), rank_trace(1, 2), "-o", out], "rank 1")
+        self.assertFalse(out.exists())
 
     def test_it_needs_an_output(self):
         self.assertRefused(["merge", *self.twins()], "-o")

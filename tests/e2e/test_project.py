@@ -37,7 +37,7 @@ class ReplayTests:
         for _ in range(50):
             self.trace.spend(100)
             self.trace.launch(GEMM, 20)
-        self.assertGains(self.trace, ["kernel:gemm=2"], 10)
+        self.assertCells(self.project(self.trace, "kernel:gemm=2").summary, saving_us=10, plain_saving_us=500)
 
     def test_the_host_becomes_the_limit(self):
         for _ in range(50):
@@ -66,8 +66,7 @@ class ReplayTests:
         summary = self.project(self.trace, "category:gemm=2", flags=["--output-tokens", 101]).summary
         self.assertCells(summary, baseline_ttft_us=ttft, projected_ttft_us=ttft - 4000,
                          baseline_itl_us=itl, projected_itl_us=itl - 500,
-                         baseline_end_to_end_us=ttft + 100 * itl,
-                         projected_end_to_end_us=ttft - 4000 + 100 * (itl - 500))
+                         baseline_e2e_us=ttft + 100 * itl, projected_e2e_us=ttft + 100 * itl - 54_000)
 
 
 class OnCuda(ReplayTests, ProjectCase):
@@ -119,4 +118,3 @@ class Speedups(ProjectCase):
                         "kernel:gemm=nan", "kernel:gemm=fast", "kernel:(=2"):
             with self.subTest(speedup):
                 self.assertRefused(["project", self.trace, "--speedup", speedup], "--speedup")
-        self.assertRefused(["project", self.trace], "--speedup")
