@@ -16,17 +16,27 @@ typedef struct {
 /* Ends the gzip stream. The caller closes the descriptor. */
 bool tpa_sink_finish(tpa_sink *sink, tpa_error *error);
 
-/* Text is members of a JSON object without its braces, as an id in the edits' pool. */
+/* New events stand on the pid and tid of the event that they concern. They come last, in this order,
+ * so that renewing the later kinds moves nothing. */
+typedef enum {
+    TPA_ADD_FIX,
+    TPA_ADD_ARROW,
+    TPA_ADD_COUNTER,
+    TPA_ADD_ARGS,
+    TPA_NEW_EVENT_KINDS = TPA_ADD_ARGS
+} tpa_edit_kind;
+
 typedef struct {
-    int64_t offset; /* of the event that it concerns */
-    uint32_t members;
-    bool is_new_event; /* to come last, on that event's pid and tid; else they join its args */
+    int64_t offset;   /* of the event that it concerns */
+    uint32_t members; /* of a JSON object, without its braces: an id in `texts` */
+    tpa_edit_kind kind;
 } tpa_edit;
 
 typedef struct {
     tpa_arena *arena;
     tpa_pool *texts;
     TPA_VEC(tpa_edit) list;
+    uint64_t arrow_count;
     bool renews_path, renews_counters; /* drop what an earlier run added for these */
 } tpa_edits;
 

@@ -62,7 +62,7 @@ enum {
     TPA_ASCENDING = 1 << 7,     /* the smallest `order` comes first; without one, the smallest keys */
     TPA_NEEDS_COMPANY = 1 << 8, /* the default text leaves it out when it has one row */
     TPA_WITHOUT_GPU = 1 << 9,   /* the default text shows it only when there are no GPU events */
-    TPA_FIRST_RANK = 1 << 10,   /* an example, which a run takes from its first rank that has one */
+    TPA_FIRST_RANK = 1 << 10,   /* an example, which a run takes from its lowest rank that has one */
 };
 
 typedef struct {

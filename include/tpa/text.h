@@ -44,6 +44,12 @@ const char *tpa_format_scaled(tpa_arena *arena, double amount, const char *unit)
 /* Bytes in the well-formed character at `at`, or 0. Stops reading at a NUL. */
 int tpa_utf8_length(const char *at);
 
+/* U+0080 to U+009F, which some terminals obey. */
+static inline bool tpa_is_c1_control(const char *at)
+{
+    return (unsigned char)at[0] == 0xC2 && (at[1] & 0xE0) == 0x80;
+}
+
 static inline bool tpa_equal(const char *a, const char *b)
 {
     return a && b && strcmp(a, b) == 0;

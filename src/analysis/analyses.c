@@ -7,9 +7,9 @@
 #define ANALYSES(X) \
     X(findings) \
     X(summary) \
-    X(devices) X(phases) X(kernels) X(roofline) X(modules) X(module_detail) X(graphs) X(host) \
-        X(critical_path) X(idle) X(launches) X(copies) X(sequences) X(occupancy) X(memory) X(collectives) \
-            X(events) X(places)
+    X(devices) \
+    X(phases) X(kernels) X(roofline) X(modules) X(module_detail) X(graphs) X(host) X(critical_path) X(idle) \
+        X(launches) X(copies) X(sequences) X(occupancy) X(memory) X(collectives) X(events) X(places)
 
 #define DECLARE(name) extern const tpa_analysis tpa_##name##_analysis;
 #define POINT_AT(name) &tpa_##name##_analysis,
@@ -87,8 +87,12 @@ static void fold(tpa_report *run, tpa_report *part)
     merge_words(run, part);
     TPA_EACH (table, part->tables) {
         tpa_table *merged = tpa_report_table(run, (*table)->schema);
-        if ((merged->schema->flags & TPA_FIRST_RANK) && merged->row_count)
-            continue;
+        if ((merged->schema->flags & TPA_FIRST_RANK) && merged->row_count) {
+            if (tpa_get(tpa_row_at(merged, 0), "rank") < tpa_get(tpa_row_at(*table, 0), "rank"))
+                continue;
+            tpa_report_remove(run, merged);
+            merged = tpa_report_table(run, (*table)->schema);
+        }
         tpa_table_add_spread(merged);
         tpa_table_merge(merged, *table, rank);
     }

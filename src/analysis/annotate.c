@@ -12,11 +12,10 @@ typedef struct {
     tpa_text text;
 } annotator;
 
-static void add_edit(annotator *a, uint64_t offset, bool is_new_event)
+static void add_edit(annotator *a, uint64_t offset, tpa_edit_kind kind)
 {
-    TPA_PUSH(
-        a->edits->arena, a->edits->list,
-        (tpa_edit){(int64_t)offset, tpa_intern(a->edits->texts, a->text.data, a->text.length), is_new_event});
+    TPA_PUSH(a->edits->arena, a->edits->list,
+             (tpa_edit){(int64_t)offset, tpa_intern(a->edits->texts, a->text.data, a->text.length), kind});
     tpa_text_clear(&a->text);
 }
 
@@ -82,7 +81,7 @@ static void add_costs(annotator *a)
         add_rates(a, work, work->flop,
                   isnan(work->bytes) && work->event->bytes >= 0 ? (double)work->event->bytes : work->bytes,
                   tpa_work_time(work));
-        add_edit(a, work->event->offset, false);
+        add_edit(a, work->event->offset, TPA_ADD_ARGS);
         op_sums *op = &ops[work->owner];
         op->time += tpa_work_time(work);
         if (isnan(work->flop) && isnan(work->bytes))
@@ -95,19 +94,20 @@ static void add_costs(annotator *a)
         if (!ops[i].longest || !linked->ops.items[i].offset)
             continue;
         add_rates(a, ops[i].longest, ops[i].flop, ops[i].bytes, ops[i].time);
-        add_edit(a, linked->ops.items[i].offset, false);
+        add_edit(a, linked->ops.items[i].offset, TPA_ADD_ARGS);
     }
     tpa_release(ops);
 }
 
-static void add_flow(annotator *a, uint64_t beside, const char *category, bool starts, uint64_t id,
+static void add_flow(annotator *a, uint64_t beside, tpa_edit_kind kind, bool starts, uint64_t id,
                      int64_t time)
 {
+    const char *category = kind == TPA_ADD_FIX ? "ac2g" : TPA_PATH_CATEGORY;
     tpa_append_format(&a->text,
                       "\"ph\": %s, \"cat\": \"%s\", \"name\": \"%s\", \"id\": %" PRIu64 ", \"ts\": ",
                       starts ? "\"s\"" : "\"f\", \"bp\": \"e\"", category, category, id);
     tpa_append_us(&a->text, time);
-    add_edit(a, beside, true);
+    add_edit(a, beside, kind);
 }
 
 static void add_graph_flows(annotator *a)
@@ -121,22 +121,22 @@ static void add_graph_flows(annotator *a)
         if (launch->kind == TPA_CALL_GRAPH &&
             tpa_starts_with(tpa_text_of(a->linked, call->span.name), "hip") && call->correlation &&
             !call->has_flow_start && !tpa_map_get(&started, call->correlation))
-            add_flow(a, call->offset, "ac2g", true, call->correlation, call->span.start);
+            add_flow(a, call->offset, TPA_ADD_FIX, true, call->correlation, call->span.start);
     }
 }
 
 static void mark_critical(annotator *a, uint64_t offset)
 {
     add_number(a, "tpa_critical", 1, 0);
-    add_edit(a, offset, false);
+    add_edit(a, offset, TPA_ADD_ARGS);
 }
 
 /* An arrow joins two events; it leaves the first just before its end, so that it lands inside. */
 static void add_arrow(annotator *a, uint64_t from, int64_t leaves, uint64_t to, int64_t arrives)
 {
-    uint64_t id = a->edits->list.count + 1;
-    add_flow(a, from, TPA_PATH_CATEGORY, true, id, tpa_min(leaves, arrives));
-    add_flow(a, to, TPA_PATH_CATEGORY, false, id, arrives);
+    uint64_t id = ++a->edits->arrow_count;
+    add_flow(a, from, TPA_ADD_ARROW, true, id, tpa_min(leaves, arrives));
+    add_flow(a, to, TPA_ADD_ARROW, false, id, arrives);
 }
 
 static void add_critical_path(annotator *a)
@@ -183,7 +183,7 @@ static void add_sample(annotator *a, const tpa_track *stream, const char *name, 
                       name, stream->stream);
     tpa_append_us(&a->text, time);
     tpa_append_format(&a->text, ", \"args\": {\"%s\": %.6g}", unit, value);
-    add_edit(a, stream->gpu.items[0].offset, true);
+    add_edit(a, stream->gpu.items[0].offset, TPA_ADD_COUNTER);
 }
 
 static void add_counters(annotator *a)

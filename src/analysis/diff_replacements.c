@@ -26,19 +26,19 @@ const tpa_schema tpa_replacements_schema = {
 typedef struct {
     const char *basis;
     const char
-        *keys[4];  /* columns of places that must be known and equal; shapes may be unknown on both sides */
+        *keys[5];  /* columns of places that must be known and equal; shapes may be unknown on both sides */
     bool is_exact; /* a kernel that is missing from such a place is gone from it, even if it runs elsewhere */
 } level;
 
 static const level levels[] = {
-    {"module, op and shapes", {"module", "op", "shapes", "phase"}, true},
+    {"module, op and shapes", {"module", "op", "shapes", "phase", "pass"}, true},
     {"position in graph", {"slot", "phase"}, true},
     {"op and shapes", {"op", "shapes"}},
     {"module and op", {"module", "op"}},
     {"op", {"op"}},
-    {"module and category", {"module", "category"}},
+    {"module and category", {"module", "category", "pass"}},
 };
-static const level last_resort = {"category", {"category"}};
+static const level last_resort = {"category", {"category", "pass"}};
 
 typedef struct {
     tpa_row row;
@@ -100,8 +100,8 @@ static const char *key_at(const pairing *p, const place *at, const level *by)
     tpa_text key = {.arena = p->arena};
     for (size_t i = 0; i < TPA_COUNT(by->keys) && by->keys[i]; i++) {
         const char *value = tpa_canonical_name(p->arena, tpa_get_text(at->row, by->keys[i]));
-        bool is_optional =
-            tpa_equal(by->keys[i], "phase") || (by->is_exact && tpa_equal(by->keys[i], "shapes"));
+        bool is_optional = tpa_equal(by->keys[i], "phase") || tpa_equal(by->keys[i], "pass") ||
+                           (by->is_exact && tpa_equal(by->keys[i], "shapes"));
         if (value ? tpa_equal(by->keys[i], "op") && *value == '(' : !is_optional)
             return NULL;
         if (value)

@@ -6,6 +6,7 @@ static const tpa_column columns[] = {
     {"module", TPA_TEXT, TPA_KEY, 0, "The path of module types"},
     {"op", TPA_TEXT, TPA_KEY, 0, "The op of op_shapes"},
     {"shapes", TPA_TEXT, TPA_KEY, 0, "Its tensor inputs"},
+    {"pass", TPA_TEXT, TPA_KEY, 0, "backward, for work in a backward pass"},
     {"slot", TPA_TEXT, TPA_KEY, 0, "The position in a graph layer"},
     {"kernel", TPA_TEXT, TPA_KEY, 0, "The full name"},
     {"short_name", TPA_TEXT, TPA_SAME, 0, "A readable name"},
@@ -28,6 +29,7 @@ static void run(tpa_job *job)
         tpa_put_text(row, "module", group->path);
         tpa_put_text(row, "op", tpa_text_of(linked, site->key.owner_name));
         tpa_put_text(row, "shapes", tpa_shapes_of(job->arena, linked, site->key.owner_args));
+        tpa_put_text(row, "pass", site->key.backward ? "backward" : NULL);
         tpa_put_text(row, "slot", tpa_text_of(linked, site->key.slot));
         tpa_put_text(row, "kernel", tpa_text_of(linked, kernel->name));
         tpa_put_text(row, "short_name", kernel->short_name);

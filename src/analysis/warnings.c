@@ -96,7 +96,7 @@ static void warn_of_losses(tpa_job *job)
     if (!job->linked->work.count && launches.lost && !has_counters)
         tpa_report_warn(job->report, "gpu_data_lost", launches.lost,
                         "%s: %" PRId64 " launches but no GPU events: the GPU data was lost, not idle (is "
-                                       "another profiler attached, or CUPTI missing?)",
+                        "another profiler attached, or CUPTI missing?)",
                         job->origin.file, launches.lost);
     else if (launches.lost_early >= 3 && launches.lost_early * 20 > launches.all)
         tpa_report_warn(job->report, "gpu_events_lost", launches.lost_early,

@@ -1,6 +1,11 @@
 #include "tpa/arena.h"
 
+#include <malloc.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { HUGE_PAGE = 2 << 20 };
 
 /* Each block is its own allocation, so that vectors grow in place and sanitizers see their ends. */
 struct tpa_arena {
@@ -16,10 +21,21 @@ static size_t block_size(size_t count, size_t size)
     return bytes + sizeof(tpa_arena);
 }
 
-static void *adopt(tpa_arena *arena, tpa_arena *block)
+/* Faulting in small pages took a seventh of the time on large traces. The advice covers the block's whole
+ * mapping, which realloc could not move if it were split. */
+static void prefer_huge_pages(void *block, size_t bytes)
+{
+    if (bytes < HUGE_PAGE)
+        return;
+    size_t lead = (uintptr_t)block % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)block - lead, lead + malloc_usable_size(block), MADV_HUGEPAGE);
+}
+
+static void *adopt(tpa_arena *arena, tpa_arena *block, size_t bytes)
 {
     if (!block)
         tpa_out_of_memory();
+    prefer_huge_pages(block, bytes);
     block->previous = arena;
     block->next = arena->next;
     if (block->next)
@@ -58,12 +74,12 @@ void tpa_arena_free(tpa_arena *arena)
 
 void *tpa_alloc(tpa_arena *arena, size_t count, size_t size)
 {
-    return adopt(arena, calloc(1, block_size(count, size)));
+    return adopt(arena, calloc(1, block_size(count, size)), count * size);
 }
 
 void *tpa_resize(tpa_arena *arena, void *block, size_t count, size_t size)
 {
-    return adopt(arena, realloc(detach(block), block_size(count, size)));
+    return adopt(arena, realloc(detach(block), block_size(count, size)), count * size);
 }
 
 void tpa_release(void *block)

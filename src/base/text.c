@@ -59,7 +59,8 @@ void tpa_append_json(tpa_text *text, const char *string)
     tpa_append(text, "\"", 1);
     for (;;) {
         const char *plain = string;
-        while ((unsigned char)*string >= ' ' && *string != '"' && *string != '\\' && *string != 0x7F)
+        while ((unsigned char)*string >= ' ' && *string != '"' && *string != '\\' && *string != 0x7F &&
+               !tpa_is_c1_control(string))
             string++;
         tpa_append(text, plain, (size_t)(string - plain));
         if (!*string)
@@ -67,7 +68,7 @@ void tpa_append_json(tpa_text *text, const char *string)
         if (*string == '"' || *string == '\\')
             tpa_append_format(text, "\\%c", *string);
         else
-            tpa_append_format(text, "\\u%04x", *string);
+            tpa_append_format(text, "\\u%04x", (unsigned char)*(string += tpa_is_c1_control(string)));
         string++;
     }
     tpa_append(text, "\"", 1);

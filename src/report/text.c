@@ -9,13 +9,13 @@ void tpa_append_printable(tpa_text *text, const char *string)
     for (int length; *string; string += length ? length : 1) {
         const unsigned char *bytes = (const unsigned char *)string;
         length = tpa_utf8_length(string);
-        bool is_c1 = length == 2 && bytes[0] == 0xC2 && bytes[1] < 0xA0;
+
         bool reorders = length == 3 && bytes[0] == 0xE2 &&
                         ((bytes[1] == 0x80 && bytes[2] >= 0xA8 && bytes[2] <= 0xAE) ||
                          (bytes[1] == 0x81 && bytes[2] >= 0xA6 && bytes[2] <= 0xA9));
         if (bytes[0] < ' ' || bytes[0] == 0x7F) /* Unicode has a picture of each. */
             tpa_append_format(text, "\xE2\x90%c", bytes[0] == 0x7F ? 0xA1 : 0x80 + bytes[0]);
-        else if (!length || is_c1 || reorders)
+        else if (!length || tpa_is_c1_control(string) || reorders)
             tpa_append_string(text, TPA_REPLACEMENT_CHARACTER);
         else
             tpa_append(text, string, (size_t)length);

@@ -4,20 +4,22 @@ typedef struct {
     const tpa_editor *editor;
     tpa_sink *sink;
     bool with_zlib;
-    tpa_text later; /* from committed stretches */
+    tpa_text later[TPA_NEW_EVENT_KINDS]; /* from committed stretches */
 } copier;
 
 typedef struct {
     copier *copier;
     tpa_block block;
-    tpa_text later;
+    tpa_text later[TPA_NEW_EVENT_KINDS];
 } worker;
 
 static void *new_worker(void *context, tpa_arena *arena, tpa_names *names)
 {
     (void)names;
     worker *w = TPA_NEW(arena, worker, 1);
-    *w = (worker){context, {.text.arena = arena, .packed.arena = arena}, {.arena = arena}};
+    *w = (worker){context, {.text.arena = arena, .packed.arena = arena}};
+    for (int kind = 0; kind < TPA_NEW_EVENT_KINDS; kind++)
+        w->later[kind].arena = arena;
     return w;
 }
 
@@ -25,16 +27,22 @@ static void begin(void *context)
 {
     worker *w = context;
     tpa_text_clear(&w->block.text);
-    tpa_text_clear(&w->later);
+    for (int kind = 0; kind < TPA_NEW_EVENT_KINDS; kind++)
+        tpa_text_clear(&w->later[kind]);
+}
+
+static void move_text(tpa_text *to, tpa_text *from)
+{
+    tpa_append(to, from->data, from->length);
+    tpa_text_clear(from);
 }
 
 /* The array's end is only ever met in turn, so all earlier stretches have been committed. */
 static void close_events(worker *w)
 {
-    tpa_text *lists[] = {&w->copier->later, &w->later};
-    for (size_t i = 0; i < TPA_COUNT(lists); i++) {
-        tpa_append(&w->block.text, lists[i]->data, lists[i]->length);
-        tpa_text_clear(lists[i]);
+    for (int kind = 0; kind < TPA_NEW_EVENT_KINDS; kind++) {
+        move_text(&w->block.text, &w->copier->later[kind]);
+        move_text(&w->block.text, &w->later[kind]);
     }
     tpa_append_string(&w->block.text, "\n]");
 }
@@ -45,7 +53,7 @@ static void take(void *context, const tpa_piece *piece)
     const tpa_editor *editor = w->copier->editor;
     tpa_text *out = &w->block.text;
     if (piece->kind == TPA_PIECE_EVENT) {
-        editor->event(editor->context, piece, out, &w->later);
+        editor->event(editor->context, piece, out, w->later);
         return;
     }
     if (editor->events_only)
@@ -73,19 +81,22 @@ static void end(void *context)
 static bool commit(void *context, tpa_error *error)
 {
     worker *w = context;
-    tpa_append(&w->copier->later, w->later.data, w->later.length);
+    for (int kind = 0; kind < TPA_NEW_EVENT_KINDS; kind++)
+        move_text(&w->copier->later[kind], &w->later[kind]);
     return tpa_sink_write(w->copier->sink, &w->block, error);
 }
 
 bool tpa_copy_trace(tpa_input input, const tpa_read_options *options, const tpa_editor *editor,
                     tpa_sink *sink, tpa_error *error)
 {
-    tpa_arena *strings = tpa_arena_new();
-    copier c = {editor, sink, options->zlib, {.arena = tpa_arena_new()}};
+    tpa_arena *strings = tpa_arena_new(), *arena = tpa_arena_new();
+    copier c = {editor, sink, options->zlib};
+    for (int kind = 0; kind < TPA_NEW_EVENT_KINDS; kind++)
+        c.later[kind].arena = arena;
     tpa_consumer consumer = {&c, new_worker, begin, take, end, commit};
     tpa_scan_result result;
     bool copied = tpa_scan(input, options, tpa_pool_new(strings), &consumer, &result, error);
-    tpa_arena_free(c.later.arena);
+    tpa_arena_free(arena);
     tpa_arena_free(strings);
     return copied;
 }

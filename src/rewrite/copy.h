@@ -6,7 +6,8 @@
 
 typedef struct {
     void *context;
-    /* Appends the event with its lead to `out`, and new events, each after ",\n", to `later`. Any thread. */
+    /* Appends the event with its lead to `out`, and new events, each after ",\n", to `later`, by kind. Any
+     * thread. */
     void (*event)(const void *context, const tpa_piece *event, tpa_text *out, tpa_text *later);
     bool events_only;
 } tpa_editor;

@@ -37,7 +37,7 @@ static void append_new_members(const splice *s, unsigned kept, bool is_first, tp
     for (const tpa_edit *edit = s->first; edit < s->end; edit++) {
         const char *members = tpa_pool_get(s->edits->texts, edit->members);
         /* The only ones that an event may already have come first, and are numbers. */
-        while (!edit->is_new_event && *members) {
+        while (edit->kind == TPA_ADD_ARGS && *members) {
             unsigned bit = kept_bit((tpa_slice){members + 1, strcspn(members + 1, "\"")});
             size_t length = bit && kept ? strcspn(members, ",") : strlen(members);
             if (!(bit & kept)) {
@@ -119,9 +119,9 @@ static void edit_event(const void *context, const tpa_piece *event, tpa_text *ou
         s.first = s.end = edits->list.items + TPA_FIRST_ABOVE(edits->list, (int64_t)event->offset - 1);
         for (; s.end < edits->list.items + edits->list.count && s.end->offset == (int64_t)event->offset;
              s.end++) {
-            changes |= !s.end->is_new_event;
-            if (s.end->is_new_event)
-                append_new_event(edits, s.end, record, later);
+            changes |= s.end->kind == TPA_ADD_ARGS;
+            if (s.end->kind != TPA_ADD_ARGS)
+                append_new_event(edits, s.end, record, &later[s.end->kind]);
         }
     }
     tpa_append_slice(out, event->lead);

@@ -161,7 +161,11 @@ tpa_row tpa_row_commit(tpa_row draft)
     size_t number = tpa_intern(index, store->key, gather_key(draft)) - 1, width = table->columns.count;
     double weight = weight_of(draft);
     if (number < table->row_count) {
-        tpa_row_absorb(tpa_row_at(table, number), draft, weight > store->weights.items[number]);
+        /* Between ranks of equal weight the lower wins, in whatever order they come. */
+        tpa_row held = tpa_row_at(table, number);
+        bool wins_tie = weight == store->weights.items[number] && width > table->schema->column_count &&
+                        tpa_get(draft, "slowest_rank") < tpa_get(held, "slowest_rank");
+        tpa_row_absorb(held, draft, weight > store->weights.items[number] || wins_tie);
         store->weights.items[number] = fmax(weight, store->weights.items[number]);
     } else {
         table->row_count++;
