@@ -3,11 +3,6 @@
 #include "names.h"
 #include "tpa/sort.h"
 
-/* Anything longer is a wrapped counter. */
-static const int64_t longest_duration = INT64_C(30) * 24 * 3600 * 1000000000;
-/* Leaves room to subtract any two times. */
-static const int64_t furthest_time = INT64_MAX / 2;
-
 void tpa_batch_clear(tpa_batch *batch)
 {
     batch->events.count = batch->runs.count = batch->markers.count = 0;
@@ -61,7 +56,7 @@ static void add_span(tpa_batch *batch, tpa_track_key track, tpa_event_role role,
 {
     int64_t start = record->numbers[TPA_FIELD_START],
             duration = tpa_record_number(record, TPA_FIELD_DURATION, -1);
-    if (duration < 0 || duration > longest_duration) {
+    if (duration < 0 || duration > TPA_LONGEST_DURATION) {
         tpa_damage_add(&batch->damage, TPA_FAULT_DURATION, 1, (int64_t)offset);
         return;
     }
@@ -77,7 +72,7 @@ static void add_span(tpa_batch *batch, tpa_track_key track, tpa_event_role role,
     if (role == TPA_ROLE_OP) {
         ADD(tpa_op, TPA_LANE_OPS, span, offset, sequence, external);
     } else if (role == TPA_ROLE_CALL) {
-        ADD(tpa_call, TPA_LANE_CALLS, span, correlation, external, false);
+        ADD(tpa_call, TPA_LANE_CALLS, span, offset, correlation, external, false);
         batch->last_correlation = correlation;
     } else if (role == TPA_ROLE_SYNC) {
         ADD(tpa_sync, TPA_LANE_SYNCS, span, correlation,
@@ -147,7 +142,7 @@ void tpa_batch_add(tpa_batch *batch, const tpa_piece *event)
     if ((role == TPA_ROLE_IGNORED && !is_marker) || phase == 'M')
         return;
     int64_t start = tpa_record_number(record, TPA_FIELD_START, INT64_MAX);
-    if (start > furthest_time || start < -furthest_time) {
+    if (start > TPA_LATEST_TIME || start < TPA_EARLIEST_TIME) {
         tpa_damage_add(&batch->damage, TPA_FAULT_TIMESTAMP, 1, (int64_t)event->offset);
     } else if (role == TPA_ROLE_ALLOCATION) {
         add_allocation(batch, record);

@@ -4,6 +4,12 @@
 
 #include "roles.h"
 
+/* Thirty days: anything longer is a wrapped counter. */
+#define TPA_LONGEST_DURATION (INT64_C(30) * 24 * 3600 * 1000000000)
+/* These leave room to add a base time, and then to subtract any two times. */
+#define TPA_EARLIEST_TIME INT64_C(-1000000000000000000)
+#define TPA_LATEST_TIME INT64_C(4000000000000000000)
+
 typedef struct {
     uint32_t pid, tid; /* as text */
     int64_t rank;      /* args.rank, or -1 */

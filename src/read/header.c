@@ -58,7 +58,7 @@ void tpa_read_header(tpa_recording *recording, int64_t *rank, const tpa_piece *m
     const char *value = member->text.at;
     int64_t base;
     if (tpa_slice_is(member->key, "\"baseTimeNanoseconds\"")) {
-        if (tpa_json_scaled(member->text, 0, &base) && base >= 0 && base < INT64_MAX / 2)
+        if (tpa_json_scaled(member->text, 0, &base) && base >= 0 && base <= TPA_LATEST_TIME)
             recording->base_time = base;
     } else if (tpa_slice_is(member->key, "\"host_name\"")) {
         recording->host = copy_text(recording, member->text);

@@ -16,34 +16,77 @@ static size_t count_until(const tpa_track *track, tpa_lane lane, int64_t time)
     return tpa_first_above(track->lanes[lane].items, track->lanes[lane].count, tpa_lane_size(lane), time);
 }
 
-/* A lost timestamp reads as zero or less. A trace may also really start there, next to its other events. */
-static void drop_lost_timestamps(tpa_recording *recording, tpa_trace *trace)
+/* Keeps the events that start after `after` and no later than `until`. */
+static void keep_between(tpa_recording *recording, tpa_trace *trace, int64_t after, int64_t until)
 {
-    int64_t first = INT64_MAX, last = 0;
+    TPA_EACH (track, trace->tracks) {
+        for (tpa_lane lane = 0; lane < TPA_LANE_COUNT; lane++) {
+            size_t early = count_until(track, lane, after), kept = count_until(track, lane, until) - early;
+            size_t lost = track->lanes[lane].count - kept, size = tpa_lane_size(lane);
+            if (early)
+                memmove(track->lanes[lane].items, track->lanes[lane].items + early * size, kept * size);
+            track->lanes[lane].count = kept;
+            if (lost && lane < TPA_LANE_FIRST_POINT)
+                tpa_damage_add(&recording->damage, TPA_FAULT_TIMESTAMP, (int64_t)lost, -1);
+        }
+    }
+}
+
+typedef struct {
+    int64_t first, last; /* first is INT64_MAX when there are none */
+} start_range;
+
+static start_range starts_after(const tpa_trace *trace, int64_t time)
+{
+    start_range range = {INT64_MAX, time};
     TPA_EACH (track, trace->tracks) {
         for (tpa_lane lane = 0; lane < TPA_LANE_FIRST_POINT; lane++) {
-            size_t positive = count_until(track, lane, 0), count = track->lanes[lane].count;
-            if (positive < count) {
-                first = tpa_min(first, time_at(track, lane, positive));
-                last = tpa_max(last, time_at(track, lane, count - 1));
+            size_t early = count_until(track, lane, time), count = track->lanes[lane].count;
+            if (early < count) {
+                range.first = tpa_min(range.first, time_at(track, lane, early));
+                range.last = tpa_max(range.last, time_at(track, lane, count - 1));
             }
         }
     }
-    if (first == INT64_MAX)
+    return range;
+}
+
+/* A lost timestamp reads as zero or less. A trace may also really start there, next to its other events. */
+static void drop_lost_timestamps(tpa_recording *recording, tpa_trace *trace)
+{
+    start_range positive = starts_after(trace, 0);
+    if (positive.first == INT64_MAX)
         return;
-    int64_t limit = tpa_min(0, first - tpa_max(shortest_suspicious_gap, last - first));
-    TPA_EACH (track, trace->tracks) {
-        for (tpa_lane lane = 0; lane < TPA_LANE_COUNT; lane++) {
-            size_t lost = count_until(track, lane, limit), size = tpa_lane_size(lane);
-            if (!lost)
-                continue;
-            track->lanes[lane].count -= lost;
-            memmove(track->lanes[lane].items, track->lanes[lane].items + lost * size,
-                    track->lanes[lane].count * size);
-            tpa_damage_add(&recording->damage, TPA_FAULT_TIMESTAMP,
-                           lane < TPA_LANE_FIRST_POINT ? (int64_t)lost : 0, -1);
-        }
+    int64_t gap = tpa_max(shortest_suspicious_gap, positive.last - positive.first);
+    keep_between(recording, trace, tpa_min(0, positive.first - gap), INT64_MAX);
+}
+
+static size_t spans_until(const tpa_trace *trace, int64_t time)
+{
+    size_t count = 0;
+    TPA_EACH (track, trace->tracks)
+        for (tpa_lane lane = 0; lane < TPA_LANE_FIRST_POINT; lane++)
+            count += count_until(track, lane, time);
+    return count;
+}
+
+/* One time from another clock would stretch every window to years. Zeroes, however many, do not vote. */
+static void drop_stray_timestamps(tpa_recording *recording, tpa_trace *trace)
+{
+    int64_t floor = spans_until(trace, 0) < spans_until(trace, INT64_MAX) ? 0 : TPA_EARLIEST_TIME - 1;
+    start_range range = starts_after(trace, floor);
+    if (range.first == INT64_MAX)
+        return;
+    size_t half = (spans_until(trace, floor) + spans_until(trace, INT64_MAX)) / 2;
+    while (range.first < range.last) {
+        int64_t middle = range.first + (range.last - range.first) / 2;
+        if (spans_until(trace, middle) > half)
+            range.last = middle;
+        else
+            range.first = middle + 1;
     }
+    int64_t median = range.first;
+    keep_between(recording, trace, median - TPA_LONGEST_DURATION, median + TPA_LONGEST_DURATION);
 }
 
 /* Before 2022, "ProfilerStep#1" and other annotations were recorded as ops. */
@@ -62,10 +105,12 @@ static void recover_annotations(tpa_recording *recording, tpa_trace *trace)
     tpa_release(is_marker);
 }
 
-/* Analyses add durations freely, and nested spans count again in each parent. */
+/* Analyses add durations, and the windows of tracks, freely. Nested spans count again in each parent. */
 static bool sums_fit(const tpa_trace *trace)
 {
-    double total = 0;
+    start_range range = starts_after(trace, INT64_MIN);
+    double total =
+        range.first == INT64_MAX ? 0 : (double)(range.last - range.first) * (double)trace->tracks.count;
     TPA_EACH (track, trace->tracks)
         for (tpa_lane lane = 0; lane < TPA_LANE_FIRST_POINT; lane++) {
             size_t size = tpa_lane_size(lane);
@@ -86,6 +131,7 @@ bool tpa_settle(tpa_recording *recording, int threads, tpa_error *error)
 {
     TPA_EACH (trace, recording->traces) {
         tpa_parallel(trace->tracks.count, threads, sort_track, trace);
+        drop_stray_timestamps(recording, trace);
         drop_lost_timestamps(recording, trace);
         recover_annotations(recording, trace);
         if (!sums_fit(trace))

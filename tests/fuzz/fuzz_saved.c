@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(report || *error.message);
     if (report) {
         write_every_way(arena, report);
-        write_and_free(arena, tpa_check(report));
+        write_and_free(arena, tpa_check(report, &error));
         tpa_report *twice = tpa_reduce(tpa_read_saved(path, &tpa_summary_schema, schemas, &error),
                                        tpa_read_saved(path, &tpa_summary_schema, schemas, &error));
         tpa_conclude(twice);
