@@ -78,8 +78,9 @@ tpa_report *tpa_check(const tpa_report *analysis, tpa_error *error)
         {"launches", launches, 25, "GPU time with a launch, and launches with a kernel",
          "Call torch.cuda.synchronize() before the profiler starts and before it stops"},
         {"ops", share_of_gpu(analysis, "op_time_us"), 20, "GPU time with an op",
-         has_replays ? "Record the graph capture and pass it to --capture"
-                     : "Record both ProfilerActivity.CPU and ProfilerActivity.CUDA"},
+         has_replays                        ? "Record the graph capture and pass it to --capture"
+         : !tpa_get(totals, "cpu_op_count") ? "Record ProfilerActivity.CPU too"
+                                            : NULL},
         {"modules",
          has_gpu                                    ? share_of_gpu(analysis, "module_time_us")
          : tpa_report_find(analysis, "module_tree") ? 100
@@ -95,7 +96,9 @@ tpa_report *tpa_check(const tpa_report *analysis, tpa_error *error)
         {"damage", fmax(0, 100 - 50 * (double)analysis->warnings.count), 10, "50 off for each warning",
          "See the warnings; let the profiler finish writing before the process exits"},
         {"phases", phase_score(analysis), 5, "GPU time in a phase; else whether steps are marked",
-         "Give the profiler a schedule and call its step(), or turn on the server's step markers"},
+         tpa_report_find(analysis, "steps")
+             ? NULL
+             : "Give the profiler a schedule and call its step(), or turn on the server's step markers"},
         {"layer_counts", counts, 5, "Repeated modules whose instances all ran equally often",
          "Record whole steps, or choose one with --step"},
         {"layer_times", times, 5, "Calls of repeated modules that are no outliers",

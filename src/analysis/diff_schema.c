@@ -103,7 +103,7 @@ const tpa_schema *tpa_diff_schema_of(tpa_arena *arena, const tpa_schema *schema)
                                       schema->help + 1),
                            list.items,
                            list.count,
-                           schema->flags & (TPA_TREE | TPA_WITHOUT_GPU),
+                           schema->flags & (TPA_TREE | TPA_WITHOUT_GPU | TPA_NEEDS_COMPANY),
                            NULL,
                            brief_rows_of(schema)};
     return diffed;

@@ -140,7 +140,7 @@ static void find_host_bound(const advisor *a)
     double idle = fmax(0, a->elapsed - sum_per_rank(a, "devices", "busy_us") * a->ranks /
                                            (double)tpa_row_count(table(a, "devices")));
     double rest = host - find_allocator_calls(a, fmin(host, idle)),
-           recoverable = fmin(rest + on_path(a, "launch_delay"), idle);
+           recoverable = fmin(rest + on_path(a, "launch_delay"), idle - on_path(a, "data_loading"));
     if (recoverable < 2.5 * smallest_share * a->elapsed)
         return;
     tpa_row op = tpa_table_lookup(table(a, "critical_ops"), "class", "host"),

@@ -35,6 +35,9 @@ static void describe_totals(tpa_report *run)
     if (tpa_get(summary, "step_count"))
         tpa_append_format(&scope, ", %" PRId64 " step%s", tpa_get(summary, "step_count"),
                           tpa_get(summary, "step_count") == 1 ? "" : "s");
+    tpa_row phase = tpa_row_at(tpa_report_find(run, "phases"), 0);
+    if (tpa_get_real(phase, "share_pct") == 100 && tpa_known(phase, "phase"))
+        tpa_append_format(&scope, ", all %s", tpa_get_text(phase, "phase"));
     if (tpa_get(summary, "rank_count") > 1)
         tpa_append_format(&scope, ", %" PRId64 " ranks", tpa_get(summary, "rank_count"));
     if (!tpa_get(summary, "gpu_event_count")) {

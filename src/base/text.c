@@ -165,8 +165,8 @@ static const char *three_digits(tpa_arena *arena, double value, const char *pref
 
 const char *tpa_format_time(tpa_arena *arena, double ns)
 {
-    if (ns == 0)
-        return "0";
+    if (fabs(ns) < 99.5)
+        return ns == 0 ? "0" : tpa_format(arena, "%.0f ns", ns);
     if (fabs(ns) >= 999.5e6)
         return three_digits(arena, ns / 1e9, "", "s");
     return fabs(ns) >= 999.5e3 ? three_digits(arena, ns / 1e6, "m", "s")

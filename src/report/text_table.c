@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { GAP = 2, BAR_WIDTH = 12, NARROWEST_TEXT = 16, DEEPEST_INDENT = 12 };
+enum { GAP = 2, BAR_WIDTH = 12, NARROWEST_TEXT = 14, DEEPEST_INDENT = 12 };
 
 typedef struct {
     size_t index, width, natural;
@@ -58,9 +58,9 @@ static shown_column render_column(const layout *l, size_t index)
     }
     if (shown.is_text && l->t->view->name_limit && shown.natural > l->t->view->name_limit)
         shown.natural = l->t->view->name_limit;
-    size_t least = l->t->view->name_limit ? shown.natural
-                   : l->columns.count     ? NARROWEST_TEXT
-                                          : 2 * NARROWEST_TEXT;
+    size_t least = l->t->view->name_limit                ? shown.natural
+                   : l->columns.count || l->section >= 0 ? NARROWEST_TEXT
+                                                         : 2 * NARROWEST_TEXT;
     shown.width = shown.is_text && shown.natural > least ? least : shown.natural;
     return shown;
 }
@@ -145,7 +145,7 @@ static const char *cut_to(tpa_arena *arena, const char *text, size_t width, bool
     }
 }
 
-static void print_bar(const layout *l, tpa_row row)
+static void print_bar(const layout *l, tpa_row row, int padding)
 {
     static const char *const eighths[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
     const tpa_column *column = &l->table->columns.items[l->bar];
@@ -157,7 +157,7 @@ static void print_bar(const layout *l, tpa_row row)
     for (int i = 0; i < (int)length / 8; i++)
         tpa_append_string(&bar, "█");
     tpa_append_string(&bar, eighths[(int)length % 8]);
-    fprintf(l->t->out, "%*s", GAP, "");
+    fprintf(l->t->out, "%*s", padding + GAP, "");
     tpa_print_styled(l->t, !(column->flags & TPA_SIGNED) ? "36" : value > 0 ? "31" : "32", bar.data);
 }
 
@@ -185,12 +185,8 @@ static void print_line(const layout *l, size_t shown_row)
         }
         pending += shown->is_text ? padding : 0;
     }
-    if (row.cells && l->bar >= 0 &&
-        !isnan(tpa_cell_number(l->table->columns.items[l->bar].type, row.cells[l->bar])) &&
-        row.cells[l->bar].integer) {
-        fprintf(l->t->out, "%*s", pending, "");
-        print_bar(l, row);
-    }
+    if (row.cells && l->bar >= 0)
+        print_bar(l, row, pending);
     fputc('\n', l->t->out);
 }
 
@@ -226,7 +222,7 @@ void tpa_print_table(const tpa_terminal *t, const tpa_table *table, size_t row_l
         }
         print_line(&l, i);
     }
-    if (whole && l.hidden.length)
+    if (l.hidden.length && (whole || l.section >= 0))
         tpa_print_wrapped(t, TPA_DIM, "  ",
                           tpa_format(t->arena, "No room for: %s. --format csv has them all.", l.hidden.data));
 }

@@ -6,6 +6,7 @@ typedef struct {
     int64_t time;
     uint32_t track, call; /* the call's index plus one, or 0 for a mark */
     uint32_t *node;       /* where a mark's node goes */
+    bool is_helper;       /* the time is the end of its sync */
 } host_item;
 
 typedef TPA_VEC(host_item) host_items;
@@ -47,10 +48,12 @@ static uint32_t add_host_node(tpa_builder *b, uint32_t track, int64_t time)
     uint32_t leader = b->schedule->leader[track], own = b->threads[track].last;
     uint32_t partner = leader == track ? b->threads[track].latest_autograd : b->threads[leader].last;
     bool handed_over = time_of(b, partner) > time_of(b, own) && time_of(b, partner) <= time;
-    tpa_consider(b, own, 0, TPA_EDGE_HOST);
-    if (handed_over)
-        tpa_consider(b, partner, 0, TPA_EDGE_HOST);
-    uint32_t node = tpa_add_node(b, time, track, false, handed_over);
+    int64_t sleep = own && !handed_over ? tpa_sleep_before(b, track, time_of(b, own), time) : 0;
+    tpa_consider(b, own, sleep ? time - time_of(b, own) - sleep : 0, TPA_EDGE_HOST);
+    if (handed_over || sleep)
+        tpa_consider(b, sleep ? b->threads[b->linked->tracks[track].process].helper_node : partner, 0,
+                     TPA_EDGE_HOST);
+    uint32_t node = tpa_add_node(b, time, track, false, handed_over || sleep);
     reach_node(b, track, node);
     return node;
 }
@@ -152,17 +155,21 @@ static tpa_span list_calls(tpa_builder *b, host_items *items, uint32_t index)
     return extent;
 }
 
+static void list_helper_syncs(tpa_builder *b, host_items *items, uint32_t index)
+{
+    for (uint32_t i = 0, first = b->linked->tracks[index].first_call;
+         i < b->linked->trace->tracks.items[index].calls.count; i++)
+        if (b->linked->calls.items[first + i].kind == TPA_CALL_STREAM_SYNC)
+            TPA_PUSH(b->scratch, *items,
+                     (host_item){b->linked->calls.items[first + i].call->span.end, index, first + i + 1, NULL,
+                                 true});
+}
+
 static int in_issue_order(const void *a, const void *b, const void *context)
 {
     const host_item *x = a, *y = b;
     (void)context;
     return x->time != y->time ? TPA_ORDER(x->time, y->time) : TPA_ORDER(x->call != 0, y->call != 0);
-}
-
-static int by_start(const void *a, const void *b, const void *builder)
-{
-    return TPA_ORDER(tpa_span_of(builder, *(const uint32_t *)a)->start,
-                     tpa_span_of(builder, *(const uint32_t *)b)->start);
 }
 
 static void add_items(tpa_builder *b, host_items items)
@@ -185,8 +192,12 @@ static void add_items(tpa_builder *b, host_items items)
             continue;
         }
         const tpa_linked_call *call = &linked->calls.items[item->call - 1];
+        if (item->is_helper) {
+            tpa_note_helper_sync(b, call);
+            continue;
+        }
         uint32_t *own = launched + ends[item->call - 1] - call->work_count;
-        tpa_sort(own, call->work_count, sizeof *own, by_start, b);
+        tpa_sort(own, call->work_count, sizeof *own, tpa_by_start_of_work, b);
         add_call(b, call, own);
     }
 }
@@ -238,14 +249,16 @@ tpa_schedule *tpa_schedule_build(tpa_arena *arena, const tpa_linked *linked)
     s->serving_steps = mark_steps(&b, &items, &linked->serving_steps);
     TPA_EACH (item, items)
         origin = tpa_min(origin, item->time);
+    for (uint32_t i = 0; i < track_count; i++)
+        if (!works[i])
+            list_helper_syncs(&b, &items, i);
 
     TPA_RESERVE(arena, s->nodes, 1 + 2 * (items.count + linked->work.count));
     TPA_RESERVE(arena, s->edges, 2 * items.count + 4 * linked->work.count);
     tpa_add_node(&b, origin, 0, false, 0);
     tpa_prepare_streams(&b);
     tpa_index_records(&b);
-    TPA_EACH (track, b.stream_tracks)
-        tpa_issue_unlaunched(&b, *track, false);
+    tpa_issue_earliest(&b);
     add_items(&b, items);
     TPA_EACH (track, b.stream_tracks)
         tpa_issue_unlaunched(&b, *track, true);

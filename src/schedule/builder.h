@@ -20,6 +20,8 @@ typedef struct {
     uint32_t latest_autograd;  /* for a leader: the last node of its autograd threads */
     int64_t last_stream_wait;
     bool just_waited;
+    uint32_t helper_node; /* for a process: the GPU end that a helper thread last waited for */
+    int64_t helper_return;
 } tpa_thread_state;
 
 typedef struct {
@@ -29,8 +31,9 @@ typedef struct {
     tpa_stream_state *streams; /* by track, like threads */
     tpa_thread_state *threads;
     tpa_indices stream_tracks, unsynced;
-    int64_t *issue_times; /* by work; they never fall along a stream */
-    tpa_indices by_end;   /* work */
+    uint32_t *queue_places; /* by work: launches before it on its stream, a graph counting as one */
+    int64_t *issue_times;   /* by work; they never fall along a stream */
+    tpa_indices by_end;     /* work */
     TPA_VEC(const tpa_sync *) records;
     tpa_indices record_tracks;
     tpa_map record_by_correlation, stream_by_number;
@@ -46,12 +49,21 @@ uint32_t tpa_add_node(tpa_builder *b, int64_t time, uint32_t subject, bool on_gp
 void tpa_prepare_streams(tpa_builder *b);
 /* Gives nodes to this GPU event and those before it on its stream. `launch` is its call's start node. */
 void tpa_issue(tpa_builder *b, uint32_t work, uint32_t launch, bool is_first);
+/* Gives nodes, in start order, to the events that were launched before the recording. */
+void tpa_issue_earliest(tpa_builder *b);
 /* Gives nodes to the events at the front of the stream that have no launch, or to all that are left. */
 void tpa_issue_unlaunched(tpa_builder *b, uint32_t track, bool all);
+/* Orders indices of work; the context is the builder. */
+int tpa_by_start_of_work(const void *a, const void *b, const void *builder);
 /* The issued event, on any stream but `except`, that ended last within (after, until]; or TPA_NO_WORK. */
 uint32_t tpa_last_to_end(const tpa_builder *b, int64_t after, int64_t until, uint32_t except);
 /* The stream's last event that was issued by that time, or TPA_NO_WORK. */
 uint32_t tpa_last_issued(const tpa_builder *b, uint32_t track, int64_t time);
+
+/* At the end of a sync on a thread that launches nothing. */
+void tpa_note_helper_sync(tpa_builder *b, const tpa_linked_call *call);
+/* How long the thread slept for such a helper between those times, or 0. */
+int64_t tpa_sleep_before(const tpa_builder *b, uint32_t track, int64_t since, int64_t time);
 
 void tpa_index_records(tpa_builder *b);
 void tpa_note_stream_wait(tpa_builder *b, const tpa_linked_call *call);

@@ -33,6 +33,7 @@ void tpa_prepare_streams(tpa_builder *b)
 {
     const tpa_linked *linked = b->linked;
     b->streams = TPA_NEW(b->scratch, tpa_stream_state, linked->trace->tracks.count);
+    b->queue_places = TPA_NEW(b->scratch, uint32_t, linked->work.count);
     b->issue_times = TPA_NEW(b->scratch, int64_t, linked->work.count);
     b->schedule->work_start = TPA_NEW(b->arena, uint32_t, linked->work.count);
     for (uint32_t i = 0; i < linked->trace->tracks.count; i++) {
@@ -150,11 +151,32 @@ static void issue_next(tpa_builder *b, tpa_stream_state *stream, uint32_t launch
     tpa_add_node(b, work->event->span.end, index, true, 0);
 
     b->issue_times[index] = stream->last_launch;
+    b->queue_places[index] = index == stream->first ? 0
+                                                    : b->queue_places[index - 1] +
+                                                          !(work->replay && work->replay == work[-1].replay);
     stream->awaited.count = 0;
     stream->next++;
     if (!stream->is_unsynced)
         TPA_PUSH(b->scratch, b->unsynced, work->track);
     stream->is_unsynced = true;
+}
+
+int tpa_by_start_of_work(const void *a, const void *b, const void *builder)
+{
+    return TPA_ORDER(tpa_span_of(builder, *(const uint32_t *)a)->start,
+                     tpa_span_of(builder, *(const uint32_t *)b)->start);
+}
+
+void tpa_issue_earliest(tpa_builder *b)
+{
+    tpa_indices earliest = {0};
+    TPA_EACH (track, b->stream_tracks)
+        for (uint32_t i = b->streams[*track].first;
+             i < b->streams[*track].end && !b->linked->work.items[i].launch; i++)
+            TPA_PUSH(b->scratch, earliest, i);
+    TPA_SORT(earliest, tpa_by_start_of_work, b);
+    TPA_EACH (work, earliest)
+        issue_next(b, &b->streams[b->linked->work.items[*work].track], 0, false);
 }
 
 void tpa_issue_unlaunched(tpa_builder *b, uint32_t track, bool all)

@@ -124,7 +124,10 @@ static bool await_room(tpa_builder *b, const tpa_span *call, uint32_t own)
     if (tpa_duration(call) < SHORTEST_BLOCKED_LAUNCH)
         return false;
     const tpa_stream_state *stream = &b->streams[b->linked->work.items[own].track];
-    if (own < stream->first + DEEP_QUEUE || tpa_span_of(b, own - DEEP_QUEUE)->end < call->start)
+    const tpa_track *track = &b->linked->trace->tracks.items[b->linked->work.items[own].track];
+    size_t started = TPA_FIRST_ABOVE(track->gpu, call->start);
+    if (stream->first + started > own ||
+        b->queue_places[own] - b->queue_places[stream->first + started] < DEEP_QUEUE)
         return false;
     uint32_t work = tpa_last_to_end(b, call->start, call->end, UINT32_MAX);
     if (work != TPA_NO_WORK)
@@ -145,7 +148,7 @@ uint32_t tpa_end_call(tpa_builder *b, const tpa_linked_call *call, uint32_t star
     else if (call->kind == TPA_CALL_COPY && own != TPA_NO_WORK)
         await_copy(b, call, own);
     if (own != TPA_NO_WORK && b->candidates.count == 1)
-        queue_was_full = await_room(b, span, own + 1 > call->work_count ? own + 1 - call->work_count : own);
+        queue_was_full = await_room(b, span, own);
 
     /* Freeing memory synchronises, but the rest of its time is work. */
     bool only_waits = syncs && !strstr(tpa_text_of(b->linked, span->name), "Free");
