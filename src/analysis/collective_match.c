@@ -31,29 +31,29 @@ static void add_alone(matcher *m, tpa_participant call)
     TPA_PUSH(m->arena, m->matched, alone);
 }
 
-/* Recordings begin and end at different collectives: where those are numbered, keep the shared ones. */
-static void trim_to_shared(group members)
+/* Recordings begin and end at different collectives: where `key` numbers them, keep the shared ones. */
+static bool trim_to_shared(group members, const char *key)
 {
     int64_t first = INT64_MIN, last = INT64_MAX;
     TPA_EACH (rank, members) {
-        if (!tpa_known(rank->calls.items[0].row, "sequence") ||
-            !tpa_known(TPA_LAST(rank->calls).row, "sequence"))
-            return;
-        first = tpa_max(first, tpa_get(rank->calls.items[0].row, "sequence"));
-        last = tpa_min(last, tpa_get(TPA_LAST(rank->calls).row, "sequence"));
+        if (!tpa_known(rank->calls.items[0].row, key) || !tpa_known(TPA_LAST(rank->calls).row, key))
+            return false;
+        first = tpa_max(first, tpa_get(rank->calls.items[0].row, key));
+        last = tpa_min(last, tpa_get(TPA_LAST(rank->calls).row, key));
     }
     for (size_t i = 0; first <= last && i < members.count; i++) {
         tpa_collective *calls = &members.items[i].calls;
         size_t kept = 0;
         TPA_EACH (call, *calls)
-            if (tpa_get(call->row, "sequence") >= first && tpa_get(call->row, "sequence") <= last)
+            if (tpa_get(call->row, key) >= first && tpa_get(call->row, key) <= last)
                 calls->items[kept++] = *call;
         calls->count = kept;
     }
+    return true;
 }
 
 /* Sizes may differ between ranks in all-to-all and the like, and nowhere else. */
-static uint64_t signature_of(tpa_collective calls)
+static uint64_t signature_of(tpa_collective calls, const char *number_key)
 {
     uint64_t signature = 0;
     TPA_EACH (call, calls) {
@@ -61,7 +61,7 @@ static uint64_t signature_of(tpa_collective calls)
         bool sizes_agree = tpa_equal(kind, "allreduce") || tpa_equal(kind, "broadcast") ||
                            tpa_equal(kind, "reduce_scatter") || tpa_equal(kind, "allgather");
         signature = tpa_mix(signature, (uintptr_t)kind) +
-                    tpa_mix((uint64_t)tpa_get(call->row, "sequence"),
+                    tpa_mix((uint64_t)tpa_get(call->row, number_key),
                             sizes_agree ? (uint64_t)tpa_get(call->row, "bytes") : 0);
     }
     return signature;
@@ -78,7 +78,7 @@ static void warn_of_dissent(matcher *m, group members, const member *usual)
     const char *name = tpa_get_text(usual->calls.items[0].row, "group");
     if (count)
         tpa_report_warn(m->run, "collective_mismatch", count,
-                        "the collectives%s%.60s differ in number, kind or size from rank %" PRId64
+                        "the collectives%s%.60s differ in number, step, kind or size from rank %" PRId64
                         "'s %zu on %s%s; those ranks are not paired",
                         name ? " of group " : "", name ? name : "", rank_at(m, usual->calls.items[0].rank),
                         usual->calls.count, names.data, count > 8 ? " and more" : "");
@@ -86,11 +86,12 @@ static void warn_of_dissent(matcher *m, group members, const member *usual)
 
 static void match_group(matcher *m, group members)
 {
-    trim_to_shared(members);
+    const char *number_key =
+        trim_to_shared(members, "sequence") || !trim_to_shared(members, "step") ? "sequence" : "step";
     tpa_map votes = {.arena = m->arena};
     const member *usual = members.items;
     TPA_EACH (rank, members) {
-        rank->signature = signature_of(rank->calls);
+        rank->signature = signature_of(rank->calls, number_key);
         tpa_map_put(&votes, rank->signature, tpa_map_get(&votes, rank->signature) + 1);
     }
     TPA_EACH (rank, members)
@@ -206,10 +207,9 @@ static void add_collective(const matcher *m, size_t index, int64_t origin)
     tpa_put(row, "ranks", (int64_t)all.count);
     tpa_put(row, "latency_us", latency);
     if (all.count > 1) {
-        /* A rank that is done before the last one arrives, as a broadcast's root may be, did not wait for it.
-         */
+        /* No rank waited for longer than it took beyond the fastest, whatever the clocks say. */
         TPA_EACH (call, all) {
-            int64_t wait = tpa_min(last->start, call->end) - call->start;
+            int64_t wait = tpa_min(last->start, call->end - latency) - call->start;
             add_to(tpa_row_at(m->ranks, call->rank), "wait_us", wait);
             add_to(tpa_row_at(m->ranks, call->rank), "last_count", call == last);
             waited += (double)wait;

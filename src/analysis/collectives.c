@@ -55,6 +55,7 @@ static const tpa_column call_columns[] = {
     {"index", TPA_INTEGER, TPA_KEY, 0, "In start order"},
     {"group", TPA_TEXT, TPA_SAME, 0, "The process group's name and members"},
     {"sequence", TPA_INTEGER, TPA_SAME, 0, "Its number in the group"},
+    {"step", TPA_INTEGER, TPA_SAME, 0, "The ProfilerStep that launched it"},
     {"collective", TPA_TEXT, TPA_SAME, 0, "Its kind"},
     {"dtype", TPA_TEXT, TPA_SAME, 0, "The element type"},
     {"bytes", TPA_BYTES, TPA_SAME, 0, "Its size"},
@@ -146,6 +147,9 @@ static void add_call(tpa_job *job, const tpa_work *work, int64_t index, int64_t 
                  *group && *members ? tpa_format(job->arena, "%s %s", group, members)
                  : *group           ? group
                                     : members);
+    const tpa_step *step = &job->linked->steps.items[work->launch ? work->launch->step : 0];
+    if (tpa_starts_with(tpa_name(trace, step->span.name), "ProfilerStep#"))
+        tpa_put(row, "step", step->number);
     if (work->event->sequence)
         tpa_put(row, "sequence", work->event->sequence - 1);
     tpa_put_text(row, "collective",

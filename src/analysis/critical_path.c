@@ -7,7 +7,8 @@ static const tpa_column class_columns[] = {
     {"class", TPA_TEXT, TPA_KEY, TPA_BRIEF,
      "gpu_compute, gpu_communication, gpu_memory, host, data_loading, launch_delay, kernel_gap, sync_delay "
      "or unexplained_wait"},
-    {"time_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_MEASURE, "Elapsed time; summed over ranks"},
+    {"time_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_MEASURE,
+     "Elapsed time; summed over ranks, and in a diff their mean"},
     TPA_SHARE_COLUMN,
     {"untraced_us", TPA_TIME, TPA_SUM, TPA_BRIEF, "The part of host time outside any op: Python, mostly"},
 };

@@ -14,6 +14,8 @@ static const tpa_column summary_columns[] = {
     {"elapsed_delta_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_SIGNED, "B's elapsed time minus A's"},
     {"elapsed_delta_pct", TPA_PERCENT, TPA_RATIO, TPA_BRIEF | TPA_SIGNED, "That as a share of A's",
      "elapsed_delta_us", "a_elapsed_us"},
+    {"a_rank_count", TPA_INTEGER, TPA_SUM, 0, "A's ranks"},
+    {"b_rank_count", TPA_INTEGER, TPA_SUM, 0, "B's ranks"},
     {"a_step_count", TPA_INTEGER, TPA_SUM, 0, "A's steps"},
     {"b_step_count", TPA_INTEGER, TPA_SUM, 0, "B's steps"},
     {"a_step_stddev_us", TPA_TIME, TPA_SUM, 0, "The deviation of A's GPU time from step to step"},
@@ -81,6 +83,7 @@ static void fill_summary(const tpa_differ *d, bool per_step)
         tpa_put_real(row, tpa_side_key(d->arena, side, "elapsed_us"),
                      tpa_get_real(own, "elapsed_us") / d->sides[side].divisor);
         tpa_put_real(row, tpa_side_key(d->arena, side, "step_count"), tpa_get_real(own, "step_count"));
+        tpa_put_real(row, tpa_side_key(d->arena, side, "rank_count"), tpa_get_real(own, "rank_count"));
         tpa_put_real(row, tpa_side_key(d->arena, side, "step_stddev_us"), deviations[side]);
     }
     tpa_put_real(row, "delta_us", tpa_get_real(row, "b_gpu_time_us") - tpa_get_real(row, "a_gpu_time_us"));
@@ -106,7 +109,8 @@ static void note_sides(const tpa_differ *d)
         const tpa_report *own = d->sides[side].report;
         selections[side] = describe_selection(d->arena, own);
         TPA_EACH (warning, own->warnings)
-            tpa_report_warn(d->report, warning->code, warning->count, "%s", warning->message);
+            tpa_report_warn(d->report, warning->code, warning->count, "%c: %s", "AB"[side],
+                            warning -> message);
         /* Only another tool's report lacks this; its notes say what else it lacks. */
         if (!tpa_known(tpa_summary(own), "rank_count"))
             TPA_EACH (note, own->notes)

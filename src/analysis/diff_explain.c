@@ -70,6 +70,31 @@ static void state_change(const tpa_differ *d, const char *what, const char *key,
                  reasons);
 }
 
+/* Dividing by different numbers is only fair to work that recurs in every step. */
+static void caution_per_step(const tpa_differ *d)
+{
+    for (int side = 0; side < 2; side++) {
+        const tpa_table *steps = tpa_report_find(d->sides[side].report, "steps");
+        const char *phase = NULL;
+        double outside = 0;
+        for (size_t i = 0; i < tpa_row_count(steps); i++) {
+            tpa_row step = tpa_row_at(steps, i);
+            outside += tpa_known(step, "step") ? 0 : tpa_get_real(step, "time_us");
+            if (phase && tpa_known(step, "phase") && !tpa_equal(phase, tpa_get_text(step, "phase")))
+                TPA_HEADLINE(
+                    d->report,
+                    "The steps are of several phases, so a mean step depends on their mix: use --phase.");
+            phase = phase ? phase : tpa_get_text(step, "phase");
+        }
+        outside *= 100 / tpa_get_real(tpa_summary(d->sides[side].report), "gpu_time_us");
+        if (outside >= 1)
+            TPA_HEADLINE(
+                d->report,
+                "%.0f%% of %c's GPU time is in no step, yet is divided too: --step 0-999999 leaves it out.",
+                outside, "AB"[side]);
+    }
+}
+
 static void write_headlines(const tpa_differ *d)
 {
     tpa_row summary = tpa_summary(d->report),
@@ -78,7 +103,8 @@ static void write_headlines(const tpa_differ *d)
     bool has_ranks = tpa_get(own[0], "rank_count") > 1 || tpa_get(own[1], "rank_count") > 1;
     const char *path = has_gpu ? main_rows(d, "critical_path", "class") : main_rows(d, "cpu_ops", "name");
     state_change(d, "Elapsed time", "elapsed_us",
-                 has_ranks && *path ? tpa_format(d->arena, " Summed over ranks, m%s", path + 2) : path);
+                 has_ranks && has_gpu && *path ? tpa_format(d->arena, " On the mean rank, m%s", path + 2)
+                                               : path);
     state_change(d, "GPU time", "gpu_time_us", main_rows(d, "categories", "category"));
     const char *devices[] = {tpa_device_phrase(d->arena, d->sides[0].report),
                              tpa_device_phrase(d->arena, d->sides[1].report)};
@@ -90,12 +116,19 @@ static void write_headlines(const tpa_differ *d)
                      "A has %" PRId64 " steps and B %" PRId64
                      ", so these totals are not alike: use --per-step.",
                      steps[0], steps[1]);
+    if (has_ranks && tpa_get(own[0], "rank_count") != tpa_get(own[1], "rank_count"))
+        TPA_HEADLINE(d->report,
+                     "A has %" PRId64 " ranks and B %" PRId64
+                     ", so their GPU times are not alike: use --rank.",
+                     tpa_get(own[0], "rank_count"), tpa_get(own[1], "rank_count"));
+    if (tpa_get(summary, "per_step") && steps[0] != steps[1])
+        caution_per_step(d);
     if (tpa_known(summary, "within_noise") && tpa_get(summary, "delta_us"))
-        TPA_HEADLINE(
-            d->report,
-            "From step to step, GPU time varies by %s in A and %s in B: the change per step is %s the noise.",
-            timed(d, summary, "a_step_stddev_us"), timed(d, summary, "b_step_stddev_us"),
-            tpa_get(summary, "within_noise") ? "within" : "beyond");
+        TPA_HEADLINE(d->report,
+                     "From step to step, GPU time varies by %s in A and %s in B: the change inside a step is "
+                     "%s the noise.",
+                     timed(d, summary, "a_step_stddev_us"), timed(d, summary, "b_step_stddev_us"),
+                     tpa_get(summary, "within_noise") ? "within" : "beyond");
 }
 
 typedef struct {

@@ -166,7 +166,11 @@ bool tpa_diff_table(tpa_differ *d, const tpa_schema *schema)
     tpa_table *joined = tpa_report_table(d->report, tpa_diff_schema_of(d->report->arena, schema));
     for (int side = 0; side < 2; side++) {
         tpa_table *own = without_counters(&book, schema, tables[side]);
-        divide_times(own, d->sides[side].divisor);
+        /* Ranks run side by side, so it is their mean path that explains elapsed time. */
+        int64_t paths = tpa_equal(schema->name, "critical_path")
+                            ? tpa_get(tpa_summary(d->sides[side].report), "rank_count")
+                            : 1;
+        divide_times(own, d->sides[side].divisor * (double)tpa_max(paths, 1));
         add_side(d, joined, own, side);
         tpa_table_free(own);
     }

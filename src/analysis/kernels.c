@@ -15,7 +15,7 @@ static const tpa_schema categories = {"categories",
                                       "GPU time by kind of work",
                                       TPA_COLUMNS(category_columns),
                                       TPA_ADDS_UP | TPA_DIFFED,
-                                      .brief_rows = 8};
+                                      .brief_rows = 6};
 
 static const tpa_column kernel_columns[] = {
     TPA_KERNEL_COLUMNS,
@@ -37,7 +37,7 @@ static const tpa_schema kernels = {"kernels",
                                    "Every GPU event, by its full name",
                                    TPA_COLUMNS(kernel_columns),
                                    TPA_ADDS_UP | TPA_DIFFED,
-                                   .brief_rows = 6};
+                                   .brief_rows = 5};
 
 static const tpa_column op_columns[] = {
     {"name", TPA_TEXT, TPA_KEY, TPA_BRIEF, "The innermost op around the launch"},
@@ -53,7 +53,7 @@ static const tpa_schema ops = {"ops",
                                "GPU time by the op that launched it",
                                TPA_COLUMNS(op_columns),
                                TPA_ADDS_UP | TPA_DIFFED,
-                               .brief_rows = 5};
+                               .brief_rows = 4};
 
 typedef struct {
     tpa_moments moments;

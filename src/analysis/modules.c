@@ -76,7 +76,7 @@ static const tpa_schema module_tree = {
     "Modules by type within their parents; self time adds up to the GPU time",
     TPA_COLUMNS(tree_columns),
     TPA_TREE | TPA_DIFFED,
-    .brief_rows = 10};
+    .brief_rows = 8};
 static const tpa_schema modules = {"modules", "Modules",
                                    "Every module by its path; self time adds up to the GPU time",
                                    TPA_COLUMNS(tree_columns), TPA_TREE};

@@ -96,7 +96,9 @@ static void add_steps(const projector *p)
         savings[work->launch ? work->launch->step : 0] += saving_of(p, work);
     for (size_t i = 1; i < linked->steps.count; i++) {
         const tpa_step *step = &linked->steps.items[i];
-        if (!tpa_is_chosen(linked, step->track, step->span.start))
+        tpa_phase only = linked->options->selection.phase;
+        if (!tpa_is_chosen(linked, step->track, step->span.start) ||
+            (tpa_is_serving(only) && step->phase != only))
             continue;
         tpa_row row = tpa_row_begin(tpa_report_table(p->report, &steps));
         tpa_put(row, "step", step->number);
@@ -135,6 +137,7 @@ static void add_phases(const projector *p)
     for (tpa_phase phase = 0; phase < TPA_PHASE_COUNT; phase++) {
         plain += savings[phase];
         if ((!linked->is_training && linked->serving_steps.count == 1) ||
+            (linked->options->selection.phase && phase != linked->options->selection.phase) ||
             !(times[0][phase] || times[1][phase] || savings[phase]))
             continue;
         tpa_row row = tpa_row_begin(tpa_report_table(p->report, &phases));
@@ -142,7 +145,9 @@ static void add_phases(const projector *p)
         put_times(row, times[0][phase], times[1][phase], savings[phase]);
         tpa_row_commit(row);
     }
-    put_times(tpa_summary(p->report), length_of(whole, p->times[0]), length_of(whole, p->times[1]), plain);
+    tpa_phase only = linked->options->selection.phase;
+    put_times(tpa_summary(p->report), only ? times[0][only] : length_of(whole, p->times[0]),
+              only ? times[1][only] : length_of(whole, p->times[1]), plain);
 }
 
 /* A server launches a step while the one before still runs, so a step's own time starts when that one

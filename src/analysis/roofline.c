@@ -122,7 +122,18 @@ static void put_totals(tpa_job *job, const tpa_rates *total)
     tpa_row summary = tpa_summary(job->report);
     tpa_put(summary, "modelled_time_us", total->modelled_time);
     tpa_put_real(summary, "flop", total->has_flop ? total->flop : NAN);
-    tpa_put_real(summary, "compute_floor_us", tpa_has_compute_floor(total) ? total->compute_floor : NAN);
+    /* Some kernels' FLOPs over the whole window would say nothing of those kernels. */
+    const tpa_selection *selection = &job->linked->options->selection;
+    tpa_put_real(summary, "compute_floor_us",
+                 tpa_has_compute_floor(total) && !selection->match && !selection->has_stream
+                     ? total->compute_floor
+                     : NAN);
+}
+
+/* A row is described by a site with an estimate, and by a kernel that does the op's real work. */
+static int standing_of(const tpa_linked *linked, const tpa_site *site)
+{
+    return 2 * (site->key.cost != 0) + !linked->kernels.items[site->key.kernel].is_helper;
 }
 
 static void run(tpa_job *job)
@@ -144,9 +155,11 @@ static void run(tpa_job *job)
             TPA_PUSH(job->arena, rows, (shape_sums){tpa_pool_get(shapes, text - 1), site});
         shape_sums *sums = &rows.items[index];
         tpa_rates rates = tpa_rates_of(linked, &site->key, site->flop, site->bytes, site->time);
-        bool was_modelled = sums->heaviest->key.cost, is_modelled = site->key.cost;
-        if (is_modelled != was_modelled ? is_modelled : site->time > sums->heaviest->time)
+        if (standing_of(linked, site) != standing_of(linked, sums->heaviest)
+                ? standing_of(linked, site) > standing_of(linked, sums->heaviest)
+                : site->time > sums->heaviest->time)
             sums->heaviest = site;
+        bool is_modelled = site->key.cost;
         sums->time += site->time;
         sums->calls += *tpa_text_of(linked, site->key.owner_name) == '(' ? site->count : site->owner_calls;
         sums->modelled_calls += is_modelled ? site->owner_calls : 0;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* Ranks leave a collective up to about this far apart even on one clock. */
-enum { SMALLEST_OFFSET = 100000, FEWEST_SAMPLES = 2 };
+enum { SMALLEST_OFFSET = 100000, SMALLEST_LONE_OFFSET = 50000000 };
 
 static bool ends_together(const tpa_collective *collective)
 {
@@ -22,7 +22,7 @@ static int64_t significant_median(tpa_integers differences)
         *difference = llabs(*difference - median);
     bool stands_clear = llabs(median) > SMALLEST_OFFSET &&
                         llabs(median) / 4 > tpa_median(differences.items, differences.count);
-    return differences.count >= FEWEST_SAMPLES && stands_clear ? median : 0;
+    return stands_clear && (differences.count > 1 || llabs(median) > SMALLEST_LONE_OFFSET) ? median : 0;
 }
 
 /* Ranks that share no group with the first are reached through those that do. */

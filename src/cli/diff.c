@@ -63,6 +63,18 @@ static tpa_report *compare(const arguments *args, side sides[2], tpa_error *erro
     return tpa_diff(sides[0].report, sides[1].report, &request, error);
 }
 
+/* A gate must not pass because B lost some of its time. */
+static bool has_lost_data(const tpa_report *report, tpa_error *error)
+{
+    TPA_EACH (warning, report->warnings)
+        if (warning->message[0] == 'B' &&
+            TPA_CONTAINS(warning->code, "truncated", "corrupt", "unreadable", "_lost"))
+            return !tpa_fail(error, "--fail-above cannot pass, because B has lost data (%s)", warning->code);
+    return tpa_get_real(tpa_summary(report), "b_rank_count") <
+               tpa_get_real(tpa_summary(report), "a_rank_count") &&
+           !tpa_fail(error, "--fail-above cannot pass, because B has fewer ranks than A");
+}
+
 static int apply_gate(const arguments *args, const tpa_report *report, tpa_error *error)
 {
     bool by_elapsed = tpa_equal(args->fail_metric, "elapsed");
@@ -71,13 +83,12 @@ static int apply_gate(const arguments *args, const tpa_report *report, tpa_error
     double b = tpa_get_real(tpa_summary(report), by_elapsed ? "b_elapsed_us" : "b_gpu_time_us");
     if (!args->fail_above.given)
         return 0;
-    /* A gate must not pass because a side lost its data. */
     if (!(a > 0) || !(b > 0)) {
         tpa_fail(error, "--fail-above: %s has no %s to compare", args->operands.items[a > 0], what);
         return EXIT_TROUBLE;
     }
     if (100 * (b - a) <= args->fail_above.value * a)
-        return 0;
+        return has_lost_data(report, error) ? EXIT_TROUBLE : 0;
     tpa_fail(error, "B's %s is %.2f%% above A's, and the limit is %g%%", what, 100 * (b - a) / a,
              args->fail_above.value);
     return EXIT_GATE;

@@ -18,6 +18,16 @@ static bool first_time(uint8_t *counted, uint32_t op, uint8_t role)
     return first;
 }
 
+/* The estimates that tpa augment wrote differ from run to run of a kernel, and would split its site. */
+static uint32_t without_estimates(tpa_linked *linked, const tpa_span *event)
+{
+    if (!tpa_arg_id(linked->trace, event, TPA_ARG_COST_SOURCE))
+        return event->args;
+    tpa_args args = *(const tpa_args *)tpa_text_of(linked, event->args);
+    args.text[TPA_ARG_FLOP] = args.text[TPA_ARG_GIGABYTES] = args.text[TPA_ARG_COST_SOURCE] = 0;
+    return tpa_intern(linked->trace->strings, &args, sizeof args);
+}
+
 void tpa_gather_sites(tpa_linked *linked)
 {
     tpa_arena *scratch = tpa_arena_new();
@@ -31,7 +41,7 @@ void tpa_gather_sites(tpa_linked *linked)
         uint32_t op_name = work->place.op ? op->name : tpa_link_intern(linked, tpa_op_name_of(linked, work));
         tpa_site_key key = {.kernel = work->kernel,
                             .device = linked->tracks[work->track].device,
-                            .event_args = work->event->span.args,
+                            .event_args = without_estimates(linked, &work->event->span),
                             .op_name = op_name,
                             .owner_name = owner ? owning->name : op_name,
                             .owner_args = owning->args,
