@@ -58,14 +58,18 @@ build_with_cmake() {
     cmake --install "$sources/$package/static"
 }
 
-# Its own makefile installs no pkg-config file, and its other build needs autotools.
+# Its other build needs autotools.
 build_isal() {
     make -s -C "$sources/libisal" -f Makefile.unx -j "$jobs" units=igzip have_threads=n lib
     mkdir -p "$prefix/include/isa-l"
     cp "$sources/libisal"/include/*.h "$prefix/include/isa-l"
     cp "$sources/libisal/bin/isa-l.a" "$prefix/lib/libisal.a"
-    printf 'Name: libisal\nDescription: ISA-L\nVersion: 2\nLibs: -L%s/lib -lisal\nCflags: -I%s/include\n' \
-        "$prefix" "$prefix" >"$prefix/lib/pkgconfig/libisal.pc"
+}
+
+# describe NAME LIBRARY HEADER_FOLDER. The libraries' own pkg-config files break on a path with spaces.
+describe() {
+    printf 'Name: %s\nDescription: static\nVersion: 1\nLibs: -L"%s/lib" -l%s\nCflags: -I"%s/include" -I"%s/%s"\n' \
+        "$1" "$prefix" "$2" "$prefix" "$prefix" "$3" >"$prefix/lib/pkgconfig/$1.pc"
 }
 
 copy_licences() {
@@ -87,6 +91,9 @@ if [ ! -f "$prefix/lib/pkgconfig/libisal.pc" ]; then
     build_with_cmake cjson -DENABLE_CJSON_TEST=OFF -DENABLE_CUSTOM_COMPILER_FLAGS=OFF
     build_with_cmake libxlsxwriter -DUSE_SYSTEM_MINIZIP=ON -DUSE_NO_MD5=ON
     build_isal
+    describe libcjson cjson include/cjson
+    describe xlsxwriter xlsxwriter include
+    describe libisal isal include
 fi
 
 PKG_CONFIG_PATH=$prefix/lib/pkgconfig cmake -S "$root" -B "$out/objects" -DTPA_STATIC=ON

@@ -209,7 +209,7 @@ class Signals(FolderTest):
         return False
 
     def test_while_reading(self):
-        for command, name in WRITERS:
+        for command, name in (writer for writer in WRITERS if writer[0] != "merge"):  # takes no stdin
             for number in signal.SIGINT, signal.SIGTERM:
                 out, before = self.write(name, EARLIER), self.files()
                 with self.subTest(command=command, out=name), self.start(command, "-", "-o", out) as process:
