@@ -1,0 +1,50 @@
+"""What users stored with any release still opens whole, and the names that it published still exist."""
+import json
+
+from support import ROOT, TestCase, output, read_json, report
+
+VERSIONS = sorted((ROOT / "tests" / "stored").iterdir())
+
+
+class Stored(TestCase):
+    def test_there_is_a_sample_of_the_current_version(self):
+        self.assertIn(f"v{report('tables')['tpa_report']}", [folder.name for folder in VERSIONS])
+
+    def test_reports_open_with_every_cell(self):
+        for folder in VERSIONS:
+            saved = read_json(folder / "report.json")
+            for name in "report.json", "report.xlsx":
+                with self.subTest(version=folder.name, file=name):
+                    doc = self.analyze(folder / name)
+                    self.assertCells(doc.summary, **saved["summary"])
+                    for table, rows in saved["tables"].items():
+                        self.assertEqual(len(doc.tables[table]), len(rows))
+                        for got, want in zip(doc.tables[table], rows):
+                            self.assertCells(got, **want)
+
+    def test_a_report_stands_for_its_trace_in_a_diff(self):
+        for folder in VERSIONS:
+            doc = self.report("diff", folder / "report.xlsx", folder / "augmented.json.gz")
+            self.assertEqual({row["status"] for row in doc.rows("kernels")}, {"same"})
+
+    def test_an_augmented_trace_keeps_its_figures(self):
+        for folder in VERSIONS:
+            saved = read_json(folder / "report.json")["summary"]
+            self.assertCells(self.analyze(folder / "augmented.json.gz").summary,
+                             gpu_time_us=saved["gpu_time_us"], linked_count=saved["linked_count"])
+
+    def test_rules_and_devices_still_apply(self):
+        for folder in VERSIONS:
+            doc = self.analyze(folder / "augmented.json.gz", "--categories", folder / "rules.csv",
+                               "--datasheet", folder / "devices.csv")
+            self.assertEqual(doc.sums("categories", "category")["mine"], 800)
+            self.assertCells(doc.row("devices"), model="my-gpu", peak_gb_per_s=1234)
+
+    def test_published_names_remain(self):
+        columns = {f"{r['command']} {r['table']} {r['column']}" for r in report("tables").rows("columns")}
+        for folder in VERSIONS:
+            names = json.loads((folder / "names.json").read_text())
+            for table, keys in names["columns"].items():
+                self.assertEqual({f"{table} {key}" for key in keys.split()} - columns, set())
+            for command, options in names["options"].items():
+                self.assertEqual(set(options.split()) - set(output(command, "--help").split()), set())

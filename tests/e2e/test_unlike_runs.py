@@ -1,0 +1,70 @@
+"""Runs and ranks that are not alike must not give confident, wrong answers."""
+from builder import CUDA, GEMM, HIP, NORM, Trace, end
+from cluster import write_run
+from support import TestCase
+
+
+def stepping(numbers, rank=None, before=0):
+    trace = Trace(HIP, rank, world_size=2)
+    if before:
+        trace.launch(NORM, before)
+    for number in numbers:
+        with trace.step(number):
+            trace.run_op("aten::mm", GEMM, 100)
+            trace.collective("AllReduce", 1024, 10 + number)
+            trace.sync_device()
+    return trace
+
+
+class Diffs(TestCase):
+    def test_per_step_says_when_work_outside_the_steps_is_divided_too(self):
+        sides = stepping(range(2), before=1000), stepping(range(10), before=1000)
+        self.assertIn("is in no step", " ".join(self.report("diff", *sides, "--per-step")["headlines"]))
+        doc = self.report("diff", *sides, "--per-step", "--step", "0-999999")
+        self.assertNotIn("is in no step", " ".join(doc["headlines"]))
+        self.assertCells(doc.row("categories", category="gemm"), delta_us=0)
+
+    def test_a_gate_does_not_pass_because_b_lost_a_rank(self):
+        write_run(self, 4, "a")
+        write_run(self, 4, "b")[2].unlink()
+        done = self.tpa("diff", self.folder / "a", self.folder / "b", "--fail-above", 5, status=2)
+        self.assertIn(b"B: of 4 ranks, one is missing", done.stderr)
+        self.assertIn(b"fewer ranks", done.stderr)
+
+    def test_nor_because_b_is_cut_off(self):
+        whole = stepping(range(10))
+        cut = self.write("cut.json", whole.encode()[:4000])
+        self.assertIn(b"truncated", self.tpa("diff", whole, cut, "--fail-above", 5, status=2).stderr)
+
+
+class Ranks(TestCase):
+    def test_a_small_clock_offset_makes_no_straggler(self):
+        write_run(self, 4, clock_leads={1: 90})
+        doc = self.analyze(self.folder / "run")
+        self.assertEqual(doc.total("ranks", "wait_us"), 0)
+        self.assertEqual(doc.rows("findings", kind="straggler"), [])
+
+    def test_only_the_steps_that_all_ranks_recorded_are_paired(self):
+        doc = self.analyze(stepping([0, 1, 2], rank=0), stepping([1, 2, 3], rank=1))
+        self.assertEqual([row["latency_us"] for row in doc.rows("collectives")], [11, 12])
+
+
+class HelperThreads(TestCase):
+    def serving(self, vendor, host_work):
+        """A helper waits for each step's result; the main thread goes on `host_work` after it."""
+        trace = Trace(vendor)
+        for _ in range(5):
+            kernel = trace.run_op("aten::mm", GEMM, 20_000)
+            with trace.thread(77):
+                trace.block(trace.call("EventSynchronize"), end(kernel))
+            trace.spend(host_work)
+        trace.run_op("aten::rms_norm", NORM, 10)
+        return self.report("project", trace, "--speedup", "kernel:gemm=2").summary["saving_us"]
+
+    def test_a_thread_that_sleeps_until_its_helper_returns_gains_with_it(self):
+        for vendor in CUDA, HIP:
+            self.assertEqual(self.serving(vendor, 200), 50_000)
+
+    def test_one_that_goes_on_at_its_own_time_does_not(self):
+        for vendor in CUDA, HIP:
+            self.assertEqual(self.serving(vendor, 15_000), 0)
