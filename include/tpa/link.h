@@ -66,6 +66,7 @@ typedef struct {
     int64_t number;
     tpa_phase phase;
     int64_t batch, tokens; /* -1 when not marked */
+    bool is_draft;         /* of speculative decoding */
     bool has_extent;
     tpa_attention_extent extent;
 } tpa_step;
@@ -140,6 +141,7 @@ typedef struct {
 
 typedef enum {
     TPA_CALL_OTHER,
+    TPA_CALL_QUERY, /* of an event or a stream */
     TPA_CALL_KERNEL,
     TPA_CALL_COPY,
     TPA_CALL_MEMSET,
@@ -182,6 +184,7 @@ typedef struct {
     tpa_graph_role role;
     double capture_match; /* 0 to 1; NAN when no capture was tried */
     bool capture_refused;
+    bool shapes_refused; /* the capture fits, but is of another number of tokens */
 } tpa_graph;
 
 typedef struct {

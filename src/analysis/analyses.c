@@ -10,7 +10,8 @@
     X(devices) \
     X(phases) \
     X(kernels) \
-    X(roofline) X(modules) X(module_detail) X(graphs) X(host) X(critical_path) X(idle) X(launches) X(copies) \
+    X(roofline) \
+    X(modules) X(module_detail) X(graphs) X(host) X(critical_path) X(idle) X(launches) X(copies) \
         X(sequences) X(occupancy) X(memory) X(collectives) X(events) X(places)
 
 #define DECLARE(name) extern const tpa_analysis tpa_##name##_analysis;

@@ -17,6 +17,8 @@ typedef struct {
     tpa_arena *arena;
     const tpa_table *ranks;
     tpa_collectives matched;
+    tpa_pool *blamed;    /* pairs of a rank and a group */
+    tpa_integers caused; /* by those */
 } matcher;
 
 static int64_t rank_at(const matcher *m, size_t row)
@@ -137,7 +139,7 @@ static void match_all(matcher *m, const tpa_table *calls, const tpa_table *clock
             continue;
         }
         uint32_t index = tpa_intern(keys, &name, sizeof name) - 1;
-        if (index == groups.count)
+        if (index >= groups.count)
             TPA_PUSH(m->arena, groups, (group){0});
         group *members = &groups.items[index];
         if (!members->count || TPA_LAST(*members).calls.items[0].rank != call.rank)
@@ -175,7 +177,19 @@ static void add_to_summary(tpa_report *run, tpa_row collective)
     tpa_row_commit(row);
 }
 
-static void add_collective(const matcher *m, size_t index, int64_t origin)
+/* One delay holds up each of a rank's groups, so it is charged with its worst group only. */
+static void blame(matcher *m, const tpa_participant *last, int64_t wait)
+{
+    uintptr_t key[] = {last->rank, (uintptr_t)tpa_get_text(last->row, "group")};
+    uint32_t index = TPA_GROUP(m->blamed, key);
+    if (index >= m->caused.count)
+        TPA_PUSH(m->arena, m->caused, 0);
+    m->caused.items[index] += wait;
+    tpa_row rank = tpa_row_at(m->ranks, last->rank);
+    tpa_put(rank, "caused_wait_us", tpa_max(tpa_get(rank, "caused_wait_us"), m->caused.items[index]));
+}
+
+static void add_collective(matcher *m, size_t index, int64_t origin)
 {
     tpa_collective all = m->matched.items[index];
     const tpa_participant *last = all.items;
@@ -214,7 +228,7 @@ static void add_collective(const matcher *m, size_t index, int64_t origin)
             add_to(tpa_row_at(m->ranks, call->rank), "last_count", call == last);
             waited += (double)wait;
         }
-        add_to(tpa_row_at(m->ranks, last->rank), "caused_wait_us", llround(waited / (count - 1)));
+        blame(m, last, llround(waited / (count - 1)));
         tpa_put_real(row, "wait_us", waited / count);
         tpa_put(row, "start_skew_us", last->start - first_start);
         tpa_put(row, "end_skew_us", last_end - first_end);
@@ -260,6 +274,7 @@ void tpa_match_collectives(tpa_report *run)
     tpa_report_remove(run, tpa_report_find(run, tpa_collectives_schema.name));
     tpa_report_remove(run, tpa_report_find(run, tpa_collective_summary_schema.name));
     m.arena = tpa_arena_new();
+    m.blamed = tpa_pool_new(m.arena);
     match_all(&m, calls, tpa_report_find(run, "rank_clocks"));
     int64_t origin = correct_clocks(&m);
     for (size_t i = 0; i < m.matched.count; i++)

@@ -52,7 +52,7 @@ const tpa_schema tpa_collective_summary_schema = {
 
 static const tpa_column call_columns[] = {
     TPA_RANK_COLUMN,
-    {"index", TPA_INTEGER, TPA_KEY, 0, "In start order"},
+    {"index", TPA_INTEGER, TPA_KEY, 0, "In the order of the launches"},
     {"group", TPA_TEXT, TPA_SAME, 0, "The process group's name and members"},
     {"sequence", TPA_INTEGER, TPA_SAME, 0, "Its number in the group"},
     {"step", TPA_INTEGER, TPA_SAME, 0, "The ProfilerStep that launched it"},
@@ -164,6 +164,13 @@ static void add_call(tpa_job *job, const tpa_work *work, int64_t index, int64_t 
     tpa_row_commit(row);
 }
 
+static int by_launch(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return TPA_ORDER((*(const tpa_work *const *)a)->launch->call->span.start,
+                     (*(const tpa_work *const *)b)->launch->call->span.start);
+}
+
 static void run(tpa_job *job)
 {
     const tpa_linked *linked = job->linked;
@@ -175,6 +182,12 @@ static void run(tpa_job *job)
     if (!list.count)
         return;
     TPA_SORT(list, tpa_by_work_start, NULL);
+    /* Streams may start their collectives in any order, but every rank issues them in the same one. */
+    bool all_launched = true;
+    TPA_EACH (work, list)
+        all_launched &= (*work)->launch != NULL;
+    if (all_launched)
+        TPA_SORT(list, by_launch, NULL);
     int64_t origin = list.items[0]->event->span.start;
     for (size_t i = 0; i < list.count; i++)
         add_call(job, list.items[i], (int64_t)i, origin);

@@ -85,7 +85,7 @@ typedef struct {
 static void tally(tpa_arena *arena, path_items *all, path_item item)
 {
     uint32_t position = tpa_map_get(&all->positions, tpa_pair(item.op, item.kernel));
-    if (!position) {
+    if (!position || position > all->items.count) {
         TPA_PUSH(arena, all->items, (path_item){item.class_name, item.op, item.kernel, 0, 0});
         tpa_map_put(&all->positions, tpa_pair(item.op, item.kernel), position = (uint32_t)all->items.count);
     }
@@ -131,6 +131,11 @@ static void add_path(tpa_job *job, const tpa_schedule *schedule, tpa_path path)
         if (item->kernel)
             add_class(job, item->class_name, item->time, NAN);
     }
+    tpa_row rest = tpa_job_row(job, &critical_ops);
+    tpa_put_text(rest, "op", "(the rest of the path)");
+    tpa_put(rest, "path_time_us", elapsed - tpa_table_sum(rest.table, "path_time_us"));
+    if (tpa_get(rest, "path_time_us"))
+        tpa_row_commit(rest);
     tpa_put(tpa_summary(job->report), "elapsed_us", elapsed);
 }
 
@@ -165,7 +170,7 @@ static void add_syncs(tpa_job *job, const tpa_schedule *schedule, tpa_path path)
         uint32_t key[] = {call->call->span.name, wait->queue_was_full, linked->ops.items[call->place.op].name,
                           call->place.source, linked->modules.items[call->place.module].group[TPA_BY_TYPE]};
         uint32_t index = TPA_GROUP(keys, key);
-        if (index == rows.count)
+        if (index >= rows.count)
             TPA_PUSH(job->arena, rows, (sync_sums){wait});
         int64_t released = call->call->span.start + wait->blocked;
         size_t leg = TPA_FIRST_ABOVE(path, released - 1);

@@ -83,7 +83,7 @@ static void gather_places(pairing *p)
             if (!spelling)
                 continue;
             uint32_t name = tpa_intern_string(names, tpa_canonical_name(p->arena, spelling)) - 1;
-            if (name == p->kernels.count)
+            if (name >= p->kernels.count)
                 TPA_PUSH(p->arena, p->kernels,
                          (kernel){spelling, short_name ? short_name : tpa_short_name(p->arena, spelling)});
             p->kernels.items[name].on_side[side] = true;
@@ -122,6 +122,8 @@ static void pair_group(pairing *p, tpa_indices group, const level *by, const cha
 {
     uint32_t largest[2] = {UINT32_MAX, UINT32_MAX};
     double total = 0;
+    if (!p->places.items)
+        return;
     TPA_EACH (index, group)
         by_name[p->places.items[*index].name] += p->places.items[*index].time;
     TPA_EACH (index, group) {

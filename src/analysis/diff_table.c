@@ -27,7 +27,7 @@ static const char *spelling_of(spelling_book *book, const char *name)
     if (canonical == name)
         return name;
     uint32_t index = tpa_intern_string(book->names, canonical) - 1;
-    if (index == book->spellings.count)
+    if (index >= book->spellings.count)
         TPA_PUSH(book->arena, book->spellings, name);
     else if (!tpa_equal(book->spellings.items[index], name))
         book->spellings.items[index] = canonical;

@@ -68,7 +68,7 @@ static histories gather_histories(tpa_job *job)
     for (uint32_t track = 0; track < linked->trace->tracks.count; track++) {
         TPA_EACH (allocation, linked->trace->tracks.items[track].allocations) {
             uint32_t position = tpa_map_get(&positions, (uint64_t)allocation->device);
-            if (!position) {
+            if (!position || position > all.count) {
                 TPA_PUSH(job->arena, all, (history){allocation->device});
                 tpa_map_put(&positions, (uint64_t)allocation->device, position = (uint32_t)all.count);
             }

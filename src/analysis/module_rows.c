@@ -13,7 +13,7 @@ double *tpa_find_outliers(tpa_arena *arena, const tpa_linked *linked, const tpa_
             continue;
         uint64_t key[] = {linked->modules.items[i].group[TPA_BY_TYPE], sums[i].workload};
         uint32_t family = TPA_GROUP(keys, key);
-        if (family == families.count)
+        if (family >= families.count)
             TPA_PUSH(arena, families, (tpa_indices){0});
         TPA_PUSH(arena, families.items[family], i);
     }

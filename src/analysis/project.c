@@ -66,6 +66,7 @@ typedef struct {
     tpa_report *report;
     tpa_arena *arena;
     const double *factors;   /* by work */
+    tpa_path waits;          /* for work that the trace does not show, outside graph replays */
     const int64_t *times[2]; /* by node: before and after */
 } projector;
 
@@ -150,22 +151,38 @@ static void add_phases(const projector *p)
               only ? times[1][only] : length_of(whole, p->times[1]), plain);
 }
 
+static int64_t waited_between(const projector *p, int64_t start, int64_t end)
+{
+    int64_t waited = 0;
+    for (size_t i = TPA_FIRST_ABOVE(p->waits, start - 1); i < p->waits.count && p->waits.items[i].end <= end;
+         i++)
+        waited += p->waits.items[i].end - p->waits.items[i].start;
+    return waited;
+}
+
 /* A server launches a step while the one before still runs, so a step's own time starts when that one
- * ends. Between two decode steps, the scheduler's time counts too. NAN when there is no such step. */
+ * ends. Between two decode steps, the scheduler's time and draft steps count too. NAN for no such step. */
 static double median_step(const projector *p, const int64_t *times, tpa_phase phase)
 {
     const tpa_linked *linked = p->linked;
+    const tpa_interval *intervals = p->schedule->serving_steps;
+    int64_t origin = p->schedule->nodes.items[0].time;
     tpa_integers own = {0}, following = {0};
-    for (size_t i = 1; i < linked->serving_steps.count; i++) {
+    for (size_t i = 1, previous = 0; i < linked->serving_steps.count;
+         previous = linked->serving_steps.items[i].is_draft ? previous : i, i++) {
         const tpa_step *step = &linked->serving_steps.items[i];
-        const tpa_interval *interval = &p->schedule->serving_steps[i];
-        if (step->phase != phase || !tpa_is_chosen(linked, step->track, step->span.start))
+        if (step->phase != phase || step->is_draft || !tpa_is_chosen(linked, step->track, step->span.start))
             continue;
-        int64_t end = tpa_interval_end(interval, times),
-                earlier = i > 1 ? tpa_min(tpa_interval_end(interval - 1, times), end) : INT64_MIN;
-        TPA_PUSH(p->arena, own, end - tpa_max(times[interval->start], earlier));
-        if (phase == TPA_DECODE && step[-1].phase == TPA_DECODE)
-            TPA_PUSH(p->arena, following, end - earlier);
+        int64_t end = tpa_interval_end(&intervals[i], times),
+                earlier = previous ? tpa_min(tpa_interval_end(&intervals[previous], times), end) : INT64_MIN;
+        int64_t recorded_start =
+            previous ? tpa_max(step->span.start, origin + tpa_interval_end(&intervals[previous], p->times[0]))
+                     : step->span.start;
+        int64_t waited =
+            waited_between(p, recorded_start, origin + tpa_interval_end(&intervals[i], p->times[0]));
+        TPA_PUSH(p->arena, own, tpa_max(0, end - tpa_max(times[intervals[i].start], earlier) - waited));
+        if (phase == TPA_DECODE && linked->serving_steps.items[previous].phase == TPA_DECODE)
+            TPA_PUSH(p->arena, following, tpa_max(0, end - earlier - waited));
     }
     tpa_integers used = following.count ? following : own;
     return used.count ? (double)tpa_median(used.items, used.count) : NAN;
@@ -181,6 +198,10 @@ static void add_latencies(const projector *p, int64_t tokens)
         values[run][1] = median_step(p, p->times[run], TPA_DECODE);
         values[run][2] = values[run][0] + (tokens > 1 ? (double)(tokens - 1) * values[run][1] : 0);
     }
+    TPA_EACH (step, p->linked->serving_steps)
+        if (step->is_draft)
+            TPA_NOTE(p->report, "With speculative decoding, ITL here is one draft and verify cycle, which "
+                                "may yield several tokens.");
     tpa_put(tpa_summary(p->report), "output_tokens", tokens);
     for (size_t i = 0; i < TPA_COUNT(keys); i++) {
         tpa_put_real(tpa_summary(p->report), tpa_format(p->arena, "baseline_%s_us", keys[i]), values[0][i]);
@@ -216,10 +237,12 @@ static bool choose_factors(projector *p, const tpa_projection_options *options, 
             time += work->selected ? tpa_work_time(work) : 0;
             saving += work->selected ? saving_of(p, work) : 0;
         }
-        if (!matched)
-            return (matches ? tpa_fail(error, "it matches no GPU event; tpa analyze lists the names")
-                            : false) ||
-                   tpa_fail_in(error, "--speedup %s", speedup->text);
+        if (!matched) {
+            if (matches)
+                tpa_fail(error, "it matches no GPU event; tpa analyze lists the names");
+            tpa_fail_in(error, "--speedup %s", speedup->text);
+            return false;
+        }
         tpa_row row = tpa_row_begin(tpa_report_table(p->report, &speedups));
         tpa_put(row, "order", (int64_t)i);
         tpa_put_text(row, "selector", tpa_report_text(p->report, speedup->text));
@@ -231,6 +254,25 @@ static bool choose_factors(projector *p, const tpa_projection_options *options, 
     for (size_t at = 0; at < linked->work.count; at++)
         factors[at] = factors[at] > 0 ? factors[at] : 1;
     return true;
+}
+
+static void find_waits(projector *p)
+{
+    tpa_path path = tpa_critical_path(p->arena, p->schedule);
+    int64_t waited = 0;
+    TPA_EACH (leg, path) {
+        if (leg->kind != TPA_EDGE_WAIT)
+            continue;
+        const tpa_work *work = &p->linked->work.items[leg->subject];
+        waited += leg->end - leg->start;
+        if (!work->replay || !leg->subject || work[-1].replay != work->replay)
+            TPA_PUSH(p->arena, p->waits, *leg);
+    }
+    if (waited > tpa_get(tpa_summary(p->report), "baseline_us") / 10)
+        TPA_HEADLINE(p->report,
+                     "For %s, launched work waits for something that the trace does not show. That stays "
+                     "fixed; TTFT and ITL leave it out, except inside graph replays.",
+                     tpa_format_time(p->arena, (double)waited));
 }
 
 static void write_headlines(const projector *p)
@@ -251,8 +293,9 @@ tpa_report *tpa_project(const tpa_linked *linked, tpa_origin origin, const tpa_p
                         tpa_error *error)
 {
     projector p = {.linked = linked, .report = tpa_report_new("project", &summary), .arena = tpa_arena_new()};
-    bool done = linked->work.count ? choose_factors(&p, options, error)
-                                   : tpa_fail(error, "the trace has no GPU events to speed up");
+    bool done = linked->work.count && choose_factors(&p, options, error);
+    if (!linked->work.count)
+        tpa_fail(error, "the trace has no GPU events to speed up");
     if (done) {
         p.schedule = tpa_schedule_build(p.arena, linked);
         p.times[0] = tpa_schedule_replay(p.arena, p.schedule, NULL);
@@ -261,6 +304,7 @@ tpa_report *tpa_project(const tpa_linked *linked, tpa_origin origin, const tpa_p
         add_phases(&p);
         add_steps(&p);
         write_headlines(&p);
+        find_waits(&p);
         if (options->output_tokens)
             add_latencies(&p, options->output_tokens);
         tpa_report_finish(p.report, tpa_project_schemas);

@@ -122,10 +122,20 @@ static void put_totals(tpa_job *job, const tpa_rates *total)
     tpa_row summary = tpa_summary(job->report);
     tpa_put(summary, "modelled_time_us", total->modelled_time);
     tpa_put_real(summary, "flop", total->has_flop ? total->flop : NAN);
-    /* Some kernels' FLOPs over the whole window would say nothing of those kernels. */
-    const tpa_selection *selection = &job->linked->options->selection;
+    /* Some kernels' FLOPs over the whole window would say nothing, whether filtered out or unmodelled. */
+    const tpa_linked *linked = job->linked;
+    int64_t products = 0, modelled = 0;
+    TPA_EACH (site, linked->sites) {
+        tpa_family family = linked->kernels.items[site->key.kernel].family;
+        bool multiplies = family >= TPA_FAMILY_GEMM && family <= TPA_FAMILY_MOE;
+        products += multiplies ? site->time : 0;
+        modelled += multiplies && site->key.cost ? site->time : 0;
+    }
+    bool is_telling = modelled >= products - products / 2 && !linked->options->selection.match &&
+                      !linked->options->selection.has_stream;
     tpa_put_real(summary, "compute_floor_us",
-                 tpa_has_compute_floor(total) && !selection->match && !selection->has_stream
+                 tpa_has_compute_floor(total) && is_telling &&
+                         total->compute_floor <= (double)total->modelled_time
                      ? total->compute_floor
                      : NAN);
 }
@@ -151,7 +161,7 @@ static void run(tpa_job *job)
             tpa_map_put(&shapes_by_args, site->key.owner_args, text);
         }
         uint32_t key[] = {site->key.owner_name, text}, index = TPA_GROUP(keys, key);
-        if (index == rows.count)
+        if (index >= rows.count)
             TPA_PUSH(job->arena, rows, (shape_sums){tpa_pool_get(shapes, text - 1), site});
         shape_sums *sums = &rows.items[index];
         tpa_rates rates = tpa_rates_of(linked, &site->key, site->flop, site->bytes, site->time);

@@ -64,7 +64,7 @@ static void tally(tpa_job *job, sequences *all, const tpa_work *first, size_t le
         longest = tpa_max(longest, tpa_work_time(work));
     }
     uint32_t position = tpa_map_get(&all->positions, hash);
-    if (!position) {
+    if (!position || position > all->items.count) {
         TPA_PUSH(job->arena, all->items, (sequence){.first = first, .length = length, .op = op});
         tpa_map_put(&all->positions, hash, position = (uint32_t)all->items.count);
     }

@@ -79,24 +79,33 @@ static const char *main_host_activity(tpa_arena *arena, const tpa_table *gaps, i
     return best ? tpa_pool_get(names, best) : "(untraced)";
 }
 
+/* A rank that waited itself only passed a delay on. */
+static int64_t own_delay(tpa_row rank)
+{
+    return tpa_max(0, tpa_get(rank, "caused_wait_us") - tpa_get(rank, "wait_us"));
+}
+
 bool tpa_find_straggler(tpa_arena *arena, const tpa_report *run, tpa_straggler *straggler)
 {
     const tpa_table *ranks = tpa_report_find(run, "ranks");
     tpa_row worst = {0};
-    for (size_t i = 0; i < tpa_row_count(ranks); i++)
-        worst = tpa_get(tpa_row_at(ranks, i), "caused_wait_us") > tpa_get(worst, "caused_wait_us")
-                    ? tpa_row_at(ranks, i)
-                    : worst;
-    double cost = (double)tpa_get(worst, "caused_wait_us"), others = (double)tpa_row_count(ranks) - 1;
+    double all = 0;
+    for (size_t i = 0; i < tpa_row_count(ranks); i++) {
+        worst = own_delay(tpa_row_at(ranks, i)) > own_delay(worst) ? tpa_row_at(ranks, i) : worst;
+        all += (double)own_delay(tpa_row_at(ranks, i));
+    }
+    double cost = (double)own_delay(worst), others = (double)tpa_row_count(ranks) - 1;
     /* When ranks take turns at being last, none is to blame. */
-    if (!worst.cells || cost < (others > 1 ? 0.5 : 0.7) * (double)tpa_table_sum(ranks, "caused_wait_us"))
+    if (!worst.cells || cost < 0.5 * all || cost < 0.5 * (double)tpa_get(worst, "caused_wait_us"))
         return false;
     double compute = tpa_get_real(worst, "compute_us"),
            extra = compute - ((double)tpa_table_sum(ranks, "compute_us") - compute) / others;
     straggler->rank = tpa_get(worst, "rank");
     straggler->cost = cost;
     straggler->evidence = tpa_format(
-        arena, "It is last at %" PRId64 " of %" PRId64 " collectives, where each other rank waits %s in all.",
+        arena,
+        "It is last at %" PRId64 " of %" PRId64
+        " collectives, and keeps each of its peers waiting for %s more than it waits itself.",
         tpa_get(worst, "last_count"), tpa_table_sum(ranks, "last_count"), tpa_format_time(arena, cost));
     if (extra > cost / 2)
         straggler->meanwhile =

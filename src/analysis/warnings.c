@@ -107,12 +107,18 @@ static void warn_of_losses(tpa_job *job)
 
 static void warn_of_captures(tpa_job *job)
 {
-    int64_t refused = 0;
+    int64_t refused = 0, resized = 0;
     double best = 0;
     TPA_EACH (graph, job->linked->graphs) {
         refused += graph->capture_refused;
+        resized += graph->shapes_refused;
         best = graph->capture_refused ? fmax(best, graph->capture_match) : best;
     }
+    if (resized)
+        tpa_report_warn(job->report, "capture_size", resized,
+                        "%s: for %" PRId64 " of the %zu graphs the capture is of another number of tokens, "
+                                           "so those get owners but no shapes",
+                        job->origin.file, resized, job->linked->graphs.count);
     if (refused)
         tpa_report_warn(job->report, "capture_mismatch", refused,
                         "%s: no capture fits %" PRId64

@@ -11,6 +11,10 @@ static tpa_report *analyze_operands(const arguments *args, tpa_schemas schemas, 
     setup s;
     tpa_report *report = prepare_setup(args, NULL, &s, error) ? analyze_run(args, &s, &inputs, error) : NULL;
     release_setup(&s);
+    if (report && !check_filters_passed(args, tpa_get(tpa_summary(report), "gpu_event_count"), error)) {
+        tpa_report_free(report);
+        return NULL;
+    }
     if (report)
         record_request(args, report);
     return report;

@@ -56,6 +56,11 @@ static tpa_report *compare(const arguments *args, side sides[2], tpa_error *erro
         *error = sides[sides[0].report != NULL].error;
         return NULL;
     }
+    if (!check_filters_passed(args,
+                              tpa_get(tpa_summary(sides[0].report), "gpu_event_count") +
+                                  tpa_get(tpa_summary(sides[1].report), "gpu_event_count"),
+                              error))
+        return NULL;
     tpa_diff_options request = {.per_step = args->per_step, .detail_types = args->detail_types};
     choose_labels(args, request.labels);
     for (size_t i = 0; i < 2; i++)

@@ -89,7 +89,7 @@ static void keep_named(const arguments *args, tpa_report *report)
             tpa_report_remove(report, report->tables.items[i]);
     TPA_EACH (name, args->tables)
         if (!tpa_equal(*name, "summary") && !tpa_report_find(report, *name) && !args->quiet)
-            say("the table %s has no rows for this input", *name);
+            say("the table %s does not apply to this input, or was not saved with it", *name);
 }
 
 static bool shape_report(const arguments *args, tpa_report *report, tpa_error *error)

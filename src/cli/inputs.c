@@ -84,7 +84,7 @@ bool list_inputs(tpa_arena *arena, const tpa_strings *operands, input_list *list
 {
     TPA_EACH (path, *operands) {
         struct stat status = {0};
-        if (tpa_equal(*path, "-") || stat(*path, &status) != 0 || !S_ISDIR(status.st_mode))
+        if (strcmp(*path, "-") == 0 || stat(*path, &status) != 0 || !S_ISDIR(status.st_mode))
             add_file(arena, list, (input_file){*path, false}, &status);
         else if (!list_folder(arena, *path, list, error))
             return false;

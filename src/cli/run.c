@@ -71,7 +71,7 @@ static bool analyze_recording(const runner *r, const tpa_recording *recording, c
 
 static bool read_report(const runner *r, const char *path, outcome *out)
 {
-    const char *refused = option_needing_trace(r->args);
+
     if (tpa_equal(path, "-"))
         return tpa_fail(&out->error, "stdin: a saved report must be given as a file");
     tpa_report *part =
@@ -79,6 +79,7 @@ static bool read_report(const runner *r, const char *path, outcome *out)
     if (!part)
         return tpa_fail_in(&out->error, "%s", path);
     TPA_PUSH(out->arena, out->parts, part);
+    const char *refused = option_needing_trace(r->args, part);
     if (refused)
         return tpa_fail(&out->error, "%s: --%s needs a trace, and this is a saved report", path, refused);
     if (r->args->rank.given && tpa_row_count(tpa_report_find(part, "ranks")) != 1)

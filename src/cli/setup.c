@@ -118,18 +118,39 @@ void record_request(const arguments *args, tpa_report *report)
     record_text(report, "match", args->match);
 }
 
-const char *option_needing_trace(const arguments *args)
+bool check_filters_passed(const arguments *args, int64_t event_count, tpa_error *error)
+{
+    if (event_count || !(args->match || args->device.given || args->stream.given))
+        return true;
+    return tpa_fail(error, "no GPU event passes the filters; --table %s",
+                    args->match ? "kernels lists the names for --match"
+                                : "idle lists the values for --device and --stream");
+}
+
+static const char *setting_of(const tpa_report *report, const char *key)
+{
+    TPA_EACH (setting, report->selection)
+        if (tpa_equal(setting->key, key))
+            return setting->value;
+    return NULL;
+}
+
+const char *option_needing_trace(const arguments *args, const tpa_report *saved)
 {
     const struct {
         bool given;
         const char *name;
     } needs[] = {
-        {args->step.given, "step"},       {args->annotation, "annotation"}, {args->phase, "phase"},
-        {args->device.given, "device"},   {args->stream.given, "stream"},   {args->match, "match"},
-        {args->categories, "categories"}, {args->datasheet, "datasheet"},   {args->gpu_model, "gpu-model"},
-        {args->dtype, "dtype"},           {args->captures.count, "capture"}};
-    for (size_t i = 0; i < TPA_COUNT(needs); i++)
-        if (needs[i].given)
-            return needs[i].name;
-    return NULL;
+        {args->step.given, "step"},     {args->annotation, "annotation"}, {args->instance.given, "instance"},
+        {args->phase, "phase"},         {args->device.given, "device"},   {args->stream.given, "stream"},
+        {args->match, "match"},         {args->categories, "categories"}, {args->datasheet, "datasheet"},
+        {args->gpu_model, "gpu-model"}, {args->dtype, "dtype"},           {args->captures.count, "capture"}};
+    tpa_report *asked = tpa_report_new("analyze", &tpa_summary_schema);
+    const char *refused = NULL;
+    record_request(args, asked);
+    for (size_t i = 0; !refused && i < TPA_COUNT(needs); i++)
+        if (needs[i].given && !tpa_equal(setting_of(asked, needs[i].name), setting_of(saved, needs[i].name)))
+            refused = needs[i].name;
+    tpa_report_free(asked);
+    return refused;
 }

@@ -20,8 +20,10 @@ bool prepare_setup(const arguments *args, const tpa_strings *own_captures, setup
 void release_setup(setup *s);
 /* Adds the inputs and the filters to the report. */
 void record_request(const arguments *args, tpa_report *report);
-/* The first option given that only a trace can serve, or NULL. */
-const char *option_needing_trace(const arguments *args);
+/* The first option given that only a trace can serve, unless the report was saved with it; or NULL. */
+const char *option_needing_trace(const arguments *args, const tpa_report *saved);
+/* Fails when filters on GPU events were given and left none. Single ranks and sides may well have none. */
+bool check_filters_passed(const arguments *args, int64_t event_count, tpa_error *error);
 
 /* "-" is stdin. */
 tpa_input input_of(const char *path);

@@ -75,7 +75,25 @@ static size_t align_by_occurrence(tpa_arena *arena, const pairing *p, const tpa_
     return matched;
 }
 
-/* Equal counts could be chance. A matrix op must launch a product, and a Triton op its namesake. */
+#define FAMILY(name) (1U << TPA_FAMILY_##name)
+
+/* The families of which an op must launch at least one kernel; 0 when its name does not tell. */
+static unsigned expected_families(const char *op)
+{
+    if (!tpa_starts_with(op, "aten::"))
+        return 0;
+    if (tpa_ends_with(op, "mm") || tpa_ends_with(op, "linear"))
+        return FAMILY(GEMM) | FAMILY(MOE) | FAMILY(OTHER);
+    if (strstr(op, "convolution"))
+        return FAMILY(CONV) | FAMILY(GEMM) | FAMILY(OTHER);
+    if (strstr(op, "attention"))
+        return FAMILY(ATTENTION) | FAMILY(OTHER);
+    return TPA_CONTAINS(op, "_norm", "relu", "gelu", "silu", "::add", "::mul")
+               ? FAMILY(NORMALIZATION) | FAMILY(ELEMENTWISE) | FAMILY(OTHER)
+               : 0;
+}
+
+/* Equal counts could be chance: ops must meet kernels of their kind, and a Triton op a Triton kernel. */
 static bool is_plausible(const pairing *p, const tpa_known_launch **found)
 {
     const tpa_linked *source = p->segment->source;
@@ -83,17 +101,15 @@ static bool is_plausible(const pairing *p, const tpa_known_launch **found)
     for (size_t event = 0, end; event < p->sequence.count; event = end) {
         uint32_t op = found[event]->call->place.op;
         const char *name = tpa_text_of(source, source->ops.items[op].name);
-        bool multiplies =
-            tpa_starts_with(name, "aten::") && (tpa_ends_with(name, "mm") || tpa_ends_with(name, "linear"));
+        unsigned expected = expected_families(name);
         bool is_triton = tpa_starts_with(name, "triton_"), fits = false;
         for (end = event; end < p->sequence.count && found[end]->call->place.op == op; end++) {
             const tpa_kernel *kernel = p->sequence.kernels[end];
-            fits |= multiplies ? kernel->family == TPA_FAMILY_GEMM || kernel->family == TPA_FAMILY_MOE ||
-                                     kernel->family == TPA_FAMILY_OTHER
-                               : tpa_starts_with(tpa_text_of(p->linked, kernel->name), "triton_");
+            fits |= is_triton ? tpa_starts_with(tpa_text_of(p->linked, kernel->name), "triton_")
+                              : expected >> kernel->family & 1;
         }
-        tested += multiplies || is_triton;
-        passed += (multiplies || is_triton) && fits;
+        tested += expected || is_triton;
+        passed += fits;
     }
     return passed * 10 >= tested * 9;
 }
@@ -127,7 +143,7 @@ tpa_alignment tpa_align(tpa_arena *arena, const tpa_linked *linked, tpa_sequence
     pairing p = {linked, sequence, segment};
     size_t launches = segment->launches.count, named = 0, kernels = 0;
     bool is_eager = segment->start == INT64_MIN;
-    if (!is_eager && (launches * 2 < sequence.count || sequence.count * 2 < launches))
+    if (!launches || (!is_eager && (launches * 2 < sequence.count || sequence.count * 2 < launches)))
         return (tpa_alignment){segment};
     TPA_EACH (known, segment->launches) {
         kernels += known->kind == TPA_KERNEL;

@@ -13,6 +13,8 @@ static tpa_call_kind kind_of_call(const char *name)
         return TPA_CALL_DEVICE_SYNC;
     if (TPA_CONTAINS(name, "Synchronize", "synchronize"))
         return TPA_CALL_STREAM_SYNC;
+    if (TPA_CONTAINS(name, "EventQuery", "StreamQuery"))
+        return TPA_CALL_QUERY;
     if (TPA_CONTAINS(name, "StreamWaitEvent", "waitOnEvent"))
         return TPA_CALL_STREAM_WAIT;
     if (TPA_CONTAINS(name, "Memcpy", "memcpy", "Memset"))

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { FURTHEST_OWNER = 8 };
+enum { FURTHEST_OWNER = 8, MOST_CACHE_GAIN = 4 };
 
 /* Shorter than this, a kernel's time says more about launching it than about its work. */
 static const double latency_bound_ns = 10e3;
@@ -13,6 +13,7 @@ typedef struct {
     uint32_t owner;
     bool modelled_below, matrix_below, unusable;
     uint8_t best_grade;
+    const tpa_gpu *gpu;
     int64_t time_left;
     double flop_left, bytes_left;
 } op_state;
@@ -71,7 +72,7 @@ static uint32_t cost_of(coster *c, const tpa_op_call *op, const tpa_work *longes
     uint32_t key[] = {op->name, op->args, longest->kernel,
                       step->has_extent ? (uint32_t)(step - linked->serving_steps.items) : 0};
     uint32_t index = TPA_GROUP(c->keys, key);
-    if (index == c->costs.count)
+    if (index >= c->costs.count)
         TPA_PUSH(c->scratch, c->costs,
                  compute_cost(c, op, tpa_text_of(linked, tpa_kernel_of(linked, longest)->name),
                               step->has_extent ? &step->extent : NULL));
@@ -131,6 +132,7 @@ static void prepare_shares(coster *c)
         work->owner = owner && !c->ops[owner].unusable ? owner : 0;
         op_state *state = &c->ops[work->owner];
         uint8_t grade = grade_of(linked, work);
+        state->gpu = linked->devices.items[linked->tracks[work->track].device].gpu;
         if (grade > state->best_grade) {
             state->best_grade = grade;
             state->time_left = 0;
@@ -139,7 +141,13 @@ static void prepare_shares(coster *c)
     }
     for (size_t i = 1; i < linked->ops.count; i++) {
         tpa_op_call *op = &linked->ops.items[i];
-        op->cost = c->ops[i].best_grade ? op->cost : 0;
+        /* A guess at the bytes that beats memory by more than any cache does counts a table that is only
+         * indexed. */
+        const tpa_cost *cost = &linked->costs.items[op->cost].cost;
+        bool is_absurd =
+            cost->approximate && c->ops[i].gpu &&
+            cost->bytes / c->ops[i].gpu->gb_per_s > MOST_CACHE_GAIN * (double)c->ops[i].time_left;
+        op->cost = c->ops[i].best_grade && !is_absurd ? op->cost : 0;
         c->ops[i].flop_left = linked->costs.items[op->cost].cost.flop;
         c->ops[i].bytes_left = linked->costs.items[op->cost].cost.bytes;
     }
@@ -166,6 +174,7 @@ void tpa_share_costs(tpa_linked *linked)
     choose_owners(&c);
     prepare_shares(&c);
     TPA_EACH (work, linked->work) {
+        work->owner = linked->ops.items[work->owner].cost ? work->owner : 0;
         op_state *state = &c.ops[work->owner];
         if (!work->owner || grade_of(linked, work) != state->best_grade)
             continue;

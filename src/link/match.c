@@ -8,6 +8,7 @@ struct tpa_matcher {
     TPA_VEC(tpa_alignment) chosen;       /* several when identical graphs were captured one after another */
     tpa_map strings, args, ops, modules; /* from a source's number and id to ours */
     tpa_indices chain;
+    bool with_shapes;
     uint32_t first_op, first_module; /* earlier ones belong to earlier replays */
 };
 
@@ -39,6 +40,19 @@ static int compare_fits(const tpa_alignment *a, const tpa_alignment *b, int64_t 
     return TPA_ORDER(a->segment->batch, b->segment->batch);
 }
 
+/* Padding makes a captured batch somewhat larger than the step's, but no more than that. */
+static bool has_other_size(const tpa_alignment *alignment, size_t count, const tpa_step *step)
+{
+    enum { PADDING = 16 };
+    int64_t size = alignment->segment->batch;
+    for (size_t i = 0; size < 0 && i < count; i++)
+        if (alignment->launches[i])
+            size = tpa_serving_step_of(alignment->segment->source, alignment->launches[i]->call)->tokens;
+    bool is_eager = alignment->segment->start == INT64_MIN;
+    return size > 0 && step->tokens > 0 &&
+           (size > 2 * step->tokens + PADDING || (is_eager && 2 * size < step->tokens));
+}
+
 bool tpa_match_graph(tpa_matcher *m, tpa_graph *graph, tpa_sequence sequence)
 {
     const tpa_step *step =
@@ -60,6 +74,8 @@ bool tpa_match_graph(tpa_matcher *m, tpa_graph *graph, tpa_sequence sequence)
     }
     size_t matched = m->chosen.count ? m->chosen.items[0].matched : 0;
     bool fits = matched * 10 >= sequence.count * 9;
+    graph->shapes_refused = fits && matched && has_other_size(&m->chosen.items[0], sequence.count, step);
+    m->with_shapes = !graph->shapes_refused;
     if (fits || m->linked->options->captures) {
         graph->capture_match = (double)matched / (double)sequence.count;
         graph->capture_refused = !fits;
@@ -115,9 +131,9 @@ static uint32_t copy_op(tpa_matcher *m, const tpa_segment *from, uint32_t op)
     while (m->chain.count) {
         op = m->chain.items[--m->chain.count];
         tpa_op_call original = from->source->ops.items[op];
-        TPA_PUSH(
-            m->linked->arena, m->linked->ops,
-            (tpa_op_call){copy_string(m, from, original.name), copy_args(m, from, original.args), parent});
+        TPA_PUSH(m->linked->arena, m->linked->ops,
+                 (tpa_op_call){copy_string(m, from, original.name),
+                               m->with_shapes ? copy_args(m, from, original.args) : 0, parent});
         parent = (uint32_t)m->linked->ops.count - 1;
         tpa_map_put(&m->ops, tpa_pair(from->source_number, op), parent);
     }

@@ -111,6 +111,7 @@ static bool parse_sglang(const char *name, tpa_step *step)
         step->phase = strstr(name, "MIXED")                     ? TPA_MIXED
                       : TPA_CONTAINS(name, "EXTEND", "PREFILL") ? TPA_PREFILL
                                                                 : TPA_NO_PHASE;
+    step->is_draft = strstr(name, "DRAFT") != NULL;
     step->batch = number_after(name, "bs=");
     step->tokens = tpa_starts_with(name, "step[DECODE") ? step->batch : number_after(name, "toks=");
     return true;
@@ -143,6 +144,7 @@ static tpa_steps settle_steps(tpa_linked *linked, tpa_steps markers, tpa_windows
         last->tokens = tpa_max(last->tokens, marker->tokens);
         last->extent = last->has_extent ? last->extent : marker->extent;
         last->has_extent |= marker->has_extent;
+        last->is_draft |= marker->is_draft;
     }
     TPA_SORT(steps, tpa_by_leading_integer, NULL);
     for (uint32_t i = 1; i < steps.count; i++) {

@@ -115,7 +115,7 @@ static void place_calls(placer *p, thread_sweep *sweep)
         tpa_linked_call *call = &linked->calls.items[thread->first_call + i];
         int64_t time = call->call->span.start;
         call->selected = tpa_is_selected(linked, sweep->track, time);
-        if (call->kind == TPA_CALL_OTHER && !call->work_count)
+        if (call->kind <= TPA_CALL_QUERY && !call->work_count)
             continue;
         const tpa_window *step = tpa_window_at(&linked->step_windows, thread->process, time);
         call->step = step ? step->item : 0;

@@ -96,7 +96,6 @@ bool tpa_select_work(tpa_linked *linked, tpa_error *error)
     if (selection->match && !matches)
         return tpa_fail_in(error, "--match");
 
-    bool any = false;
     TPA_EACH (work, linked->work) {
         const tpa_track *track = &linked->trace->tracks.items[work->track];
         bool passes = (!selection->has_device || track->device == selection->device) &&
@@ -106,10 +105,7 @@ bool tpa_select_work(tpa_linked *linked, tpa_error *error)
             passes && (!selection->phase || (work->launch && work->launch->phase == selection->phase));
         work->selected =
             work->passes_filters && (work->launch ? work->launch->selected : !linked->chosen.count);
-        any |= passes;
     }
     select_modules(linked);
-    return any || !(selection->has_device || selection->has_stream || selection->match) ||
-           tpa_fail(error,
-                    "no GPU event passes --device, --stream and --match; --table idle lists the streams");
+    return true;
 }

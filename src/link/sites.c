@@ -52,7 +52,7 @@ void tpa_gather_sites(tpa_linked *linked)
                             .phase = work->launch ? work->launch->phase : TPA_NO_PHASE,
                             .backward = work->launch && work->launch->backward};
         work->site = TPA_GROUP(keys, key);
-        if (work->site == linked->sites.count)
+        if (work->site >= linked->sites.count)
             TPA_PUSH(linked->arena, linked->sites, (tpa_site){.key = key, .flop = NAN, .bytes = NAN});
         tpa_site *site = &linked->sites.items[work->site];
         site->count++;

@@ -128,7 +128,17 @@ static void choose_columns(layout *l, bool whole)
         add_columns(l, false, room);
 }
 
-/* A path says most at its end, any other name at its start. */
+/* Paths and autograd's wrappers say most at their end, any other name at its start. */
+static bool ends_matter(const tpa_column *column, const char *text)
+{
+    return tpa_equal(column->key, "source") || (tpa_equal(column->key, "module") && strchr(text, '/')) ||
+           tpa_starts_with(text, "autograd::engine::");
+}
+static const char *base_of(const char *path)
+{
+    return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+}
+
 static const char *cut_to(tpa_arena *arena, const char *text, size_t width, bool keeps_end)
 {
     if (tpa_display_width(text) <= width)
@@ -168,11 +178,14 @@ static void print_line(const layout *l, size_t shown_row)
     int pending = 0;
     TPA_EACH (shown, l->columns) {
         const tpa_column *column = &l->table->columns.items[shown->index];
-        bool is_path =
-            row.cells && (tpa_equal(column->key, "source") ||
-                          (tpa_equal(column->key, "module") && strchr(shown->cells[shown_row], '/')));
-        const char *text =
-            cut_to(l->t->arena, row.cells ? shown->cells[shown_row] : shown->heading, shown->width, is_path);
+        bool is_path = row.cells && ends_matter(column, shown->cells[shown_row]);
+        const char *text = row.cells ? shown->cells[shown_row] : shown->heading,
+                   *function = strrchr(text, ' ');
+        /* Of a source, the file and line are the last to go. */
+        if (is_path && function && tpa_equal(column->key, "source") &&
+            tpa_display_width(base_of(text)) >= shown->width)
+            text = tpa_copy_string(l->t->arena, text, (size_t)(function - text));
+        text = cut_to(l->t->arena, text, shown->width, is_path);
         int padding = (int)shown->width - (int)tpa_display_width(text);
         double change = row.cells && (column->flags & TPA_SIGNED)
                             ? tpa_cell_number(column->type, row.cells[shown->index])

@@ -4,7 +4,7 @@
 /* A call, or a moment that an interval needs. */
 typedef struct {
     int64_t time;
-    uint32_t track, call; /* the call's index plus one, or 0 for a mark */
+    uint32_t track, call; /* the call's index plus one (of a busy wait, its last query's), or 0 for a mark */
     uint32_t *node;       /* where a mark's node goes */
     bool is_helper;       /* the time is the end of its sync */
 } host_item;
@@ -147,6 +147,12 @@ static tpa_span list_calls(tpa_builder *b, host_items *items, uint32_t index)
         widen(&extent, annotation);
     for (uint32_t i = 0, first = b->linked->tracks[index].first_call; i < track->calls.count; i++) {
         const tpa_linked_call *call = &b->linked->calls.items[first + i];
+        bool is_spin = false;
+        uint32_t polls =
+            call->kind == TPA_CALL_QUERY && !call->work_count ? tpa_count_polls(b, call, &is_spin) : 1;
+        if (is_spin)
+            TPA_PUSH(b->scratch, *items, (host_item){call->call->span.start, index, first + i + polls, NULL});
+        i += polls - 1;
         if (!call->work_count && call->kind < TPA_CALL_DEVICE_SYNC)
             continue;
         widen(&extent, &call->call->span);
@@ -159,7 +165,8 @@ static void list_helper_syncs(tpa_builder *b, host_items *items, uint32_t index)
 {
     for (uint32_t i = 0, first = b->linked->tracks[index].first_call;
          i < b->linked->trace->tracks.items[index].calls.count; i++)
-        if (b->linked->calls.items[first + i].kind == TPA_CALL_STREAM_SYNC)
+        if (b->linked->calls.items[first + i].kind == TPA_CALL_STREAM_SYNC ||
+            b->linked->calls.items[first + i].kind == TPA_CALL_DEVICE_SYNC)
             TPA_PUSH(b->scratch, *items,
                      (host_item){b->linked->calls.items[first + i].call->span.end, index, first + i + 1, NULL,
                                  true});
@@ -192,6 +199,10 @@ static void add_items(tpa_builder *b, host_items items)
             continue;
         }
         const tpa_linked_call *call = &linked->calls.items[item->call - 1];
+        if (call->kind == TPA_CALL_QUERY && !call->work_count) {
+            reach_node(b, item->track, tpa_end_polls(b, call, add_host_node(b, item->track, item->time)));
+            continue;
+        }
         if (item->is_helper) {
             tpa_note_helper_sync(b, call);
             continue;
@@ -250,8 +261,7 @@ tpa_schedule *tpa_schedule_build(tpa_arena *arena, const tpa_linked *linked)
     TPA_EACH (item, items)
         origin = tpa_min(origin, item->time);
     for (uint32_t i = 0; i < track_count; i++)
-        if (!works[i])
-            list_helper_syncs(&b, &items, i);
+        list_helper_syncs(&b, &items, i);
 
     TPA_RESERVE(arena, s->nodes, 1 + 2 * (items.count + linked->work.count));
     TPA_RESERVE(arena, s->edges, 2 * items.count + 4 * linked->work.count);

@@ -60,10 +60,14 @@ uint32_t tpa_last_to_end(const tpa_builder *b, int64_t after, int64_t until, uin
 /* The stream's last event that was issued by that time, or TPA_NO_WORK. */
 uint32_t tpa_last_issued(const tpa_builder *b, uint32_t track, int64_t time);
 
-/* At the end of a sync on a thread that launches nothing. */
+/* The queries that follow one another from this one on, and whether they are a busy wait. */
+uint32_t tpa_count_polls(const tpa_builder *b, const tpa_linked_call *first, bool *is_spin);
+/* Adds the node of a busy wait's end, after the work that ended just before its last query. */
+uint32_t tpa_end_polls(tpa_builder *b, const tpa_linked_call *last, uint32_t start);
+/* At the end of any thread's sync, for which another may be sleeping. */
 void tpa_note_helper_sync(tpa_builder *b, const tpa_linked_call *call);
 /* How long the thread slept for such a helper between those times, or 0. */
-int64_t tpa_sleep_before(const tpa_builder *b, uint32_t track, int64_t since, int64_t time);
+int64_t tpa_sleep_before(const tpa_builder *b, uint32_t index, int64_t since, int64_t time);
 
 void tpa_index_records(tpa_builder *b);
 void tpa_note_stream_wait(tpa_builder *b, const tpa_linked_call *call);

@@ -1,11 +1,11 @@
-/* Threads that wait on behalf of another.
+/* Waits that no call shows.
  *
  * A thread that only polls or waits holds nothing up by itself. But a server may leave the wait for a
- * result to such a thread, and sleep until it reports back. That shows as a working thread that does
- * nothing until the helper's sync returns, and then promptly goes on. */
+ * result to another thread, and sleep until that reports back. That shows as a thread that does nothing
+ * until the other's sync returns, and then promptly goes on. Or it may spin on queries. */
 #include "builder.h"
 
-enum { SHORTEST_SLEEP = 1000000, LONGEST_WAKING = 5000000, CLOCK_SLACK = 5000 };
+enum { SHORTEST_SLEEP = 200000, FEWEST_POLLS = 3, LONGEST_WAKING = 5000000, CLOCK_SLACK = 5000 };
 
 void tpa_note_helper_sync(tpa_builder *b, const tpa_linked_call *call)
 {
@@ -17,6 +17,30 @@ void tpa_note_helper_sync(tpa_builder *b, const tpa_linked_call *call)
     tpa_thread_state *process = &b->threads[b->linked->tracks[call->track].process];
     process->helper_node = tpa_end_node(b, work);
     process->helper_return = span->end;
+}
+
+uint32_t tpa_count_polls(const tpa_builder *b, const tpa_linked_call *first, bool *is_spin)
+{
+    const tpa_track *track = &b->linked->trace->tracks.items[first->track];
+    uint32_t count = 0, left = (uint32_t)(track->calls.items + track->calls.count - first->call);
+    size_t next_op = TPA_FIRST_ABOVE(track->ops, first->call->span.start);
+    int64_t until = next_op < track->ops.count ? track->ops.items[next_op].span.start : INT64_MAX;
+    while (count < left && first[count].kind == TPA_CALL_QUERY &&
+           (!count || first[count].call->span.start < until))
+        count++;
+    *is_spin =
+        count >= FEWEST_POLLS && first[count - 1].call->span.end - first->call->span.start >= SHORTEST_SLEEP;
+    return count;
+}
+
+uint32_t tpa_end_polls(tpa_builder *b, const tpa_linked_call *last, uint32_t start)
+{
+    uint32_t work =
+        tpa_last_to_end(b, last[-1].call->span.start - CLOCK_SLACK, last->call->span.end, UINT32_MAX);
+    tpa_consider(b, start, 0, TPA_EDGE_HOST);
+    if (work != TPA_NO_WORK)
+        tpa_consider(b, tpa_end_node(b, work), 0, TPA_EDGE_SYNC);
+    return tpa_add_node(b, last->call->span.end, last->track, false, work != TPA_NO_WORK);
 }
 
 int64_t tpa_sleep_before(const tpa_builder *b, uint32_t index, int64_t since, int64_t time)

@@ -34,12 +34,12 @@ static void merge_cell(const tpa_column *column, tpa_cell *held, tpa_cell part, 
         *held = (tpa_cell){0};
     } else if (column->role == TPA_HEAVIEST) {
         *held = part_is_heavier ? part : *held;
-    } else if (held->disputed || part.disputed) {
+    } else if (held->disputed || part.disputed ||
+               (column->role == TPA_SAME && held->known && part.known && held->integer != part.integer)) {
         *held = (tpa_cell){.disputed = true};
     } else if (!held->known || !part.known) {
         *held = part.known ? part : *held;
-    } else if (column->role == TPA_SAME && held->integer != part.integer) {
-        *held = (tpa_cell){.disputed = true};
+
     } else if (column->role == TPA_SUM && column->type >= TPA_REAL) {
         held->real += part.real;
         held->disputed = !isfinite(held->real);

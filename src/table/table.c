@@ -189,8 +189,9 @@ void tpa_table_cut(tpa_table *table, size_t rows)
 void tpa_table_keep(tpa_table *table, tpa_indices rows)
 {
     for (size_t i = 0; i < rows.count; i++) {
-        memmove(tpa_row_at(table, i).cells, tpa_row_at(table, rows.items[i]).cells,
-                table->columns.count * sizeof(tpa_cell));
+        tpa_cell *cells = table->store->cells.items;
+        size_t width = table->columns.count;
+        memmove(cells + i * width, cells + rows.items[i] * width, width * sizeof *cells);
         table->store->weights.items[i] = table->store->weights.items[rows.items[i]];
     }
     tpa_table_cut(table, rows.count);

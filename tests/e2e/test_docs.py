@@ -40,8 +40,8 @@ class Manual(unittest.TestCase):
         self.assertEqual(TABLES.read_text(), tables_page(), "run tests/e2e/test_docs.py")
 
     def test_every_example_runs(self):
-        scripts = [script for page in PAGES for script in re.findall(r"```sh\n(tpa .*?)```", page.read_text(), re.S)
-                   if "data/example" in script]
+        blocks = [block for page in PAGES for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.S)]
+        scripts = [block for block in blocks if block.startswith("tpa ") and "data/example" in block]
         self.assertGreater(len(scripts), 5)
         for script in scripts:
             with self.subTest(script), tempfile.TemporaryDirectory() as folder:

@@ -98,7 +98,7 @@ TEST(a_cut_tree_keeps_its_heaviest_branches)
 {
     tpa_report *report = sample_report();
     assert_holds(as_markdown(report, (tpa_view){0}),
-                 "| `M` | 0.10 us |\n| &emsp;`A` | 0.06 us |\n| &emsp;`B` | 0.04 us |\n\n_3 of 4 rows");
+                 "| `M` | 0.10 us |\n| &emsp;`A` | 60 ns |\n| &emsp;`B` | 40 ns |\n\n_3 of 4 rows");
     tpa_report_free(report);
 }
 
