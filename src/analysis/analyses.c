@@ -11,8 +11,9 @@
     X(phases) \
     X(kernels) \
     X(roofline) \
-    X(modules) X(module_detail) X(graphs) X(host) X(critical_path) X(idle) X(launches) X(copies) \
-        X(sequences) X(occupancy) X(memory) X(collectives) X(events) X(places)
+    X(modules) \
+    X(module_detail) X(graphs) X(host) X(critical_path) X(idle) X(launches) X(copies) X(sequences) \
+        X(occupancy) X(memory) X(collectives) X(events) X(places)
 
 #define DECLARE(name) extern const tpa_analysis tpa_##name##_analysis;
 #define POINT_AT(name) &tpa_##name##_analysis,

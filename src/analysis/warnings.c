@@ -117,7 +117,7 @@ static void warn_of_captures(tpa_job *job)
     if (resized)
         tpa_report_warn(job->report, "capture_size", resized,
                         "%s: for %" PRId64 " of the %zu graphs the capture is of another number of tokens, "
-                                           "so those get owners but no shapes",
+                        "so those get owners but no shapes",
                         job->origin.file, resized, job->linked->graphs.count);
     if (refused)
         tpa_report_warn(job->report, "capture_mismatch", refused,

@@ -14,7 +14,7 @@ typedef struct {
     int output;         /* the result's dtype or tensor; FIRST for position 0 */
     bool b_transposed;  /* [N,K], as a Linear's weight */
     int offsets;        /* only grouped products have them */
-    bool packed_fp4, widens_to_int32;
+    bool packed_fp4, widens_to_int32, sums_batch;
 } gemm_op;
 
 enum { FIRST = -1 };
@@ -29,6 +29,7 @@ static const gemm_op ops[] = {
     {"addmm", .a = 1, .rank = 2, .also_read = AT(0), .beta = 3},
     {"_addmm_activation", .a = 1, .rank = 2, .also_read = AT(0), .beta = 3},
     {"baddbmm", .a = 1, .rank = 3, .also_read = AT(0), .beta = 3},
+    {"addbmm", .a = 1, .rank = 3, .also_read = AT(0), .beta = 3, .sums_batch = true},
     {"addmv", .a = 1, .also_read = AT(0), .beta = 3},
     {"linear", .also_read = AT(2), .b_transposed = true},
     {"_int_mm", .rank = 2, .widens_to_int32 = true},
@@ -88,6 +89,8 @@ static bool measure(const tpa_call *call, const gemm_op *op, gemm_size *size)
         return false;
     if (op->offsets)
         return count_groups(call, op, a, b, size);
+    if (op->sums_batch)
+        size->outputs = 1;
     if (!b_batch.rank) {
         size->m *= size->products;
         size->products = size->outputs = 1;

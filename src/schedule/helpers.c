@@ -35,8 +35,14 @@ uint32_t tpa_count_polls(const tpa_builder *b, const tpa_linked_call *first, boo
 
 uint32_t tpa_end_polls(tpa_builder *b, const tpa_linked_call *last, uint32_t start)
 {
-    uint32_t work =
-        tpa_last_to_end(b, last[-1].call->span.start - CLOCK_SLACK, last->call->span.end, UINT32_MAX);
+    int64_t earlier = last[-1].call->span.start,
+            pace = tpa_max(last->call->span.start - earlier, CLOCK_SLACK);
+    uint32_t work = tpa_last_to_end(b, earlier - CLOCK_SLACK, last->call->span.end, UINT32_MAX);
+    /* The GPU's clock may be a little ahead. */
+    work =
+        work != TPA_NO_WORK
+            ? work
+            : tpa_last_to_end(b, earlier, last->call->span.end + tpa_min(pace, SHORTEST_SLEEP), UINT32_MAX);
     tpa_consider(b, start, 0, TPA_EDGE_HOST);
     if (work != TPA_NO_WORK)
         tpa_consider(b, tpa_end_node(b, work), 0, TPA_EDGE_SYNC);

@@ -1,5 +1,5 @@
 """Runs and ranks that are not alike must not give confident, wrong answers."""
-from builder import CUDA, GEMM, HIP, NORM, Trace, end
+from builder import CUDA, GEMM, HIP, NORM, Trace, end, tensor
 from cluster import write_run
 from support import TestCase
 
@@ -50,6 +50,9 @@ class Ranks(TestCase):
 
 
 class HelperThreads(TestCase):
+    def saving(self, trace):
+        return self.report("project", trace, "--speedup", "kernel:gemm=2").summary["saving_us"]
+
     def serving(self, vendor, host_work):
         """A helper waits for each step's result; the main thread goes on `host_work` after it."""
         trace = Trace(vendor)
@@ -59,7 +62,7 @@ class HelperThreads(TestCase):
                 trace.block(trace.call("EventSynchronize"), end(kernel))
             trace.spend(host_work)
         trace.run_op("aten::rms_norm", NORM, 10)
-        return self.report("project", trace, "--speedup", "kernel:gemm=2").summary["saving_us"]
+        return self.saving(trace)
 
     def test_a_thread_that_sleeps_until_its_helper_returns_gains_with_it(self):
         for vendor in CUDA, HIP:
@@ -68,3 +71,46 @@ class HelperThreads(TestCase):
     def test_one_that_goes_on_at_its_own_time_does_not(self):
         for vendor in CUDA, HIP:
             self.assertEqual(self.serving(vendor, 15_000), 0)
+
+    def test_spinning_on_a_query_is_waiting(self):
+        for vendor in CUDA, HIP:
+            trace = Trace(vendor)
+            kernel = trace.run_op("aten::mm", GEMM, 5000)
+            while trace.call("EventQuery", 2)["ts"] < end(kernel):
+                trace.spend(20)
+            trace.run_op("aten::rms_norm", NORM, 10)
+            self.assertEqual(self.saving(trace), 2500)
+
+    def test_a_thread_that_only_marks_steps_follows_its_worker(self):
+        trace = Trace()
+        for number in range(3):
+            with trace.step(number), trace.thread(77):
+                trace.run_op("aten::mm", GEMM, 1000)
+                trace.sync_stream()
+        self.assertEqual(self.saving(trace), 1500)
+
+
+class Captures(TestCase):
+    def test_an_eager_step_of_another_size_lends_ops_but_no_shapes(self):
+        replayed, eager = Trace(), Trace()
+        with replayed.annotation("step[DECODE bs=8]"):
+            replayed.replay([(GEMM, 10), (NORM, 2)])
+        with eager.annotation("step[EXTEND bs=1 toks=8192]"):
+            eager.run_op("aten::mm", GEMM, 900, tensor(8192, 4096), tensor(4096, 4096))
+            eager.run_op("aten::rms_norm", NORM, 90)
+        doc = self.analyze(replayed, "--capture", eager)
+        self.assertEqual(doc.warning_codes, ["capture_size"])
+        self.assertEqual(doc.sums("ops", "name"), {"aten::mm": 10, "aten::rms_norm": 2})
+        self.assertIsNone(doc.summary["flop"])
+
+
+class Filters(TestCase):
+    def test_a_kernel_that_one_side_lacks_is_new(self):
+        doc = self.report("diff", stepping([0]), stepping([0], before=50), "--match", "norm")
+        self.assertCells(doc.row("kernels"), status="new", delta_us=50)
+
+    def test_a_saved_report_takes_the_filter_that_it_was_saved_with(self):
+        saved = self.folder / "step.json"
+        self.tpa("analyze", stepping(range(3)), "--step", 1, "-o", saved)
+        self.assertCells(self.report("diff", saved, stepping(range(5)), "--step", 1).summary, delta_us=0)
+        self.assertRefused(["diff", saved, stepping(range(5)), "--step", 2], "--step", "saved report")
