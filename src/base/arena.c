@@ -21,8 +21,8 @@ static size_t block_size(size_t count, size_t size)
     return bytes + sizeof(tpa_arena);
 }
 
-/* Faulting in small pages took a seventh of the time on large traces. The advice covers the block's whole
- * mapping, which realloc could not move if it were split. */
+/* Large blocks are filled from end to end, so huge pages save most of their faults. The advice covers the
+ * block's whole mapping, which realloc could not move if it were split. */
 static void prefer_huge_pages(void *block, size_t bytes)
 {
     if (bytes < HUGE_PAGE)

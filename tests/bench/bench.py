@@ -20,7 +20,7 @@ from typing import NamedTuple, Optional
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "data" / "example.json.gz"
 SHIFTED = re.compile(r'("(?:ts|id|correlation|External id|Sequence number)": ?)([1-9]\d*)')
-SLOW_SECONDS = 5  # a run this long varies too little to be worth repeating
+SLOW_SECONDS = 20  # a run this long varies too little to be worth repeating
 JSON_LOAD = """
 import gzip, json, sys
 with (gzip.open if sys.argv[2] == "gzip" else open)(sys.argv[1], "rb") as file:
