@@ -4,16 +4,12 @@
 #include "tpa/parallel.h"
 
 /* In the order of the report. */
+/* clang-format off */
 #define ANALYSES(X) \
-    X(findings) \
-    X(summary) \
-    X(devices) \
-    X(phases) \
-    X(kernels) \
-    X(roofline) \
-    X(modules) \
-    X(module_detail) X(graphs) X(host) X(critical_path) X(idle) X(launches) X(copies) X(sequences) \
-        X(occupancy) X(memory) X(collectives) X(events) X(places)
+    X(findings) X(summary) X(devices) X(phases) X(kernels) X(roofline) X(modules) X(module_detail) \
+    X(graphs) X(host) X(critical_path) X(idle) X(launches) X(copies) X(sequences) X(occupancy) \
+    X(memory) X(collectives) X(events) X(places)
+/* clang-format on */
 
 #define DECLARE(name) extern const tpa_analysis tpa_##name##_analysis;
 #define POINT_AT(name) &tpa_##name##_analysis,
