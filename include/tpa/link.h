@@ -103,9 +103,9 @@ typedef struct {
 /* A call of an op that launched something, or of one around it. */
 typedef struct {
     uint32_t name, args, parent;
-    uint32_t cost;     /* when it owns work and has a formula */
-    uint64_t offset;   /* 0 for one that a capture supplied */
-    bool lost_kernels; /* the trace lacks some that it launched */
+    uint32_t cost;             /* when it owns work and has a formula */
+    uint64_t offset : 63;      /* 0 for one that a capture supplied */
+    uint64_t lost_kernels : 1; /* the trace lacks some that it launched */
 } tpa_op_call;
 
 typedef struct {
@@ -224,12 +224,12 @@ typedef struct {
     tpa_strings categories;
     TPA_VEC(tpa_kernel) kernels;
 
-    TPA_VEC(tpa_linked_call) calls;                       /* by track, then start */
-    TPA_VEC(tpa_work) work;                               /* likewise */
-    tpa_map call_by_correlation;                          /* to an index plus one */
-    TPA_VEC(tpa_op_call) ops;                             /* from 1 */
-    TPA_VEC(tpa_op_cost) costs;                           /* from 1 */
-    TPA_VEC(tpa_module) modules;                          /* from 1 */
+    TPA_VEC(tpa_linked_call) calls; /* by track, then start */
+    TPA_VEC(tpa_work) work;         /* likewise */
+    tpa_map event_recorders;        /* from a sync's record_correlation to a call's index plus one */
+    TPA_VEC(tpa_op_call) ops;       /* from 1 */
+    TPA_VEC(tpa_op_cost) costs;     /* from 1 */
+    TPA_VEC(tpa_module) modules;    /* from 1 */
     TPA_VEC(tpa_module_group) groups[TPA_GROUPING_COUNT]; /* from 1 */
     TPA_VEC(tpa_graph) graphs;
     TPA_VEC(tpa_replay) replays; /* from 1, in launch order */

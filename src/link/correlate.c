@@ -22,13 +22,15 @@ static tpa_call_kind kind_of_call(const char *name)
     return strstr(name, "Launch") && strstr(name, "Kernel") ? TPA_CALL_KERNEL : TPA_CALL_OTHER;
 }
 
-static void gather_calls(tpa_linked *linked)
+/* Returns a map from a correlation to its call, as an index plus one. */
+static tpa_map gather_calls(tpa_linked *linked, tpa_arena *scratch)
 {
+    tpa_map by_correlation = {.arena = scratch};
     size_t total = 0;
     TPA_EACH (track, linked->trace->tracks)
         total += track->calls.count;
     TPA_RESERVE(linked->arena, linked->calls, total);
-    tpa_map_reserve(&linked->call_by_correlation, total);
+    tpa_map_reserve(&by_correlation, total);
     uint8_t *kinds = TPA_NEW(linked->arena, uint8_t, tpa_pool_count(linked->trace->strings));
     TPA_EACH (track, linked->trace->tracks) {
         uint32_t index = tpa_track_index(linked, track);
@@ -42,9 +44,10 @@ static void gather_calls(tpa_linked *linked)
             /* A runtime call and the driver call inside it may share an id: the outer one launched. */
             if (call->correlation &&
                 !(call > track->calls.items && call[-1].correlation == call->correlation))
-                tpa_map_put(&linked->call_by_correlation, call->correlation, (uint32_t)linked->calls.count);
+                tpa_map_put(&by_correlation, call->correlation, (uint32_t)linked->calls.count);
         }
     }
+    return by_correlation;
 }
 
 /* From a flow's id to the call in which it starts, as an index plus one. */
@@ -62,7 +65,8 @@ static tpa_map index_flow_starts(const tpa_linked *linked, tpa_arena *scratch)
     return starts;
 }
 
-static uint32_t follow_flow(const tpa_linked *linked, const tpa_work *work, const tpa_map *starts)
+static uint32_t follow_flow(const tpa_linked *linked, const tpa_work *work, const tpa_map *starts,
+                            const tpa_map *by_correlation)
 {
     const tpa_flows *ends = &linked->trace->tracks.items[work->track].launch_ends;
     size_t first = TPA_FIRST_ABOVE(*ends, work->event->span.start - 1);
@@ -71,7 +75,7 @@ static uint32_t follow_flow(const tpa_linked *linked, const tpa_work *work, cons
     if (!id)
         return 0;
     uint32_t call = tpa_map_get(starts, id);
-    return call ? call : tpa_map_get(&linked->call_by_correlation, id);
+    return call ? call : tpa_map_get(by_correlation, id);
 }
 
 /* Launches recorded while a graph is captured run nothing, and are no loss. */
@@ -95,24 +99,36 @@ static void mark_captured(tpa_linked *linked)
                 tpa_window_at(&capturing, linked->tracks[call->track].process, call->call->span.start);
 }
 
+/* The map of all calls is large, and later stages look up only these. */
+static void keep_event_recorders(tpa_linked *linked, const tpa_map *by_correlation)
+{
+    TPA_EACH (track, linked->trace->tracks) {
+        TPA_EACH (sync, track->syncs) {
+            uint32_t call = tpa_map_get(by_correlation, sync->record_correlation);
+            if (call)
+                tpa_map_put(&linked->event_recorders, sync->record_correlation, call);
+        }
+    }
+}
+
 void tpa_correlate(tpa_linked *linked)
 {
-    gather_calls(linked);
     tpa_arena *scratch = tpa_arena_new();
-    tpa_map starts = {0};
+    tpa_map by_correlation = gather_calls(linked, scratch), starts = {0};
     TPA_EACH (work, linked->work) {
         uint64_t correlation = work->event->correlation;
-        uint32_t call = correlation ? tpa_map_get(&linked->call_by_correlation, correlation) : 0;
+        uint32_t call = correlation ? tpa_map_get(&by_correlation, correlation) : 0;
         linked->uncorrelated_count += !correlation;
         if (!call && !starts.arena)
             starts = index_flow_starts(linked, scratch);
-        if (!call && !(call = follow_flow(linked, work, &starts)))
+        if (!call && !(call = follow_flow(linked, work, &starts, &by_correlation)))
             continue;
         tpa_linked_call *launch = &linked->calls.items[call - 1];
         launch->work_count++;
         linked->tracks[launch->track].launches = true;
         work->launch = launch;
     }
+    keep_event_recorders(linked, &by_correlation);
     tpa_arena_free(scratch);
     mark_captured(linked);
 }

@@ -12,16 +12,19 @@ typedef struct {
     const tpa_work *longest; /* among its own events, kernels first */
     uint32_t owner;
     bool modelled_below, matrix_below, unusable;
-    uint8_t best_grade;
-    const tpa_gpu *gpu;
+} op_state;
+
+/* What an owner has yet to hand to its events. */
+typedef struct {
     int64_t time_left;
     double flop_left, bytes_left;
-} op_state;
+    uint32_t device;
+    uint8_t best_grade;
+} op_share;
 
 typedef struct {
     tpa_linked *linked;
     tpa_arena *scratch;
-    op_state *ops;
     tpa_pool *keys;
     tpa_indices costs;     /* by key */
     uint8_t *needs_extent; /* by name: 0 unknown, 1 no, 2 yes */
@@ -97,11 +100,12 @@ static bool outranks(const tpa_linked *linked, const tpa_work *work, const tpa_w
 static void choose_owners(coster *c)
 {
     tpa_linked *linked = c->linked;
+    op_state *ops = TPA_NEW(c->scratch, op_state, linked->ops.count);
     TPA_EACH (work, linked->work)
-        if (work->place.op && outranks(linked, work, c->ops[work->place.op].longest))
-            c->ops[work->place.op].longest = work;
+        if (work->place.op && outranks(linked, work, ops[work->place.op].longest))
+            ops[work->place.op].longest = work;
     for (size_t i = linked->ops.count; --i > 0;) {
-        op_state *state = &c->ops[i];
+        op_state *state = &ops[i];
         for (uint32_t op = (uint32_t)i, climbed = 0; state->longest && op && climbed < FURTHEST_OWNER;
              op = linked->ops.items[op].parent, climbed++) {
             uint32_t cost = cost_of(c, &linked->ops.items[op], state->longest);
@@ -113,26 +117,29 @@ static void choose_owners(coster *c)
         }
         uint32_t cost = linked->ops.items[i].cost;
         bool matrix = cost && linked->costs.items[cost].cost.matrix;
-        op_state *parent = &c->ops[linked->ops.items[i].parent];
+        op_state *parent = &ops[linked->ops.items[i].parent];
         parent->modelled_below |= cost || state->modelled_below;
         parent->matrix_below |= matrix || state->matrix_below;
         state->unusable = matrix ? state->matrix_below : !state->longest && state->modelled_below;
     }
     for (size_t i = 1; i < linked->ops.count; i++)
         if (linked->ops.items[i].lost_kernels)
-            c->ops[c->ops[i].owner].unusable = true;
+            ops[ops[i].owner].unusable = true;
+    TPA_EACH (work, linked->work) {
+        uint32_t owner = ops[work->place.op].owner;
+        work->owner = owner && !ops[owner].unusable ? owner : 0;
+    }
+    tpa_release(ops);
 }
 
-static void prepare_shares(coster *c)
+static op_share *prepare_shares(tpa_arena *arena, tpa_linked *linked)
 {
-    tpa_linked *linked = c->linked;
+    op_share *shares = TPA_NEW(arena, op_share, linked->ops.count);
     TPA_EACH (work, linked->work) {
-        uint32_t owner = c->ops[work->place.op].owner;
         work->flop = work->bytes = NAN;
-        work->owner = owner && !c->ops[owner].unusable ? owner : 0;
-        op_state *state = &c->ops[work->owner];
+        op_share *state = &shares[work->owner];
         uint8_t grade = grade_of(linked, work);
-        state->gpu = linked->devices.items[linked->tracks[work->track].device].gpu;
+        state->device = linked->tracks[work->track].device;
         if (grade > state->best_grade) {
             state->best_grade = grade;
             state->time_left = 0;
@@ -141,16 +148,21 @@ static void prepare_shares(coster *c)
     }
     for (size_t i = 1; i < linked->ops.count; i++) {
         tpa_op_call *op = &linked->ops.items[i];
+        if (!op->cost || !shares[i].best_grade) {
+            op->cost = 0;
+            continue;
+        }
+        const tpa_cost *cost = &linked->costs.items[op->cost].cost;
+        const tpa_gpu *gpu = linked->devices.items[shares[i].device].gpu;
         /* A guess at the bytes that beats memory by more than any cache does counts a table that is only
          * indexed. */
-        const tpa_cost *cost = &linked->costs.items[op->cost].cost;
-        bool is_absurd =
-            cost->approximate && c->ops[i].gpu &&
-            cost->bytes / c->ops[i].gpu->gb_per_s > MOST_CACHE_GAIN * (double)c->ops[i].time_left;
-        op->cost = c->ops[i].best_grade && !is_absurd ? op->cost : 0;
-        c->ops[i].flop_left = linked->costs.items[op->cost].cost.flop;
-        c->ops[i].bytes_left = linked->costs.items[op->cost].cost.bytes;
+        if (cost->approximate && gpu &&
+            cost->bytes / gpu->gb_per_s > MOST_CACHE_GAIN * (double)shares[i].time_left)
+            op->cost = 0;
+        shares[i].flop_left = cost->flop;
+        shares[i].bytes_left = cost->bytes;
     }
+    return shares;
 }
 
 /* Whole numbers in proportion to time; the last event takes what is left. */
@@ -166,16 +178,15 @@ void tpa_share_costs(tpa_linked *linked)
     tpa_arena *scratch = tpa_arena_new();
     coster c = {linked,
                 scratch,
-                TPA_NEW(scratch, op_state, linked->ops.count),
                 tpa_pool_new(scratch),
                 {0},
                 TPA_NEW(scratch, uint8_t, tpa_pool_count(linked->trace->strings))};
     TPA_PUSH(linked->arena, linked->costs, (tpa_op_cost){.cost = {.flop = NAN, .bytes = NAN}});
     choose_owners(&c);
-    prepare_shares(&c);
+    op_share *shares = prepare_shares(scratch, linked);
     TPA_EACH (work, linked->work) {
         work->owner = linked->ops.items[work->owner].cost ? work->owner : 0;
-        op_state *state = &c.ops[work->owner];
+        op_share *state = &shares[work->owner];
         if (!work->owner || grade_of(linked, work) != state->best_grade)
             continue;
         /* The extra nanosecond gives events of no length a share too. */

@@ -15,7 +15,7 @@ tpa_linked *tpa_link_host(const tpa_trace *trace, const tpa_link_options *option
     tpa_arena *arena = tpa_arena_new();
     tpa_linked *linked = TPA_NEW(arena, tpa_linked, 1);
     *linked =
-        (tpa_linked){.arena = arena, .trace = trace, .options = options, .call_by_correlation.arena = arena};
+        (tpa_linked){.arena = arena, .trace = trace, .options = options, .event_recorders.arena = arena};
     describe_tracks(linked);
     tpa_spans *notable_frames = tpa_classify_frames(linked);
     tpa_find_modules(linked, notable_frames);

@@ -47,7 +47,7 @@ static recorded_sync look_up(const tpa_builder *b, const tpa_linked_call *call)
     const tpa_sync *record = b->records.items[index - 1];
     uint32_t device = b->record_tracks.items[index - 1];
     uint32_t awaited = tpa_map_get(&b->stream_by_number, stream_key(b, device, record->awaited_stream));
-    uint32_t recorder = tpa_map_get(&b->linked->call_by_correlation, record->record_correlation);
+    uint32_t recorder = tpa_map_get(&b->linked->event_recorders, record->record_correlation);
     return (recorded_sync){
         record, tpa_map_get(&b->stream_by_number, stream_key(b, device, record->stream)),
         awaited && recorder
