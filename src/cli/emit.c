@@ -154,8 +154,11 @@ static bool write_file(const arguments *args, const tpa_report *report, const tp
     const char *temporary = begin_output(args->arena, path, error);
     if (!temporary)
         return false;
-    if (format_of(path) == AS_WORKBOOK)
-        return tpa_write_xlsx(report, temporary, error) || tpa_fail_in(error, "%s", path);
+    if (format_of(path) == AS_WORKBOOK) {
+        bool written = tpa_write_xlsx(report, temporary, begin_scratch_folder(), error);
+        remove_scratch_folder();
+        return written || tpa_fail_in(error, "%s", path);
+    }
     FILE *out = fopen(temporary, "w");
     if (!out)
         return tpa_fail_errno(error, path);

@@ -1,8 +1,10 @@
-/* Output files, which appear whole or not at all, and the listing of inputs. */
+/* Output files, which appear whole or not at all, temporary files, and the listing of inputs. */
 #ifndef TPA_CLI_FILES_H
 #define TPA_CLI_FILES_H
 
 #include "options.h"
+
+#include <signal.h>
 
 /* Makes signals and a lack of memory remove unfinished outputs. */
 void guard_outputs(void);
@@ -12,6 +14,18 @@ bool check_output(const arguments *args, const tpa_strings *inputs, const char *
 const char *begin_output(tpa_arena *arena, const char *path, tpa_error *error);
 bool publish_outputs(tpa_error *error);
 void discard_outputs(void);
+
+/* Returns the mask to resume with. */
+sigset_t hold_signals(void);
+void resume_signals(sigset_t before);
+/* $TMPDIR or /tmp. */
+const char *temporary_root(void);
+/* A descriptor, or -1 with errno set. */
+int open_nameless(tpa_arena *arena);
+/* For a library that creates files and then unlinks them: a signal can come between. NULL on failure. */
+const char *begin_scratch_folder(void);
+/* Safe in a signal handler. */
+void remove_scratch_folder(void);
 
 typedef struct {
     const char *path;

@@ -22,6 +22,7 @@ void discard_outputs(void)
     for (const pending *file = unfinished; file; file = file->next)
         unlink(file->temporary);
     unfinished = NULL;
+    remove_scratch_folder();
 }
 
 static void end_by_signal(int number)
@@ -97,15 +98,13 @@ const char *begin_output(tpa_arena *arena, const char *path, tpa_error *error)
     file->temporary =
         tpa_format(arena, "%.*s.tpa-XXXXXX", (int)(base_name(file->target) - file->target), file->target);
 
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    sigset_t before = hold_signals();
     int descriptor = mkstemp(file->temporary);
     if (descriptor >= 0)
         unfinished = file;
     else
         tpa_fail_errno(error, path);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    resume_signals(before);
     if (descriptor < 0)
         return NULL;
     mode_t mask = umask(0);

@@ -52,17 +52,15 @@ static bool check_destination(const arguments *args, const input_list *inputs, t
 /* A pipe can be read only once, so it is kept in a file that has no name. Returns a descriptor, or -1. */
 static int spool(const arguments *args, int pipe_end, tpa_error *error)
 {
-    const char *folder = getenv("TMPDIR");
-    char *name = tpa_format(args->arena, "%s/tpa-XXXXXX", folder && *folder ? folder : "/tmp");
-    int kept = mkstemp(name);
-    FILE *in = fdopen(pipe_end, "r"), *out = kept >= 0 && unlink(name) == 0 ? fdopen(dup(kept), "w") : NULL;
+    int kept = open_nameless(args->arena);
+    FILE *in = fdopen(pipe_end, "r"), *out = kept >= 0 ? fdopen(dup(kept), "w") : NULL;
     char buffer[1 << 16];
     bool copied = in && out;
     for (size_t got; copied && (got = fread(buffer, 1, sizeof buffer, in));)
         copied = fwrite(buffer, 1, got, out) == got;
     copied = (!out || fclose(out) == 0) && copied && !ferror(in);
     if (!copied)
-        tpa_fail(error, "cannot keep the piped trace in %s: %s; TMPDIR chooses the folder", name,
+        tpa_fail(error, "cannot keep the piped trace in %s: %s; TMPDIR chooses the folder", temporary_root(),
                  strerror(errno));
     if (in)
         fclose(in);

@@ -84,13 +84,14 @@ static bool is_whole(tpa_arena *arena, const char *path, tpa_error *error)
                                     "temporary files ($TMPDIR or /tmp), full?");
 }
 
-static bool write_book(tpa_book *book, const char *path, tpa_error *error)
+static bool write_book(tpa_book *book, const char *path, const char *scratch_folder, tpa_error *error)
 {
     tpa_book_plan(book);
     size_t cells = 0;
     TPA_EACH (sheet, book->sheets)
         cells += sheet->rows.count * sheet->columns.count;
-    lxw_workbook_options options = {.constant_memory = cells > MOST_CELLS_IN_MEMORY};
+    lxw_workbook_options options = {.constant_memory = cells > MOST_CELLS_IN_MEMORY,
+                                    .tmpdir = (char *)scratch_folder};
     book->workbook = workbook_new_opt(path, &options);
     if (!book->workbook)
         tpa_out_of_memory();
@@ -113,11 +114,11 @@ static bool write_book(tpa_book *book, const char *path, tpa_error *error)
     return is_whole(book->arena, path, error);
 }
 
-bool tpa_write_xlsx(const tpa_report *report, const char *path, tpa_error *error)
+bool tpa_write_xlsx(const tpa_report *report, const char *path, const char *scratch_folder, tpa_error *error)
 {
     tpa_arena *arena = tpa_arena_new();
     tpa_book book = {.arena = arena, .report = report, .scratch = {.arena = arena}};
-    bool written = write_book(&book, path, error);
+    bool written = write_book(&book, path, scratch_folder, error);
     tpa_arena_free(arena);
     return written;
 }

@@ -205,7 +205,7 @@ class Signals(FolderTest):
     def is_writing(self, process):
         with suppress(OSError):
             targets = [Path(os.readlink(link)) for link in Path(f"/proc/{process.pid}/fd").iterdir()]
-            return any(path.parent == self.folder.resolve() for path in targets if path.name != "trace.json")
+            return any(self.folder.resolve() in path.parents for path in targets if path.name != "trace.json")
         return False
 
     def test_while_reading(self):

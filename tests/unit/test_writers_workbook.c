@@ -12,7 +12,7 @@ static const char *save(const tpa_report *report)
 {
     tpa_error error = {""};
     const char *path = scratch_file("", 0);
-    if (!tpa_write_xlsx(report, path, &error))
+    if (!tpa_write_xlsx(report, path, NULL, &error))
         fail_msg("%s", error.message);
     return path;
 }
@@ -148,7 +148,7 @@ static void write_in_vain(const tpa_report *report, const char *path, rlim_t siz
     getrlimit(RLIMIT_FSIZE, &usual);
     signal(SIGXFSZ, SIG_IGN);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){size_limit, usual.rlim_max});
-    bool written = tpa_write_xlsx(report, path, &error);
+    bool written = tpa_write_xlsx(report, path, NULL, &error);
     setrlimit(RLIMIT_FSIZE, &usual);
     dup2(kept, STDERR_FILENO);
     close(kept);

@@ -1,0 +1,69 @@
+/* Temporary files that no signal leaves behind. */
+#include "files.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Empty when there is none. Changed only with signals blocked. */
+static char folder[PATH_MAX];
+
+sigset_t hold_signals(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    return before;
+}
+
+void resume_signals(sigset_t before)
+{
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+const char *temporary_root(void)
+{
+    const char *root = getenv("TMPDIR");
+    return root && *root ? root : "/tmp";
+}
+
+int open_nameless(tpa_arena *arena)
+{
+    char *name = tpa_format(arena, "%s/tpa-XXXXXX", temporary_root());
+    sigset_t before = hold_signals();
+    int descriptor = mkstemp(name);
+    if (descriptor >= 0)
+        unlink(name);
+    resume_signals(before);
+    return descriptor;
+}
+
+const char *begin_scratch_folder(void)
+{
+    sigset_t before = hold_signals();
+    snprintf(folder, sizeof folder, "%s/tpa-XXXXXX", temporary_root());
+    if (!mkdtemp(folder))
+        *folder = 0;
+    resume_signals(before);
+    return *folder ? folder : NULL;
+}
+
+void remove_scratch_folder(void)
+{
+    if (!*folder)
+        return;
+    sigset_t before = hold_signals();
+    /* opendir allocates, which a signal handler must not. */
+    _Alignas(struct dirent64) char entries[1024];
+    int listing = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    ssize_t length = getdents64(listing, entries, sizeof entries);
+    for (ssize_t at = 0; at < length; at += ((struct dirent64 *)(entries + at))->d_reclen)
+        unlinkat(listing, entries + at + offsetof(struct dirent64, d_name), 0);
+    close(listing);
+    rmdir(folder);
+    *folder = 0;
+    resume_signals(before);
+}
