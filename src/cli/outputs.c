@@ -22,6 +22,7 @@ void discard_outputs(void)
     for (const pending *file = unfinished; file; file = file->next)
         unlink(file->temporary);
     unfinished = NULL;
+    // NOLINTNEXTLINE(bugprone-signal-handler): system calls only, which the check cannot see from here
     remove_scratch_folder();
 }
 
