@@ -9,7 +9,7 @@ static const tpa_column summary_columns[] = {
 static const tpa_column part_columns[] = {
     {"part", TPA_TEXT, TPA_KEY, TPA_BRIEF,
      "launches, ops, modules, shapes, damage, phases, layer_counts or layer_times"},
-    {"score", TPA_PERCENT, TPA_SAME, TPA_BRIEF, "0 to 100; null where it does not apply"},
+    {"score", TPA_PERCENT, TPA_SAME, TPA_BRIEF, "0 to 100; empty where it does not apply"},
     {"weight", TPA_INTEGER, TPA_SAME, TPA_BRIEF, "Its weight in the score"},
     {"measures", TPA_TEXT, TPA_SAME, TPA_BRIEF, "What it measures"},
     {"remedy", TPA_TEXT, TPA_SAME, 0, "What would raise it"},

@@ -6,7 +6,7 @@
 
 static const tpa_column collective_columns[] = {
     {"start_us", TPA_TIME, TPA_MIN, TPA_BRIEF, "The first rank's arrival, from the run's first collective"},
-    {"group", TPA_TEXT, TPA_KEY, TPA_BRIEF, "The process group; null where the trace does not name it"},
+    {"group", TPA_TEXT, TPA_KEY, TPA_BRIEF, "The process group; empty where the trace does not name it"},
     {"index", TPA_INTEGER, TPA_KEY, 0, "Counts from 0 in the run"},
     {"collective", TPA_TEXT, TPA_SAME, TPA_BRIEF, "Its kind"},
     {"dtype", TPA_TEXT, TPA_SAME, 0, "The element type"},

@@ -21,7 +21,7 @@ static const tpa_column advice_columns[] = {
     {"title", TPA_TEXT, TPA_KEY, TPA_BRIEF, "What got worse"},
     {"remedy", TPA_TEXT, TPA_SAME, TPA_BRIEF, "What to try"},
     {"delta_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_MEASURE | TPA_SIGNED,
-     "By how much; null for what is worth fixing in B anyway"},
+     "By how much; empty for what is worth fixing in B anyway"},
 };
 
 const tpa_schema tpa_advice_schema = {

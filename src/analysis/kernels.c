@@ -25,7 +25,7 @@ static const tpa_column kernel_columns[] = {
     TPA_TIME_COLUMN,
     {"share_pct", TPA_PERCENT, TPA_SHARE, TPA_BRIEF | TPA_BAR, "Share of the GPU time"},
     TPA_MEAN_COLUMN(TPA_BRIEF | TPA_COMPARED),
-    {"median_us", TPA_TIME, TPA_UNMERGED, 0, "The median duration; null across ranks"},
+    {"median_us", TPA_TIME, TPA_UNMERGED, 0, "The median duration; empty across ranks"},
     {"min_us", TPA_TIME, TPA_MIN, 0, "The shortest duration"},
     {"max_us", TPA_TIME, TPA_MAX, 0, "The longest duration"},
     {"stddev_us", TPA_TIME, TPA_DEVIATION, 0, "The sample deviation of the durations", "time_us", "count"},

@@ -24,7 +24,7 @@ static const tpa_schema occupancy = {"occupancy", "Occupancy",
 static const tpa_column counter_columns[] = {
     TPA_KERNEL_COLUMNS,
     {"op", TPA_TEXT, TPA_KEY, TPA_BRIEF,
-     "The op of the launch in the same position; null when their numbers differ"},
+     "The op of the launch in the same position; empty when their numbers differ"},
     {"counter", TPA_TEXT, TPA_KEY, TPA_BRIEF,
      "The counter; flop weighs the add, multiply and fused multiply-add counters"},
     TPA_COUNT_COLUMN("Ranges"),

@@ -28,7 +28,7 @@ static const tpa_column summary_columns[] = {
      "modelled_time_us", "gpu_time_us"},
     {"flop", TPA_FLOP, TPA_SUM, 0, "Estimated floating-point operations of the modelled work"},
     {"compute_floor_us", TPA_TIME, TPA_SUM, 0,
-     "What those FLOPs would take at the peak rates; null when under half of the matrix kernels' time is "
+     "What those FLOPs would take at the peak rates; empty when under half of the matrix kernels' time is "
      "modelled"},
     {"flop_utilization_pct", TPA_PERCENT, TPA_RATIO, TPA_BRIEF,
      "The compute floor as a share of the window; unmodelled work counts as none", "compute_floor_us",

@@ -13,8 +13,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TABLES = ROOT / "docs" / "tables.md"
 INTRODUCTION = """# Tables and columns
 
-Generated from `tpa tables`. Times are microseconds, and unknown is null. Across ranks, tables also have
-[columns for the spread](ranks.md).
+Generated from `tpa tables`. Times are microseconds, and an unknown figure is empty (null in JSON).
+Across ranks, tables also have [columns for the spread](ranks.md).
 """
 
 
