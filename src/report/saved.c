@@ -6,10 +6,12 @@
 #include "tpa/writers.h"
 
 #include <errno.h>
+#include <math.h>
 
 #define LEGACY_SHEET "GPU Kernels"
+#define YEAR_NS (365.25 * 86400e9)
 
-enum { LARGEST_JSON = 256000000 };
+enum { LARGEST_JSON = 256000000, MOST_YEARS = 70 };
 
 const tpa_schema *tpa_find_schema(tpa_schemas known, const char *name)
 {
@@ -65,6 +67,23 @@ static bool read_workbook(tpa_arena *arena, const char *path, tpa_schemas known,
            tpa_read_json_report(&json, known, report, error);
 }
 
+/* Leaves room for the sums and differences that the analyses take without a check. */
+static bool check_times(const tpa_table *table, tpa_error *error)
+{
+    for (size_t column = 0; column < table->columns.count; column++) {
+        const tpa_column *kind = &table->columns.items[column];
+        double time = 0;
+        for (size_t i = 0; kind->type == TPA_TIME && i < table->row_count; i++) {
+            tpa_cell cell = tpa_row_at(table, i).cells[column];
+            time = (kind->role == TPA_SUM ? time : 0) + (cell.known ? fabs((double)cell.integer) : 0);
+            if (time > MOST_YEARS * YEAR_NS)
+                return tpa_fail(error, "the report is damaged: %s.%s comes to over %d years",
+                                table->schema->name, kind->key, MOST_YEARS);
+        }
+    }
+    return true;
+}
+
 tpa_report *tpa_read_saved(const char *path, const tpa_schema *summary, tpa_schemas known, tpa_error *error)
 {
     tpa_report *report = tpa_report_new("analyze", summary);
@@ -73,6 +92,9 @@ tpa_report *tpa_read_saved(const char *path, const tpa_schema *summary, tpa_sche
                 (is_zip(&text) ? read_workbook(text.arena, path, known, report, error)
                                : tpa_read_json_report(&text, known, report, error));
     tpa_arena_free(text.arena);
+    read = read && check_times(report->summary, error);
+    TPA_EACH (table, report->tables)
+        read = read && check_times(*table, error);
     if (read)
         return report;
     tpa_report_free(report);

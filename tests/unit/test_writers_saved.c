@@ -65,7 +65,8 @@ TEST(both_formats_read_back_exactly)
     tpa_report *report = sample_report();
     assert_reads_back(report);
     for (int64_t i = 0; i < 5000; i++) {
-        int64_t ns = (int64_t)(tpa_mix((uint64_t)i, 1) >> (1 + i % 63));
+        /* Up to 54 bits: more than a double holds, and within the limit on their sum. */
+        int64_t ns = (int64_t)(tpa_mix((uint64_t)i, 1) >> (10 + i % 54));
         tpa_row row =
             add_kernel(report, tpa_format(report->arena, "k%lld", (long long)i), "other", i % 2 ? ns : -ns);
         tpa_put_real(row, "gb_per_s", (double)ns / 7e3);
@@ -116,6 +117,15 @@ TEST(bad_json_is_refused_with_a_reason)
     assert_refused(file_of(HEAD "\"tables\": {\"kernels\": [{\"flop\": 1e999}]}}"), "kernels.flop");
 }
 
+TEST(times_that_could_overflow_a_sum_are_refused)
+{
+    assert_refused(file_of(HEAD "\"tables\": {\"kernels\": [{\"time_us\": -9223372036854775}]}}"),
+                   "kernels.time_us comes to over 70 years");
+    assert_refused(file_of(HEAD "\"tables\": {\"kernels\": [{\"name\": \"a\", \"time_us\": 2e15}, "
+                                "{\"name\": \"b\", \"time_us\": 2e15}]}}"),
+                   "kernels.time_us comes to over 70 years");
+}
+
 TEST(bad_workbooks_are_refused_with_a_reason)
 {
     assert_refused(file_of("PK\3\4 and no more"), "damaged or cut off");
@@ -163,6 +173,7 @@ int main(void)
         cmocka_unit_test(the_spread_across_ranks_reads_back),
         cmocka_unit_test(unknown_parts_are_passed_over_and_missing_ones_null),
         cmocka_unit_test(bad_json_is_refused_with_a_reason),
+        cmocka_unit_test(times_that_could_overflow_a_sum_are_refused),
         cmocka_unit_test(bad_workbooks_are_refused_with_a_reason),
         cmocka_unit_test(a_legacy_workbook_gives_kernels_and_categories),
     };
