@@ -16,11 +16,26 @@ static void run_portion(void *context, size_t number)
                                             loop->item_count * (number + 1) / loop->portion_count});
 }
 
-void tpa_parallel_portions(tpa_threads *threads, size_t count, tpa_portion_task *task, void *context)
+size_t tpa_parallel_portions(tpa_threads *threads, size_t count, tpa_portion_task *task, void *context)
 {
     size_t portions = count < SMALLEST_PORTION ? 1 : count / SMALLEST_PORTION;
     divided_loop loop = {task, context, count, portions < TPA_MOST_PORTIONS ? portions : TPA_MOST_PORTIONS};
     tpa_parallel(threads, loop.portion_count, run_portion, &loop);
+    return loop.portion_count;
+}
+
+/* A quarter of the smallest page, so that a block of 4 MB, which has whole huge pages, makes two portions. */
+enum { TOUCH_STRIDE = 1024 };
+
+static void touch_pages(void *block, tpa_portion portion)
+{
+    for (size_t i = portion.first; i < portion.end; i++)
+        ((volatile char *)block)[i * TOUCH_STRIDE] = 0;
+}
+
+void tpa_fault_in(tpa_threads *threads, void *block, size_t bytes)
+{
+    tpa_parallel_portions(threads, bytes / TOUCH_STRIDE, touch_pages, block);
 }
 
 typedef struct {

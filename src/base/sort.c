@@ -42,22 +42,32 @@ static void merge(sorter *s, char *left, char *right, const char *end)
     memcpy(out, held, (size_t)(held_end - held));
 }
 
+void tpa_merge_runs(char *const *bounds, size_t run_count, size_t size, tpa_compare *compare,
+                    const void *context)
+{
+    sorter s = {size, compare, context, tpa_arena_new(), {0}};
+    for (size_t width = 1; width < run_count; width *= 2)
+        for (size_t i = 0; i + width < run_count; i += 2 * width)
+            merge(&s, bounds[i], bounds[i + width],
+                  bounds[i + 2 * width < run_count ? i + 2 * width : run_count]);
+    tpa_arena_free(s.arena);
+}
+
 void tpa_sort(void *items, size_t count, size_t size, tpa_compare *compare, const void *context)
 {
     if (count < 2)
         return;
-    sorter s = {size, compare, context, tpa_arena_new(), {0}};
-    TPA_VEC(char *) runs = {0};
+    tpa_arena *arena = tpa_arena_new();
+    TPA_VEC(char *) bounds = {0};
     char *end = (char *)items + count * size;
-    TPA_PUSH(s.arena, runs, items);
+    TPA_PUSH(arena, bounds, items);
     for (char *at = (char *)items + size; at < end; at += size)
         if (compare(at - size, at, context) > 0)
-            TPA_PUSH(s.arena, runs, at);
-    for (size_t width = 1; width < runs.count; width *= 2)
-        for (size_t i = 0; i + width < runs.count; i += 2 * width)
-            merge(&s, runs.items[i], runs.items[i + width],
-                  i + 2 * width < runs.count ? runs.items[i + 2 * width] : end);
-    tpa_arena_free(s.arena);
+            TPA_PUSH(arena, bounds, at);
+    TPA_PUSH(arena, bounds, end);
+    if (bounds.count > 2)
+        tpa_merge_runs(bounds.items, bounds.count - 1, size, compare, context);
+    tpa_arena_free(arena);
 }
 
 int tpa_by_leading_integer(const void *a, const void *b, const void *context)

@@ -29,9 +29,12 @@ tpa_stacks tpa_stacks_of(tpa_arena *arena, const tpa_linked *linked, uint32_t tr
 {
     const tpa_track *events = &linked->trace->tracks.items[track];
     const tpa_linked_track *links = &linked->tracks[track];
-    return (tpa_stacks){linked, TPA_CURSOR(arena, events->ops), TPA_CURSOR(arena, events->frames),
-                        tpa_cursor_over(arena, linked->modules.items + links->first_module,
-                                        links->module_count, sizeof(tpa_module))};
+    tpa_stacks stacks = {linked, TPA_CURSOR(arena, events->ops), TPA_CURSOR(arena, events->frames),
+                         tpa_cursor_over(arena, linked->modules.items + links->first_module,
+                                         links->module_count, sizeof(tpa_module))};
+    stacks.ops.block_ends = links->block_ends[TPA_LANE_OPS];
+    stacks.frames.block_ends = links->block_ends[TPA_LANE_FRAMES];
+    return stacks;
 }
 
 tpa_place tpa_stacks_seek(tpa_stacks *stacks, int64_t time)

@@ -1,5 +1,7 @@
-/* Giving each distinct name its traits, once. */
+/* The first pass over a lane: it gives each distinct name its traits, once, and notes where blocks end. */
 #include "stages.h"
+
+#include "tpa/link/lanes.h"
 
 #include <assert.h>
 
@@ -12,33 +14,85 @@ static const tpa_lane lanes[] = {
     [TPA_OF_FRAME] = TPA_LANE_FRAMES,
 };
 
-static bool classify_lane(tpa_linked *linked, const tpa_track *track, tpa_subject subject, tpa_spans *notable,
-                          tpa_error *error)
+typedef struct {
+    const tpa_span *span;
+    uint32_t track;
+} notable_span;
+
+/* What one portion has found. */
+typedef struct {
+    tpa_sparse traits; /* those of the shared ones that it has met, which it reads without the lock */
+    TPA_VEC(notable_span) notable;
+    bool failed;
+    tpa_error error;
+} findings;
+
+typedef struct {
+    tpa_linked *linked;
+    tpa_subject subject;
+    tpa_trait_set notable_traits;
+    pthread_mutex_t lock; /* guards the subject's traits */
+    findings portions[TPA_MOST_PORTIONS];
+} classifier;
+
+/* 0 when a pattern runs away. */
+static tpa_trait_set classify_once(classifier *c, uint32_t name, tpa_error *error)
 {
-    const tpa_trait_set wanted = TPA_TRAIT(TPA_IS_MODULE) | TPA_TRAIT(TPA_IS_SERVING_STEP);
-    size_t size = tpa_lane_size(lanes[subject]), count = track->lanes[lanes[subject]].count;
-    const char *spans = track->lanes[lanes[subject]].items;
-    for (size_t i = 0; i < count; i++) {
+    pthread_mutex_lock(&c->lock);
+    tpa_trait_set *shared = tpa_sparse_at(&c->linked->traits[c->subject], name), found = 0;
+    if (!*shared &&
+        tpa_classify(c->linked->rules_of_traits, c->subject, tpa_text_of(c->linked, name), &found, error))
+        *shared = found | CLASSIFIED;
+    found = *shared;
+    pthread_mutex_unlock(&c->lock);
+    return found;
+}
+
+static void classify_piece(void *context, tpa_lane_piece piece)
+{
+    classifier *c = context;
+    findings *own = &c->portions[piece.portion];
+    if (own->failed)
+        return;
+    if (!own->traits.arena)
+        own->traits = tpa_sparse_new(tpa_arena_new(), tpa_pool_count(c->linked->trace->strings));
+    tpa_lane lane = lanes[c->subject];
+    size_t size = tpa_lane_size(lane);
+    const char *spans = c->linked->trace->tracks.items[piece.track].lanes[lane].items;
+    int64_t *block_ends = lane <= TPA_LANE_OPS ? c->linked->tracks[piece.track].block_ends[lane] : NULL;
+    int64_t block_end = INT64_MIN;
+    for (size_t i = piece.first; i < piece.end; i++) {
         const tpa_span *span = (const tpa_span *)(spans + i * size);
-        tpa_trait_set *traits = tpa_sparse_at(&linked->traits[subject], span->name);
-        if (!*traits) {
-            if (!tpa_classify(linked->rules_of_traits, subject, tpa_text_of(linked, span->name), traits,
-                              error))
-                return false;
-            *traits |= CLASSIFIED;
+        tpa_trait_set *traits = tpa_sparse_at(&own->traits, span->name);
+        if (!*traits && !(*traits = classify_once(c, span->name, &own->error))) {
+            own->failed = true;
+            return;
         }
-        if (notable && (*traits & wanted))
-            TPA_PUSH(linked->traits[subject].arena, *notable, *span);
+        if (*traits & c->notable_traits)
+            TPA_PUSH(own->traits.arena, own->notable, (notable_span){span, piece.track});
+        block_end = tpa_max(block_end, span->end);
+        if ((i + 1) % TPA_SPANS_PER_BLOCK == 0 && block_ends) {
+            block_ends[i / TPA_SPANS_PER_BLOCK] = block_end;
+            block_end = INT64_MIN;
+        }
     }
-    return true;
 }
 
 bool tpa_classify_names(tpa_linked *linked, tpa_subject subject, tpa_spans *notable, tpa_error *error)
 {
     assert(subject < TPA_COUNT(lanes));
-    for (size_t i = 0; i < linked->trace->tracks.count; i++)
-        if (!classify_lane(linked, &linked->trace->tracks.items[i], subject, notable ? &notable[i] : NULL,
-                           error))
-            return false;
-    return true;
+    classifier c = {linked, subject, notable ? TPA_TRAIT(TPA_IS_MODULE) | TPA_TRAIT(TPA_IS_SERVING_STEP) : 0,
+                    PTHREAD_MUTEX_INITIALIZER};
+    tpa_parallel_lane(linked, lanes[subject], classify_piece, &c);
+    bool failed = false;
+    for (findings *found = c.portions; found < c.portions + TPA_MOST_PORTIONS; found++) {
+        if (found->failed && !failed)
+            *error = found->error;
+        failed |= found->failed;
+        for (size_t i = 0; notable && i < found->notable.count; i++)
+            TPA_PUSH(linked->traits[subject].arena, notable[found->notable.items[i].track],
+                     *found->notable.items[i].span);
+        tpa_arena_free(found->traits.arena);
+    }
+    return !failed;
 }

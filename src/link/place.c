@@ -1,19 +1,19 @@
-/* Where each API call was made: in which op, module and source line. Threads are placed side by side. */
+/* Where each API call was made: in which op, module and source line. */
+#include "op_lists.h"
 #include "sweep.h"
 
-/* The op calls of one thread, numbered from 1 until they join the trace's. */
-typedef struct {
-    tpa_arena *arena;
-    TPA_VEC(tpa_op_call) ops;
-} op_list;
+/* Nanoseconds. Ops and API calls are timed by different clocks, which differ by up to this. */
+enum { CLOCK_SKEW = 1000 };
 
+/* The calls are placed in portions. */
 typedef struct {
     tpa_placer *placer;
-    op_list *lists; /* by track */
+    tpa_portion calls[TPA_MOST_PORTIONS];
+    tpa_op_list lists[TPA_MOST_PORTIONS];
 } placement;
 
 /* Gives the open ops their entries, which their memos keep. Returns the innermost's. */
-static uint32_t enter_ops(op_list *list, tpa_sweep *sweep)
+static uint32_t enter_ops(tpa_op_list *list, tpa_sweep *sweep)
 {
     const tpa_linked *linked = sweep->placer->linked;
     const tpa_op *first = linked->trace->tracks.items[sweep->track].ops.items;
@@ -33,23 +33,10 @@ static uint32_t enter_ops(op_list *list, tpa_sweep *sweep)
     return parent;
 }
 
-/* Moves the list's ops to the trace's. Returns what to add to their numbers. */
-static uint32_t join_ops(tpa_linked *linked, op_list *list)
-{
-    uint32_t shift = (uint32_t)linked->ops.count - 1;
-    TPA_EACH (op, list->ops) {
-        op->parent += op->parent ? shift : 0;
-        TPA_PUSH(linked->arena, linked->ops, *op);
-    }
-    tpa_arena_free(list->arena);
-    return shift;
-}
-
-/* Ops and API calls are timed by different clocks, so a call can seem to start just before the op ahead of
- * it has ended. That op is not around the call, most of which lies beyond it. */
+/* A call can seem to start just before the op ahead of it has ended. That op is not around the call, most of
+ * which lies beyond it. */
 static void leave_ending_ops(tpa_cursor *ops, const tpa_span *call)
 {
-    enum { CLOCK_SKEW = 1000 }; /* nanoseconds */
     while (ops->open.count) {
         int64_t inside = TPA_LAST(ops->open).span->end - call->start;
         if (inside > CLOCK_SKEW || inside >= tpa_duration(call) - inside)
@@ -58,7 +45,7 @@ static void leave_ending_ops(tpa_cursor *ops, const tpa_span *call)
     }
 }
 
-static void place_call(op_list *list, tpa_sweep *sweep, tpa_linked_call *call, int64_t time)
+static void place_call(tpa_op_list *list, tpa_sweep *sweep, tpa_linked_call *call, int64_t time)
 {
     bool is_backward;
     call->phase = tpa_phase_at(sweep->placer->linked, sweep->track, time);
@@ -77,47 +64,62 @@ static bool nests_with_neighbour(const tpa_linked *linked, const tpa_linked_call
            (index && own->span.start < own[-1].span.end);
 }
 
-static void place_thread(void *context, size_t track)
+/* A sweep that starts at such a call finds what one from the thread's start would: no op that is still open
+ * has been left early. */
+static size_t next_fresh_start(const tpa_linked *linked, size_t index)
 {
-    const placement *all = context;
+    const tpa_linked_call *calls = linked->calls.items;
+    while (index && index < linked->calls.count && calls[index].track == calls[index - 1].track &&
+           calls[index].call->span.start - calls[index - 1].call->span.start < CLOCK_SKEW)
+        index++;
+    return index;
+}
+
+static void place_portion(void *context, tpa_portion portion)
+{
+    placement *all = context;
     const tpa_linked *linked = all->placer->linked;
-    const tpa_linked_track *thread = &linked->tracks[track];
-    op_list *list = &all->lists[track];
-    list->arena = tpa_arena_new();
-    tpa_sweep sweep = tpa_sweep_of(list->arena, all->placer, (uint32_t)track);
-    for (size_t i = 0; i < thread->call_count; i++) {
-        tpa_linked_call *call = &linked->calls.items[thread->first_call + i];
+    portion.first = next_fresh_start(linked, portion.first);
+    portion.end = next_fresh_start(linked, portion.end);
+    tpa_op_list list = {tpa_arena_new()};
+    tpa_sweep sweep = {0};
+    for (size_t i = portion.first; i < portion.end; i++) {
+        tpa_linked_call *call = &linked->calls.items[i];
         if (call->kind == TPA_CALL_QUERY && !call->work_count)
             continue;
+        if (!sweep.placer || sweep.track != call->track)
+            sweep = tpa_sweep_of(list.arena, all->placer, call->track);
         const tpa_window *step =
-            tpa_window_at(&linked->step_windows, thread->process, call->call->span.start);
+            tpa_window_at(&linked->step_windows, linked->tracks[call->track].process, call->call->span.start);
         call->step = step ? step->item : 0;
-        place_call(list, &sweep, call, call->call->span.start);
+        place_call(&list, &sweep, call, call->call->span.start);
         call->lost = (call->kind == TPA_CALL_KERNEL || call->kind == TPA_CALL_GRAPH) && !call->work_count &&
                      !call->captured && !nests_with_neighbour(linked, call);
         if (call->lost && call->place.op)
-            list->ops.items[call->place.op - 1].lost_kernels = true;
+            list.ops.items[call->place.op - 1].lost_kernels = true;
     }
+    all->calls[portion.number] = portion;
+    all->lists[portion.number] = list;
 }
 
-static void place_threads(tpa_arena *scratch, tpa_placer *placer)
+static void join_portion(void *context, size_t number)
+{
+    placement *all = context;
+    tpa_linked *linked = all->placer->linked;
+    tpa_op_list *list = &all->lists[number];
+    for (size_t i = all->calls[number].first; i < all->calls[number].end; i++)
+        linked->calls.items[i].place.op = tpa_final_op_number(list, linked->calls.items[i].place.op);
+    tpa_move_ops(linked, list);
+}
+
+static void place_threads(tpa_placer *placer)
 {
     tpa_linked *linked = placer->linked;
-    size_t track_count = linked->trace->tracks.count;
-    placement all = {placer, TPA_NEW(scratch, op_list, track_count)};
-    tpa_parallel(linked->options->threads, track_count, place_thread, &all);
-    size_t op_count = 1;
-    for (size_t track = 0; track < track_count; track++)
-        op_count += all.lists[track].ops.count;
-    TPA_RESERVE(linked->arena, linked->ops, op_count);
+    placement all = {placer};
+    size_t count = tpa_parallel_portions(linked->options->threads, linked->calls.count, place_portion, &all);
     TPA_PUSH(linked->arena, linked->ops, (tpa_op_call){0});
-    for (size_t track = 0; track < track_count; track++) {
-        uint32_t shift = join_ops(linked, &all.lists[track]);
-        for (size_t i = 0; i < linked->tracks[track].call_count; i++) {
-            tpa_place *place = &linked->calls.items[linked->tracks[track].first_call + i].place;
-            place->op += place->op ? shift : 0;
-        }
-    }
+    tpa_make_room_for_ops(linked, all.lists, count);
+    tpa_parallel(linked->options->threads, count, join_portion, &all);
 }
 
 static void place_host_ops(tpa_arena *scratch, tpa_placer *placer, uint32_t track)
@@ -140,7 +142,7 @@ static void place_host_ops(tpa_arena *scratch, tpa_placer *placer, uint32_t trac
 static uint32_t stray_id(const tpa_linked *linked, const tpa_linked_call *call)
 {
     const tpa_track *track = &linked->trace->tracks.items[call->track];
-    if (!call->work_count || track->ops.count)
+    if (!call->work_count)
         return 0;
     uint32_t external = tpa_call_external(track, tpa_call_index(linked, call));
     return external != (uint32_t)tpa_correlation_of(linked, call) ? external : 0;
@@ -155,7 +157,7 @@ static void move_strays_to(tpa_placer *placer, const stray_calls *strays, uint32
 {
     tpa_linked *linked = placer->linked;
     const tpa_track *track = &linked->trace->tracks.items[index];
-    op_list list = {tpa_arena_new()};
+    tpa_op_list list = {tpa_arena_new()};
     tpa_sweep sweep = tpa_sweep_of(list.arena, placer, index);
     uint32_t shift = (uint32_t)linked->ops.count - 1;
     for (size_t i = 0; i < track->ops.count; i++) {
@@ -170,23 +172,40 @@ static void move_strays_to(tpa_placer *placer, const stray_calls *strays, uint32
             TPA_PUSH(linked->arena, linked->moved_calls, (tpa_moved_call){stray - 1, index, op->start});
         }
     }
-    join_ops(linked, &list);
+    tpa_make_room_for_ops(linked, &list, 1);
+    tpa_move_ops(linked, &list);
+}
+
+/* Goes backwards, so that each id's calls are chained in their own order. */
+static void list_strays(const tpa_linked *linked, const tpa_linked_track *thread, stray_calls *strays)
+{
+    for (uint32_t call = thread->first_call + thread->call_count; call > thread->first_call; call--) {
+        uint32_t id = stray_id(linked, &linked->calls.items[call - 1]);
+        uint32_t next = id ? tpa_map_get(&strays->first_with_id, id) : 0;
+        if (next)
+            tpa_map_put(&strays->next_with_id, call, next);
+        if (id)
+            tpa_map_put(&strays->first_with_id, id, call);
+    }
 }
 
 static void place_by_external_id(tpa_arena *scratch, tpa_placer *placer)
 {
     const tpa_linked *linked = placer->linked;
     stray_calls strays = {{.arena = scratch}, {.arena = scratch}};
-    for (uint32_t call = (uint32_t)linked->calls.count; call > 0; call--) {
-        uint32_t id = stray_id(linked, &linked->calls.items[call - 1]);
-        uint32_t next = id ? tpa_map_get(&strays.first_with_id, id) : 0;
-        if (next)
-            tpa_map_put(&strays.next_with_id, call, next);
-        if (id)
-            tpa_map_put(&strays.first_with_id, id, call);
-    }
+    for (size_t track = linked->trace->tracks.count; track-- > 0;)
+        if (!linked->trace->tracks.items[track].ops.count)
+            list_strays(linked, &linked->tracks[track], &strays);
     for (uint32_t track = 0; strays.first_with_id.count && track < linked->trace->tracks.count; track++)
         move_strays_to(placer, &strays, track);
+}
+
+static void place_work(void *context, tpa_portion portion)
+{
+    tpa_work *work = ((tpa_linked *)context)->work.items;
+    for (size_t i = portion.first; i < portion.end; i++)
+        if (work[i].launch)
+            work[i].place = work[i].launch->place;
 }
 
 void tpa_place_calls(tpa_linked *linked, const tpa_spans *backward_roots)
@@ -195,12 +214,10 @@ void tpa_place_calls(tpa_linked *linked, const tpa_spans *backward_roots)
     tpa_placer placer = {linked, backward_roots, .lock = PTHREAD_MUTEX_INITIALIZER,
                          .stack_sources.arena = scratch};
     tpa_find_origins(scratch, &placer);
-    place_threads(scratch, &placer);
+    place_threads(&placer);
     for (uint32_t track = 0; !linked->work.count && track < linked->trace->tracks.count; track++)
         place_host_ops(scratch, &placer, track);
     place_by_external_id(scratch, &placer);
-    TPA_EACH (work, linked->work)
-        if (work->launch)
-            work->place = work->launch->place;
+    tpa_parallel_portions(linked->options->threads, linked->work.count, place_work, linked);
     tpa_arena_free(scratch);
 }

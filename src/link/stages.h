@@ -7,8 +7,8 @@
 #include "tpa/base/text.h"
 #include "tpa/link/cursor.h"
 
-/* Fills the subject's `traits`. Where `notable` is given, it gets by track the spans that are module calls or
- * serving steps. */
+/* Fills the subject's `traits`, and its lane's `block_ends`. Where `notable` is given, it gets by track the
+ * spans that are module calls or serving steps. */
 bool tpa_classify_names(tpa_linked *linked, tpa_subject subject, tpa_spans *notable, tpa_error *error);
 void tpa_find_modules(tpa_linked *linked, const tpa_spans *notable_frames);
 /* Returns the outermost and nested roots of backward work, by track. A root's `args` is its sequence number.
@@ -28,6 +28,17 @@ tpa_linked *tpa_link_host(const tpa_trace *trace, const tpa_link_options *option
 /* The stages of tpa_select. The first leaves a 1 in site_of for each event that it takes. */
 bool tpa_apply_filters(tpa_linked *view, tpa_error *error);
 void tpa_gather_sites(tpa_linked *linked);
+
+/* Why a GPU event has no op, and what stands for that op's name. */
+typedef enum { TPA_NO_LAUNCH, TPA_IN_REPLAY, TPA_OUTSIDE_OPS, TPA_NO_OP_COUNT } tpa_no_op;
+extern const char *const tpa_no_op_names[TPA_NO_OP_COUNT];
+
+static inline tpa_no_op tpa_why_no_op(const tpa_work *work)
+{
+    if (!work->launch)
+        return TPA_NO_LAUNCH;
+    return work->replay ? TPA_IN_REPLAY : TPA_OUTSIDE_OPS;
+}
 
 /* The index of such a share in `shares`, to which it is added if need be. */
 uint32_t tpa_add_share(tpa_linked *linked, tpa_share share);

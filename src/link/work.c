@@ -1,6 +1,9 @@
 /* Listing the GPU events with their kernels and devices. */
 #include "stages.h"
 
+#include "tpa/base/parallel_sort.h"
+#include "tpa/link/lanes.h"
+
 /* ROCm numbers devices its own way, so an id that is not listed takes after those that are. */
 static const tpa_fingerprint *fingerprint_of(const tpa_trace *trace, int64_t id)
 {
@@ -35,52 +38,111 @@ int tpa_by_work_start(const void *a, const void *b, const void *context)
                      (*(const tpa_work *const *)b)->event->span.start);
 }
 
-static void order_by_device(tpa_linked *linked)
+static void find_devices(tpa_linked *linked)
 {
-    TPA_EACH (work, linked->work)
-        TPA_PUSH(linked->work_arena, linked->devices.items[linked->tracks[work->track].device].work, work);
-    TPA_EACH (device, linked->devices)
-        TPA_SORT(device->work, tpa_by_work_start, NULL);
-}
-
-void tpa_gather_work(tpa_linked *linked)
-{
-    size_t total = 0;
-    TPA_EACH (track, linked->trace->tracks)
-        total += track->gpu.count;
-    TPA_RESERVE(linked->work_arena, linked->work, total);
-    tpa_map kernels = {.arena = linked->work_arena};
     uint32_t last_pid = UINT32_MAX;
     TPA_EACH (track, linked->trace->tracks) {
-        uint32_t index = tpa_track_index(linked, track);
-        linked->tracks[index].first_work = (uint32_t)linked->work.count;
+        tpa_linked_track *stream = &linked->tracks[tpa_track_index(linked, track)];
+        stream->first_work = (uint32_t)linked->work.count;
         if (!track->gpu.count)
             continue;
         if (track->pid != last_pid)
             add_device(linked, track->device);
         last_pid = track->pid;
-        linked->tracks[index].device = (uint32_t)linked->devices.count - 1;
-        TPA_EACH (event, track->gpu) {
-            uint64_t key = tpa_pair(event->kind, event->span.name);
-            uint32_t kernel = tpa_map_get(&kernels, key);
-            if (!kernel) {
-                TPA_PUSH(linked->work_arena, linked->kernels, (tpa_kernel){event->span.name, event->kind});
-                tpa_map_put(&kernels, key, kernel = (uint32_t)linked->kernels.count);
-            }
-            TPA_PUSH(linked->work_arena, linked->work,
-                     (tpa_work){.event = event, .track = index, .kernel = kernel - 1});
-        }
+        stream->device = (uint32_t)linked->devices.count - 1;
+        linked->work.count += track->gpu.count;
+        TPA_LAST(linked->devices).work.count += track->gpu.count;
     }
-    order_by_device(linked);
 }
+
+/* Distinct kernels, in the order of their first events. */
+typedef struct {
+    tpa_map numbers; /* plus one */
+    TPA_VEC(tpa_kernel) list;
+} kernel_set;
+
+static uint32_t number_of(kernel_set *set, tpa_kernel kernel)
+{
+    uint64_t key = tpa_pair(kernel.kind, kernel.name);
+    uint32_t number = tpa_map_get(&set->numbers, key);
+    if (!number) {
+        TPA_PUSH(set->numbers.arena, set->list, kernel);
+        tpa_map_put(&set->numbers, key, number = (uint32_t)set->list.count);
+    }
+    return number - 1;
+}
+
+/* Each portion numbers the kernels its own way at first. */
+typedef struct {
+    tpa_linked *linked;
+    kernel_set kernels[TPA_MOST_PORTIONS];
+    tpa_indices final_numbers[TPA_MOST_PORTIONS];
+    const tpa_work **by_device; /* beside the work, as a device's tracks stand together */
+} gatherer;
+
+static void list_work(void *context, tpa_lane_piece piece)
+{
+    gatherer *g = context;
+    kernel_set *kernels = &g->kernels[piece.portion];
+    if (!kernels->numbers.arena)
+        kernels->numbers.arena = tpa_arena_new();
+    const tpa_gpu_event *events = g->linked->trace->tracks.items[piece.track].gpu.items;
+    tpa_work *work = g->linked->work.items + g->linked->tracks[piece.track].first_work;
+    for (size_t i = piece.first; i < piece.end; i++)
+        work[i] = (tpa_work){.event = &events[i],
+                             .track = piece.track,
+                             .kernel = number_of(kernels, (tpa_kernel){events[i].span.name, events[i].kind})};
+}
+
+static void join_kernels(tpa_arena *scratch, gatherer *g)
+{
+    kernel_set all = {.numbers.arena = scratch};
+    for (size_t i = 0; i < TPA_MOST_PORTIONS; i++) {
+        TPA_EACH (kernel, g->kernels[i].list)
+            TPA_PUSH(scratch, g->final_numbers[i], number_of(&all, *kernel));
+        tpa_arena_free(g->kernels[i].numbers.arena);
+    }
+    TPA_EACH (kernel, all.list)
+        TPA_PUSH(g->linked->work_arena, g->linked->kernels, *kernel);
+}
+
+static void finish_work(void *context, tpa_lane_piece piece)
+{
+    const gatherer *g = context;
+    size_t before = g->linked->tracks[piece.track].first_work;
+    for (size_t i = before + piece.first; i < before + piece.end; i++) {
+        tpa_work *work = &g->linked->work.items[i];
+        work->kernel = g->final_numbers[piece.portion].items[work->kernel];
+        g->by_device[i] = work;
+    }
+}
+
+void tpa_gather_work(tpa_linked *linked)
+{
+    find_devices(linked);
+    TPA_RESERVE(linked->work_arena, linked->work, linked->work.count);
+    gatherer g = {linked,
+                  .by_device = tpa_resize(linked->work_arena, NULL, linked->work.count, sizeof(void *))};
+    tpa_arena *scratch = tpa_arena_new();
+    tpa_parallel_lane(linked, TPA_LANE_GPU, list_work, &g);
+    join_kernels(scratch, &g);
+    tpa_parallel_lane(linked, TPA_LANE_GPU, finish_work, &g);
+    tpa_arena_free(scratch);
+    TPA_EACH (device, linked->devices) {
+        device->work.items = g.by_device;
+        g.by_device += device->work.count;
+        TPA_PARALLEL_SORT(linked->options->threads, device->work, tpa_by_work_start, NULL);
+    }
+}
+
+const char *const tpa_no_op_names[] = {
+    [TPA_NO_LAUNCH] = "(no launch)", [TPA_IN_REPLAY] = "(graph replay)", [TPA_OUTSIDE_OPS] = "(no op)"};
 
 const char *tpa_op_name_of(const tpa_linked *linked, const tpa_work *work)
 {
     if (work->place.op)
         return tpa_text_of(linked, linked->ops.items[work->place.op].name);
-    if (!work->launch)
-        return "(no launch)";
-    return work->replay ? "(graph replay)" : "(no op)";
+    return tpa_no_op_names[tpa_why_no_op(work)];
 }
 
 const char *tpa_shapes_of(tpa_arena *arena, const tpa_linked *linked, uint32_t args)

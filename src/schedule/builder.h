@@ -56,7 +56,6 @@ typedef struct {
     uint32_t *queue_places;
     uint32_t *issue_nodes;      /* by work: its launch, or the stream's latest before it; 0 for none */
     tpa_indices by_end;         /* work */
-    size_t end_hint;            /* where the last search of by_end ended */
     tpa_indices recent_streams; /* the tracks that were last given work, the latest first */
     TPA_VEC(const tpa_sync *) records;
     tpa_indices record_tracks;

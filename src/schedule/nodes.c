@@ -1,6 +1,9 @@
 /* Adding nodes, and finding the GPU events that have them. */
 #include "builder.h"
 
+#include "tpa/base/parallel_sort.h"
+#include "tpa/base/search.h"
+
 #include <assert.h>
 #include <string.h>
 
@@ -45,33 +48,26 @@ void tpa_order_by_end(tpa_arena *arena, tpa_builder *b)
     TPA_RESERVE(arena, b->by_end, b->linked->work.count);
     for (uint32_t i = 0; i < b->linked->work.count; i++)
         TPA_PUSH(arena, b->by_end, i);
-    TPA_SORT(b->by_end, by_end, b);
+    TPA_PARALLEL_SORT(b->linked->options->threads, b->by_end, by_end, b);
 }
 
-static size_t count_ended_by(tpa_builder *b, int64_t time)
+typedef struct {
+    const tpa_builder *builder;
+    int64_t time;
+} deadline;
+
+static bool ends_by(const void *work, const void *key)
 {
-    /* Searches move forward in small steps, so try near the last one first. */
-    enum { NEARBY = 16 };
-    size_t low = 0, high = b->by_end.count;
-    if (b->end_hint >= NEARBY && tpa_span_of(b, b->by_end.items[b->end_hint - NEARBY])->end <= time)
-        low = b->end_hint - NEARBY;
-    if (b->end_hint + NEARBY < high && tpa_span_of(b, b->by_end.items[b->end_hint + NEARBY])->end > time)
-        high = b->end_hint + NEARBY;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (tpa_span_of(b, b->by_end.items[middle])->end <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return b->end_hint = low;
+    const deadline *by = key;
+    return tpa_span_of(by->builder, *(const uint32_t *)work)->end <= by->time;
 }
 
 uint32_t tpa_last_to_end(tpa_builder *b, int64_t after, int64_t until, uint32_t except)
 {
     /* Keeps the search linear. Only skewed clocks put events that are not yet issued in its way. */
     enum { MOST_TRIED = 32 };
-    size_t place = count_ended_by(b, until);
+    size_t place = tpa_count_preceding(b->by_end.items, b->by_end.count, sizeof(uint32_t), ends_by,
+                                       &(deadline){b, until});
     for (size_t tried = 0; place > 0 && tried < MOST_TRIED; tried++) {
         uint32_t work = b->by_end.items[--place];
         if (tpa_span_of(b, work)->end <= after)

@@ -16,8 +16,12 @@ typedef struct {
 
 typedef void tpa_portion_task(void *context, tpa_portion portion);
 
-/* Divides the indices below `count` into portions, one at least, and runs the task on each. */
-void tpa_parallel_portions(tpa_threads *threads, size_t count, tpa_portion_task *task, void *context);
+/* Divides the indices below `count` into portions, one at least, and runs the task on each. Returns how many
+ * there are. */
+size_t tpa_parallel_portions(tpa_threads *threads, size_t count, tpa_portion_task *task, void *context);
+
+/* Has the system back a new block with memory, which takes one thread longer than filling it does. */
+void tpa_fault_in(tpa_threads *threads, void *block, size_t bytes);
 
 typedef void tpa_stage(void *context);
 

@@ -23,6 +23,10 @@ typedef int tpa_compare(const void *a, const void *b, const void *context);
 void tpa_sort(void *items, size_t count, size_t size, tpa_compare *compare, const void *context);
 #define TPA_SORT(vec, compare, context) \
     tpa_sort((vec).items, (vec).count, sizeof(__typeof__(*(vec).items)), compare, context)
+/* Sorts neighbouring runs, each of which is in order and not empty. `bounds` has their starts, then the end.
+ */
+void tpa_merge_runs(char *const *bounds, size_t run_count, size_t size, tpa_compare *compare,
+                    const void *context);
 #define TPA_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* Orders any struct whose first member is an int64_t. */

@@ -12,8 +12,9 @@ typedef struct {
 /* The spans of one lane that are open at a time, outermost first. Time may only move forward. */
 typedef struct {
     tpa_arena *arena;
-    const char *next, *end;
-    size_t size;
+    const char *spans;
+    size_t count, size, next;
+    const int64_t *block_ends; /* as in tpa_linked_track; may be NULL */
     TPA_VEC(tpa_open_span) open;
 } tpa_cursor;
 

@@ -32,9 +32,15 @@ typedef struct tpa_link_options {
 /* A track's number takes this many bits in the structs of which there is one per event. */
 enum { TPA_TRACK_BITS = 20 };
 
+/* Most frames and ops lie between two launches. A cursor skips them in blocks of this many. */
+enum { TPA_SPANS_PER_BLOCK = 16 };
+
+_Static_assert(TPA_LANE_FRAMES == 0 && TPA_LANE_OPS == 1, "the lanes that have blocks come first");
+
 typedef struct {
-    uint32_t process;                /* the first track that has this pid */
-    uint32_t first_call, call_count; /* its calls, work and modules are ranges of the linked vectors */
+    int64_t *block_ends[TPA_LANE_OPS + 1]; /* by lane: the latest end in each whole block */
+    uint32_t process;                      /* the first track that has this pid */
+    uint32_t first_call, call_count;       /* its calls, work and modules are ranges of the linked vectors */
     uint32_t first_work, first_module, module_count;
     uint32_t device;
     bool is_autograd;
