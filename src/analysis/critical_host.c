@@ -4,6 +4,7 @@
 #include "tpa/analysis/columns.h"
 #include "tpa/base/sort.h"
 #include "tpa/link/cursor.h"
+#include "tpa/link/lanes.h"
 
 /* critical_path.c adds the rows of the GPU. */
 static const tpa_column op_columns[] = {
@@ -54,46 +55,77 @@ typedef struct {
 } name_sums;
 
 typedef struct {
+    tpa_map positions; /* plus one */
+    TPA_VEC(name_sums) list;
+} name_set;
+
+/* The ops and the calls are each tallied in portions. */
+typedef struct {
     const tpa_walked_path *path;
-    const tpa_cover *own, *own_warm; /* by leader */
-    tpa_map positions;
-    TPA_VEC(name_sums) names;
+    tpa_path_host host;
+    const tpa_cover *own_warm; /* by leader */
+    name_set of_ops[TPA_MOST_PORTIONS], of_calls[TPA_MOST_PORTIONS];
 } host_tally;
 
-/* Adds the event's time on the path from `start` on, and returns it. */
-static tpa_warm_sum tally(host_tally *t, const tpa_schema *schema, uint32_t track, const tpa_span *span,
-                          int64_t start)
+static void add_to_name(name_set *set, const name_sums *part)
 {
-    uint32_t leader = t->path->schedule->leader[track];
-    host_event event = {span, track, {tpa_covered(&t->own[leader], start, span->end)}};
-    if (!event.time.all)
-        return event.time;
-    event.time.warm = tpa_covered(&t->own_warm[leader], start, span->end);
-    uint64_t key = tpa_pair(span->name, schema == &tpa_critical_calls_schema);
-    uint32_t position = tpa_map_get(&t->positions, key);
-    if (!position || position > t->names.count) {
-        TPA_PUSH(t->path->job->arena, t->names, (name_sums){schema, event});
-        tpa_map_put(&t->positions, key, position = (uint32_t)t->names.count);
+    uint64_t key = tpa_pair(part->longest.span->name, part->schema == &tpa_critical_calls_schema);
+    uint32_t position = tpa_map_get(&set->positions, key);
+    if (!position || position > set->list.count) {
+        if (!set->positions.arena)
+            set->positions.arena = tpa_arena_new();
+        TPA_PUSH(set->positions.arena, set->list, *part);
+        tpa_map_put(&set->positions, key, (uint32_t)set->list.count);
+        return;
     }
-    name_sums *sums = &t->names.items[position - 1];
-    tpa_warm_add(&sums->count, 1, event.time.warm > 0);
-    sums->time.all += event.time.all;
-    sums->time.warm += event.time.warm;
-    bool is_longer =
-        sums->time.warm ? event.time.warm > sums->longest.time.warm : event.time.all > sums->longest.time.all;
-    if (is_longer)
-        sums->longest = event;
-    return event.time;
+    name_sums *sums = &set->list.items[position - 1];
+    tpa_warm_merge(&sums->count, part->count);
+    tpa_warm_merge(&sums->time, part->time);
+    tpa_warm_sum time = part->longest.time;
+    if (sums->time.warm ? time.warm > sums->longest.time.warm : time.all > sums->longest.time.all)
+        sums->longest = part->longest;
 }
 
-static void tally_calls(host_tally *t, uint32_t track)
+/* The event has its time on the path from `start` on, but not yet the warm part of that. */
+static void tally(const host_tally *t, name_set *set, const tpa_schema *schema, host_event event,
+                  int64_t start)
 {
-    int64_t reach = INT64_MIN;
-    TPA_EACH (call, t->path->job->linked->trace->tracks.items[track].calls) {
-        if (call->span.start < reach)
-            continue;
-        reach = call->span.end;
-        tally(t, &tpa_critical_calls_schema, track, &call->span, call->span.start);
+    event.time.warm =
+        tpa_covered(&t->own_warm[t->path->schedule->leader[event.track]], start, event.span->end);
+    add_to_name(set, &(name_sums){schema, event, .count = {1, event.time.warm > 0}, .time = event.time});
+}
+
+static void tally_ops(void *context, tpa_portion portion)
+{
+    host_tally *t = context;
+    for (size_t i = portion.first; i < portion.end; i++) {
+        const tpa_path_op *item = &t->host.ops.items[i];
+        tally(t, &t->of_ops[portion.number], &tpa_critical_ops_schema,
+              (host_event){&item->op->span, item->track, {item->time}}, item->start);
+    }
+}
+
+static void tally_calls(void *context, tpa_lane_piece piece)
+{
+    host_tally *t = context;
+    const tpa_cover *own = &t->host.own[t->path->schedule->leader[piece.track]];
+    if (!own->count)
+        return;
+    tpa_outermost calls = tpa_outermost_of(t->path->job->linked, TPA_LANE_CALLS, piece);
+    for (const tpa_span *call; (call = tpa_next_outermost(&calls));) {
+        int64_t time = tpa_covered(own, call->start, call->end);
+        if (time)
+            tally(t, &t->of_calls[piece.portion], &tpa_critical_calls_schema,
+                  (host_event){call, piece.track, {time}}, call->start);
+    }
+}
+
+static void merge_names(name_set *all, name_set *portions)
+{
+    for (name_set *portion = portions; portion < portions + TPA_MOST_PORTIONS; portion++) {
+        TPA_EACH (part, portion->list)
+            add_to_name(all, part);
+        tpa_arena_free(portion->positions.arena);
     }
 }
 
@@ -137,20 +169,20 @@ tpa_warm_sum tpa_add_critical_host(const tpa_walked_path *path)
         own_warm[track] = tpa_cover_without(arena, &host.own[track], &cold);
     }
 
-    host_tally t = {path, host.own, own_warm, {.arena = arena}};
+    host_tally t = {path, host, own_warm};
+    name_set names = {.positions.arena = arena};
+    tpa_parallel_portions(path->job->options->threads, host.ops.count, tally_ops, &t);
+    merge_names(&names, t.of_ops);
     tpa_warm_sum in_ops = {0};
-    TPA_EACH (item, host.ops) {
-        tpa_warm_sum time = tally(&t, &tpa_critical_ops_schema, item->track, &item->op->span, item->start);
-        in_ops = (tpa_warm_sum){in_ops.all + time.all, in_ops.warm + time.warm};
-    }
-    for (uint32_t track = 0; track < linked->trace->tracks.count; track++)
-        if (host.own[path->schedule->leader[track]].count)
-            tally_calls(&t, track);
+    TPA_EACH (sums, names.list)
+        tpa_warm_merge(&in_ops, sums->time);
+    tpa_parallel_lane(linked, TPA_LANE_CALLS, tally_calls, &t);
+    merge_names(&names, t.of_calls);
 
-    TPA_SORT(t.names, by_place_of_longest, NULL);
+    TPA_SORT(names.list, by_place_of_longest, NULL);
     tpa_stacks stacks = {0};
-    TPA_EACH (sums, t.names) {
-        if (sums == t.names.items || sums->longest.track != sums[-1].longest.track)
+    TPA_EACH (sums, names.list) {
+        if (sums == names.list.items || sums->longest.track != sums[-1].longest.track)
             stacks = tpa_stacks_of(arena, linked, sums->longest.track);
         add_row(path, sums, &stacks);
     }

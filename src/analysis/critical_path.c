@@ -25,88 +25,7 @@ static const tpa_schema critical_path = {"critical_path", "Critical path",
                                          "The chain of work that set the elapsed time",
                                          TPA_COLUMNS(class_columns), TPA_DIFFED};
 
-/* A kernel under an op. */
-typedef struct {
-    const tpa_work *longest;
-    int64_t longest_time;
-    tpa_path_class path_class;
-    tpa_warm_sum count, time;
-} kernel_sums;
-
-typedef struct {
-    tpa_walked_path path;
-    int64_t all[TPA_PATH_CLASS_COUNT], warm[TPA_PATH_CLASS_COUNT];
-    tpa_map positions;
-    TPA_VEC(kernel_sums) kernels;
-    tpa_resumption resumption; /* of the leg that was walked last */
-} path_sums;
-
-static uint32_t op_name_of(const tpa_linked *linked, const tpa_work *work)
-{
-    return linked->ops.items[work->owner ? work->owner : work->place.op].name;
-}
-
-/* The events of misordered replays share one row, as their own times mean nothing. */
-static void tally_kernel(path_sums *sums, const tpa_leg *leg)
-{
-    const tpa_linked *linked = sums->path.job->linked;
-    const tpa_work *work = &linked->work.items[leg->subject];
-    tpa_path_class path_class = tpa_class_of_leg(sums->path.schedule, leg);
-    uint64_t key = tpa_is_timing_reliable(linked, work) ? tpa_pair(work->kernel + 1, op_name_of(linked, work))
-                                                        : path_class;
-    uint32_t position = tpa_map_get(&sums->positions, key);
-    if (!position || position > sums->kernels.count) {
-        TPA_PUSH(sums->path.job->arena, sums->kernels, (kernel_sums){.path_class = path_class});
-        tpa_map_put(&sums->positions, key, position = (uint32_t)sums->kernels.count);
-    }
-    kernel_sums *kernel = &sums->kernels.items[position - 1];
-    int64_t time = leg->end - leg->start, warm = tpa_covered(&sums->path.warm, leg->start, leg->end);
-    tpa_warm_add(&kernel->count, 1, warm > 0);
-    kernel->time.all += time;
-    kernel->time.warm += warm;
-    sums->all[path_class] += time;
-    sums->warm[path_class] += warm;
-    if (time > kernel->longest_time) {
-        kernel->longest = work;
-        kernel->longest_time = time;
-    }
-}
-
-static void add_warm_classes(path_sums *sums, const tpa_leg *leg)
-{
-    const tpa_cover *warm = &sums->path.warm;
-    for (size_t i = TPA_FIRST_ABOVE(*warm, leg->end - 1); i-- > 0 && warm->items[i].end > leg->start;) {
-        tpa_leg part = *leg;
-        part.start = tpa_max(leg->start, warm->items[i].start);
-        part.end = tpa_min(leg->end, warm->items[i].end);
-        tpa_add_leg_classes(sums->path.schedule, &part, sums->warm);
-    }
-}
-
-static int64_t hideable_time(const path_sums *sums)
-{
-    return sums->all[TPA_PATH_HOST] + sums->all[TPA_PATH_LAUNCH_DELAY] + sums->all[TPA_PATH_SYNC_DELAY];
-}
-
-static void add_leg(void *context, const tpa_leg *leg)
-{
-    path_sums *sums = context;
-    if (leg->kind == TPA_EDGE_RUN) {
-        tally_kernel(sums, leg);
-        sums->resumption = (tpa_resumption){&sums->path.job->linked->work.items[leg->subject]};
-        return;
-    }
-    int64_t before = hideable_time(sums);
-    tpa_add_leg_classes(sums->path.schedule, leg, sums->all);
-    add_warm_classes(sums, leg);
-    sums->resumption.host_time += hideable_time(sums) - before;
-    if (!leg->on_gpu) {
-        TPA_PUSH(sums->path.job->arena, sums->path.host_legs, *leg);
-        TPA_PUSH(sums->path.job->arena, sums->path.resumptions, sums->resumption);
-    }
-}
-
-static void add_kernel(const tpa_walked_path *path, const kernel_sums *sums)
+static void add_kernel(const tpa_walked_path *path, const tpa_path_kernel *sums)
 {
     const tpa_linked *linked = path->job->linked;
     const tpa_work *work = sums->longest;
@@ -114,7 +33,7 @@ static void add_kernel(const tpa_walked_path *path, const kernel_sums *sums)
     tpa_put_text(row, "class", tpa_path_class_name(sums->path_class));
     if (tpa_is_timing_reliable(linked, work)) {
         tpa_put_kernel(row, linked, work->kernel);
-        tpa_put_text(row, "op", tpa_text_of(linked, op_name_of(linked, work)));
+        tpa_put_text(row, "op", tpa_text_of(linked, tpa_owner_name_of(linked, work)));
         tpa_put_text(row, "module", tpa_module_path(linked, work->place.module, TPA_BY_TYPE));
         tpa_put_text(row, "source", tpa_source_text(path->job->arena, linked, work->place.source));
     } else {
@@ -126,22 +45,22 @@ static void add_kernel(const tpa_walked_path *path, const kernel_sums *sums)
 }
 
 /* Returns the path's length. */
-static tpa_warm_sum add_classes(const path_sums *sums, tpa_warm_sum in_ops)
+static tpa_warm_sum add_classes(const tpa_walked_path *path, tpa_warm_sum in_ops)
 {
     tpa_warm_sum elapsed = {0};
     for (tpa_path_class path_class = 0; path_class < TPA_PATH_CLASS_COUNT; path_class++) {
-        tpa_warm_sum time = {sums->all[path_class], sums->warm[path_class]};
+        tpa_warm_sum time = {path->time.all[path_class], path->time.warm[path_class]};
         if (!time.all)
             continue;
-        tpa_row row = tpa_job_row(sums->path.job, &critical_path);
+        tpa_row row = tpa_job_row(path->job, &critical_path);
         tpa_put_text(row, "class", tpa_path_class_name(path_class));
         tpa_put(row, "rank_sum_us", time.all);
-        TPA_PUT_WARM(row, &sums->path.warm, "time_us", time);
+        TPA_PUT_WARM(row, &path->warm, "time_us", time);
         if (path_class == TPA_PATH_HOST)
-            TPA_PUT_WARM(row, &sums->path.warm, "untraced_us",
+            TPA_PUT_WARM(row, &path->warm, "untraced_us",
                          ((tpa_warm_sum){time.all - in_ops.all, time.warm - in_ops.warm}));
         tpa_row_commit(row);
-        elapsed = (tpa_warm_sum){elapsed.all + time.all, elapsed.warm + time.warm};
+        tpa_warm_merge(&elapsed, time);
     }
     return elapsed;
 }
@@ -187,39 +106,39 @@ static int64_t host_extent(const tpa_linked *linked)
 /* Two pairs of stages run side by side. The second of each has a job of its own: the same but for its arena.
  */
 typedef struct {
-    path_sums sums;
+    tpa_walked_path path;
     tpa_job second_job;
     bool joins_ranks;
+    tpa_path_walk *walk;
 } path_stages;
 
 static void walk_path(void *context)
 {
-    path_sums *sums = &((path_stages *)context)->sums;
-    tpa_walk_critical_path(sums->path.schedule, add_leg, sums);
-    tpa_reverse_path(sums->path.host_legs);
+    path_stages *stages = context;
+    stages->walk = tpa_walk_path(&stages->path);
 }
 
 static void save_collectives(void *context)
 {
     path_stages *stages = context;
     if (stages->joins_ranks)
-        tpa_save_collectives(&stages->second_job, stages->sums.path.schedule);
+        tpa_save_collectives(&stages->second_job, stages->path.schedule);
 }
 
 static void add_ops_and_classes(void *context)
 {
-    const path_sums *sums = &((path_stages *)context)->sums;
-    TPA_EACH (kernel, sums->kernels)
-        add_kernel(&sums->path, kernel);
-    tpa_warm_sum elapsed = add_classes(sums, tpa_add_critical_host(&sums->path));
-    add_rest(&sums->path, elapsed);
-    tpa_put(tpa_summary(sums->path.job->report), "elapsed_us", elapsed.all);
+    const tpa_walked_path *path = &((path_stages *)context)->path;
+    TPA_EACH (kernel, path->kernels)
+        add_kernel(path, kernel);
+    tpa_warm_sum elapsed = add_classes(path, tpa_add_critical_host(path));
+    add_rest(path, elapsed);
+    tpa_put(tpa_summary(path->job->report), "elapsed_us", elapsed.all);
 }
 
 static void add_syncs(void *context)
 {
     path_stages *stages = context;
-    tpa_walked_path path = stages->sums.path;
+    tpa_walked_path path = stages->path;
     path.job = &stages->second_job;
     tpa_add_syncs(&path);
 }
@@ -233,11 +152,11 @@ static void run(tpa_job *job)
     bool joins_ranks = tpa_has_collectives(job->linked);
     tpa_schedule *schedule =
         (joins_ranks ? tpa_schedule_build : tpa_schedule_build_for_path)(job->arena, job->linked);
-    path_stages stages = {
-        {{job, schedule, tpa_warm_periods(job)}, .positions.arena = job->arena}, *job, joins_ranks};
+    path_stages stages = {{job, schedule, tpa_warm_periods(job)}, *job, joins_ranks};
     stages.second_job.arena = tpa_arena_branch(job->arena);
     TPA_SIDE_BY_SIDE(job->options->threads, &stages, walk_path, save_collectives);
     tpa_schedule_release_graph(schedule);
+    tpa_finish_walk(stages.walk);
 
     /* Threads may fill different tables of a report, but not add them. */
     for (tpa_schemas table = tpa_critical_path_analysis.tables; *table; table++)

@@ -11,14 +11,44 @@ typedef struct {
     int64_t host_time;    /* until then, apart from data loading, the profiler and start-up */
 } tpa_resumption;
 
+/* A kernel under an op. */
+typedef struct {
+    uint64_t key;
+    const tpa_work *longest;
+    int64_t longest_time;
+    tpa_path_class path_class;
+    tpa_warm_sum count, time;
+} tpa_path_kernel;
+
+typedef TPA_VEC(tpa_path_kernel) tpa_path_kernels;
+
+typedef struct {
+    int64_t all[TPA_PATH_CLASS_COUNT], warm[TPA_PATH_CLASS_COUNT];
+} tpa_class_times;
+
 /* What is kept of the path once the graph is gone. */
 typedef struct {
     tpa_job *job;
     const tpa_schedule *schedule;
     tpa_cover warm;
-    tpa_path host_legs;                  /* in time order */
-    TPA_VEC(tpa_resumption) resumptions; /* beside them, but last first */
+    /* Set by the walk: */
+    tpa_class_times time;
+    tpa_path_kernels kernels;
+    tpa_path host_legs;          /* in time order */
+    tpa_resumption *resumptions; /* beside them */
 } tpa_walked_path;
+
+typedef struct tpa_path_walk tpa_path_walk;
+
+/* Only the first half needs the graph, so freeing that makes room for the second, which fills the path. */
+tpa_path_walk *tpa_walk_path(tpa_walked_path *path);
+void tpa_finish_walk(tpa_path_walk *walk);
+
+/* The op that a kernel is listed under. */
+static inline uint32_t tpa_owner_name_of(const tpa_linked *linked, const tpa_work *work)
+{
+    return linked->ops.items[work->owner ? work->owner : work->place.op].name;
+}
 
 extern const tpa_analysis tpa_critical_path_analysis;
 extern const tpa_schema tpa_critical_ops_schema, tpa_critical_calls_schema, tpa_syncs_schema;

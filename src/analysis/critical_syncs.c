@@ -49,7 +49,7 @@ static int64_t stall_after(const tpa_walked_path *path, tpa_cover *busy, const t
     size_t leg = TPA_FIRST_ABOVE(path->host_legs, released - 1);
     if (wait->queue_was_full || leg == path->host_legs.count || path->host_legs.items[leg].start != released)
         return 0;
-    tpa_resumption next = path->resumptions.items[path->host_legs.count - 1 - leg];
+    tpa_resumption next = path->resumptions[leg];
     if (!next.work || !wait->blocked)
         return 0;
     return tpa_min(tpa_min(next.host_time, wait->blocked), idle_before(path->job, busy, next.work, released));

@@ -32,6 +32,12 @@ static inline void tpa_warm_add(tpa_warm_sum *sum, int64_t amount, bool is_warm)
         sum->warm += amount;
 }
 
+static inline void tpa_warm_merge(tpa_warm_sum *sum, tpa_warm_sum part)
+{
+    sum->all += part.all;
+    sum->warm += part.warm;
+}
+
 static inline void tpa_put_warm_sum(tpa_row row, const tpa_cover *warm, const char *key, const char *warm_key,
                                     tpa_warm_sum sum)
 {

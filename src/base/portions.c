@@ -1,8 +1,5 @@
 #include "tpa/base/portions.h"
 
-/* Fewer items take about as long as waking a thread does. */
-enum { SMALLEST_PORTION = 2048 };
-
 typedef struct {
     tpa_portion_task *task;
     void *context;
@@ -18,7 +15,7 @@ static void run_portion(void *context, size_t number)
 
 size_t tpa_parallel_portions(tpa_threads *threads, size_t count, tpa_portion_task *task, void *context)
 {
-    size_t portions = count < SMALLEST_PORTION ? 1 : count / SMALLEST_PORTION;
+    size_t portions = count < TPA_SMALLEST_PORTION ? 1 : count / TPA_SMALLEST_PORTION;
     divided_loop loop = {task, context, count, portions < TPA_MOST_PORTIONS ? portions : TPA_MOST_PORTIONS};
     tpa_parallel(threads, loop.portion_count, run_portion, &loop);
     return loop.portion_count;

@@ -1,6 +1,8 @@
 /* Grouping replayed events into replays, and replays into distinct graphs. */
 #include "graphs.h"
 
+#include "tpa/base/parallel_sort.h"
+
 #include <math.h>
 
 enum { NODE_KINDS = TPA_MEMSET + 1 };
@@ -26,7 +28,7 @@ static void gather_replays(tpa_linked *linked)
     for (uint32_t i = 0; i < linked->work.count; i++)
         if (is_replayed(linked, &linked->work.items[i]))
             TPA_PUSH(linked->arena, linked->replayed, i);
-    TPA_SORT(linked->replayed, by_launch_and_start, linked->work.items);
+    TPA_PARALLEL_SORT(linked->options->threads, linked->replayed, by_launch_and_start, linked->work.items);
     TPA_PUSH(linked->arena, linked->replays, (tpa_replay){0});
     for (uint32_t i = 0; i < linked->replayed.count; i++) {
         tpa_work *work = &linked->work.items[linked->replayed.items[i]];

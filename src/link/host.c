@@ -13,7 +13,7 @@ static void describe_tracks(tpa_linked *linked)
     for (uint32_t i = 0; i < trace->tracks.count; i++) {
         bool same_process = i && trace->tracks.items[i].pid == trace->tracks.items[i - 1].pid;
         linked->tracks[i].process = same_process ? linked->tracks[i - 1].process : i;
-        for (tpa_lane lane = TPA_LANE_FRAMES; lane <= TPA_LANE_OPS; lane++) {
+        for (tpa_lane lane = TPA_LANE_FRAMES; lane <= TPA_LANE_CALLS; lane++) {
             size_t block_count = trace->tracks.items[i].lanes[lane].count / TPA_SPANS_PER_BLOCK;
             if (block_count)
                 linked->tracks[i].block_ends[lane] =

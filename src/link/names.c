@@ -59,7 +59,7 @@ static void classify_piece(void *context, tpa_lane_piece piece)
     tpa_lane lane = lanes[c->subject];
     size_t size = tpa_lane_size(lane);
     const char *spans = c->linked->trace->tracks.items[piece.track].lanes[lane].items;
-    int64_t *block_ends = lane <= TPA_LANE_OPS ? c->linked->tracks[piece.track].block_ends[lane] : NULL;
+    int64_t *block_ends = lane <= TPA_LANE_CALLS ? c->linked->tracks[piece.track].block_ends[lane] : NULL;
     int64_t block_end = INT64_MIN;
     for (size_t i = piece.first; i < piece.end; i++) {
         const tpa_span *span = (const tpa_span *)(spans + i * size);

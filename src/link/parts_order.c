@@ -1,6 +1,8 @@
 /* Putting GPU events in the order in which the model's code ran them, forward and backward apart. */
 #include "parts_roles.h"
 
+#include "tpa/base/parallel_sort.h"
+
 typedef enum { FORWARD, RECOMPUTED, BACKWARD, DIRECTION_COUNT, OUTSIDE = DIRECTION_COUNT } direction;
 
 typedef struct {
@@ -38,7 +40,7 @@ static launch_order order_by_launch(const orderer *o, const tpa_linked_device *d
             for (uint32_t at = 0; at < replay->count; at++)
                 TPA_PUSH(o->scratch, order, (launched){time, linked->replayed.items[replay->first + at]});
     }
-    TPA_SORT(order, tpa_by_leading_integer, NULL);
+    TPA_PARALLEL_SORT(linked->options->threads, order, tpa_by_leading_integer, NULL);
     return order;
 }
 

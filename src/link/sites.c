@@ -141,8 +141,6 @@ void tpa_gather_sites(tpa_linked *linked)
         join_portion(linked, &g.sites[i], g.work[i], &all, counted);
         tpa_arena_free(g.sites[i].arena);
     }
-    TPA_RESERVE(linked->arena, linked->selected.sites, all.list.count);
-    TPA_EACH (site, all.list)
-        TPA_PUSH(linked->arena, linked->selected.sites, *site);
+    TPA_APPEND(linked->arena, linked->selected.sites, all.list);
     tpa_arena_free(all.arena);
 }

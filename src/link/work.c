@@ -102,8 +102,7 @@ static void join_kernels(tpa_arena *scratch, gatherer *g)
             TPA_PUSH(scratch, g->final_numbers[i], number_of(&all, *kernel));
         tpa_arena_free(g->kernels[i].numbers.arena);
     }
-    TPA_EACH (kernel, all.list)
-        TPA_PUSH(g->linked->work_arena, g->linked->kernels, *kernel);
+    TPA_APPEND(g->linked->work_arena, g->linked->kernels, all.list);
 }
 
 static void finish_work(void *context, tpa_lane_piece piece)

@@ -6,6 +6,7 @@
 #define TPA_SCHEDULE_BUILDER_H
 
 #include "tpa/base/sort.h"
+#include "tpa/link/timing.h"
 #include "tpa/schedule/idle.h"
 #include "tpa/schedule/schedule.h"
 
@@ -80,6 +81,14 @@ static inline int64_t tpa_node_time(const tpa_builder *b, uint32_t node)
     return b->schedule->graph.nodes.items[node].time;
 }
 
+/* Under dependent launch a kernel starts early, and waits inside for the one before it. Making it faster
+ * does not shorten that wait. */
+static inline int64_t tpa_effective_start(const tpa_linked *linked, const tpa_work *work)
+{
+    int64_t exclusive = tpa_exclusive_time(linked, work);
+    return exclusive ? work->event->span.end - exclusive : work->event->span.start;
+}
+
 static inline void tpa_consider(tpa_builder *b, uint32_t from, int64_t least_delay, tpa_edge_kind kind)
 {
     TPA_PUSH(b->scratch, b->candidates, (tpa_candidate){least_delay, from, kind});
@@ -142,8 +151,21 @@ tpa_sleep tpa_sleep_before(const tpa_builder *b, uint32_t track, int64_t time);
 
 /* intervals.c */
 
+/* The work of an interval that matters to its length. */
+typedef struct {
+    const tpa_work *first; /* NULL when there is none, or when the interval needs no start */
+    tpa_indices last;      /* any of which may end last in a replay */
+} tpa_bounding_work;
+
+typedef struct {
+    tpa_bounding_work selection;
+    tpa_bounding_work *steps, *serving_steps; /* NULL unless they were asked for */
+} tpa_launched_work;
+
+/* Needs no nodes. */
+tpa_launched_work tpa_find_launched_work(tpa_arena *arena, const tpa_linked *linked, bool with_steps);
 /* Once all work has nodes, and the intervals their host spans. */
-void tpa_add_launched_work(tpa_builder *b);
+void tpa_add_launched_work(tpa_builder *b, const tpa_launched_work *work);
 
 /* threads.c */
 
@@ -153,7 +175,37 @@ void tpa_prepare_threads(tpa_builder *b);
 uint32_t tpa_add_mark(tpa_builder *b, uint32_t track, int64_t time);
 /* `launched` is its work. */
 void tpa_add_call(tpa_builder *b, const tpa_linked_call *call, uint32_t *launched);
-/* A run of queries from `start` to the end of `last`. */
-void tpa_add_busy_wait(tpa_builder *b, int64_t start, const tpa_linked_call *last);
+/* The run of queries that begins with `first`. */
+void tpa_add_busy_wait(tpa_builder *b, const tpa_linked_call *first);
+
+/* host_items.c */
+
+typedef enum { TPA_ITEM_MARK, TPA_ITEM_CALL, TPA_ITEM_BUSY_WAIT, TPA_ITEM_SYNC_END } tpa_host_item_kind;
+
+typedef struct {
+    uint32_t index : 30; /* of a mark, else of a call */
+    uint32_t kind : 2;   /* a tpa_host_item_kind */
+} tpa_host_item;
+
+typedef TPA_VEC(tpa_host_item) tpa_host_items;
+
+/* A moment that an interval needs a node for. */
+typedef struct {
+    int64_t time;
+    uint32_t track;
+    uint32_t *node; /* where that goes */
+} tpa_mark;
+
+typedef struct {
+    tpa_arena *arena, *interval_arena; /* the second lasts as long as the schedule */
+    tpa_host_items items;
+    TPA_VEC(tpa_mark) marks;
+    tpa_interval *spans; /* of the selection: its windows, or without any, each working thread's extent */
+    size_t span_count;
+    int64_t origin; /* the graph's first moment */
+} tpa_host_list;
+
+/* Fills a list that has its arenas, and gives the schedule its steps' intervals. */
+void tpa_list_host(const tpa_builder *b, tpa_host_list *list);
 
 #endif

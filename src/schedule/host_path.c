@@ -1,5 +1,6 @@
 /* What the host did while it was on the critical path. */
-#include "tpa/base/sort.h"
+#include "tpa/base/parallel_sort.h"
+#include "tpa/link/lanes.h"
 #include "tpa/schedule/schedule.h"
 
 static tpa_cover *find_own_time(tpa_arena *arena, const tpa_schedule *schedule, tpa_path path)
@@ -23,31 +24,51 @@ static int by_leader_and_start(const void *a, const void *b, const void *leaders
     return TPA_ORDER(x->start, y->start);
 }
 
-static void list_outermost_ops(tpa_arena *arena, const tpa_schedule *schedule, uint32_t track,
-                               tpa_path_host *host)
+typedef struct {
+    const tpa_schedule *schedule;
+    const tpa_cover *own;
+    tpa_path_ops portions[TPA_MOST_PORTIONS];
+    tpa_arena *arenas[TPA_MOST_PORTIONS];
+} op_lister;
+
+static void list_some_ops(void *context, tpa_lane_piece piece)
 {
-    const tpa_linked *linked = schedule->linked;
-    const tpa_cover *own = &host->own[schedule->leader[track]];
-    int64_t reach = INT64_MIN;
-    TPA_EACH (op, linked->trace->tracks.items[track].ops) {
-        if (op->span.start < reach || tpa_has_trait(linked, TPA_OF_OP, op->span.name, TPA_IS_MARKER))
-            continue;
-        reach = op->span.end;
-        int64_t time = tpa_covered(own, op->span.start, op->span.end);
+    op_lister *l = context;
+    const tpa_cover *own = &l->own[l->schedule->leader[piece.track]];
+    if (!own->count)
+        return;
+    if (!l->arenas[piece.portion])
+        l->arenas[piece.portion] = tpa_arena_new();
+    tpa_path_ops found = l->portions[piece.portion];
+    tpa_outermost ops = tpa_outermost_of(l->schedule->linked, TPA_LANE_OPS, piece);
+    for (const tpa_span *op; (op = tpa_next_outermost(&ops));) {
+        int64_t time = tpa_covered(own, op->start, op->end);
         if (time)
-            TPA_PUSH(arena, host->ops, (tpa_path_op){op, op->span.start, time, track});
+            TPA_PUSH(l->arenas[piece.portion], found,
+                     (tpa_path_op){(const tpa_op *)op, op->start, time, piece.track});
     }
+    l->portions[piece.portion] = found;
+}
+
+static tpa_path_ops list_outermost_ops(tpa_arena *arena, const tpa_schedule *schedule, const tpa_cover *own)
+{
+    op_lister l = {schedule, own};
+    tpa_parallel_lane(schedule->linked, TPA_LANE_OPS, list_some_ops, &l);
+    tpa_path_ops all = {0};
+    for (size_t i = 0; i < TPA_MOST_PORTIONS; i++) {
+        TPA_APPEND(arena, all, l.portions[i]);
+        tpa_arena_free(l.arenas[i]);
+    }
+    return all;
 }
 
 tpa_path_host tpa_explain_host(tpa_arena *arena, const tpa_schedule *schedule, tpa_path path)
 {
     tpa_path_host host = {find_own_time(arena, schedule, path)};
-    for (uint32_t track = 0; track < schedule->linked->trace->tracks.count; track++)
-        if (host.own[schedule->leader[track]].count)
-            list_outermost_ops(arena, schedule, track, &host);
+    host.ops = list_outermost_ops(arena, schedule, host.own);
 
     /* Where the ops of a leader's threads overlap, the time is the earlier one's. */
-    TPA_SORT(host.ops, by_leader_and_start, schedule->leader);
+    TPA_PARALLEL_SORT(schedule->linked->options->threads, host.ops, by_leader_and_start, schedule->leader);
     size_t kept = 0;
     int64_t reach = INT64_MIN;
     uint32_t leader = 0;

@@ -1,51 +1,76 @@
 /* The GPU work that belongs to the selection and to each step. */
 #include "builder.h"
 
-/* An interval with no host span, as in a trace of kernels alone, starts with its first event. */
-static void add_start(const tpa_builder *b, tpa_interval *interval, uint32_t index)
+static void add_start(const tpa_linked *linked, tpa_bounding_work *bounds, const tpa_work *work)
 {
-    uint32_t node = b->schedule->work_start[index];
-    if (!interval->start || tpa_node_time(b, node) < tpa_node_time(b, interval->start))
-        interval->start = node;
+    if (!bounds->first || tpa_effective_start(linked, work) < tpa_effective_start(linked, bounds->first))
+        bounds->first = work;
 }
 
 /* An event that follows the interval's last one on its stream, without overlap, ends later in any replay,
  * and takes its place. */
-static void add_end(tpa_builder *b, tpa_interval *interval, uint32_t index)
+static void add_end(tpa_arena *arena, const tpa_linked *linked, tpa_bounding_work *bounds, uint32_t index)
 {
-    const tpa_work *work = &b->linked->work.items[index];
-    bool follows = index && interval->ends.count && TPA_LAST(interval->ends) == tpa_end_node(b, index - 1) &&
+    const tpa_work *work = &linked->work.items[index];
+    bool follows = bounds->last.count && TPA_LAST(bounds->last) + 1 == index &&
                    work[-1].track == work->track && work[-1].event->span.end <= work->event->span.start &&
                    tpa_work_time(work) > 0;
-    interval->ends.count -= follows;
-    TPA_PUSH(b->arena, interval->ends, tpa_end_node(b, index));
+    bounds->last.count -= follows;
+    TPA_PUSH(arena, bounds->last, index);
 }
 
-void tpa_add_launched_work(tpa_builder *b)
+static void add_to_steps(tpa_arena *arena, const tpa_linked *linked, tpa_launched_work *found, uint32_t index)
 {
-    const tpa_linked *linked = b->linked;
-    tpa_schedule *s = b->schedule;
-    bool takes_all = !linked->selected.windows.count, has_host_span = s->selection.ends.count != 0;
+    const tpa_work *work = &linked->work.items[index];
+    uint32_t step = TPA_STEP_OF(linked, work);
+    if (step && linked->steps.items[step].source == TPA_BY_KERNELS)
+        add_start(linked, &found->steps[step], work);
+    if (step)
+        add_end(arena, linked, &found->steps[step], index);
+    if (!work->launch || !linked->serving_windows.count)
+        return;
+    const tpa_window *serving =
+        tpa_window_at(&linked->serving_windows, linked->tracks[work->launch->track].process,
+                      work->launch->call->span.start);
+    if (serving)
+        add_end(arena, linked, &found->serving_steps[serving->item], index);
+}
+
+tpa_launched_work tpa_find_launched_work(tpa_arena *arena, const tpa_linked *linked, bool with_steps)
+{
+    tpa_launched_work found = {0};
+    if (with_steps) {
+        found.steps = TPA_NEW(arena, tpa_bounding_work, linked->steps.count);
+        found.serving_steps = TPA_NEW(arena, tpa_bounding_work, linked->serving_steps.count);
+    }
+    bool takes_all = !linked->selected.windows.count;
     for (uint32_t i = 0; i < linked->work.count; i++) {
         const tpa_work *work = &linked->work.items[i];
         if (takes_all || tpa_is_event_chosen(linked, &work->event->span, work->launch)) {
-            if (!takes_all && !has_host_span)
-                add_start(b, &s->selection, i);
-            add_end(b, &s->selection, i);
+            if (!takes_all)
+                add_start(linked, &found.selection, work);
+            add_end(arena, linked, &found.selection, i);
         }
-        if (!b->keeps_slack)
-            continue;
-        uint32_t step = TPA_STEP_OF(linked, work);
-        if (step && linked->steps.items[step].source == TPA_BY_KERNELS)
-            add_start(b, &s->steps[step], i);
-        if (step)
-            add_end(b, &s->steps[step], i);
-        if (!work->launch || !linked->serving_windows.count)
-            continue;
-        const tpa_window *serving =
-            tpa_window_at(&linked->serving_windows, linked->tracks[work->launch->track].process,
-                          work->launch->call->span.start);
-        if (serving)
-            add_end(b, &s->serving_steps[serving->item], i);
+        if (with_steps)
+            add_to_steps(arena, linked, &found, i);
     }
+    return found;
+}
+
+/* An interval with no host span, as in a trace of kernels alone, starts with its first event. */
+static void bound(tpa_builder *b, tpa_interval *interval, const tpa_bounding_work *bounds)
+{
+    if (!interval->ends.count && bounds->first)
+        interval->start = b->schedule->work_start[bounds->first - b->linked->work.items];
+    TPA_EACH (last, bounds->last)
+        TPA_PUSH(b->arena, interval->ends, tpa_end_node(b, *last));
+}
+
+void tpa_add_launched_work(tpa_builder *b, const tpa_launched_work *work)
+{
+    bound(b, &b->schedule->selection, &work->selection);
+    for (size_t i = 0; work->steps && i < b->linked->steps.count; i++)
+        bound(b, &b->schedule->steps[i], &work->steps[i]);
+    for (size_t i = 0; work->serving_steps && i < b->linked->serving_steps.count; i++)
+        bound(b, &b->schedule->serving_steps[i], &work->serving_steps[i]);
 }

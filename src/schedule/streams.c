@@ -1,8 +1,6 @@
 /* The GPU's side of the graph: what each event's start waited for. */
 #include "builder.h"
 
-#include "tpa/link/timing.h"
-
 /* Times are nanoseconds. */
 enum {
     /* Events on two streams may seem to overlap by this much although one waited for the other. */
@@ -135,20 +133,12 @@ static void advance(tpa_builder *b, tpa_stream_state *stream)
     stream->is_unsynced = true;
 }
 
-/* Under dependent launch a kernel starts early, and waits inside for the one before it. Making it faster
- * does not shorten that wait. */
-static int64_t effective_start(const tpa_linked *linked, const tpa_work *work)
-{
-    int64_t exclusive = tpa_exclusive_time(linked, work);
-    return exclusive ? work->event->span.end - exclusive : work->event->span.start;
-}
-
 /* `launch` is a node, or 0; `is_first` says that no event of that call came before. */
 static void issue_next(tpa_builder *b, tpa_stream_state *stream, uint32_t launch, bool is_first)
 {
     uint32_t index = stream->next;
     const tpa_work *work = &b->linked->work.items[index];
-    int64_t start = effective_start(b->linked, work), ready = find_awaited(b, stream, launch != 0);
+    int64_t start = tpa_effective_start(b->linked, work), ready = find_awaited(b, stream, launch != 0);
     size_t binding = 0;
     TPA_EACH (earlier, stream->awaited) {
         int64_t end = tpa_span_of(b, *earlier)->end;

@@ -87,7 +87,10 @@ void tpa_add_call(tpa_builder *b, const tpa_linked_call *call, uint32_t *launche
         end_last_call(b, call->track);
 }
 
-void tpa_add_busy_wait(tpa_builder *b, int64_t start, const tpa_linked_call *last)
+void tpa_add_busy_wait(tpa_builder *b, const tpa_linked_call *first)
 {
-    reach_node(b, last->track, tpa_end_polls(b, last, add_host_node(b, last->track, start)));
+    bool is_spin;
+    const tpa_linked_call *last = first + tpa_count_polls(b, first, &is_spin) - 1;
+    reach_node(b, first->track,
+               tpa_end_polls(b, last, add_host_node(b, first->track, first->call->span.start)));
 }

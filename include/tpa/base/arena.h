@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef struct tpa_arena tpa_arena;
 
@@ -49,6 +50,14 @@ __attribute__((returns_nonnull)) void *tpa_grow(tpa_arena *arena, void *items, s
 
 #define TPA_PUSH(arena, vec, ...) \
     (TPA_RESERVE(arena, vec, (vec).count + 1), (vec).items[(vec).count] = (__VA_ARGS__), (void)(vec).count++)
+
+/* Adds all items of another vector of the same type. */
+#define TPA_APPEND(arena, vec, other) \
+    ((other).count \
+         ? (TPA_RESERVE(arena, vec, (vec).count + (other).count), \
+            memcpy((vec).items + (vec).count, (other).items, (other).count * sizeof *(other).items), \
+            (void)((vec).count += (other).count)) \
+         : (void)0)
 
 #define TPA_LAST(vec) ((vec).items[(vec).count - 1])
 

@@ -8,6 +8,8 @@
 
 /* Loops over events are bound by memory, which more threads than this do not make faster. */
 enum { TPA_MOST_PORTIONS = 16 };
+/* Fewer items take about as long as waking a thread does. */
+enum { TPA_SMALLEST_PORTION = 2048 };
 
 /* A loop's indices from `first` up to `end`. Portions are numbered from 0, in the loop's order. */
 typedef struct {

@@ -17,4 +17,17 @@ typedef void tpa_lane_task(void *context, tpa_lane_piece piece);
 /* A portion's pieces run on one thread, in the order of their tracks. None is empty. */
 void tpa_parallel_lane(const tpa_linked *linked, tpa_lane lane, tpa_lane_task *task, void *context);
 
+/* A piece's ops or calls that start inside no earlier such. Ops that only mark a stretch are passed over. */
+typedef struct {
+    const tpa_linked *linked;
+    tpa_lane lane;
+    const tpa_span *all;
+    size_t next, end;
+    int64_t reach;
+} tpa_outermost;
+
+tpa_outermost tpa_outermost_of(const tpa_linked *linked, tpa_lane lane, tpa_lane_piece piece);
+/* NULL after the last. */
+const tpa_span *tpa_next_outermost(tpa_outermost *spans);
+
 #endif

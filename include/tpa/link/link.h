@@ -35,12 +35,14 @@ enum { TPA_TRACK_BITS = 20 };
 /* Most frames and ops lie between two launches. A cursor skips them in blocks of this many. */
 enum { TPA_SPANS_PER_BLOCK = 16 };
 
-_Static_assert(TPA_LANE_FRAMES == 0 && TPA_LANE_OPS == 1, "the lanes that have blocks come first");
+_Static_assert(TPA_LANE_CALLS + 1 == TPA_LANE_GPU && sizeof(tpa_op) == sizeof(tpa_span) &&
+                   sizeof(tpa_call) == sizeof(tpa_span),
+               "the host's lanes come first, and hold bare spans");
 
 typedef struct {
-    int64_t *block_ends[TPA_LANE_OPS + 1]; /* by lane: the latest end in each whole block */
-    uint32_t process;                      /* the first track that has this pid */
-    uint32_t first_call, call_count;       /* its calls, work and modules are ranges of the linked vectors */
+    int64_t *block_ends[TPA_LANE_CALLS + 1]; /* by host lane: the latest end in each whole block */
+    uint32_t process;                        /* the first track that has this pid */
+    uint32_t first_call, call_count; /* its calls, work and modules are ranges of the linked vectors */
     uint32_t first_work, first_module, module_count;
     uint32_t device;
     bool is_autograd;

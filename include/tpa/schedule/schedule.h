@@ -3,6 +3,7 @@
 #ifndef TPA_SCHEDULE_H
 #define TPA_SCHEDULE_H
 
+#include "tpa/base/portions.h"
 #include "tpa/link/link.h"
 #include "tpa/schedule/dependencies.h"
 #include "tpa/schedule/idle.h"
@@ -58,7 +59,17 @@ typedef void tpa_leg_visitor(void *context, const tpa_leg *leg);
 void tpa_walk_critical_path(const tpa_schedule *schedule, tpa_leg_visitor *visit, void *context);
 /* The same legs in time order. There are about two per launch. */
 tpa_path tpa_critical_path(tpa_arena *arena, const tpa_schedule *schedule);
-void tpa_reverse_path(tpa_path path);
+
+typedef struct {
+    int64_t start, end;
+    uint32_t last_node;
+} tpa_path_section;
+
+/* Cuts the path for threads to walk side by side. The last section comes first, and each of the others ends
+ * with a TPA_EDGE_RUN leg. Returns their number. */
+size_t tpa_divide_critical_path(const tpa_schedule *schedule, tpa_path_section sections[TPA_MOST_PORTIONS]);
+void tpa_walk_path_section(const tpa_schedule *schedule, tpa_path_section section, tpa_leg_visitor *visit,
+                           void *context);
 
 /* Saved reports hold these numbers: add only at the end. */
 typedef enum {
@@ -93,9 +104,11 @@ typedef struct {
     uint32_t track;
 } tpa_path_op;
 
+typedef TPA_VEC(tpa_path_op) tpa_path_ops;
+
 typedef struct {
-    tpa_cover *own;           /* by leader: its time in the class TPA_PATH_HOST */
-    TPA_VEC(tpa_path_op) ops; /* outermost ops, with their part of that */
+    tpa_cover *own;   /* by leader: its time in the class TPA_PATH_HOST */
+    tpa_path_ops ops; /* outermost ops, with their part of that */
 } tpa_path_host;
 
 /* What the host did during the path's TPA_EDGE_HOST legs. Needs no other legs, and no graph. */

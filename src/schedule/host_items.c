@@ -1,0 +1,203 @@
+/* What the host did, in the order in which it goes into the graph. */
+#include "builder.h"
+
+#include "tpa/base/parallel_sort.h"
+#include "tpa/base/portions.h"
+
+#include <assert.h>
+
+typedef struct {
+    const tpa_builder *builder;
+    const bool *works; /* by track */
+    tpa_host_list *list;
+    tpa_arena *portion_arenas[TPA_MOST_PORTIONS];
+    tpa_host_items portions[TPA_MOST_PORTIONS]; /* of the calls */
+} lister;
+
+static void list_item(tpa_arena *arena, tpa_host_items *items, size_t index, tpa_host_item_kind kind)
+{
+    enum { INDEX_MASK = (1U << 30) - 1, KIND_MASK = 3 };
+    assert(index <= INDEX_MASK);
+    TPA_PUSH(arena, *items, (tpa_host_item){index & INDEX_MASK, kind & KIND_MASK});
+}
+
+/* A thread that only polls or waits holds nothing up. */
+static bool *find_working_threads(tpa_arena *arena, const tpa_builder *b)
+{
+    const tpa_linked *linked = b->linked;
+    bool *works = TPA_NEW(arena, bool, linked->trace->tracks.count);
+    for (uint32_t i = 0; i < linked->trace->tracks.count; i++)
+        if (linked->tracks[i].launches)
+            works[i] = works[b->schedule->leader[i]] = true;
+    TPA_EACH (window, linked->step_windows)
+        works[window->track] = true;
+    TPA_EACH (window, linked->serving_windows)
+        works[window->track] = true;
+    TPA_EACH (window, linked->selected.windows)
+        works[window->track] = true;
+    return works;
+}
+
+static bool is_poll(const tpa_linked_call *call)
+{
+    return call->kind == TPA_CALL_QUERY && !call->work_count;
+}
+
+static bool launches_or_waits(const tpa_linked_call *call)
+{
+    return call->work_count || call->kind >= TPA_CALL_DEVICE_SYNC;
+}
+
+/* A row of queries is not cut. */
+static size_t after_queries(const tpa_linked *linked, size_t index)
+{
+    while (index && index < linked->calls.count && linked->calls.items[index].kind == TPA_CALL_QUERY)
+        index++;
+    return index;
+}
+
+static void list_some_calls(void *context, tpa_portion portion)
+{
+    lister *l = context;
+    const tpa_linked *linked = l->builder->linked;
+    tpa_arena *arena = l->portion_arenas[portion.number] = tpa_arena_new();
+    tpa_host_items items = {0};
+    size_t end = after_queries(linked, portion.end);
+    for (size_t i = after_queries(linked, portion.first); i < end; i++) {
+        const tpa_linked_call *call = &linked->calls.items[i];
+        if (l->works[call->track] && is_poll(call)) {
+            bool is_spin = false;
+            uint32_t count = tpa_count_polls(l->builder, call, &is_spin);
+            if (is_spin)
+                list_item(arena, &items, i, TPA_ITEM_BUSY_WAIT);
+            i += count - 1;
+        } else if (l->works[call->track] && launches_or_waits(call)) {
+            list_item(arena, &items, i, TPA_ITEM_CALL);
+        }
+        if (call->kind == TPA_CALL_STREAM_SYNC || call->kind == TPA_CALL_DEVICE_SYNC)
+            list_item(arena, &items, i, TPA_ITEM_SYNC_END);
+    }
+    l->portions[portion.number] = items;
+}
+
+static void list_calls(void *context)
+{
+    const tpa_linked *linked = ((lister *)context)->builder->linked;
+    tpa_parallel_portions(linked->options->threads, linked->calls.count, list_some_calls, context);
+}
+
+static void mark_span(tpa_host_list *list, uint32_t track, int64_t start, int64_t end, tpa_interval *interval)
+{
+    TPA_PUSH(list->interval_arena, interval->ends, 0);
+    TPA_PUSH(list->arena, list->marks, (tpa_mark){start, track, &interval->start});
+    TPA_PUSH(list->arena, list->marks, (tpa_mark){end, track, interval->ends.items});
+}
+
+static tpa_interval *mark_steps(tpa_host_list *list, const tpa_steps *steps)
+{
+    tpa_interval *intervals = TPA_NEW(list->interval_arena, tpa_interval, steps->count);
+    for (size_t i = 1; i < steps->count; i++) {
+        const tpa_step *step = &steps->items[i];
+        if (step->source != TPA_BY_KERNELS)
+            mark_span(list, step->track, step->span.start, step->span.end, &intervals[i]);
+    }
+    return intervals;
+}
+
+static void widen(tpa_span *extent, const tpa_span *span)
+{
+    extent->start = tpa_min(extent->start, span->start);
+    extent->end = tpa_max(extent->end, span->end);
+}
+
+/* The time that a thread's ops, annotations and listed calls cover. */
+static tpa_span extent_of(const tpa_linked *linked, uint32_t index)
+{
+    const tpa_track *track = &linked->trace->tracks.items[index];
+    const tpa_linked_track *thread = &linked->tracks[index];
+    tpa_span extent = {track->ops.count ? track->ops.items[0].span.start : INT64_MAX, INT64_MIN};
+    size_t block_count = track->ops.count / TPA_SPANS_PER_BLOCK;
+    for (size_t i = 0; i < block_count; i++)
+        extent.end = tpa_max(extent.end, thread->block_ends[TPA_LANE_OPS][i]);
+    for (size_t i = block_count * TPA_SPANS_PER_BLOCK; i < track->ops.count; i++)
+        widen(&extent, &track->ops.items[i].span);
+    TPA_EACH (annotation, track->annotations)
+        widen(&extent, annotation);
+    for (size_t i = thread->first_call; i < thread->first_call + thread->call_count; i++)
+        if (launches_or_waits(&linked->calls.items[i]))
+            widen(&extent, &linked->calls.items[i].call->span);
+    return extent;
+}
+
+static void list_marks(void *context)
+{
+    const lister *l = context;
+    const tpa_linked *linked = l->builder->linked;
+    tpa_host_list *list = l->list;
+    list->spans =
+        TPA_NEW(list->arena, tpa_interval, linked->trace->tracks.count + linked->selected.windows.count);
+    for (uint32_t i = 0; !linked->selected.windows.count && i < linked->trace->tracks.count; i++) {
+        if (!l->works[i])
+            continue;
+        tpa_span extent = extent_of(linked, i);
+        if (extent.start <= extent.end)
+            mark_span(list, i, extent.start, extent.end, &list->spans[list->span_count++]);
+    }
+    TPA_EACH (window, linked->selected.windows)
+        if (!linked->trace->tracks.items[window->track].gpu.count)
+            mark_span(list, window->track, window->start, window->end, &list->spans[list->span_count++]);
+    l->builder->schedule->steps = mark_steps(list, &linked->steps);
+    l->builder->schedule->serving_steps = mark_steps(list, &linked->serving_steps);
+}
+
+static int64_t time_of(const lister *l, tpa_host_item item)
+{
+    if (item.kind == TPA_ITEM_MARK)
+        return l->list->marks.items[item.index].time;
+    const tpa_span *call = &l->builder->linked->calls.items[item.index].call->span;
+    return item.kind == TPA_ITEM_SYNC_END ? call->end : call->start;
+}
+
+/* At one time, marks come first and the ends of syncs last. */
+static int precedence_of(tpa_host_item item)
+{
+    return (item.kind == TPA_ITEM_SYNC_END) - (item.kind == TPA_ITEM_MARK);
+}
+
+static int in_issue_order(const void *a, const void *b, const void *context)
+{
+    tpa_host_item x = *(const tpa_host_item *)a, y = *(const tpa_host_item *)b;
+    int64_t x_time = time_of(context, x), y_time = time_of(context, y);
+    return x_time != y_time ? TPA_ORDER(x_time, y_time) : precedence_of(x) - precedence_of(y);
+}
+
+static int64_t first_moment(const lister *l)
+{
+    int64_t first = INT64_MAX;
+    TPA_EACH (track, l->builder->linked->trace->tracks)
+        if (track->gpu.count)
+            first = tpa_min(first, track->gpu.items[0].span.start);
+    TPA_EACH (item, l->list->items)
+        if (item->kind != TPA_ITEM_SYNC_END)
+            return tpa_min(first, time_of(l, *item));
+    return first;
+}
+
+void tpa_list_host(const tpa_builder *b, tpa_host_list *list)
+{
+    tpa_threads *threads = b->linked->options->threads;
+    lister l = {b, find_working_threads(list->arena, b), list};
+    TPA_SIDE_BY_SIDE(threads, &l, list_marks, list_calls);
+    size_t count = list->marks.count;
+    for (size_t i = 0; i < TPA_MOST_PORTIONS; i++)
+        count += l.portions[i].count;
+    TPA_RESERVE(list->arena, list->items, count);
+    for (size_t i = 0; i < list->marks.count; i++)
+        list_item(list->arena, &list->items, i, TPA_ITEM_MARK);
+    for (size_t i = 0; i < TPA_MOST_PORTIONS; i++) {
+        TPA_APPEND(list->arena, list->items, l.portions[i]);
+        tpa_arena_free(l.portion_arenas[i]);
+    }
+    TPA_PARALLEL_SORT(threads, list->items, in_issue_order, &l);
+    list->origin = first_moment(&l);
+}
