@@ -250,17 +250,36 @@ static void add_types(tpa_job *job, const tpa_module_row *tree)
     }
 }
 
+/* The two groupings are summed side by side, each in an arena of its own. */
+typedef struct {
+    const tpa_linked *linked;
+    const tpa_module_sums *sums;
+    const double *outliers;
+    tpa_arena *arenas[TPA_GROUPING_COUNT];
+    const tpa_module_row *rows[TPA_GROUPING_COUNT];
+} groupings;
+
+static void sum_grouping(void *context, size_t grouping)
+{
+    groupings *g = context;
+    g->rows[grouping] =
+        tpa_module_rows(g->arenas[grouping], g->linked, g->sums, g->outliers, (tpa_grouping)grouping);
+}
+
 static void run(tpa_job *job)
 {
     const tpa_linked *linked = job->linked;
     if (linked->modules.count == 1)
         return;
     const tpa_module_sums *sums = tpa_sum_modules(job->arena, linked);
-    const double *outliers = tpa_find_outliers(job->arena, linked, sums);
-    const tpa_module_row *tree = tpa_module_rows(job->arena, linked, sums, outliers, TPA_BY_TYPE);
-    add_types(job, tree);
-    add_tree(job, &module_tree, TPA_BY_TYPE, tree);
-    add_tree(job, &modules, TPA_BY_PATH, tpa_module_rows(job->arena, linked, sums, outliers, TPA_BY_PATH));
+    groupings g = {linked,
+                   sums,
+                   tpa_find_outliers(job->arena, linked, sums),
+                   {job->arena, tpa_arena_branch(job->arena)}};
+    tpa_parallel(job->options->threads, TPA_GROUPING_COUNT, sum_grouping, &g);
+    add_types(job, g.rows[TPA_BY_TYPE]);
+    add_tree(job, &module_tree, TPA_BY_TYPE, g.rows[TPA_BY_TYPE]);
+    add_tree(job, &modules, TPA_BY_PATH, g.rows[TPA_BY_PATH]);
 }
 
 const tpa_analysis tpa_modules_analysis = {

@@ -59,6 +59,8 @@ void tpa_tune_allocator(void)
 #ifdef M_MMAP_THRESHOLD
     /* glibc would raise this with each block freed, and keep tens of megabytes in each thread's heap. */
     mallopt(M_MMAP_THRESHOLD, SMALLEST_MAPPED_BLOCK);
+    /* With less, zlib's tables would be given back and faulted in again for each part of a workbook. */
+    mallopt(M_TRIM_THRESHOLD, 2 * SMALLEST_MAPPED_BLOCK);
 #endif
 }
 

@@ -118,5 +118,6 @@ bool tpa_next_chunk(tpa_chunker *chunker, tpa_chunk *chunk)
     /* The padding overwrites what lies beyond the cut, so it comes last. */
     tpa_source_sum(chunker->source, unsummed);
     tpa_pad(&chunk->buffer);
+    tpa_source_read_ahead(chunker->source);
     return true;
 }

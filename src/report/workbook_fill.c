@@ -5,7 +5,6 @@
 #include "tpa/base/deflate.h"
 
 #include <errno.h>
-#include <stdatomic.h>
 #include <zip.h>
 
 /* About 300 kB of XML, which stays in a core's cache until it is deflated. */
@@ -32,7 +31,9 @@ typedef struct {
 typedef struct {
     const tpa_book *book;
     TPA_VEC(piece) pieces;
-    atomic_size_t next_piece;
+    /* Pieces end in order, so no two of those that are under way share a block. */
+    tpa_block *blocks;
+    size_t block_count;
 
     tpa_turns writing; /* by piece; guards the fields below */
     zipFile zip;
@@ -150,34 +151,30 @@ static void note_failure(filler *f)
         f->cause = errno ? errno : EIO;
 }
 
-static void work(void *context, size_t index)
+static void fill_piece(void *context, size_t number)
 {
-    (void)index;
     filler *f = context;
-    tpa_arena *arena = tpa_arena_new();
-    tpa_block block = {.text.arena = arena, .packed.arena = arena};
-    for (size_t number; (number = f->next_piece++) < f->pieces.count;) {
-        compose(f->book, &f->pieces.items[number], &block.text);
-        tpa_deflate_block(&block, false);
-        tpa_await_turn(&f->writing, number);
-        if (!f->cause && !write_piece(f, &f->pieces.items[number], &block))
-            note_failure(f);
-        tpa_pass_turn(&f->writing);
-    }
-    tpa_arena_free(arena);
+    tpa_block *block = &f->blocks[number % f->block_count];
+    compose(f->book, &f->pieces.items[number], &block->text);
+    tpa_deflate_block(block, false);
+    tpa_await_turn(&f->writing, number);
+    if (!f->cause && !write_piece(f, &f->pieces.items[number], block))
+        note_failure(f);
+    tpa_pass_turn(&f->writing);
 }
 
 bool tpa_book_fill(const tpa_book *book, const char *path, tpa_error *error)
 {
-    /* The usual workbook takes two threads a few milliseconds, and each further one costs about as much. */
-    enum { PIECES_PER_THREAD = 32 };
     filler f = {book, .writing = TPA_FIRST_TURN};
     if (!read_frame(&f, path, error))
         return false;
-    size_t workers = tpa_threads_up_to(book->threads, 1 + f.pieces.count / PIECES_PER_THREAD);
+    f.block_count = tpa_threads_up_to(book->threads, f.pieces.count);
+    f.blocks = TPA_NEW(book->arena, tpa_block, f.block_count);
+    for (size_t i = 0; i < f.block_count; i++)
+        f.blocks[i].text.arena = f.blocks[i].packed.arena = tpa_arena_branch(book->arena);
     f.zip = zipOpen64(path, APPEND_STATUS_CREATE);
     if (f.zip)
-        tpa_parallel(book->threads, workers, work, &f);
+        tpa_parallel(book->threads, f.pieces.count, fill_piece, &f);
     if (!f.zip || zipClose(f.zip, NULL) != ZIP_OK)
         note_failure(&f);
     return !f.cause || tpa_fail(error, "cannot write the workbook: %s", strerror(f.cause));

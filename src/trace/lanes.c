@@ -1,6 +1,6 @@
 #include "lanes.h"
 
-#include "tpa/base/sort.h"
+#include "tpa/base/parallel_sort.h"
 
 #include <assert.h>
 #include <string.h>
@@ -121,7 +121,7 @@ static int in_stream_order(const void *a, const void *b, const void *context)
 /* Moves item order[i] to place i, for every i, in one sweep that either way reads memory nearly in order.
  * Items that the sweep would overwrite before their turn are set aside first; it goes the way that has fewer.
  */
-static void permute(tpa_arena *scratch, char *items, size_t size, const uint32_t *order, size_t count)
+static void permute(char *items, size_t size, const uint32_t *order, size_t count)
 {
     size_t rising = 0, falling = 0;
     for (size_t i = 0; i < count; i++) {
@@ -129,6 +129,7 @@ static void permute(tpa_arena *scratch, char *items, size_t size, const uint32_t
         falling += order[i] > i;
     }
     bool sweeps_up = rising <= falling;
+    tpa_arena *scratch = tpa_arena_new();
     char *aside = tpa_resize(scratch, NULL, sweeps_up ? rising : falling, size), *next = aside;
     for (size_t step = 0; step < count; step++) {
         size_t i = sweeps_up ? step : count - 1 - step;
@@ -147,25 +148,44 @@ static void permute(tpa_arena *scratch, char *items, size_t size, const uint32_t
             tpa_copy_item(items + i * size, items + order[i] * size, size);
         }
     }
-    tpa_release(aside);
+    tpa_arena_free(scratch);
 }
 
-static void sort_with_sides(tpa_track *track, tpa_lane lane, tpa_compare *compare)
+typedef struct {
+    tpa_track *track;
+    tpa_lane lane;
+    const uint32_t *order;
+    tpa_side_column *sides[TPA_SIDE_COUNT]; /* those of the lane */
+    size_t side_count;
+} permutation;
+
+/* Column 0 is the lane itself. */
+static void permute_column(void *context, size_t column)
+{
+    const permutation *p = context;
+    size_t count = p->track->lanes[p->lane].count;
+    if (!column) {
+        permute(p->track->lanes[p->lane].items, tpa_lane_size(p->lane), p->order, count);
+        return;
+    }
+    tpa_side_column *side = p->sides[column - 1];
+    assert(side->count == count);
+    permute((char *)side->values, side->width, p->order, count);
+}
+
+static void sort_with_sides(tpa_threads *threads, tpa_track *track, tpa_lane lane, tpa_compare *compare)
 {
     uint32_t count = (uint32_t)track->lanes[lane].count;
     tpa_arena *scratch = tpa_arena_new();
     uint32_t *order = TPA_NEW(scratch, uint32_t, count);
     for (uint32_t i = 0; i < count; i++)
         order[i] = i;
-    tpa_sort(order, count, sizeof *order, compare, track);
-    permute(scratch, track->lanes[lane].items, tpa_lane_size(lane), order, count);
-    for (tpa_side_id side = 0; side < TPA_SIDE_COUNT; side++) {
-        tpa_side_column *column = track->sides[side];
-        if (column && lane_of_side[side] == lane) {
-            assert(column->count == count);
-            permute(scratch, (char *)column->values, column->width, order, count);
-        }
-    }
+    tpa_parallel_sort(threads, order, count, sizeof *order, compare, track);
+    permutation p = {track, lane, order};
+    for (tpa_side_id side = 0; side < TPA_SIDE_COUNT; side++)
+        if (track->sides[side] && lane_of_side[side] == lane)
+            p.sides[p.side_count++] = track->sides[side];
+    tpa_parallel(threads, 1 + p.side_count, permute_column, &p);
     tpa_arena_free(scratch);
 }
 
@@ -210,10 +230,10 @@ void tpa_lane_survey(tpa_track *track, tpa_lane lane, size_t first, size_t end)
         track->unordered_lanes |= 1U << lane;
 }
 
-void tpa_lane_sort(tpa_track *track, tpa_lane lane)
+void tpa_lane_sort(tpa_threads *threads, tpa_track *track, tpa_lane lane)
 {
     if (order_of_indices(lane))
-        sort_with_sides(track, lane, order_of_indices(lane));
+        sort_with_sides(threads, track, lane, order_of_indices(lane));
     else
         tpa_sort(track->lanes[lane].items, track->lanes[lane].count, tpa_lane_size(lane),
                  order_of_events(lane), NULL);

@@ -2,6 +2,7 @@
 #ifndef TPA_TRACE_LANES_H
 #define TPA_TRACE_LANES_H
 
+#include "tpa/base/threads.h"
 #include "tpa/trace/trace.h"
 
 /* Makes room for `count` more events, and returns the first. Their side values are 0. */
@@ -23,6 +24,6 @@ static inline bool tpa_lane_needs_sorting(const tpa_track *track, tpa_lane lane)
 }
 
 /* Puts a lane in start order. Lanes may be sorted side by side. */
-void tpa_lane_sort(tpa_track *track, tpa_lane lane);
+void tpa_lane_sort(tpa_threads *threads, tpa_track *track, tpa_lane lane);
 
 #endif

@@ -133,6 +133,7 @@ static void drop_unneeded_external_ids(tpa_trace *trace)
 typedef struct {
     tpa_track *track;
     tpa_lane lane;
+    tpa_threads *threads;
 } trace_lane;
 
 /* Analyses add durations, and the windows of tracks, freely. Nested spans count again in each parent. */
@@ -164,7 +165,7 @@ static void remember_file_order(tpa_recording *recording, tpa_track *track)
 static void sort_lane(void *lanes, size_t index)
 {
     trace_lane *of = (trace_lane *)lanes + index;
-    tpa_lane_sort(of->track, of->lane);
+    tpa_lane_sort(of->threads, of->track, of->lane);
 }
 
 /* False when the trace's sums would overflow. */
@@ -177,7 +178,7 @@ static bool settle_trace(tpa_recording *recording, tpa_trace *trace, tpa_threads
         tpa_track_fit(recording->arena, track);
         for (tpa_lane lane = 0; lane < TPA_LANE_COUNT; lane++)
             if (tpa_lane_needs_sorting(track, lane))
-                TPA_PUSH(scratch, lanes, (trace_lane){track, lane});
+                TPA_PUSH(scratch, lanes, (trace_lane){track, lane, threads});
     }
     tpa_parallel(threads, lanes.count, sort_lane, lanes.items);
     drop_stray_timestamps(recording, trace);

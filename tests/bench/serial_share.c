@@ -4,7 +4,6 @@
 #include "tpa/base/threads.h"
 #include "tpa/read/source.h"
 
-#include <assert.h>
 #include <math.h>
 #include <stdio.h>
 #include <time.h>
@@ -16,9 +15,14 @@ typedef struct {
     double since, total; /* `since` is 0 while nobody has the turn */
 } turn_time;
 
+/* The turns that the tasks of one parallel call take. The last entry stands for all further kinds. */
+typedef struct {
+    turn_time kinds[MOST_KINDS_OF_TURN];
+} turn_times;
+
 static double saved_seconds, reading_seconds;
 static bool is_reading;
-static turn_time turn_times[MOST_KINDS_OF_TURN];
+static turn_times outside_calls, *innermost = &outside_calls;
 
 static double serial_seconds(void)
 {
@@ -29,18 +33,24 @@ static double serial_seconds(void)
 
 static turn_time *time_of(const tpa_turns *turns)
 {
-    turn_time *known = turn_times;
-    while (known->turns && known->turns != turns)
+    turn_time *known = innermost->kinds;
+    while (known->turns && known->turns != turns && known < innermost->kinds + MOST_KINDS_OF_TURN - 1)
         known++;
-    assert(known < turn_times + MOST_KINDS_OF_TURN - 1);
     known->turns = turns;
     return known;
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names
+
+/* A call is as slow as its longest task, or as the longest stage that its tasks take in turns. Reading has
+ * one task per thread, the first of which does all the work here. */
 void __wrap_tpa_parallel(tpa_threads *threads, size_t count, tpa_task *task, void *context)
 {
     (void)threads;
+    bool are_readers = is_reading;
+    is_reading = false;
+    turn_times turns = {0}, *outer = innermost;
+    innermost = &turns;
     double total = 0, longest = 0;
     for (size_t i = 0; i < count; i++) {
         double start = serial_seconds();
@@ -49,20 +59,23 @@ void __wrap_tpa_parallel(tpa_threads *threads, size_t count, tpa_task *task, voi
         total += taken;
         longest = fmax(longest, taken);
     }
-    saved_seconds += total - fmax(longest, total / CORES);
+    innermost = outer;
+    longest = are_readers ? total / (double)count : fmax(longest, total / CORES);
+    for (size_t i = 0; i < MOST_KINDS_OF_TURN; i++)
+        longest = fmax(longest, turns.kinds[i].total);
+    saved_seconds += total - longest;
+    reading_seconds += are_readers ? longest : 0;
 }
 
 void __wrap_tpa_await_turn(tpa_turns *turns, size_t turn)
 {
     (void)turn;
-    if (is_reading && time_of(turns)->since == 0)
+    if (time_of(turns)->since == 0)
         time_of(turns)->since = serial_seconds();
 }
 
 void __wrap_tpa_pass_turn(tpa_turns *turns)
 {
-    if (!is_reading)
-        return;
     turn_time *held = time_of(turns);
     held->total += serial_seconds() - held->since;
     held->since = 0;
@@ -71,22 +84,11 @@ void __wrap_tpa_pass_turn(tpa_turns *turns)
 bool __real_tpa_scan_source(tpa_source *source, tpa_pool *strings, const tpa_consumer *consumer,
                             tpa_scan_result *result, tpa_error *error);
 
-/* Reading is a pipeline, which is as slow as its longest stage that threads take in turns. */
 bool __wrap_tpa_scan_source(tpa_source *source, tpa_pool *strings, const tpa_consumer *consumer,
                             tpa_scan_result *result, tpa_error *error)
 {
-    double start = serial_seconds();
     is_reading = true;
-    bool read = __real_tpa_scan_source(source, strings, consumer, result, error);
-    is_reading = false;
-    double total = serial_seconds() - start, longest = total / TPA_MOST_READING_THREADS;
-    for (size_t i = 0; i < MOST_KINDS_OF_TURN; i++) {
-        longest = fmax(longest, turn_times[i].total);
-        turn_times[i] = (turn_time){0};
-    }
-    saved_seconds += total - longest;
-    reading_seconds += longest;
-    return read;
+    return __real_tpa_scan_source(source, strings, consumer, result, error);
 }
 // NOLINTEND(bugprone-reserved-identifier)
 

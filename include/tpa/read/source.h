@@ -34,6 +34,8 @@ size_t tpa_source_read(tpa_source *source, char *out, size_t wanted);
  * the gzip checksum. It must follow before they change, and without waiting for a later read. */
 size_t tpa_source_read_unsummed(tpa_source *source, char *out, size_t wanted, tpa_unsummed *unsummed);
 void tpa_source_sum(tpa_source *source, tpa_unsummed unsummed);
+/* Fetches compressed bytes that a later read would have to wait for. Any thread, at any time. */
+void tpa_source_read_ahead(tpa_source *source);
 /* For TPA_SOURCE_FAILED, also sets errno. */
 tpa_source_ending tpa_source_ended(const tpa_source *source);
 /* Adds the fault that the ending stands for, unless the damage has it already. */
