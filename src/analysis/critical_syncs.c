@@ -3,6 +3,7 @@
 
 #include "tpa/analysis/columns.h"
 #include "tpa/base/sort.h"
+#include "tpa/schedule/busy.h"
 
 static const tpa_column sync_columns[] = {
     {"name", TPA_TEXT, TPA_KEY, TPA_BRIEF, "The call"},
@@ -26,33 +27,46 @@ const tpa_schema tpa_syncs_schema = {"syncs", "Blocking calls", "Where the host 
                                      TPA_COLUMNS(sync_columns), TPA_DIFFED};
 
 typedef struct {
+    uint32_t name, queue_was_full, op_name, source, module_group;
+} sync_key;
+
+typedef struct {
+    sync_key key;
     const tpa_wait *first;
     int64_t time;
     tpa_warm_sum count, blocked, stall;
 } sync_sums;
 
-/* `busy` is by device, and is filled as it is needed. */
-static int64_t idle_before(tpa_job *job, tpa_cover *busy, const tpa_work *next, int64_t since)
+typedef struct {
+    tpa_arena *arena;
+    tpa_pool *keys;
+    TPA_VEC(sync_sums) list;
+} sync_set;
+
+typedef struct {
+    const tpa_walked_path *path;
+    tpa_busy_index *busy; /* by device */
+    sync_set portions[TPA_MOST_PORTIONS];
+} sync_tally;
+
+static int64_t idle_before(const sync_tally *t, const tpa_work *next, int64_t since)
 {
-    uint32_t device = job->linked->tracks[next->track].device;
-    if (!busy[device].count)
-        TPA_EACH (work, job->linked->devices.items[device].work)
-            tpa_cover_add(job->arena, &busy[device], (*work)->event->span.start, (*work)->event->span.end);
+    const tpa_busy_index *busy = &t->busy[t->path->job->linked->tracks[next->track].device];
     int64_t start = next->event->span.start;
-    return tpa_max(0, start - since) - tpa_covered(&busy[device], since, start);
+    return start > since ? start - since - (tpa_busy_until(busy, start) - tpa_busy_until(busy, since)) : 0;
 }
 
 /* Had it not blocked, the host could have got that far ahead, and kept the GPU busy. */
-static int64_t stall_after(const tpa_walked_path *path, tpa_cover *busy, const tpa_wait *wait,
-                           int64_t released)
+static int64_t stall_after(const sync_tally *t, const tpa_wait *wait, int64_t released)
 {
+    const tpa_walked_path *path = t->path;
     size_t leg = TPA_FIRST_ABOVE(path->host_legs, released - 1);
     if (wait->queue_was_full || leg == path->host_legs.count || path->host_legs.items[leg].start != released)
         return 0;
     tpa_resumption next = path->resumptions[leg];
     if (!next.work || !wait->blocked)
         return 0;
-    return tpa_min(tpa_min(next.host_time, wait->blocked), idle_before(path->job, busy, next.work, released));
+    return tpa_min(tpa_min(next.host_time, wait->blocked), idle_before(t, next.work, released));
 }
 
 static const char *cause_of(const tpa_wait *wait)
@@ -87,31 +101,64 @@ static void add_row(const tpa_walked_path *path, const sync_sums *sums)
     tpa_row_commit(row);
 }
 
+static void add_to_sync(sync_set *set, const sync_sums *part)
+{
+    uint32_t index = TPA_GROUP(set->keys, part->key);
+    if (index >= set->list.count) {
+        TPA_PUSH(set->arena, set->list, *part);
+        return;
+    }
+    sync_sums *sums = &set->list.items[index];
+    sums->time += part->time;
+    tpa_warm_merge(&sums->count, part->count);
+    tpa_warm_merge(&sums->blocked, part->blocked);
+    tpa_warm_merge(&sums->stall, part->stall);
+}
+
+static sync_sums sums_of(const sync_tally *t, const tpa_wait *wait)
+{
+    const tpa_linked *linked = t->path->job->linked;
+    const tpa_linked_call *call = wait->call;
+    sync_key key = {call->call->span.name, wait->queue_was_full, linked->ops.items[call->place.op].name,
+                    call->place.source, linked->modules.items[call->place.module].group[TPA_BY_TYPE]};
+    sync_sums sums = {key, wait, tpa_duration(&call->call->span)};
+    int64_t start = call->call->span.start, released = start + wait->blocked;
+    bool is_warm = tpa_covers(&t->path->warm, start);
+    tpa_warm_add(&sums.count, 1, is_warm);
+    tpa_warm_add(&sums.blocked, wait->blocked, is_warm);
+    /* The stall after a step's last event is in the next step. */
+    tpa_warm_add(&sums.stall, stall_after(t, wait, released), tpa_covers(&t->path->warm, released));
+    return sums;
+}
+
+static void tally_waits(void *context, tpa_portion portion)
+{
+    sync_tally *t = context;
+    tpa_arena *arena = tpa_arena_new();
+    sync_set set = {arena, tpa_pool_new(arena)};
+    for (size_t i = portion.first; i < portion.end; i++) {
+        const tpa_wait *wait = &t->path->schedule->waits.items[i];
+        if (!tpa_is_call_selected(t->path->job->linked, wait->call))
+            continue;
+        sync_sums alone = sums_of(t, wait);
+        add_to_sync(&set, &alone);
+    }
+    t->portions[portion.number] = set;
+}
+
 void tpa_add_syncs(const tpa_walked_path *path)
 {
-    const tpa_linked *linked = path->job->linked;
-    tpa_pool *keys = tpa_pool_new(path->job->arena);
-    TPA_VEC(sync_sums) rows = {0};
-    tpa_cover *busy = TPA_NEW(path->job->arena, tpa_cover, linked->devices.count);
-    TPA_EACH (wait, path->schedule->waits) {
-        const tpa_linked_call *call = wait->call;
-        if (!tpa_is_call_selected(linked, call))
-            continue;
-        uint32_t key[] = {call->call->span.name, wait->queue_was_full, linked->ops.items[call->place.op].name,
-                          call->place.source, linked->modules.items[call->place.module].group[TPA_BY_TYPE]};
-        uint32_t index = TPA_GROUP(keys, key);
-        if (index >= rows.count)
-            TPA_PUSH(path->job->arena, rows, (sync_sums){wait});
-        sync_sums *sums = &rows.items[index];
-        int64_t start = call->call->span.start, released = start + wait->blocked;
-        bool is_warm = tpa_covers(&path->warm, start);
-        sums->time += tpa_duration(&call->call->span);
-        tpa_warm_add(&sums->count, 1, is_warm);
-        tpa_warm_add(&sums->blocked, wait->blocked, is_warm);
-        /* The stall after a step's last event is in the next step. */
-        tpa_warm_add(&sums->stall, stall_after(path, busy, wait, released),
-                     tpa_covers(&path->warm, released));
+    tpa_job *job = path->job;
+    sync_tally t = {path, TPA_NEW(job->arena, tpa_busy_index, job->linked->devices.count)};
+    for (size_t device = 0; device < job->linked->devices.count; device++)
+        t.busy[device] = tpa_index_busy(job->arena, job->linked->devices.items[device].work);
+    size_t count = tpa_parallel_portions(job->options->threads, path->schedule->waits.count, tally_waits, &t);
+    sync_set all = {job->arena, tpa_pool_new(job->arena)};
+    for (size_t i = 0; i < count; i++) {
+        TPA_EACH (part, t.portions[i].list)
+            add_to_sync(&all, part);
+        tpa_arena_free(t.portions[i].arena);
     }
-    TPA_EACH (sums, rows)
+    TPA_EACH (sums, all.list)
         add_row(path, sums);
 }

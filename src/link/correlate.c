@@ -16,35 +16,6 @@ typedef struct {
     size_t kept_before[TPA_MOST_PORTIONS + 1]; /* by portion of the calls */
 } correlator;
 
-tpa_numbered_calls tpa_number_calls(const tpa_trace *trace)
-{
-    tpa_arena *arena = tpa_arena_new();
-    tpa_numbered_calls calls = {arena, TPA_NEW(arena, uint32_t, trace->tracks.count)};
-    for (size_t track = 0; track < trace->tracks.count; track++) {
-        calls.first_number[track] = calls.count + 1;
-        calls.count += (uint32_t)trace->tracks.items[track].calls.count;
-    }
-    calls.by_correlation = tpa_id_index_new(arena, calls.count);
-    TPA_EACH (track, trace->tracks) {
-        uint32_t first = calls.first_number[track - trace->tracks.items];
-        uint64_t previous = 0;
-        for (uint32_t i = 0; i < track->calls.count; i++) {
-            uint64_t id = tpa_call_correlation(track, i);
-            /* A runtime call and the driver call inside it may share an id: the outer one launched. */
-            if (id && id != previous)
-                tpa_id_index_put(&calls.by_correlation, id, first + i);
-            previous = id;
-        }
-    }
-    return calls;
-}
-
-/* 0 when no call has that correlation. */
-static uint32_t call_with(correlator *c, uint64_t id)
-{
-    return tpa_id_index_get(&c->calls.by_correlation, id);
-}
-
 static bool is_at_most(const void *first_number, const void *number)
 {
     return *(const uint32_t *)first_number <= *(const uint32_t *)number;
@@ -89,7 +60,7 @@ static uint32_t follow_flow(correlator *c, const tpa_work *work)
     if (!c->by_flow.arena)
         index_flow_starts(c);
     uint32_t call = tpa_map_get(&c->by_flow, id);
-    return call ? call : call_with(c, id);
+    return call ? call : tpa_call_with(&c->calls, id);
 }
 
 static tpa_call_kind kind_of(const tpa_linked *linked, const tpa_call *call)
@@ -114,9 +85,9 @@ static bool is_idle_call(const tpa_linked *linked, call_address address)
 static void look_up_launches(void *context, tpa_portion portion)
 {
     const correlator *c = context;
-    tpa_id_index index = c->calls.by_correlation; /* a copy, since it remembers its last page */
+    tpa_numbered_calls calls = c->calls;
     for (size_t i = portion.first; i < portion.end; i++)
-        c->launches[i] = tpa_id_index_get(&index, c->linked->work.items[i].event->correlation);
+        c->launches[i] = tpa_call_with(&calls, c->linked->work.items[i].event->correlation);
 }
 
 static void find_launches(correlator *c)
@@ -208,7 +179,7 @@ static void keep_event_records(correlator *c)
     tpa_linked *linked = c->linked;
     TPA_EACH (track, linked->trace->tracks) {
         TPA_EACH (sync, track->syncs) {
-            uint32_t call = call_with(c, sync->record_correlation);
+            uint32_t call = tpa_call_with(&c->calls, sync->record_correlation);
             if (!call)
                 continue;
             call_address address = address_of(c, call);

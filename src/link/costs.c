@@ -190,7 +190,6 @@ static op_share *prepare_shares(tpa_arena *arena, tpa_linked *linked)
 {
     op_share *shares = TPA_NEW(arena, op_share, linked->ops.count);
     TPA_EACH (work, linked->work) {
-
         op_share *share = &shares[work->owner];
         grade own = grade_of(linked, work);
         share->device = linked->tracks[work->track].device;
@@ -238,12 +237,23 @@ uint32_t tpa_add_share(tpa_linked *linked, tpa_share share)
     return (uint32_t)linked->shares.count - 1;
 }
 
+/* Built-in formulas need an op's args, which most recordings leave out. */
+static bool may_have_costs(const tpa_linked *linked)
+{
+    TPA_EACH (op, linked->ops)
+        if (op->args)
+            return true;
+    return tpa_user_formula_count(linked->options->formulas) != 0;
+}
+
 void tpa_share_costs(tpa_linked *linked)
 {
     linked->share_numbers.arena = linked->arena;
     TPA_PUSH(linked->arena, linked->shares, (tpa_share){NAN, NAN});
-    tpa_arena *scratch = tpa_arena_new();
     TPA_PUSH(linked->arena, linked->costs, (tpa_op_cost){.cost = {.flop = NAN, .bytes = NAN}});
+    if (!may_have_costs(linked))
+        return;
+    tpa_arena *scratch = tpa_arena_new();
     choose_owners(scratch, linked);
     op_share *shares = prepare_shares(scratch, linked);
     TPA_EACH (work, linked->work) {

@@ -34,7 +34,7 @@ void tpa_move_to_inferred_module(tpa_inferred_modules *modules, tpa_work *work)
     }
     work->place.module = modules->section ? modules->section : modules->root;
     /* Kernels in a row with the same name from mark_kernels are one call. */
-    uint32_t mark = tpa_arg_id(linked->trace, &work->event->span, TPA_ARG_MARK);
+    uint32_t mark = tpa_mark_of(linked, work);
     if (mark && mark != modules->mark)
         modules->marked = add_module(modules, tpa_text_of(linked, mark), work->place.module, TPA_CAPTURED);
     modules->mark = mark;

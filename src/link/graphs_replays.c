@@ -2,6 +2,7 @@
 #include "graphs.h"
 
 #include "tpa/base/parallel_sort.h"
+#include "tpa/base/search.h"
 
 #include <math.h>
 
@@ -65,7 +66,7 @@ static size_t distinct_pairs(const tpa_linked *linked, const uint32_t *order, si
 
 /* ROCm's recorder can write a stream's kernels in the right order but with one another's times. A file that a
  * tool has shuffled is the other way round, so the order that repeats better is taken. */
-static void mend_order(tpa_linked *linked, const tpa_replay *replay)
+static void mend_order(const tpa_linked *linked, const tpa_replay *replay)
 {
     uint32_t *order = linked->replayed.items + replay->first;
     bool goes_back = false;
@@ -77,11 +78,12 @@ static void mend_order(tpa_linked *linked, const tpa_replay *replay)
     if (!goes_back)
         return;
     size_t size = replay->count * sizeof *order;
-    uint32_t *as_written = memcpy(TPA_NEW(linked->arena, uint32_t, replay->count), order, size);
+    tpa_arena *scratch = tpa_arena_new();
+    uint32_t *as_written = memcpy(TPA_NEW(scratch, uint32_t, replay->count), order, size);
     tpa_sort(as_written, replay->count, sizeof *order, by_file_order, linked);
     if (distinct_pairs(linked, as_written, replay->count) < distinct_pairs(linked, order, replay->count))
         memcpy(order, as_written, size);
-    tpa_release(as_written);
+    tpa_arena_free(scratch);
 }
 
 /* What tells a graph's nodes apart. A copy or memset goes by its kind, as its name holds the kind of memory,
@@ -98,8 +100,8 @@ static int by_node(const void *a, const void *b, const void *linked)
 }
 
 /* Branches of a graph may interleave differently each time: the nth run of a kernel is the same node. */
-static void order_like(tpa_linked *linked, const tpa_replay *replay, const tpa_replay *first,
-                       uint32_t *next_of_node)
+static void order_like(tpa_arena *scratch, const tpa_linked *linked, const tpa_replay *replay,
+                       const tpa_replay *first, uint32_t *next_of_node)
 {
     uint32_t *order = linked->replayed.items + replay->first;
     const uint32_t *model = linked->replayed.items + first->first;
@@ -109,7 +111,7 @@ static void order_like(tpa_linked *linked, const tpa_replay *replay, const tpa_r
     if (same == replay->count)
         return;
     uint32_t *sorted =
-        memcpy(TPA_NEW(linked->arena, uint32_t, replay->count), order, replay->count * sizeof *order);
+        memcpy(TPA_NEW(scratch, uint32_t, replay->count), order, replay->count * sizeof *order);
     tpa_sort(sorted, replay->count, sizeof *sorted, by_node, linked);
     for (uint32_t i = replay->count; i-- > 0;)
         next_of_node[node_of(linked, sorted[i])] = i;
@@ -118,29 +120,79 @@ static void order_like(tpa_linked *linked, const tpa_replay *replay, const tpa_r
     tpa_release(sorted);
 }
 
+/* Replays with the same key are of one graph. */
+typedef struct {
+    uint64_t event_count, grids, graph_ids;
+} graph_key;
+
+typedef struct {
+    const tpa_linked *linked;
+    graph_key *keys; /* by replay */
+} key_maker;
+
+static bool starts_before(const void *replay, const void *place)
+{
+    return ((const tpa_replay *)replay)->first < *(const size_t *)place;
+}
+
+/* The replays that start in a portion of the replayed events. */
+static tpa_portion replays_in(const tpa_linked *linked, tpa_portion events)
+{
+    const tpa_replay *replays = linked->replays.items + 1;
+    size_t count = linked->replays.count - 1;
+    return (tpa_portion){
+        events.number, 1 + tpa_count_preceding(replays, count, sizeof *replays, starts_before, &events.first),
+        1 + tpa_count_preceding(replays, count, sizeof *replays, starts_before, &events.end)};
+}
+
+static void make_keys(void *context, tpa_portion portion)
+{
+    const key_maker *maker = context;
+    const tpa_linked *linked = maker->linked;
+    tpa_portion replays = replays_in(linked, portion);
+    for (size_t i = replays.first; i < replays.end; i++) {
+        const tpa_replay *replay = &linked->replays.items[i];
+        mend_order(linked, replay);
+        graph_key key = {replay->count};
+        for (size_t at = 0; at < replay->count; at++) {
+            uint32_t index = linked->replayed.items[replay->first + at];
+            const tpa_span *event = &linked->work.items[index].event->span;
+            key.grids += tpa_mix(node_of(linked, index), tpa_arg_id(linked->trace, event, TPA_ARG_GRID));
+            key.graph_ids += tpa_mix(node_of(linked, index), tpa_arg_id(linked->trace, event, TPA_ARG_GRAPH));
+        }
+        maker->keys[i] = key;
+    }
+}
+
+static void order_replays(void *context, tpa_portion portion)
+{
+    const tpa_linked *linked = context;
+    tpa_arena *scratch = tpa_arena_new();
+    uint32_t *next_of_node = TPA_NEW(scratch, uint32_t, NODE_KINDS + linked->kernels.count);
+    tpa_portion replays = replays_in(linked, portion);
+    for (size_t i = replays.first; i < replays.end; i++) {
+        const tpa_replay *replay = &linked->replays.items[i];
+        order_like(scratch, linked, replay,
+                   &linked->replays.items[linked->graphs.items[replay->graph].first_replay], next_of_node);
+    }
+    tpa_arena_free(scratch);
+}
+
 void tpa_gather_graphs(tpa_linked *linked)
 {
     gather_replays(linked);
     tpa_arena *scratch = tpa_arena_new();
+    key_maker maker = {linked, TPA_NEW(scratch, graph_key, linked->replays.count)};
+    tpa_parallel_portions(linked->options->threads, linked->replayed.count, make_keys, &maker);
     tpa_pool *keys = tpa_pool_new(scratch);
-    uint32_t *next_of_node = TPA_NEW(scratch, uint32_t, NODE_KINDS + linked->kernels.count);
     for (uint32_t i = 1; i < linked->replays.count; i++) {
         tpa_replay *replay = &linked->replays.items[i];
-        mend_order(linked, replay);
-        uint64_t key[3] = {replay->count};
-        for (size_t at = 0; at < replay->count; at++) {
-            uint32_t index = linked->replayed.items[replay->first + at];
-            const tpa_span *event = &linked->work.items[index].event->span;
-            key[1] += tpa_mix(node_of(linked, index), tpa_arg_id(linked->trace, event, TPA_ARG_GRID));
-            key[2] += tpa_mix(node_of(linked, index), tpa_arg_id(linked->trace, event, TPA_ARG_GRAPH));
-        }
-        replay->graph = TPA_GROUP(keys, key);
+        replay->graph = TPA_GROUP(keys, maker.keys[i]);
         if (replay->graph == linked->graphs.count)
             TPA_PUSH(linked->arena, linked->graphs,
                      (tpa_graph){.first_replay = i, .event_count = replay->count, .capture_match = NAN});
-        order_like(linked, replay, &linked->replays.items[linked->graphs.items[replay->graph].first_replay],
-                   next_of_node);
     }
+    tpa_parallel_portions(linked->options->threads, linked->replayed.count, order_replays, linked);
     tpa_arena_free(scratch);
 }
 

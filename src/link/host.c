@@ -37,6 +37,7 @@ typedef struct {
     tpa_linked *linked;
     tpa_spans *notable_frames, *backward_roots; /* by track */
     tpa_numbered_calls calls;
+    tpa_recomputation recomputation;
     bool failed[FIRST_STAGE_COUNT];
     tpa_error errors[FIRST_STAGE_COUNT];
 } first_stages;
@@ -55,7 +56,7 @@ static void link_calls(void *context)
     first_stages *stages = context;
     stages->failed[OF_CALLS] =
         !tpa_classify_names(stages->linked, TPA_OF_CALL, NULL, &stages->errors[OF_CALLS]);
-    stages->calls = tpa_number_calls(stages->linked->trace);
+    stages->calls = tpa_number_calls(stages->linked);
 }
 
 static void link_spans(void *context)
@@ -86,6 +87,19 @@ static bool link_launches(first_stages *stages, tpa_error *error)
     return failed == FIRST_STAGE_COUNT;
 }
 
+static void link_places(void *context)
+{
+    const first_stages *stages = context;
+    tpa_find_steps(stages->linked, stages->notable_frames);
+    tpa_place_calls(stages->linked, stages->backward_roots);
+}
+
+static void find_recomputation(void *context)
+{
+    first_stages *stages = context;
+    tpa_find_recomputing_ops(stages->linked, stages->backward_roots, &stages->recomputation);
+}
+
 tpa_linked *tpa_link_host(const tpa_trace *trace, const tpa_link_options *options, tpa_error *error)
 {
     tpa_arena *arena = tpa_arena_new();
@@ -104,9 +118,10 @@ tpa_linked *tpa_link_host(const tpa_trace *trace, const tpa_link_options *option
         tpa_linked_free(linked);
         return NULL;
     }
-    tpa_find_steps(linked, stages.notable_frames);
-    tpa_place_calls(linked, stages.backward_roots);
-    tpa_find_recomputation(linked, stages.backward_roots);
+    stages.recomputation.arena = tpa_arena_new();
+    TPA_SIDE_BY_SIDE(options->threads, &stages, link_places, find_recomputation);
+    tpa_mark_recomputation(linked, &stages.recomputation);
+    tpa_arena_free(stages.recomputation.arena);
     for (size_t track = 0; track < trace->tracks.count; track++) {
         tpa_release(stages.notable_frames[track].items);
         tpa_release(stages.backward_roots[track].items);

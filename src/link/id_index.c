@@ -8,8 +8,10 @@ enum { FEWEST_IDS_PER_PAGE = 16 };
 
 tpa_id_index tpa_id_index_new(tpa_arena *arena, size_t count)
 {
-    return (tpa_id_index){
-        .pages.arena = arena, .most_pages = 1 + count / FEWEST_IDS_PER_PAGE, .scattered.arena = arena};
+    return (tpa_id_index){.pages.arena = arena,
+                          .most_pages = 1 + count / FEWEST_IDS_PER_PAGE,
+                          .lowest = UINT64_MAX,
+                          .scattered.arena = arena};
 }
 
 /* Makes the id's page the last one. False when it has none. */
@@ -37,6 +39,8 @@ static void add_page(tpa_id_index *index, uint64_t id)
 
 void tpa_id_index_put(tpa_id_index *index, uint64_t id, uint32_t number)
 {
+    index->lowest = id < index->lowest ? id : index->lowest;
+    index->highest = id > index->highest ? id : index->highest;
     if (!turn_to_page(index, id) && index->pages.count < index->most_pages)
         add_page(index, id);
     if (turn_to_page(index, id))

@@ -11,7 +11,8 @@ typedef struct {
     tpa_indices numbers; /* page after page */
     tpa_map pages;       /* from id / TPA_IDS_PER_PAGE to the page's index plus one */
     size_t most_pages;
-    tpa_map scattered; /* the ids that came when no page was left */
+    uint64_t lowest, highest; /* of its ids */
+    tpa_map scattered;        /* the ids that came when no page was left */
     uint64_t last_key;
     uint32_t last_page;
 } tpa_id_index;

@@ -30,8 +30,7 @@ static void apply_names(tpa_model_run *run)
             continue;
         const tpa_work *work = tpa_work_at(run, at);
         uint8_t *of_module = &module_parts[work->place.module];
-        tpa_part part =
-            named_part(linked, &memo, tpa_arg_id(linked->trace, &work->event->span, TPA_ARG_MARK));
+        tpa_part part = named_part(linked, &memo, tpa_mark_of(linked, work));
         if (!part)
             part = named_part(linked, &memo, linked->modules.items[work->place.module].type);
         bool is_backward = work->launch && work->launch->backward;

@@ -8,10 +8,20 @@ typedef enum { FORWARD, RECOMPUTED, BACKWARD, DIRECTION_COUNT, OUTSIDE = DIRECTI
 typedef struct {
     int64_t launch_time;
     uint32_t work;
-    direction way;
 } launched;
 
 typedef TPA_VEC(launched) launch_order;
+
+/* All that the serial passes need of an event, so that they follow no pointers. */
+typedef struct {
+    uint32_t work, kernel;
+    uint32_t marked_step; /* 0 in an inferred step, which may begin anywhere in a pass */
+    uint8_t way;          /* a direction */
+    uint8_t role;         /* a tpa_kernel_role */
+    bool is_replayed;
+} ordered_event;
+
+typedef TPA_VEC(ordered_event) ordered_events;
 
 typedef struct {
     tpa_model_run *run;
@@ -19,7 +29,9 @@ typedef struct {
     tpa_role_finder roles;
     bool *is_backward_kernel; /* by its name */
     bool *runs_forward;       /* by kernel */
-    uint32_t *seen_in;        /* by graph: the number of the last stretch that replayed it */
+    launch_order launches;    /* these two are of the device at hand */
+    ordered_events events;
+    uint32_t *seen_in; /* by graph: the number of the last stretch that replayed it */
 } orderer;
 
 /* An event without a launch follows the one before it on the device. A replay keeps its graph's order. */
@@ -55,29 +67,58 @@ static direction marked_direction(const tpa_work *work)
     return work->launch->phase == TPA_OPTIMIZER ? OUTSIDE : FORWARD;
 }
 
+static void describe_events(void *context, tpa_portion portion)
+{
+    const orderer *o = context;
+    const tpa_linked *linked = o->run->linked;
+    for (size_t i = portion.first; i < portion.end; i++) {
+        const tpa_work *work = &linked->work.items[o->launches.items[i].work];
+        uint32_t step = TPA_STEP_OF(linked, work);
+        uint8_t role = tpa_role_of_work(&o->roles, work);
+        /* A server uses the optimizers' kernels to copy lists of tensors. */
+        if (role == TPA_ROLE_OPTIMIZER && !linked->parts.is_training)
+            role = TPA_ROLE_OTHER;
+        o->events.items[i] =
+            (ordered_event){.work = o->launches.items[i].work,
+                            .kernel = work->kernel,
+                            .marked_step = linked->steps.items[step].source == TPA_BY_MARKER ? step : 0,
+                            .way = (uint8_t)marked_direction(work),
+                            .role = role,
+                            .is_replayed = work->replay != 0};
+    }
+}
+
+static bool is_backward_attention(const orderer *o, uint32_t kernel)
+{
+    return o->is_backward_kernel[kernel] && TPA_MIXING_ROLES >> o->roles.by_kernel[kernel] & 1;
+}
+
 /* Whether attention runs backward where no launch says so: in a graph, or in a trace without ops. */
 static bool has_unmarked_backward(const orderer *o)
 {
-    TPA_EACH (work, o->run->linked->work)
-        if (o->is_backward_kernel[work->kernel] && TPA_MIXING_ROLES >> o->roles.by_kernel[work->kernel] & 1 &&
-            marked_direction(work) == FORWARD)
+    const tpa_linked *linked = o->run->linked;
+    bool has_such_kernel = false;
+    for (uint32_t kernel = 0; kernel < linked->kernels.count; kernel++)
+        has_such_kernel |= is_backward_attention(o, kernel);
+    for (size_t i = 0; has_such_kernel && i < linked->work.count; i++)
+        if (is_backward_attention(o, linked->work.items[i].kernel) &&
+            marked_direction(&linked->work.items[i]) == FORWARD)
             return true;
     return false;
 }
 
 /* By names, a backward pass lasts from its first kernel until the optimizer or the next embedding. */
-static void set_directions(const orderer *o, launch_order order, bool by_names)
+static void turn_by_names(const orderer *o)
 {
     direction by_name = FORWARD;
-    TPA_EACH (entry, order) {
-        const tpa_work *work = &o->run->linked->work.items[entry->work];
-        uint8_t role = o->roles.by_kernel[work->kernel];
-        direction marked = marked_direction(work);
-        if (by_names && marked == FORWARD && o->is_backward_kernel[work->kernel])
+    TPA_EACH (event, o->events) {
+        uint8_t role = o->roles.by_kernel[event->kernel];
+        if (event->way == FORWARD && o->is_backward_kernel[event->kernel])
             by_name = BACKWARD;
-        else if (marked != FORWARD || role == TPA_ROLE_OPTIMIZER || role == TPA_ROLE_GATHER)
+        else if (event->way != FORWARD || role == TPA_ROLE_OPTIMIZER || role == TPA_ROLE_GATHER)
             by_name = FORWARD;
-        entry->way = marked == FORWARD ? by_name : marked;
+        if (event->way == FORWARD)
+            event->way = (uint8_t)by_name;
     }
 }
 
@@ -100,12 +141,12 @@ static void end_stretch(const orderer *o, direction way)
     TPA_PUSH(run->arena, run->stretches, stretch);
 }
 
-/* Whether the event begins a second replay, in this stretch, of a graph that holds several layers. */
+/* Whether a replayed event begins a second replay, in this stretch, of a graph that holds several layers. */
 static bool repeats_graph(const orderer *o, const tpa_work *work)
 {
     const tpa_linked *linked = o->run->linked;
     const tpa_replay *replay = &linked->replays.items[work->replay];
-    if (!work->replay || work != tpa_replayed_work(linked, replay, 0))
+    if (work != tpa_replayed_work(linked, replay, 0))
         return false;
     const tpa_graph *graph = &linked->graphs.items[replay->graph];
     return graph->has_attention && graph->layer_count > 1 &&
@@ -113,36 +154,41 @@ static bool repeats_graph(const orderer *o, const tpa_work *work)
 }
 
 /* A stretch ends with its step, or when a product runs in the other direction. */
-static void add_stretches(orderer *o, launch_order order, direction way)
+static void add_stretches(orderer *o, direction way)
 {
     tpa_model_run *run = o->run;
     const tpa_linked *linked = run->linked;
     uint32_t step = 0;
-    TPA_EACH (entry, order) {
-        const tpa_work *work = &linked->work.items[entry->work];
-        if (entry->way != way) {
-            bool turns = (entry->way == FORWARD) != (way == FORWARD);
-            if (turns && o->roles.by_kernel[work->kernel] == TPA_ROLE_PRODUCT)
+    TPA_EACH (event, o->events) {
+        if (event->way != way) {
+            bool turns = (event->way == FORWARD) != (way == FORWARD);
+            if (turns && o->roles.by_kernel[event->kernel] == TPA_ROLE_PRODUCT)
                 end_stretch(o, way);
             continue;
         }
-        /* An inferred step may begin anywhere in a pass. */
-        uint32_t own_step = TPA_STEP_OF(linked, work);
-        if (linked->steps.items[own_step].source != TPA_BY_MARKER)
-            own_step = 0;
-        if ((own_step && own_step != step) || repeats_graph(o, work))
+        const tpa_work *replayed = event->is_replayed ? &linked->work.items[event->work] : NULL;
+        if ((event->marked_step && event->marked_step != step) || (replayed && repeats_graph(o, replayed)))
             end_stretch(o, way);
-        step = own_step ? own_step : step;
-        if (work->replay)
-            o->seen_in[linked->replays.items[work->replay].graph] = (uint32_t)run->stretches.count + 1;
-        o->runs_forward[work->kernel] |= way == FORWARD;
-        uint8_t role = tpa_role_of_work(&o->roles, work);
-        /* A server uses the optimizers' kernels to copy lists of tensors. */
-        if (role == TPA_ROLE_OPTIMIZER && !linked->parts.is_training)
-            role = TPA_ROLE_OTHER;
-        TPA_PUSH(run->arena, run->events, (tpa_model_event){entry->work, role, TPA_NO_PART});
+        step = event->marked_step ? event->marked_step : step;
+        if (replayed)
+            o->seen_in[linked->replays.items[replayed->replay].graph] = (uint32_t)run->stretches.count + 1;
+        o->runs_forward[event->kernel] |= way == FORWARD;
+        TPA_PUSH(run->arena, run->events, (tpa_model_event){event->work, event->role, TPA_NO_PART});
     }
     end_stretch(o, way);
+}
+
+static void order_device(orderer *o, const tpa_linked_device *device, bool by_names)
+{
+    o->launches = order_by_launch(o, device);
+    o->events.count = o->launches.count;
+    TPA_RESERVE(o->scratch, o->events, o->events.count);
+    tpa_parallel_portions(o->run->linked->options->threads, o->events.count, describe_events, o);
+    tpa_release(o->launches.items);
+    if (by_names)
+        turn_by_names(o);
+    for (direction way = FORWARD; way < DIRECTION_COUNT; way++)
+        add_stretches(o, way);
 }
 
 void tpa_order_model_events(tpa_model_run *run)
@@ -162,13 +208,8 @@ void tpa_order_model_events(tpa_model_run *run)
     bool by_names = has_unmarked_backward(&o);
     linked->parts.is_training = linked->is_training || by_names;
     TPA_RESERVE(run->arena, run->events, linked->work.count);
-    TPA_EACH (device, linked->devices) {
-        launch_order order = order_by_launch(&o, device);
-        set_directions(&o, order, by_names);
-        for (direction way = FORWARD; way < DIRECTION_COUNT; way++)
-            add_stretches(&o, order, way);
-        tpa_release(order.items);
-    }
+    TPA_EACH (device, linked->devices)
+        order_device(&o, device, by_names);
     TPA_EACH (stretch, run->stretches)
         tpa_find_unfused_attention(run, &o.roles, *stretch);
     tpa_arena_free(scratch);

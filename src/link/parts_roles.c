@@ -29,6 +29,12 @@ tpa_role_finder tpa_find_roles(tpa_arena *arena, const tpa_linked *linked)
 {
     tpa_role_finder roles = {linked,
                              .by_module_type = tpa_sparse_new(arena, tpa_pool_count(linked->trace->strings))};
+    for (size_t i = 1; i < linked->modules.count; i++) {
+        uint32_t type = linked->modules.items[i].type;
+        uint64_t *known = tpa_sparse_at(&roles.by_module_type, type);
+        if (!*known)
+            *known = 1 + tpa_role_of_module(tpa_text_of(linked, type));
+    }
     roles.by_kernel = TPA_NEW(arena, uint8_t, linked->kernels.count);
     for (size_t i = 0; i < linked->kernels.count; i++) {
         const tpa_kernel *kernel = &linked->kernels.items[i];
@@ -49,7 +55,7 @@ tpa_role_finder tpa_find_roles(tpa_arena *arena, const tpa_linked *linked)
     return roles;
 }
 
-uint8_t tpa_role_of_work(tpa_role_finder *roles, const tpa_work *work)
+uint8_t tpa_role_of_work(const tpa_role_finder *roles, const tpa_work *work)
 {
     const tpa_linked *linked = roles->linked;
     if (roles->by_kernel[work->kernel] != TPA_ROLE_OTHER)
@@ -60,11 +66,8 @@ uint8_t tpa_role_of_work(tpa_role_finder *roles, const tpa_work *work)
         return tpa_kernel_of(linked, work)->family == TPA_FAMILY_OTHER ? TPA_ROLE_PRODUCT : TPA_ROLE_OTHER;
     if (by_op != TPA_ROLE_OTHER || !work->place.module)
         return by_op;
-    uint32_t type = linked->modules.items[work->place.module].type;
-    uint64_t *known = tpa_sparse_at(&roles->by_module_type, type);
-    if (!*known)
-        *known = 1 + tpa_role_of_module(tpa_text_of(linked, type));
-    return (uint8_t)(*known - 1);
+    return (uint8_t)(tpa_sparse_get(&roles->by_module_type, linked->modules.items[work->place.module].type) -
+                     1);
 }
 
 /* Attention that is written out in PyTorch is two batched products with a softmax between them. Where no op

@@ -159,14 +159,20 @@ static void fold_modules(finder *f)
         op->place.module = moved[op->place.module];
 }
 
-void tpa_find_recomputation(tpa_linked *linked, const tpa_spans *backward_roots)
+void tpa_find_recomputing_ops(tpa_linked *linked, const tpa_spans *backward_roots, tpa_recomputation *found)
 {
-    if (!linked->backward_windows.count)
-        return;
-    finder f = {linked, tpa_arena_new(), {0}};
+    finder f = {linked, found->arena};
     for (uint32_t track = 0; track < linked->trace->tracks.count; track++)
         if (backward_roots[track].count && !takes_second_derivatives(&f, track, &backward_roots[track]))
             find_recording_ops(&f, track, &backward_roots[track]);
+    found->windows = f.windows;
+}
+
+void tpa_mark_recomputation(tpa_linked *linked, const tpa_recomputation *found)
+{
+    if (!linked->backward_windows.count)
+        return;
+    finder f = {linked, found->arena, found->windows};
     fold_modules(&f);
     tpa_windows_settle(&f.windows);
     if (f.windows.count)
@@ -175,5 +181,4 @@ void tpa_find_recomputation(tpa_linked *linked, const tpa_spans *backward_roots)
     TPA_EACH (moved, linked->moved_calls)
         linked->calls.items[moved->call].recomputed =
             tpa_window_at(&f.windows, moved->track, moved->time) != NULL;
-    tpa_arena_free(f.scratch);
 }

@@ -52,6 +52,12 @@ static inline const tpa_step *tpa_serving_step_of(const tpa_linked *linked, cons
     return tpa_serving_step_at(linked, call->track, call->call->span.start);
 }
 
+/* The name that the program gave the event, or 0. Few traces have any, and the look-up misses the cache. */
+static inline uint32_t tpa_mark_of(const tpa_linked *linked, const tpa_work *work)
+{
+    return linked->has_marks ? tpa_arg_id(linked->trace, &work->event->span, TPA_ARG_MARK) : 0;
+}
+
 static inline uint32_t tpa_link_intern(tpa_linked *linked, const char *text)
 {
     return tpa_intern_string(linked->trace->strings, text);

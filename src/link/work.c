@@ -77,6 +77,7 @@ typedef struct {
     tpa_linked *linked;
     kernel_set kernels[TPA_MOST_PORTIONS];
     tpa_indices final_numbers[TPA_MOST_PORTIONS];
+    bool has_marks[TPA_MOST_PORTIONS];
     const tpa_work **by_device; /* beside the work, as a device's tracks stand together */
 } gatherer;
 
@@ -88,10 +89,13 @@ static void list_work(void *context, tpa_lane_piece piece)
         kernels->numbers.arena = tpa_arena_new();
     const tpa_gpu_event *events = g->linked->trace->tracks.items[piece.track].gpu.items;
     tpa_work *work = g->linked->work.items + g->linked->tracks[piece.track].first_work;
-    for (size_t i = piece.first; i < piece.end; i++)
+    for (size_t i = piece.first; i < piece.end; i++) {
+        if (tpa_arg_id(g->linked->trace, &events[i].span, TPA_ARG_MARK))
+            g->has_marks[piece.portion] = true;
         work[i] = (tpa_work){.event = &events[i],
                              .track = piece.track,
                              .kernel = number_of(kernels, (tpa_kernel){events[i].span.name, events[i].kind})};
+    }
 }
 
 static void join_kernels(tpa_arena *scratch, gatherer *g)
@@ -101,6 +105,7 @@ static void join_kernels(tpa_arena *scratch, gatherer *g)
         TPA_EACH (kernel, g->kernels[i].list)
             TPA_PUSH(scratch, g->final_numbers[i], number_of(&all, *kernel));
         tpa_arena_free(g->kernels[i].numbers.arena);
+        g->linked->has_marks |= g->has_marks[i];
     }
     TPA_APPEND(g->linked->work_arena, g->linked->kernels, all.list);
 }

@@ -240,6 +240,7 @@ typedef struct tpa_linked {
     tpa_steps steps, serving_steps; /* from 1, in time order; the same unless the program marks its loop */
     tpa_windows step_windows, serving_windows, backward_windows, optimizer_windows;
     bool is_training;
+    bool has_marks; /* some GPU event has TPA_ARG_MARK */
     int64_t uncorrelated_count;
 
     tpa_selected selected;    /* empty until tpa_select; nothing above depends on it */
