@@ -89,6 +89,19 @@ void tpa_arena_free(tpa_arena *arena)
     }
 }
 
+size_t tpa_arena_take_large(tpa_arena *arena, tpa_arena **taken, size_t most)
+{
+    size_t count = 0;
+    for (tpa_arena *block = arena->next, *next; block && count < most; block = next) {
+        next = block->next;
+        if (malloc_usable_size(block) < HUGE_PAGE)
+            continue;
+        taken[count] = detach(block + 1);
+        taken[count++]->next = NULL;
+    }
+    return count;
+}
+
 void *tpa_alloc(tpa_arena *arena, size_t count, size_t size)
 {
     tpa_arena *block = calloc(1, block_size(count, size));

@@ -35,6 +35,18 @@ void tpa_fault_in(tpa_threads *threads, void *block, size_t bytes)
     tpa_parallel_portions(threads, bytes / TOUCH_STRIDE, touch_pages, block);
 }
 
+static void free_block(void *blocks, size_t index)
+{
+    tpa_arena_free(((tpa_arena **)blocks)[index]);
+}
+
+void tpa_release_large(tpa_threads *threads, tpa_arena *arena)
+{
+    enum { MOST_BLOCKS = 64 }; /* a trace has a few for each busy thread and stream */
+    tpa_arena *blocks[MOST_BLOCKS];
+    tpa_parallel(threads, tpa_arena_take_large(arena, blocks, MOST_BLOCKS), free_block, blocks);
+}
+
 typedef struct {
     tpa_stage *const *stages;
     void *context;

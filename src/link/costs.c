@@ -18,18 +18,13 @@ typedef enum { NO_EVENT, TRANSFER, HELPER_KERNEL, WORKING_KERNEL } grade;
 typedef struct {
     uint32_t main;  /* among its own events: an index plus one, or 0 when it has none */
     uint32_t owner; /* of those events */
+    uint32_t share; /* if it owns any: an index among the op_shares plus one */
     uint8_t product_count;
-    bool is_users; /* it, or an op around it, has a formula of the user's */
+    bool may_have_cost; /* it, or an op around it */
+    bool is_users;      /* it, or an op around it, has a formula of the user's */
     bool modelled_below, matrix_below, attention_below;
     bool unusable; /* its formula would count work twice, or work that the trace lacks */
 } op_state;
-
-typedef struct {
-    tpa_linked *linked;
-    tpa_cost_lookup *lookup;
-    op_state *ops;
-    const bool *may_multiply; /* by kernel */
-} ownership;
 
 /* What an owner has yet to hand to its events. */
 typedef struct {
@@ -38,6 +33,16 @@ typedef struct {
     uint32_t device;
     grade best_grade;
 } op_share;
+
+typedef struct {
+    tpa_linked *linked;
+    tpa_arena *scratch;
+    tpa_cost_lookup *lookup;
+    const bool *may_multiply; /* by kernel */
+    op_state *ops;
+    TPA_VEC(op_share) shares;
+    tpa_indices candidates; /* the work of the ops that may have a cost */
+} ownership;
 
 static grade grade_of(const tpa_linked *linked, const tpa_work *work)
 {
@@ -69,11 +74,30 @@ static void consider_as_main(const ownership *o, uint32_t candidate, uint32_t *m
         *main = candidate;
 }
 
+static void clear_ops(void *ops, tpa_portion portion)
+{
+    memset((op_state *)ops + portion.first, 0, (portion.end - portion.first) * sizeof(op_state));
+}
+
+/* Built-in formulas need an op's args, which many recordings leave out. */
+static void survey_ops(ownership *o)
+{
+    const tpa_linked *linked = o->linked;
+    bool has_user_formulas = tpa_user_formula_count(linked->options->formulas) != 0;
+    o->ops = tpa_resize(o->scratch, NULL, linked->ops.count, sizeof(op_state));
+    tpa_parallel_portions(linked->options->threads, linked->ops.count, clear_ops, o->ops);
+    for (size_t i = 1; i < linked->ops.count; i++) {
+        const tpa_op_call *op = &linked->ops.items[i];
+        o->ops[i].may_have_cost = has_user_formulas || op->args || o->ops[op->parent].may_have_cost;
+    }
+}
+
 static void survey_work(ownership *o)
 {
     TPA_EACH (work, o->linked->work) {
-        if (!work->place.op)
+        if (!o->ops[work->place.op].may_have_cost)
             continue;
+        TPA_PUSH(o->scratch, o->candidates, (uint32_t)(work - o->linked->work.items));
         op_state *state = &o->ops[work->place.op];
         consider_as_main(o, (uint32_t)(work - o->linked->work.items) + 1, &state->main);
         bool is_product = o->may_multiply[work->kernel] && grade_of(o->linked, work) == WORKING_KERNEL;
@@ -83,10 +107,10 @@ static void survey_work(ownership *o)
 }
 
 /* A user's formula stands for all that its op launches, whatever ops inside it have built-in ones. */
-static void apply_user_formulas(tpa_arena *scratch, ownership *o)
+static void apply_user_formulas(ownership *o)
 {
     tpa_linked *linked = o->linked;
-    uint32_t *main_within = TPA_NEW(scratch, uint32_t, linked->ops.count);
+    uint32_t *main_within = TPA_NEW(o->scratch, uint32_t, linked->ops.count);
     for (size_t i = linked->ops.count; i-- > 1;) {
         consider_as_main(o, o->ops[i].main, &main_within[i]);
         consider_as_main(o, main_within[i], &main_within[linked->ops.items[i].parent]);
@@ -133,6 +157,8 @@ static void apply_built_in_formulas(ownership *o)
     tpa_linked *linked = o->linked;
     for (uint32_t i = (uint32_t)linked->ops.count; i-- > 1;) {
         op_state *state = &o->ops[i], *parent = &o->ops[linked->ops.items[i].parent];
+        if (!state->may_have_cost)
+            continue;
         if (state->main && !state->is_users)
             state->owner = find_owner(o, i);
         const tpa_cost *cost = cost_of_op(linked, i);
@@ -143,28 +169,27 @@ static void apply_built_in_formulas(ownership *o)
     }
 }
 
-static void choose_owners(tpa_arena *scratch, tpa_linked *linked)
+static const bool *find_multiplying_kernels(tpa_arena *arena, const tpa_linked *linked)
 {
-    bool *may_multiply = TPA_NEW(scratch, bool, linked->kernels.count);
+    bool *may_multiply = TPA_NEW(arena, bool, linked->kernels.count);
     for (size_t i = 0; i < linked->kernels.count; i++) {
         const tpa_kernel *kernel = &linked->kernels.items[i];
         may_multiply[i] = tpa_may_multiply(tpa_text_of(linked, kernel->name), kernel->family);
     }
-    ownership o = {linked, tpa_cost_lookup_new(scratch, linked),
-                   TPA_NEW(scratch, op_state, linked->ops.count), may_multiply};
-    survey_work(&o);
+    return may_multiply;
+}
+
+static void apply_formulas(ownership *o)
+{
+    const tpa_linked *linked = o->linked;
+    survey_ops(o);
+    survey_work(o);
     if (tpa_user_formula_count(linked->options->formulas))
-        apply_user_formulas(scratch, &o);
-    apply_built_in_formulas(&o);
+        apply_user_formulas(o);
+    apply_built_in_formulas(o);
     for (size_t i = 1; i < linked->ops.count; i++)
         if (linked->ops.items[i].lost_kernels)
-            o.ops[o.ops[i].owner].unusable = true;
-    TPA_EACH (work, linked->work) {
-        uint32_t owner = o.ops[work->place.op].owner;
-        bool is_left_out = cost_of_op(linked, owner)->products_only && !may_multiply[work->kernel];
-        work->owner = o.ops[owner].unusable || is_left_out ? 0 : owner;
-    }
-    tpa_release(o.ops);
+            o->ops[o->ops[i].owner].unusable = true;
 }
 
 /* Holds a guess at the bytes against the time that they took. False when the guess cannot be right. */
@@ -186,29 +211,44 @@ static int64_t weight_of(const tpa_work *work)
     return tpa_work_time(work) + 1;
 }
 
-static op_share *prepare_shares(tpa_arena *arena, tpa_linked *linked)
+static op_share *share_of(const ownership *o, uint32_t op)
 {
-    op_share *shares = TPA_NEW(arena, op_share, linked->ops.count);
-    TPA_EACH (work, linked->work) {
-        op_share *share = &shares[work->owner];
-        grade own = grade_of(linked, work);
-        share->device = linked->tracks[work->track].device;
-        if (own > share->best_grade) {
-            share->best_grade = own;
-            share->time_left = 0;
-        }
-        if (own == share->best_grade)
-            share->time_left += weight_of(work);
+    return &o->shares.items[o->ops[op].share - 1];
+}
+
+static void choose_owner(ownership *o, tpa_work *work)
+{
+    const tpa_linked *linked = o->linked;
+    uint32_t owner = o->ops[work->place.op].owner;
+    const tpa_cost *cost = cost_of_op(linked, owner);
+    if (!owner || o->ops[owner].unusable || (cost->products_only && !o->may_multiply[work->kernel]))
+        return;
+    work->owner = owner;
+    if (!o->ops[owner].share) {
+        TPA_PUSH(o->scratch, o->shares, (op_share){.flop_left = cost->flop, .bytes_left = cost->bytes});
+        o->ops[owner].share = (uint32_t)o->shares.count;
     }
-    for (uint32_t i = 1; i < linked->ops.count; i++) {
-        const tpa_cost *cost = cost_of_op(linked, i);
-        shares[i].flop_left = cost->flop;
-        shares[i].bytes_left = cost->bytes;
-        if (shares[i].best_grade == NO_EVENT ||
-            !fit_to_time(cost, linked->devices.items[shares[i].device].gpu, &shares[i]))
+    op_share *share = share_of(o, owner);
+    grade own = grade_of(linked, work);
+    share->device = linked->tracks[work->track].device;
+    if (own > share->best_grade) {
+        share->best_grade = own;
+        share->time_left = 0;
+    }
+    if (own == share->best_grade)
+        share->time_left += weight_of(work);
+}
+
+/* An op keeps its cost only if it owns events, and the cost fits their time. */
+static void check_costs(void *context, tpa_portion portion)
+{
+    const ownership *o = context;
+    const tpa_linked *linked = o->linked;
+    for (uint32_t i = (uint32_t)portion.first; i < portion.end; i++) {
+        op_share *share = o->ops[i].share ? share_of(o, i) : NULL;
+        if (!share || !fit_to_time(cost_of_op(linked, i), linked->devices.items[share->device].gpu, share))
             linked->ops.items[i].cost = 0;
     }
-    return shares;
 }
 
 /* Whole numbers in proportion to time; the last event takes what is left. */
@@ -237,13 +277,22 @@ uint32_t tpa_add_share(tpa_linked *linked, tpa_share share)
     return (uint32_t)linked->shares.count - 1;
 }
 
-/* Built-in formulas need an op's args, which most recordings leave out. */
-static bool may_have_costs(const tpa_linked *linked)
+static void give_share(const ownership *o, tpa_work *work)
 {
-    TPA_EACH (op, linked->ops)
-        if (op->args)
-            return true;
-    return tpa_user_formula_count(linked->options->formulas) != 0;
+    tpa_linked *linked = o->linked;
+    if (!linked->ops.items[work->owner].cost) {
+        work->owner = 0;
+        return;
+    }
+    op_share *share = share_of(o, work->owner);
+    if (grade_of(linked, work) != share->best_grade)
+        return;
+    double flop = take_share(&share->flop_left, weight_of(work), share->time_left);
+    double bytes = take_share(&share->bytes_left, weight_of(work), share->time_left);
+    share->time_left -= weight_of(work);
+    if (tpa_kernel_of(linked, work)->crosses_bus && work->event->bytes >= 0)
+        bytes = (double)work->event->bytes;
+    work->share = tpa_add_share(linked, (tpa_share){work->event->kind == TPA_KERNEL ? flop : NAN, bytes});
 }
 
 void tpa_share_costs(tpa_linked *linked)
@@ -251,23 +300,14 @@ void tpa_share_costs(tpa_linked *linked)
     linked->share_numbers.arena = linked->arena;
     TPA_PUSH(linked->arena, linked->shares, (tpa_share){NAN, NAN});
     TPA_PUSH(linked->arena, linked->costs, (tpa_op_cost){.cost = {.flop = NAN, .bytes = NAN}});
-    if (!may_have_costs(linked))
-        return;
     tpa_arena *scratch = tpa_arena_new();
-    choose_owners(scratch, linked);
-    op_share *shares = prepare_shares(scratch, linked);
-    TPA_EACH (work, linked->work) {
-        if (!linked->ops.items[work->owner].cost)
-            work->owner = 0;
-        op_share *share = &shares[work->owner];
-        if (!work->owner || grade_of(linked, work) != share->best_grade)
-            continue;
-        double flop = take_share(&share->flop_left, weight_of(work), share->time_left);
-        double bytes = take_share(&share->bytes_left, weight_of(work), share->time_left);
-        share->time_left -= weight_of(work);
-        if (tpa_kernel_of(linked, work)->crosses_bus && work->event->bytes >= 0)
-            bytes = (double)work->event->bytes;
-        work->share = tpa_add_share(linked, (tpa_share){work->event->kind == TPA_KERNEL ? flop : NAN, bytes});
-    }
+    ownership o = {linked, scratch, tpa_cost_lookup_new(scratch, linked),
+                   find_multiplying_kernels(scratch, linked)};
+    apply_formulas(&o);
+    TPA_EACH (index, o.candidates)
+        choose_owner(&o, &linked->work.items[*index]);
+    tpa_parallel_portions(linked->options->threads, linked->ops.count, check_costs, &o);
+    TPA_EACH (index, o.candidates)
+        give_share(&o, &linked->work.items[*index]);
     tpa_arena_free(scratch);
 }

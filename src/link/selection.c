@@ -118,22 +118,38 @@ static bool passes_filters(const tpa_linked *view, const tpa_work *work)
     return !filters->phase || (work->launch && work->launch->phase == filters->phase);
 }
 
-/* `matches` is NULL without --match. Returns the number of events that are left out. */
-static size_t select_work(tpa_linked *view, const bool *matches)
+typedef struct {
+    const tpa_linked *view;
+    const bool *matches; /* NULL without --match */
+    atomic_bool leaves_some_out;
+} work_selector;
+
+static void select_some_work(void *context, tpa_portion portion)
 {
-    tpa_selected *selected = &view->selected;
-    size_t left_out = 0;
-    selected->passes_filters = TPA_NEW(view->arena, bool, view->work.count);
-    selected->site_of = TPA_NEW(view->arena, uint32_t, view->work.count);
-    for (size_t i = 0; i < view->work.count; i++) {
+    work_selector *s = context;
+    const tpa_linked *view = s->view;
+    const tpa_selected *selected = &view->selected;
+    bool takes_all = true;
+    for (size_t i = portion.first; i < portion.end; i++) {
         const tpa_work *work = &view->work.items[i];
         bool is_chosen = work->launch ? tpa_is_call_selected(view, work->launch)
                                       : tpa_is_event_chosen(view, &work->event->span, NULL);
-        selected->passes_filters[i] = passes_filters(view, work) && (!matches || matches[i]);
+        selected->passes_filters[i] = passes_filters(view, work) && (!s->matches || s->matches[i]);
         selected->site_of[i] = selected->passes_filters[i] && is_chosen;
-        left_out += !selected->site_of[i];
+        takes_all &= selected->site_of[i];
     }
-    return left_out;
+    if (!takes_all)
+        s->leaves_some_out = true;
+}
+
+/* Returns whether all of it is taken. */
+static bool select_work(tpa_linked *view, const bool *matches)
+{
+    view->selected.passes_filters = tpa_resize(view->arena, NULL, view->work.count, sizeof(bool));
+    view->selected.site_of = tpa_resize(view->arena, NULL, view->work.count, sizeof(uint32_t));
+    work_selector selector = {view, matches, false};
+    tpa_parallel_portions(view->options->threads, view->work.count, select_some_work, &selector);
+    return !selector.leaves_some_out;
 }
 
 static void select_device_work(tpa_linked *view, bool takes_all)
@@ -185,7 +201,7 @@ bool tpa_apply_filters(tpa_linked *view, tpa_error *error)
         !(matches = tpa_match_work(view->arena, view, TPA_MATCH_KERNEL, filters->match, error)))
         return tpa_fail_in(error, "--match");
     select_calls(view);
-    select_device_work(view, select_work(view, matches) == 0);
+    select_device_work(view, select_work(view, matches));
     select_modules(view);
     return true;
 }

@@ -7,6 +7,7 @@
 #include "gather_total.h"
 
 #include "tpa/analysis/trace_warnings.h"
+#include "tpa/base/portions.h"
 #include "tpa/run/numbering.h"
 #include "tpa/run/run.h"
 #include "tpa/run/slice_filters.h"
@@ -174,6 +175,8 @@ static void analyze_part(void *context, size_t index)
     if (request->visitor && !had_failed)
         visit_part(job, index, linked);
     tpa_pass_turn(&job->part_turns);
+    if (linked && linked->whole)
+        tpa_release_large(request->analysis->threads, linked->whole->arena);
     tpa_linked_free(linked);
 }
 
@@ -225,6 +228,7 @@ static void gather_file(void *context, size_t index)
         tpa_parallel(g->request->analysis->threads, job.parts.count, analyze_part, &job);
         if (job.failed)
             tpa_fail_in(&job.error, "%s", job.path);
+        tpa_release_large(g->request->analysis->threads, job.content.recording->arena);
     }
     tpa_recording_free(job.content.recording);
     tpa_report_free(job.content.saved);

@@ -45,6 +45,19 @@ static void order_work(void *context)
     tpa_order_by_end(s->end_arena, s->builder);
 }
 
+static uint32_t *work_of_call(const stages *s, size_t call)
+{
+    return s->launched + s->group_ends[call] - s->builder->linked->calls.items[call].work_count;
+}
+
+static void sort_groups(void *context, tpa_portion portion)
+{
+    const stages *s = context;
+    for (size_t i = portion.first; i < portion.end; i++)
+        tpa_sort(work_of_call(s, i), s->builder->linked->calls.items[i].work_count, sizeof(uint32_t),
+                 tpa_by_event_start, s->builder);
+}
+
 static void group_by_call(void *context)
 {
     stages *s = context;
@@ -56,6 +69,7 @@ static void group_by_call(void *context)
     for (uint32_t i = 0; i < linked->work.count; i++)
         if (linked->work.items[i].launch)
             launched[ends[linked->work.items[i].launch - linked->calls.items]++] = i;
+    tpa_parallel_portions(linked->options->threads, linked->calls.count, sort_groups, s);
 }
 
 static void index_idle(void *context)
@@ -94,7 +108,7 @@ static void add_item(tpa_builder *b, const stages *s, tpa_host_item item)
     }
     const tpa_linked_call *call = &b->linked->calls.items[item.index];
     if (item.kind == TPA_ITEM_CALL)
-        tpa_add_call(b, call, s->launched + s->group_ends[item.index] - call->work_count);
+        tpa_add_call(b, call, work_of_call(s, item.index));
     else if (item.kind == TPA_ITEM_SYNC_END)
         tpa_note_helper_sync(b, call);
     else

@@ -161,7 +161,7 @@ static void issue_next(tpa_builder *b, tpa_stream_state *stream, uint32_t launch
     advance(b, stream);
 }
 
-static int by_start(const void *a, const void *b, const void *builder)
+int tpa_by_event_start(const void *a, const void *b, const void *builder)
 {
     return TPA_ORDER(tpa_span_of(builder, *(const uint32_t *)a)->start,
                      tpa_span_of(builder, *(const uint32_t *)b)->start);
@@ -174,7 +174,7 @@ void tpa_issue_earliest(tpa_builder *b)
         for (uint32_t i = b->streams[*track].first;
              i < b->streams[*track].end && !b->linked->work.items[i].launch; i++)
             TPA_PUSH(b->scratch, earliest, i);
-    TPA_SORT(earliest, by_start, b);
+    TPA_SORT(earliest, tpa_by_event_start, b);
     TPA_EACH (work, earliest)
         issue_next(b, &b->streams[b->linked->work.items[*work].track], 0, false);
 }
@@ -186,9 +186,8 @@ void tpa_issue_remaining(tpa_builder *b)
             issue_next(b, &b->streams[*track], 0, false);
 }
 
-void tpa_issue(tpa_builder *b, uint32_t *launched, uint32_t count, uint32_t launch)
+void tpa_issue(tpa_builder *b, const uint32_t *launched, uint32_t count, uint32_t launch)
 {
-    tpa_sort(launched, count, sizeof *launched, by_start, b);
     for (uint32_t i = 0; i < count; i++) {
         tpa_stream_state *stream = &b->streams[b->linked->work.items[launched[i]].track];
         while (stream->next <= launched[i])
