@@ -31,7 +31,8 @@ typedef struct {
     bool *runs_forward;       /* by kernel */
     launch_order launches;    /* these two are of the device at hand */
     ordered_events events;
-    uint32_t *seen_in; /* by graph: the number of the last stretch that replayed it */
+    atomic_bool has_way[OUTSIDE + 1]; /* by the marks, on any device so far */
+    uint32_t *seen_in;                /* by graph: the number of the last stretch that replayed it */
 } orderer;
 
 /* An event without a launch follows the one before it on the device. A replay keeps its graph's order. */
@@ -69,7 +70,7 @@ static direction marked_direction(const tpa_work *work)
 
 static void describe_events(void *context, tpa_portion portion)
 {
-    const orderer *o = context;
+    orderer *o = context;
     const tpa_linked *linked = o->run->linked;
     for (size_t i = portion.first; i < portion.end; i++) {
         const tpa_work *work = &linked->work.items[o->launches.items[i].work];
@@ -85,6 +86,8 @@ static void describe_events(void *context, tpa_portion portion)
                             .way = (uint8_t)marked_direction(work),
                             .role = role,
                             .is_replayed = work->replay != 0};
+        if (!o->has_way[o->events.items[i].way])
+            o->has_way[o->events.items[i].way] = true;
     }
 }
 
@@ -188,7 +191,8 @@ static void order_device(orderer *o, const tpa_linked_device *device, bool by_na
     if (by_names)
         turn_by_names(o);
     for (direction way = FORWARD; way < DIRECTION_COUNT; way++)
-        add_stretches(o, way);
+        if (o->has_way[way] || by_names)
+            add_stretches(o, way);
 }
 
 void tpa_order_model_events(tpa_model_run *run)

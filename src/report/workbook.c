@@ -77,8 +77,9 @@ bool tpa_write_xlsx(const tpa_report *report, const char *path, const char *scra
                      .report = report,
                      .threads = threads,
                      .scratch.arena = arena,
-                     .shared_strings.arena = arena};
+                     .strings = {tpa_pool_new(arena), {.arena = arena}}};
     bool written = write_frame(&book, path, scratch_folder, error) && tpa_book_fill(&book, path, error);
+    tpa_table_free(book.meanings);
     tpa_arena_free(arena);
     return written;
 }

@@ -1,11 +1,12 @@
 /* The parts of the workbook writer.
  *
- * libxlsxwriter writes the frame: a whole workbook with all text and styles, but without the tables' rows. It
- * would take microseconds for each of their cells, on one thread, so tpa fills those in on all threads. */
+ * libxlsxwriter writes the frame: a whole workbook with all styles, but without the tables' rows. It would
+ * take microseconds for each of their cells, on one thread, so tpa fills those in on all threads. */
 #ifndef TPA_REPORT_WORKBOOK_H
 #define TPA_REPORT_WORKBOOK_H
 
 #include "tpa/base/map.h"
+#include "tpa/base/pool.h"
 #include "tpa/base/threads.h"
 #include "tpa/table/report.h"
 
@@ -71,13 +72,24 @@ typedef struct {
     /* Set with the frame: */
     const char *part;
     tpa_column_styles *styles; /* beside `columns` */
+    size_t line_letters;       /* at which a row's longest text wraps; 0 when none does */
+    double row_padding;        /* in points, where it does */
 } tpa_sheet;
+
+typedef struct {
+    tpa_pool *distinct;
+    tpa_map by_address; /* to a text's id in the pool, plus one */
+    int64_t use_count;
+    int64_t first_number; /* in the workbook, of id 0; known once the frame has been read */
+} tpa_row_strings;
 
 typedef struct {
     tpa_arena *arena;
     const tpa_report *report;
     tpa_threads *threads; /* may be NULL */
     TPA_VEC(tpa_sheet) sheets;
+    tpa_sheet glossary;
+    tpa_table *meanings; /* its table, which the book owns */
     const char *state_part;
     tpa_text packed_report;
     lxw_workbook *workbook;
@@ -86,7 +98,7 @@ typedef struct {
     /* Made on first use. The last of the numbers' is for those that name something. */
     lxw_format *styles[TPA_STYLE_COUNT], *numbers[TPA_FLOP + 1][TPA_TREND_COUNT + 1];
     int32_t indent_styles[TPA_DEEPEST_INDENT + 1]; /* by a tree's depth; 0 while there is no tree */
-    tpa_map shared_strings; /* from the address of a row's text to its number in the workbook, plus one */
+    tpa_row_strings strings;
 } tpa_book;
 
 /* workbook_cells.c */
@@ -104,8 +116,6 @@ bool tpa_book_is_too_long(const tpa_column *column, tpa_cell cell);
 const char *tpa_book_safe_text(tpa_book *book, const char *text);
 void tpa_book_text(tpa_book *book, lxw_worksheet *sheet, size_t row, size_t column, const char *text,
                    lxw_format *format);
-/* Enters the text in `shared_strings`. It must outlive the book. */
-void tpa_book_share_text(tpa_book *book, const char *text);
 /* The cell must be known. */
 void tpa_book_number(tpa_book *book, lxw_worksheet *sheet, size_t row, size_t column, const tpa_column *kind,
                      tpa_cell cell);
@@ -121,9 +131,18 @@ const char *tpa_book_heading(tpa_book *book, const tpa_column *column);
 /* workbook_plan.c: decides the sheets, with their names, rows and columns. */
 void tpa_book_plan(tpa_book *book);
 
+/* workbook_strings.c */
+/* Notes one use of the text in a row. It must outlive the book. */
+void tpa_book_share_text(tpa_book *book, const char *text);
+/* Adds those to the frame's XML of its shared strings, which ends with its root. False when that has no
+ * counts. */
+bool tpa_book_fill_strings(tpa_book *book, tpa_text *xml);
+/* From then on, for any thread. */
+int64_t tpa_book_string_number(const tpa_book *book, const char *text);
+
 /* workbook_rows.c */
 bool tpa_book_is_tree_label(const tpa_table *table, const tpa_column *column);
-/* Gives the frame the text and the styles that the sheet's rows need, and an empty last row in their place.
+/* Shares the text of the sheet's rows, and gives the frame their styles and an empty last row in their place.
  */
 void tpa_book_reserve_rows(tpa_book *book, lxw_worksheet *sheet, tpa_sheet *plan);
 /* Appends the XML of the sheet's rows from `first` up to `end`. Any thread. */
@@ -136,7 +155,7 @@ void tpa_book_reserve_state(tpa_book *book);
 bool tpa_book_fill_state(const tpa_book *book, tpa_text *xml);
 
 /* workbook_fill.c: replaces the frame at `path` with the whole workbook. */
-bool tpa_book_fill(const tpa_book *book, const char *path, tpa_error *error);
+bool tpa_book_fill(tpa_book *book, const char *path, tpa_error *error);
 
 /* workbook_tables.c */
 void tpa_book_write_table(tpa_book *book, tpa_sheet *plan);

@@ -195,19 +195,6 @@ void tpa_book_text(tpa_book *book, lxw_worksheet *sheet, size_t row, size_t colu
                                                 cell_text(book, text), format));
 }
 
-void tpa_book_share_text(tpa_book *book, const char *text)
-{
-    lxw_sst *strings = book->workbook->sst;
-    if (tpa_map_get(&book->shared_strings, (uintptr_t)text)) {
-        strings->string_count++; /* of uses */
-        return;
-    }
-    const struct sst_element *entry = lxw_get_sst_index(strings, cell_text(book, text), false);
-    if (!entry)
-        tpa_out_of_memory();
-    tpa_map_put(&book->shared_strings, (uintptr_t)text, entry->index + 1);
-}
-
 void tpa_book_number(tpa_book *book, lxw_worksheet *sheet, size_t row, size_t column, const tpa_column *kind,
                      tpa_cell cell)
 {

@@ -29,7 +29,7 @@ typedef struct {
 } piece;
 
 typedef struct {
-    const tpa_book *book;
+    tpa_book *book;
     TPA_VEC(piece) pieces;
     /* Pieces end in order, so no two of those that are under way share a block. */
     tpa_block *blocks;
@@ -62,10 +62,14 @@ static bool closes_its_root(tpa_arena *arena, const tpa_text *xml)
 
 /* False when the frame lacks the place for what goes into it. For rows, that is the sheet's empty last one.
  */
-static bool prepare_part(const tpa_book *book, part *p)
+static bool prepare_part(tpa_book *book, part *p)
 {
     if (tpa_equal(p->name, book->state_part) && !tpa_book_fill_state(book, &p->xml))
         return false;
+    if (tpa_equal(p->name, "xl/sharedStrings.xml") && !tpa_book_fill_strings(book, &p->xml))
+        return false;
+    if (tpa_equal(p->name, book->glossary.part))
+        p->sheet = &book->glossary;
     TPA_EACH (sheet, book->sheets)
         if (tpa_equal(sheet->part, p->name))
             p->sheet = sheet;
@@ -163,7 +167,7 @@ static void fill_piece(void *context, size_t number)
     tpa_pass_turn(&f->writing);
 }
 
-bool tpa_book_fill(const tpa_book *book, const char *path, tpa_error *error)
+bool tpa_book_fill(tpa_book *book, const char *path, tpa_error *error)
 {
     filler f = {book, .writing = TPA_FIRST_TURN};
     if (!read_frame(&f, path, error))

@@ -1,5 +1,5 @@
-/* A table's rows as the XML of a sheet. Text and styles stand in the frame, and rows hold only their numbers,
- * so nothing here needs escaping. */
+/* A table's rows as the XML of a sheet. Text and styles stand in other parts, and rows hold only their
+ * numbers, so nothing here needs escaping. */
 #include "present.h"
 #include "workbook.h"
 
@@ -51,6 +51,10 @@ void tpa_book_reserve_rows(tpa_book *book, lxw_worksheet *sheet, tpa_sheet *plan
         plan->styles[i] = add_styles(book, table, &table->columns.items[plan->columns.items[i]]);
     if (table->schema->flags & TPA_TREE)
         tpa_book_add_indents(book);
+    if (table->schema->flags & TPA_PROSE) {
+        plan->line_letters = TPA_WIDEST_TEXT - PROSE_MARGIN_LETTERS;
+        plan->row_padding = PROSE_PADDING_POINTS;
+    }
 
     int64_t deepest = 0;
     TPA_EACH (number, plan->rows) {
@@ -85,13 +89,12 @@ static void append_attribute(tpa_text *xml, const char *opening, int64_t value)
     APPEND_LITERAL(xml, "\"");
 }
 
-static void open_row(tpa_text *xml, tpa_row row, int64_t line)
+static void open_row(tpa_text *xml, const tpa_sheet *plan, tpa_row row, int64_t line)
 {
     append_attribute(xml, "<row r=\"", line);
-    if (row.table->schema->flags & TPA_PROSE)
+    if (plan->line_letters)
         tpa_append_format(xml, " ht=\"%.0f\" customHeight=\"1\"",
-                          tpa_book_row_height(longest_text(row), TPA_WIDEST_TEXT - PROSE_MARGIN_LETTERS,
-                                              PROSE_PADDING_POINTS));
+                          tpa_book_row_height(longest_text(row), plan->line_letters, plan->row_padding));
     if (depth_of(row))
         append_attribute(xml, " outlineLevel=\"", tpa_min(depth_of(row), DEEPEST_OUTLINE));
     APPEND_LITERAL(xml, ">");
@@ -119,7 +122,7 @@ static void append_content(const tpa_book *book, const tpa_column *column, tpa_c
         if (styles->by_trend[TPA_NEUTRAL])
             append_attribute(xml, " s=\"", styles->by_trend[TPA_NEUTRAL]);
         APPEND_LITERAL(xml, " t=\"s\"><v>");
-        tpa_append_decimal(xml, tpa_map_get(&book->shared_strings, (uintptr_t)text) - 1, 0);
+        tpa_append_decimal(xml, tpa_book_string_number(book, text), 0);
         APPEND_LITERAL(xml, "</v></c>");
     } else if (tpa_book_is_too_long(column, cell)) {
         APPEND_LITERAL(xml, " t=\"inlineStr\"><is><t>");
@@ -137,7 +140,7 @@ static void append_row(const tpa_book *book, const tpa_sheet *plan, size_t index
 {
     tpa_row row = tpa_row_at(plan->table, plan->rows.items[index]);
     int64_t line = TPA_HEADER_ROW + 2 + (int64_t)index; /* the file counts from 1 */
-    open_row(xml, row, line);
+    open_row(xml, plan, row, line);
     for (size_t i = 0; i < plan->columns.count; i++) {
         const tpa_column *column = &plan->table->columns.items[plan->columns.items[i]];
         tpa_cell cell = row.cells[plan->columns.items[i]];
