@@ -149,7 +149,7 @@ static void run(tpa_job *job)
         tpa_put(tpa_summary(job->report), "elapsed_us", host_extent(job->linked));
         return;
     }
-    bool joins_ranks = tpa_has_collectives(job->linked);
+    bool joins_ranks = tpa_may_have_collectives(job->linked);
     tpa_schedule *schedule =
         (joins_ranks ? tpa_schedule_build : tpa_schedule_build_for_path)(job->arena, job->linked);
     path_stages stages = {{job, schedule, tpa_warm_periods(job)}, *job, joins_ranks};

@@ -159,7 +159,7 @@ static void add_calls(correlator *c)
     tpa_parallel_portions(linked->options->threads, c->calls.count, choose_calls, c);
     for (size_t i = 1; i <= TPA_MOST_PORTIONS; i++)
         c->kept_before[i] += c->kept_before[i - 1];
-    TPA_RESERVE(linked->arena, linked->calls, c->kept_before[TPA_MOST_PORTIONS]);
+    TPA_RESERVE(linked->work_arena, linked->calls, c->kept_before[TPA_MOST_PORTIONS]);
     linked->calls.count = c->kept_before[TPA_MOST_PORTIONS];
     tpa_parallel_portions(linked->options->threads, c->calls.count, enter_calls, c);
     divide_by_track(linked);
@@ -183,7 +183,7 @@ static void keep_event_records(correlator *c)
             if (!call)
                 continue;
             call_address address = address_of(c, call);
-            TPA_PUSH(linked->arena, linked->record_times,
+            TPA_PUSH(linked->work_arena, linked->record_times,
                      address.track->calls.items[address.index].span.start);
             tpa_map_put(&linked->event_records, sync->record_correlation,
                         (uint32_t)linked->record_times.count);
@@ -197,7 +197,7 @@ static void mark_captured(tpa_linked *linked)
     tpa_windows capturing = {0};
     TPA_EACH (call, linked->calls) {
         if (call->kind == TPA_CALL_BEGIN_CAPTURE)
-            TPA_PUSH(linked->arena, capturing,
+            TPA_PUSH(linked->work_arena, capturing,
                      (tpa_window){call->call->span.start, INT64_MAX, linked->tracks[call->track].process,
                                   call->track, 0});
         else if (call->kind == TPA_CALL_END_CAPTURE && capturing.count &&

@@ -73,17 +73,23 @@ static void link_spans(void *context)
     stages->backward_roots = tpa_find_backward(linked);
 }
 
-static bool link_launches(first_stages *stages, tpa_error *error)
+static void link_launches(void *context)
 {
-    TPA_SIDE_BY_SIDE(stages->linked->options->threads, stages, link_work, link_spans, link_calls);
+    first_stages *stages = context;
+    TPA_SIDE_BY_SIDE(stages->linked->options->threads, stages, link_work, link_calls);
+    if (!stages->failed[OF_WORK] && !stages->failed[OF_CALLS])
+        tpa_correlate(stages->linked, &stages->calls);
+    tpa_arena_free(stages->calls.arena);
+}
+
+static bool link_events(first_stages *stages, tpa_error *error)
+{
+    TPA_SIDE_BY_SIDE(stages->linked->options->threads, stages, link_launches, link_spans);
     first_stage failed = 0;
     while (failed < FIRST_STAGE_COUNT && !stages->failed[failed])
         failed++;
     if (failed < FIRST_STAGE_COUNT)
         *error = stages->errors[failed];
-    else
-        tpa_correlate(stages->linked, &stages->calls);
-    tpa_arena_free(stages->calls.arena);
     return failed == FIRST_STAGE_COUNT;
 }
 
@@ -109,12 +115,12 @@ tpa_linked *tpa_link_host(const tpa_trace *trace, const tpa_link_options *option
                            .trace = tpa_extend_trace(arena, trace),
                            .options = options,
                            .rules_of_traits = options->traits ? options->traits : tpa_built_in_traits()};
-    linked->event_records.arena = arena;
+    linked->event_records.arena = linked->work_arena;
     for (tpa_subject subject = 0; subject < TPA_SUBJECT_COUNT; subject++)
         linked->traits[subject] = tpa_sparse_new(tpa_arena_branch(arena), tpa_pool_count(trace->strings));
     describe_tracks(linked);
     first_stages stages = {linked, TPA_NEW(arena, tpa_spans, trace->tracks.count)};
-    if (!link_launches(&stages, error)) {
+    if (!link_events(&stages, error)) {
         tpa_linked_free(linked);
         return NULL;
     }

@@ -29,7 +29,9 @@ typedef struct {
     tpa_role_finder roles;
     bool *is_backward_kernel; /* by its name */
     bool *runs_forward;       /* by kernel */
-    launch_order launches;    /* these two are of the device at hand */
+    tpa_arena *order_arena;
+    launch_order *orders;  /* by device */
+    launch_order launches; /* these two are of the device at hand */
     ordered_events events;
     atomic_bool has_way[OUTSIDE + 1]; /* by the marks, on any device so far */
     uint32_t *seen_in;                /* by graph: the number of the last stretch that replayed it */
@@ -40,7 +42,7 @@ static launch_order order_by_launch(const orderer *o, const tpa_linked_device *d
 {
     const tpa_linked *linked = o->run->linked;
     launch_order order = {0};
-    TPA_RESERVE(o->scratch, order, device->work.count);
+    TPA_RESERVE(o->order_arena, order, device->work.count);
     int64_t time = INT64_MIN;
     TPA_EACH (entry, device->work) {
         const tpa_work *work = *entry;
@@ -48,13 +50,29 @@ static launch_order order_by_launch(const orderer *o, const tpa_linked_device *d
             time = work->launch->call->span.start;
         const tpa_replay *replay = &linked->replays.items[work->replay];
         if (!work->replay)
-            TPA_PUSH(o->scratch, order, (launched){time, (uint32_t)(work - linked->work.items)});
+            TPA_PUSH(o->order_arena, order, (launched){time, (uint32_t)(work - linked->work.items)});
         else if (work == tpa_replayed_work(linked, replay, 0))
             for (uint32_t at = 0; at < replay->count; at++)
-                TPA_PUSH(o->scratch, order, (launched){time, linked->replayed.items[replay->first + at]});
+                TPA_PUSH(o->order_arena, order, (launched){time, linked->replayed.items[replay->first + at]});
     }
     TPA_PARALLEL_SORT(linked->options->threads, order, tpa_by_leading_integer, NULL);
     return order;
+}
+
+static void order_devices(void *context)
+{
+    const orderer *o = context;
+    for (size_t i = 0; i < o->run->linked->devices.count; i++)
+        o->orders[i] = order_by_launch(o, &o->run->linked->devices.items[i]);
+}
+
+static void describe_kernels(void *context)
+{
+    orderer *o = context;
+    const tpa_linked *linked = o->run->linked;
+    o->roles = tpa_find_roles(o->scratch, linked);
+    for (size_t i = 0; i < linked->kernels.count; i++)
+        o->is_backward_kernel[i] = tpa_is_backward_kernel(tpa_text_of(linked, linked->kernels.items[i].name));
 }
 
 static direction marked_direction(const tpa_work *work)
@@ -181,9 +199,9 @@ static void add_stretches(orderer *o, direction way)
     end_stretch(o, way);
 }
 
-static void order_device(orderer *o, const tpa_linked_device *device, bool by_names)
+static void add_device(orderer *o, size_t device, bool by_names)
 {
-    o->launches = order_by_launch(o, device);
+    o->launches = o->orders[device];
     o->events.count = o->launches.count;
     TPA_RESERVE(o->scratch, o->events, o->events.count);
     tpa_parallel_portions(o->run->linked->options->threads, o->events.count, describe_events, o);
@@ -203,17 +221,17 @@ void tpa_order_model_events(tpa_model_run *run)
     tpa_arena *scratch = tpa_arena_new();
     orderer o = {.run = run,
                  .scratch = scratch,
-                 .roles = tpa_find_roles(scratch, linked),
+                 .order_arena = tpa_arena_branch(scratch),
+                 .orders = TPA_NEW(scratch, launch_order, linked->devices.count),
                  .is_backward_kernel = TPA_NEW(scratch, bool, linked->kernels.count),
                  .runs_forward = TPA_NEW(scratch, bool, linked->kernels.count),
                  .seen_in = TPA_NEW(scratch, uint32_t, linked->graphs.count)};
-    for (size_t i = 0; i < linked->kernels.count; i++)
-        o.is_backward_kernel[i] = tpa_is_backward_kernel(tpa_text_of(linked, linked->kernels.items[i].name));
+    TPA_SIDE_BY_SIDE(linked->options->threads, &o, order_devices, describe_kernels);
     bool by_names = has_unmarked_backward(&o);
     linked->parts.is_training = linked->is_training || by_names;
     TPA_RESERVE(run->arena, run->events, linked->work.count);
-    TPA_EACH (device, linked->devices)
-        order_device(&o, device, by_names);
+    for (size_t device = 0; device < linked->devices.count; device++)
+        add_device(&o, device, by_names);
     TPA_EACH (stretch, run->stretches)
         tpa_find_unfused_attention(run, &o.roles, *stretch);
     tpa_arena_free(scratch);

@@ -1,5 +1,7 @@
 #include "sweep.h"
 
+#include "tpa/link/lanes.h"
+
 /* Before Python frames were events, each op carried its stack, innermost first. */
 static uint32_t first_application_frame(tpa_arena *scratch, tpa_linked *linked, const char *stack)
 {
@@ -70,28 +72,36 @@ static void find_thread_origins(tpa_arena *arena, tpa_placer *placer, uint32_t i
     }
 }
 
-/* Without frames or recorded stacks, every op stands in the same empty place. */
-static bool has_places(const tpa_trace *trace)
+typedef struct {
+    const tpa_trace *trace;
+    atomic_bool found;
+} stack_search;
+
+static void seek_call_stack(void *context, tpa_lane_piece piece)
 {
-    tpa_sparse tried = tpa_sparse_new(tpa_arena_new(), tpa_pool_count(trace->strings));
-    bool found = false;
-    TPA_EACH (track, trace->tracks) {
-        found |= track->frames.count != 0;
-        for (size_t i = 0; i < track->ops.count && !found; i++) {
-            uint64_t *is_tried = tpa_sparse_at(&tried, track->ops.items[i].span.args);
-            found = !*is_tried && tpa_arg_id(trace, &track->ops.items[i].span, TPA_ARG_CALL_STACK);
-            *is_tried = true;
-        }
-    }
-    tpa_arena_free(tried.arena);
-    return found;
+    stack_search *search = context;
+    const tpa_op *ops = search->trace->tracks.items[piece.track].ops.items;
+    for (size_t i = piece.first; i < piece.end && !search->found; i++)
+        if (tpa_arg_id(search->trace, &ops[i].span, TPA_ARG_CALL_STACK))
+            search->found = true;
+}
+
+/* Without frames or recorded stacks, every op stands in the same empty place. */
+static bool has_places(const tpa_linked *linked)
+{
+    TPA_EACH (track, linked->trace->tracks)
+        if (track->frames.count)
+            return true;
+    stack_search search = {linked->trace, false};
+    tpa_parallel_lane(linked, TPA_LANE_OPS, seek_call_stack, &search);
+    return search.found;
 }
 
 void tpa_find_origins(tpa_arena *arena, tpa_placer *placer)
 {
     const tpa_linked *linked = placer->linked;
     placer->origins = (tpa_origins){.by_flow.arena = arena, .by_sequence.arena = arena};
-    if (!linked->backward_windows.count || !has_places(linked->trace))
+    if (!linked->backward_windows.count || !has_places(linked))
         return;
     for (uint32_t track = 0; track < linked->trace->tracks.count; track++)
         find_thread_origins(arena, placer, track);

@@ -7,7 +7,7 @@
 #include "tpa/schedule/schedule.h"
 
 /* Quick, and true for some ranks that turn out to have none. */
-bool tpa_has_collectives(const tpa_linked *linked);
+bool tpa_may_have_collectives(const tpa_linked *linked);
 /* Adds the rank's rows of `communication`, and its contracted graph. Does nothing without collectives. */
 void tpa_save_collectives(tpa_job *job, const tpa_schedule *schedule);
 

@@ -206,7 +206,7 @@ typedef struct {
 
 typedef struct tpa_linked {
     tpa_arena *arena;
-    tpa_arena *work_arena;  /* a branch, as the work is listed beside the host's events */
+    tpa_arena *work_arena;  /* a branch, as the work and its launches are linked beside the ops and frames */
     const tpa_trace *trace; /* the caller's, but with a pool that also holds the strings made here */
     const tpa_link_options *options;
     const tpa_traits *rules_of_traits;
