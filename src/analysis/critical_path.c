@@ -103,14 +103,35 @@ static int64_t host_extent(const tpa_linked *linked)
     return extent.start > extent.end ? 0 : tpa_duration(&extent);
 }
 
-/* Two pairs of stages run side by side. The second of each has a job of its own: the same but for its arena.
+/* Three pairs of stages run side by side. The second of each has a job of its own: the same but for its
+ * arena.
  */
 typedef struct {
     tpa_walked_path path;
     tpa_job second_job;
+    tpa_schedule *schedule;
     bool joins_ranks;
     tpa_path_walk *walk;
 } path_stages;
+
+static void build_schedule(void *context)
+{
+    path_stages *stages = context;
+    tpa_job *job = stages->path.job;
+    stages->joins_ranks = tpa_may_have_collectives(job->linked);
+    stages->path.schedule = stages->schedule =
+        (stages->joins_ranks ? tpa_schedule_build : tpa_schedule_build_for_path)(job->arena, job->linked);
+}
+
+static void index_times(void *context)
+{
+    path_stages *stages = context;
+    tpa_job *job = &stages->second_job;
+    stages->path.warm = tpa_warm_periods(job);
+    stages->path.busy = TPA_NEW(job->arena, tpa_busy_index, job->linked->devices.count);
+    for (size_t device = 0; device < job->linked->devices.count; device++)
+        stages->path.busy[device] = tpa_index_busy(job->arena, job->linked->devices.items[device].work);
+}
 
 static void walk_path(void *context)
 {
@@ -149,13 +170,11 @@ static void run(tpa_job *job)
         tpa_put(tpa_summary(job->report), "elapsed_us", host_extent(job->linked));
         return;
     }
-    bool joins_ranks = tpa_may_have_collectives(job->linked);
-    tpa_schedule *schedule =
-        (joins_ranks ? tpa_schedule_build : tpa_schedule_build_for_path)(job->arena, job->linked);
-    path_stages stages = {{job, schedule, tpa_warm_periods(job)}, *job, joins_ranks};
+    path_stages stages = {{job}, *job};
     stages.second_job.arena = tpa_arena_branch(job->arena);
+    TPA_SIDE_BY_SIDE(job->options->threads, &stages, build_schedule, index_times);
     TPA_SIDE_BY_SIDE(job->options->threads, &stages, walk_path, save_collectives);
-    tpa_schedule_release_graph(schedule);
+    tpa_schedule_release_graph(stages.schedule);
     tpa_finish_walk(stages.walk);
 
     /* Threads may fill different tables of a report, but not add them. */

@@ -2,6 +2,7 @@
 #ifndef TPA_ANALYSIS_CRITICAL_PATH_H
 #define TPA_ANALYSIS_CRITICAL_PATH_H
 
+#include "tpa/schedule/busy.h"
 #include "tpa/schedule/schedule.h"
 #include "warm.h"
 
@@ -31,6 +32,7 @@ typedef struct {
     tpa_job *job;
     const tpa_schedule *schedule;
     tpa_cover warm;
+    tpa_busy_index *busy; /* by device */
     /* Set by the walk: */
     tpa_class_times time;
     tpa_path_kernels kernels;

@@ -3,7 +3,6 @@
 
 #include "tpa/analysis/columns.h"
 #include "tpa/base/sort.h"
-#include "tpa/schedule/busy.h"
 
 static const tpa_column sync_columns[] = {
     {"name", TPA_TEXT, TPA_KEY, TPA_BRIEF, "The call"},
@@ -45,28 +44,26 @@ typedef struct {
 
 typedef struct {
     const tpa_walked_path *path;
-    tpa_busy_index *busy; /* by device */
     sync_set portions[TPA_MOST_PORTIONS];
 } sync_tally;
 
-static int64_t idle_before(const sync_tally *t, const tpa_work *next, int64_t since)
+static int64_t idle_before(const tpa_walked_path *path, const tpa_work *next, int64_t since)
 {
-    const tpa_busy_index *busy = &t->busy[t->path->job->linked->tracks[next->track].device];
+    const tpa_busy_index *busy = &path->busy[path->job->linked->tracks[next->track].device];
     int64_t start = next->event->span.start;
     return start > since ? start - since - (tpa_busy_until(busy, start) - tpa_busy_until(busy, since)) : 0;
 }
 
 /* Had it not blocked, the host could have got that far ahead, and kept the GPU busy. */
-static int64_t stall_after(const sync_tally *t, const tpa_wait *wait, int64_t released)
+static int64_t stall_after(const tpa_walked_path *path, const tpa_wait *wait, int64_t released)
 {
-    const tpa_walked_path *path = t->path;
     size_t leg = TPA_FIRST_ABOVE(path->host_legs, released - 1);
     if (wait->queue_was_full || leg == path->host_legs.count || path->host_legs.items[leg].start != released)
         return 0;
     tpa_resumption next = path->resumptions[leg];
     if (!next.work || !wait->blocked)
         return 0;
-    return tpa_min(tpa_min(next.host_time, wait->blocked), idle_before(t, next.work, released));
+    return tpa_min(tpa_min(next.host_time, wait->blocked), idle_before(path, next.work, released));
 }
 
 static const char *cause_of(const tpa_wait *wait)
@@ -115,19 +112,19 @@ static void add_to_sync(sync_set *set, const sync_sums *part)
     tpa_warm_merge(&sums->stall, part->stall);
 }
 
-static sync_sums sums_of(const sync_tally *t, const tpa_wait *wait)
+static sync_sums sums_of(const tpa_walked_path *path, const tpa_wait *wait)
 {
-    const tpa_linked *linked = t->path->job->linked;
+    const tpa_linked *linked = path->job->linked;
     const tpa_linked_call *call = wait->call;
     sync_key key = {call->call->span.name, wait->queue_was_full, linked->ops.items[call->place.op].name,
                     call->place.source, linked->modules.items[call->place.module].group[TPA_BY_TYPE]};
     sync_sums sums = {key, wait, tpa_duration(&call->call->span)};
     int64_t start = call->call->span.start, released = start + wait->blocked;
-    bool is_warm = tpa_covers(&t->path->warm, start);
+    bool is_warm = tpa_covers(&path->warm, start);
     tpa_warm_add(&sums.count, 1, is_warm);
     tpa_warm_add(&sums.blocked, wait->blocked, is_warm);
     /* The stall after a step's last event is in the next step. */
-    tpa_warm_add(&sums.stall, stall_after(t, wait, released), tpa_covers(&t->path->warm, released));
+    tpa_warm_add(&sums.stall, stall_after(path, wait, released), tpa_covers(&path->warm, released));
     return sums;
 }
 
@@ -140,7 +137,7 @@ static void tally_waits(void *context, tpa_portion portion)
         const tpa_wait *wait = &t->path->schedule->waits.items[i];
         if (!tpa_is_call_selected(t->path->job->linked, wait->call))
             continue;
-        sync_sums alone = sums_of(t, wait);
+        sync_sums alone = sums_of(t->path, wait);
         add_to_sync(&set, &alone);
     }
     t->portions[portion.number] = set;
@@ -149,9 +146,7 @@ static void tally_waits(void *context, tpa_portion portion)
 void tpa_add_syncs(const tpa_walked_path *path)
 {
     tpa_job *job = path->job;
-    sync_tally t = {path, TPA_NEW(job->arena, tpa_busy_index, job->linked->devices.count)};
-    for (size_t device = 0; device < job->linked->devices.count; device++)
-        t.busy[device] = tpa_index_busy(job->arena, job->linked->devices.items[device].work);
+    sync_tally t = {path};
     size_t count = tpa_parallel_portions(job->options->threads, path->schedule->waits.count, tally_waits, &t);
     sync_set all = {job->arena, tpa_pool_new(job->arena)};
     for (size_t i = 0; i < count; i++) {

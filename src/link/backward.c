@@ -27,8 +27,11 @@ static size_t find_roots(tpa_linked *linked, uint32_t index, tpa_spans *roots)
         if ((traits & TPA_TRAIT(TPA_IS_BACKWARD_ROOT)) || is_bare_node) {
             TPA_PUSH(linked->arena, *roots,
                      (tpa_span){op->start, op->end, op->name, tpa_op_sequence(track, i)});
-            TPA_PUSH(linked->arena, linked->backward_windows,
-                     (tpa_window){op->start, op->end, index, index, 0});
+            if (op->start < reach)
+                TPA_LAST(linked->backward_windows).end = tpa_max(reach, op->end);
+            else
+                TPA_PUSH(linked->arena, linked->backward_windows,
+                         (tpa_window){op->start, op->end, index, index, 0});
             reach = tpa_max(reach, op->end);
         }
         inside += op->start < reach;
@@ -45,7 +48,6 @@ tpa_spans *tpa_find_backward(tpa_linked *linked)
         bool is_mostly_backward = (double)outside < most_outside_roots * (double)track->ops.count;
         linked->tracks[index].is_autograd = is_mostly_backward && !runs_the_loop(linked, track);
     }
-    tpa_windows_settle(&linked->backward_windows);
     return roots;
 }
 

@@ -24,11 +24,31 @@ static int by_launch_and_start(const void *a, const void *b, const void *context
     return order ? order : TPA_ORDER(x->launch, y->launch);
 }
 
+typedef struct {
+    const tpa_linked *linked;
+    tpa_arena *arenas[TPA_MOST_PORTIONS];
+    tpa_indices portions[TPA_MOST_PORTIONS];
+} replayed_work;
+
+static void list_replayed(void *context, tpa_portion portion)
+{
+    replayed_work *all = context;
+    tpa_arena *arena = all->arenas[portion.number] = tpa_arena_new();
+    tpa_indices found = {0};
+    for (size_t i = portion.first; i < portion.end; i++)
+        if (is_replayed(all->linked, &all->linked->work.items[i]))
+            TPA_PUSH(arena, found, (uint32_t)i);
+    all->portions[portion.number] = found;
+}
+
 static void gather_replays(tpa_linked *linked)
 {
-    for (uint32_t i = 0; i < linked->work.count; i++)
-        if (is_replayed(linked, &linked->work.items[i]))
-            TPA_PUSH(linked->arena, linked->replayed, i);
+    replayed_work all = {linked};
+    size_t count = tpa_parallel_portions(linked->options->threads, linked->work.count, list_replayed, &all);
+    for (size_t i = 0; i < count; i++) {
+        TPA_APPEND(linked->arena, linked->replayed, all.portions[i]);
+        tpa_arena_free(all.arenas[i]);
+    }
     TPA_PARALLEL_SORT(linked->options->threads, linked->replayed, by_launch_and_start, linked->work.items);
     TPA_PUSH(linked->arena, linked->replays, (tpa_replay){0});
     for (uint32_t i = 0; i < linked->replayed.count; i++) {

@@ -88,7 +88,7 @@ static void prepare_streams(void *context)
 /* Reserves the most that there can be, as pages that stay unused cost nothing, and faults in the usual. */
 static void make_room(tpa_builder *b, size_t item_count)
 {
-    tpa_dependencies *graph = &b->schedule->graph;
+    tpa_dependencies *graph = &b->graph;
     tpa_threads *threads = b->linked->options->threads;
     size_t work_count = b->linked->work.count;
     TPA_RESERVE(b->arena, graph->nodes, 1 + 2 * (item_count + work_count));
@@ -168,6 +168,7 @@ static tpa_schedule *build(tpa_arena *arena, const tpa_linked *linked, bool keep
     TPA_SIDE_BY_SIDE(threads, &s, add_nodes, find_interval_work);
     span_selection(&b, &s.host);
     tpa_add_launched_work(&b, &s.interval_work);
+    schedule->graph = b.graph;
     tpa_arena_free(b.scratch);
     return schedule;
 }

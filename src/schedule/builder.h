@@ -10,6 +10,8 @@
 #include "tpa/schedule/idle.h"
 #include "tpa/schedule/schedule.h"
 
+#include <assert.h>
+
 enum { TPA_NO_WORK = INT32_MAX, TPA_ANY_STREAM = INT32_MAX };
 
 /* Nanoseconds by which the GPU's clock may be ahead of the host's, so that work seems to end after its sync.
@@ -50,6 +52,7 @@ typedef struct {
     tpa_arena *arena, *scratch;
     const tpa_linked *linked;
     tpa_schedule *schedule;
+    tpa_dependencies graph;    /* the schedule's, once it is whole */
     tpa_stream_state *streams; /* by track, like threads */
     tpa_thread_state *threads;
     tpa_indices stream_tracks, unsynced;
@@ -78,7 +81,7 @@ static inline uint32_t tpa_end_node(const tpa_builder *b, uint32_t work)
 
 static inline int64_t tpa_node_time(const tpa_builder *b, uint32_t node)
 {
-    return b->schedule->graph.nodes.items[node].time;
+    return b->graph.nodes.items[node].time;
 }
 
 /* Under dependent launch a kernel starts early, and waits inside for the one before it. Making it faster
@@ -97,11 +100,33 @@ static inline void tpa_consider(tpa_builder *b, uint32_t from, int64_t least_del
 /* nodes.c */
 
 void tpa_order_by_end(tpa_arena *arena, tpa_builder *b);
-/* Adds a node with one edge. */
-uint32_t tpa_add_node_after(tpa_builder *b, uint32_t from, tpa_edge_kind kind, int64_t time, uint32_t subject,
-                            bool on_gpu);
+/* Gives the node the candidates, but for the one at `binding`, as its slack edges. */
+void tpa_add_slack_edges(tpa_builder *b, uint32_t node, size_t binding);
+
+/* Adds a node with one edge. The graph has room for all that it can get. */
+static inline uint32_t tpa_add_node_after(tpa_builder *b, uint32_t from, tpa_edge_kind kind, int64_t time,
+                                          uint32_t subject, bool on_gpu)
+{
+    enum { SUBJECT_MASK = (1U << TPA_SUBJECT_BITS) - 1, KIND_MASK = 7 };
+    size_t node = b->graph.nodes.count++;
+    assert(subject <= SUBJECT_MASK && node < b->graph.nodes.capacity);
+    b->graph.nodes.items[node] = (tpa_node){time, from, subject & SUBJECT_MASK, kind & KIND_MASK, on_gpu};
+    return (uint32_t)node;
+}
+
 /* Adds a node with the candidates as its edges. The one at `binding` held it up. */
-uint32_t tpa_add_node(tpa_builder *b, int64_t time, uint32_t subject, bool on_gpu, size_t binding);
+static inline uint32_t tpa_add_node(tpa_builder *b, int64_t time, uint32_t subject, bool on_gpu,
+                                    size_t binding)
+{
+    assert(binding < b->candidates.count);
+    const tpa_candidate *edge = &b->candidates.items[binding];
+    uint32_t node = tpa_add_node_after(b, edge->from, edge->kind, time, subject, on_gpu);
+    if (b->keeps_slack)
+        tpa_add_slack_edges(b, node, binding);
+    b->candidates.count = 0;
+    return node;
+}
+
 /* The issued event, on any stream but `except`, that ended last within (after, until]; or TPA_NO_WORK. */
 uint32_t tpa_last_to_end(tpa_builder *b, int64_t after, int64_t until, uint32_t except);
 /* The stream's last event that was issued by that time, or TPA_NO_WORK. */
@@ -109,7 +134,7 @@ uint32_t tpa_last_issued(const tpa_builder *b, uint32_t track, int64_t time);
 
 /* Appends the last event that each stream but `except` had been given at `time`, if it ended by `until`. */
 void tpa_list_last_issued(tpa_builder *b, int64_t time, int64_t until, uint32_t except, tpa_indices *list);
-/* Notes that the stream was given work. */
+/* Puts the stream first among the recent ones. */
 void tpa_touch_stream(tpa_builder *b, uint32_t track);
 
 /* streams.c */

@@ -12,6 +12,8 @@ typedef struct {
     tpa_host_list *list;
     tpa_arena *portion_arenas[TPA_MOST_PORTIONS];
     tpa_host_items portions[TPA_MOST_PORTIONS]; /* of the calls */
+    pthread_mutex_t lock;                       /* guards the extents */
+    tpa_span *extents;                          /* by track: of its calls that launch or wait */
 } lister;
 
 static void list_item(tpa_arena *arena, tpa_host_items *items, size_t index, tpa_host_item_kind kind)
@@ -43,11 +45,6 @@ static bool is_poll(const tpa_linked_call *call)
     return call->kind == TPA_CALL_QUERY && !call->work_count;
 }
 
-static bool launches_or_waits(const tpa_linked_call *call)
-{
-    return call->work_count || call->kind >= TPA_CALL_DEVICE_SYNC;
-}
-
 /* A row of queries is not cut. */
 static size_t after_queries(const tpa_linked *linked, size_t index)
 {
@@ -56,34 +53,55 @@ static size_t after_queries(const tpa_linked *linked, size_t index)
     return index;
 }
 
-static void list_some_calls(void *context, tpa_portion portion)
+static void widen(tpa_span *extent, const tpa_span *span)
 {
-    lister *l = context;
-    const tpa_linked *linked = l->builder->linked;
-    tpa_arena *arena = l->portion_arenas[portion.number] = tpa_arena_new();
-    tpa_host_items items = {0};
-    size_t end = after_queries(linked, portion.end);
-    for (size_t i = after_queries(linked, portion.first); i < end; i++) {
-        const tpa_linked_call *call = &linked->calls.items[i];
-        if (l->works[call->track] && is_poll(call)) {
+    extent->start = tpa_min(extent->start, span->start);
+    extent->end = tpa_max(extent->end, span->end);
+}
+
+static const tpa_span no_extent = {INT64_MAX, INT64_MIN};
+
+/* The calls from `first` up to `end` are of one thread. */
+static void list_thread(lister *l, size_t portion, size_t first, size_t end)
+{
+    const tpa_linked_call *calls = l->builder->linked->calls.items;
+    uint32_t track = calls[first].track;
+    tpa_arena *arena = l->portion_arenas[portion];
+    tpa_host_items items = l->portions[portion];
+    tpa_span extent = no_extent;
+    for (size_t i = first; i < end; i++) {
+        const tpa_linked_call *call = &calls[i];
+        if (l->works[track] && is_poll(call)) {
             bool is_spin = false;
             uint32_t count = tpa_count_polls(l->builder, call, &is_spin);
             if (is_spin)
                 list_item(arena, &items, i, TPA_ITEM_BUSY_WAIT);
             i += count - 1;
-        } else if (l->works[call->track] && launches_or_waits(call)) {
+        } else if (l->works[track] && (call->work_count || call->kind >= TPA_CALL_DEVICE_SYNC)) {
+            widen(&extent, &call->call->span);
             list_item(arena, &items, i, TPA_ITEM_CALL);
         }
         if (call->kind == TPA_CALL_STREAM_SYNC || call->kind == TPA_CALL_DEVICE_SYNC)
             list_item(arena, &items, i, TPA_ITEM_SYNC_END);
     }
-    l->portions[portion.number] = items;
+    l->portions[portion] = items;
+    pthread_mutex_lock(&l->lock);
+    widen(&l->extents[track], &extent);
+    pthread_mutex_unlock(&l->lock);
 }
 
-static void list_calls(void *context)
+static void list_calls(void *context, tpa_portion portion)
 {
-    const tpa_linked *linked = ((lister *)context)->builder->linked;
-    tpa_parallel_portions(linked->options->threads, linked->calls.count, list_some_calls, context);
+    lister *l = context;
+    const tpa_linked *linked = l->builder->linked;
+    l->portion_arenas[portion.number] = tpa_arena_new();
+    for (size_t first = after_queries(linked, portion.first), end = after_queries(linked, portion.end);
+         first < end;) {
+        const tpa_linked_track *thread = &linked->tracks[linked->calls.items[first].track];
+        size_t thread_end = thread->first_call + thread->call_count;
+        list_thread(l, portion.number, first, thread_end < end ? thread_end : end);
+        first = thread_end;
+    }
 }
 
 static void mark_span(tpa_host_list *list, uint32_t track, int64_t start, int64_t end, tpa_interval *interval)
@@ -104,34 +122,22 @@ static tpa_interval *mark_steps(tpa_host_list *list, const tpa_steps *steps)
     return intervals;
 }
 
-static void widen(tpa_span *extent, const tpa_span *span)
-{
-    extent->start = tpa_min(extent->start, span->start);
-    extent->end = tpa_max(extent->end, span->end);
-}
-
-/* The time that a thread's ops, annotations and listed calls cover. */
-static tpa_span extent_of(const tpa_linked *linked, uint32_t index)
+static void widen_by_spans(const tpa_linked *linked, uint32_t index, tpa_span *extent)
 {
     const tpa_track *track = &linked->trace->tracks.items[index];
-    const tpa_linked_track *thread = &linked->tracks[index];
-    tpa_span extent = {track->ops.count ? track->ops.items[0].span.start : INT64_MAX, INT64_MIN};
+    if (track->ops.count)
+        widen(extent, &track->ops.items[0].span);
     size_t block_count = track->ops.count / TPA_SPANS_PER_BLOCK;
     for (size_t i = 0; i < block_count; i++)
-        extent.end = tpa_max(extent.end, thread->block_ends[TPA_LANE_OPS][i]);
+        extent->end = tpa_max(extent->end, linked->tracks[index].block_ends[TPA_LANE_OPS][i]);
     for (size_t i = block_count * TPA_SPANS_PER_BLOCK; i < track->ops.count; i++)
-        widen(&extent, &track->ops.items[i].span);
+        widen(extent, &track->ops.items[i].span);
     TPA_EACH (annotation, track->annotations)
-        widen(&extent, annotation);
-    for (size_t i = thread->first_call; i < thread->first_call + thread->call_count; i++)
-        if (launches_or_waits(&linked->calls.items[i]))
-            widen(&extent, &linked->calls.items[i].call->span);
-    return extent;
+        widen(extent, annotation);
 }
 
-static void list_marks(void *context)
+static void list_marks(const lister *l)
 {
-    const lister *l = context;
     const tpa_linked *linked = l->builder->linked;
     tpa_host_list *list = l->list;
     list->spans =
@@ -139,7 +145,8 @@ static void list_marks(void *context)
     for (uint32_t i = 0; !linked->selected.windows.count && i < linked->trace->tracks.count; i++) {
         if (!l->works[i])
             continue;
-        tpa_span extent = extent_of(linked, i);
+        tpa_span extent = l->extents[i];
+        widen_by_spans(linked, i, &extent);
         if (extent.start <= extent.end)
             mark_span(list, i, extent.start, extent.end, &list->spans[list->span_count++]);
     }
@@ -186,8 +193,13 @@ static int64_t first_moment(const lister *l)
 void tpa_list_host(const tpa_builder *b, tpa_host_list *list)
 {
     tpa_threads *threads = b->linked->options->threads;
-    lister l = {b, find_working_threads(list->arena, b), list};
-    TPA_SIDE_BY_SIDE(threads, &l, list_marks, list_calls);
+    size_t track_count = b->linked->trace->tracks.count;
+    lister l = {b, find_working_threads(list->arena, b), list, .lock = PTHREAD_MUTEX_INITIALIZER,
+                .extents = TPA_NEW(list->arena, tpa_span, track_count)};
+    for (size_t i = 0; i < track_count; i++)
+        l.extents[i] = no_extent;
+    tpa_parallel_portions(threads, b->linked->calls.count, list_calls, &l);
+    list_marks(&l);
     size_t count = list->marks.count;
     for (size_t i = 0; i < TPA_MOST_PORTIONS; i++)
         count += l.portions[i].count;

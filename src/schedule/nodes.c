@@ -1,40 +1,25 @@
-/* Adding nodes, and finding the GPU events that have them. */
+/* Adding edges, and finding the GPU events that have them. */
 #include "builder.h"
 
 #include "tpa/base/parallel_sort.h"
 #include "tpa/base/search.h"
 
-#include <assert.h>
 #include <string.h>
 
 /* A wait with no recorded stream is looked for on the streams that were used last. That keeps its cost
  * constant: of the older ones, only those that are still running count. */
 enum { MOST_RECENT_STREAMS = 256, MOST_FINISHED_STREAMS = 32 };
 
-uint32_t tpa_add_node_after(tpa_builder *b, uint32_t from, tpa_edge_kind kind, int64_t time, uint32_t subject,
-                            bool on_gpu)
+void tpa_add_slack_edges(tpa_builder *b, uint32_t node, size_t binding)
 {
-    enum { SUBJECT_MASK = (1U << TPA_SUBJECT_BITS) - 1, KIND_MASK = 7 };
-    tpa_dependencies *graph = &b->schedule->graph;
-    assert(subject <= SUBJECT_MASK);
-    TPA_PUSH(b->arena, graph->nodes,
-             (tpa_node){time, from, subject & SUBJECT_MASK, kind & KIND_MASK, on_gpu});
-    return (uint32_t)graph->nodes.count - 1;
-}
-
-uint32_t tpa_add_node(tpa_builder *b, int64_t time, uint32_t subject, bool on_gpu, size_t binding)
-{
-    assert(binding < b->candidates.count);
     const tpa_candidate *edges = b->candidates.items;
-    uint32_t node = tpa_add_node_after(b, edges[binding].from, edges[binding].kind, time, subject, on_gpu);
-    for (size_t i = 0; b->keeps_slack && i < b->candidates.count; i++) {
+    for (size_t i = 0; i < b->candidates.count; i++) {
         if (i == binding)
             continue;
-        int64_t delay = tpa_min(edges[i].least_delay, time - tpa_node_time(b, edges[i].from));
-        TPA_PUSH(b->arena, b->schedule->graph.slack_edges, (tpa_slack_edge){delay, edges[i].from, node});
+        int64_t delay =
+            tpa_min(edges[i].least_delay, tpa_node_time(b, node) - tpa_node_time(b, edges[i].from));
+        TPA_PUSH(b->arena, b->graph.slack_edges, (tpa_slack_edge){delay, edges[i].from, node});
     }
-    b->candidates.count = 0;
-    return node;
 }
 
 static int by_end(const void *a, const void *b, const void *builder)

@@ -127,7 +127,8 @@ static void advance(tpa_builder *b, tpa_stream_state *stream)
     }
     stream->awaited.count = 0;
     stream->awaited_record = INT64_MIN;
-    tpa_touch_stream(b, work->track);
+    if (!b->recent_streams.count || b->recent_streams.items[0] != work->track)
+        tpa_touch_stream(b, work->track);
     if (!stream->is_unsynced)
         TPA_PUSH(b->scratch, b->unsynced, work->track);
     stream->is_unsynced = true;

@@ -196,6 +196,8 @@ uint32_t tpa_end_call(tpa_builder *b, const tpa_linked_call *call, uint32_t star
     const tpa_span *span = &call->call->span;
     bool syncs = call->kind == TPA_CALL_DEVICE_SYNC || call->kind == TPA_CALL_STREAM_SYNC,
          queue_was_full = false;
+    if (!syncs && call->kind != TPA_CALL_COPY && tpa_duration(span) < SHORTEST_BLOCKED_LAUNCH)
+        return 0;
     tpa_consider(b, start, 0, TPA_EDGE_HOST);
     if (call->kind == TPA_CALL_DEVICE_SYNC)
         await_device(b, span);
