@@ -51,39 +51,45 @@ tpa_spans *tpa_find_backward(tpa_linked *linked)
     return roots;
 }
 
-/* Backward windows by process, not by thread. */
-static tpa_windows backward_by_process(tpa_arena *arena, const tpa_linked *linked)
+/* The backward windows that overlap the optimizer's, by process and not by thread. */
+static tpa_windows backward_in_optimizer(tpa_arena *arena, const tpa_linked *linked, tpa_windows optimizer)
 {
-    tpa_windows windows = {0};
-    TPA_EACH (window, linked->backward_windows)
-        TPA_PUSH(arena, windows,
-                 (tpa_window){window->start, window->end, linked->tracks[window->track].process,
-                              window->track, 0});
+    tpa_windows settled = {0}, windows = {0};
+    TPA_APPEND(arena, settled, optimizer);
+    tpa_windows_settle(&settled);
+    TPA_EACH (window, linked->backward_windows) {
+        uint32_t process = linked->tracks[window->track].process;
+        const tpa_window *last = tpa_window_before(&settled, process, window->end);
+        if (last && last->end >= window->start)
+            TPA_PUSH(arena, windows, (tpa_window){window->start, window->end, process, window->track, 0});
+    }
     tpa_windows_settle(&windows);
     return windows;
 }
 
 /* An optimizer that is given a closure runs the forward and backward passes itself. Its own work follows. */
-static int64_t start_of_update(const tpa_windows *backward, uint32_t process, const tpa_span *optimizer)
+static int64_t start_of_update(const tpa_windows *backward, const tpa_window *optimizer)
 {
-    const tpa_window *last = tpa_window_before(backward, process, optimizer->end);
+    const tpa_window *last = tpa_window_before(backward, optimizer->owner, optimizer->end);
     bool has_closure = last && last->start > optimizer->start && last->end < optimizer->end;
     return has_closure ? last->end : optimizer->start;
 }
 
 void tpa_find_optimizer(tpa_linked *linked)
 {
-    tpa_windows backward = backward_by_process(linked->arena, linked);
     TPA_EACH (track, linked->trace->tracks) {
         uint32_t index = tpa_track_index(linked, track), process = linked->tracks[index].process;
         TPA_EACH (span, track->annotations)
             if (tpa_has_trait(linked, TPA_OF_ANNOTATION, span->name, TPA_IS_OPTIMIZER))
-                TPA_PUSH(
-                    linked->arena, linked->optimizer_windows,
-                    (tpa_window){start_of_update(&backward, process, span), span->end, process, index, 0});
+                TPA_PUSH(linked->arena, linked->optimizer_windows,
+                         (tpa_window){span->start, span->end, process, index, 0});
     }
+    tpa_arena *scratch = tpa_arena_new();
+    tpa_windows backward = backward_in_optimizer(scratch, linked, linked->optimizer_windows);
+    TPA_EACH (window, linked->optimizer_windows)
+        window->start = start_of_update(&backward, window);
     tpa_windows_settle(&linked->optimizer_windows);
-    tpa_release(backward.items);
+    tpa_arena_free(scratch);
 }
 
 void tpa_join_autograd_windows(tpa_linked *linked)

@@ -1,16 +1,8 @@
 /* Putting GPU events in the order in which the model's code ran them, forward and backward apart. */
+#include "launch_order.h"
 #include "parts_roles.h"
 
-#include "tpa/base/parallel_sort.h"
-
 typedef enum { FORWARD, RECOMPUTED, BACKWARD, DIRECTION_COUNT, OUTSIDE = DIRECTION_COUNT } direction;
-
-typedef struct {
-    int64_t launch_time;
-    uint32_t work;
-} launched;
-
-typedef TPA_VEC(launched) launch_order;
 
 /* All that the serial passes need of an event, so that they follow no pointers. */
 typedef struct {
@@ -30,40 +22,18 @@ typedef struct {
     bool *is_backward_kernel; /* by its name */
     bool *runs_forward;       /* by kernel */
     tpa_arena *order_arena;
-    launch_order *orders;  /* by device */
-    launch_order launches; /* these two are of the device at hand */
+    tpa_launch_order *orders;  /* by device */
+    tpa_launch_order launches; /* these two are of the device at hand */
     ordered_events events;
     atomic_bool has_way[OUTSIDE + 1]; /* by the marks, on any device so far */
     uint32_t *seen_in;                /* by graph: the number of the last stretch that replayed it */
 } orderer;
 
-/* An event without a launch follows the one before it on the device. A replay keeps its graph's order. */
-static launch_order order_by_launch(const orderer *o, const tpa_linked_device *device)
-{
-    const tpa_linked *linked = o->run->linked;
-    launch_order order = {0};
-    TPA_RESERVE(o->order_arena, order, device->work.count);
-    int64_t time = INT64_MIN;
-    TPA_EACH (entry, device->work) {
-        const tpa_work *work = *entry;
-        if (work->launch)
-            time = work->launch->call->span.start;
-        const tpa_replay *replay = &linked->replays.items[work->replay];
-        if (!work->replay)
-            TPA_PUSH(o->order_arena, order, (launched){time, (uint32_t)(work - linked->work.items)});
-        else if (work == tpa_replayed_work(linked, replay, 0))
-            for (uint32_t at = 0; at < replay->count; at++)
-                TPA_PUSH(o->order_arena, order, (launched){time, linked->replayed.items[replay->first + at]});
-    }
-    TPA_PARALLEL_SORT(linked->options->threads, order, tpa_by_leading_integer, NULL);
-    return order;
-}
-
 static void order_devices(void *context)
 {
     const orderer *o = context;
     for (size_t i = 0; i < o->run->linked->devices.count; i++)
-        o->orders[i] = order_by_launch(o, &o->run->linked->devices.items[i]);
+        o->orders[i] = tpa_order_by_launch(o->order_arena, o->run->linked, &o->run->linked->devices.items[i]);
 }
 
 static void describe_kernels(void *context)
@@ -222,7 +192,7 @@ void tpa_order_model_events(tpa_model_run *run)
     orderer o = {.run = run,
                  .scratch = scratch,
                  .order_arena = tpa_arena_branch(scratch),
-                 .orders = TPA_NEW(scratch, launch_order, linked->devices.count),
+                 .orders = TPA_NEW(scratch, tpa_launch_order, linked->devices.count),
                  .is_backward_kernel = TPA_NEW(scratch, bool, linked->kernels.count),
                  .runs_forward = TPA_NEW(scratch, bool, linked->kernels.count),
                  .seen_in = TPA_NEW(scratch, uint32_t, linked->graphs.count)};
