@@ -25,6 +25,7 @@ if(TPA_SANITIZE)
   # Reports need only line numbers, and full debug information slows the build.
   add_compile_options(-fsanitize=${TPA_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
   add_link_options(-fsanitize=${TPA_SANITIZE})
+  add_compile_definitions(TPA_SMALLEST_PORTION=8)
 endif()
 if(TPA_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)

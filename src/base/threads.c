@@ -125,7 +125,9 @@ void tpa_parallel(tpa_threads *threads, size_t count, tpa_task *task, void *cont
         last = &(*last)->newer;
     *last = &work;
     start_workers(threads, count - 1);
-    pthread_cond_broadcast(&threads->work_arrived);
+    /* Waking all would have dozens of threads queue for the lock, to find nothing left. */
+    for (size_t i = 1; i < count && i <= threads->idle_workers; i++)
+        pthread_cond_signal(&threads->work_arrived);
 
     /* The caller takes only its own tasks: another batch's might wait for the task that it is inside. */
     while (work.started < work.count)

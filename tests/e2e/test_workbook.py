@@ -79,6 +79,15 @@ class Workbooks(TestCase):
         self.assertCountEqual([row["Name"] for row in book.table("Kernels")], names)
         self.assertFalse([sheet for sheet in book.sheets.values() if sheet.findall(f".//{MAIN}f")])
 
+    def test_shared_strings_are_counted_and_keep_their_blanks(self):
+        trace = Trace()
+        trace.launch(" a  kernel ", 10)
+        _, book = self.workbook("analyze", trace)
+        self.assertEqual(book.table("Kernels")[0]["Name"], " a  kernel ")
+        strings = book.parts["xl/sharedStrings.xml"]
+        uses = sum(len(sheet.findall(f".//{MAIN}c[@t='s']")) for sheet in book.sheets.values())
+        self.assertEqual((int(strings.get("count")), int(strings.get("uniqueCount"))), (uses, len(strings)))
+
     def test_the_same_trace_gives_the_same_bytes(self):
         for threads in 1, 3:
             self.tpa("analyze", EXAMPLE, "--threads", threads, "-o", self.folder / f"{threads}.xlsx")

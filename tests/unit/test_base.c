@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include "tpa/base/map.h"
+#include "tpa/base/parallel_sort.h"
 #include "tpa/base/pool.h"
 #include "tpa/base/portions.h"
 #include "tpa/base/regex.h"
@@ -62,6 +63,41 @@ TEST(sorting_is_stable_and_agrees_with_the_median_and_the_search)
         }
         assert_int_equal(tpa_first_above(items, count, sizeof items[0], 10), at_most_ten);
         assert_int_equal(tpa_median(values, count), (items[(count - 1) / 2][0] + items[count / 2][0]) / 2);
+    }
+}
+
+TEST(sorting_on_threads_gives_the_same_order)
+{
+    /* From all equal to nearly all distinct; then in order, reversed, and two interleaved runs. */
+    enum { COUNT = 40001, SHAPES = 6 };
+    tpa_arena *arena = tpa_arena_new();
+    int64_t(*items)[2] = tpa_alloc(arena, COUNT, sizeof *items),
+    (*expected)[2] = tpa_alloc(arena, COUNT, sizeof *items);
+    for (size_t shape = 0; shape < SHAPES; shape++) {
+        for (int64_t i = 0; i < COUNT; i++) {
+            int64_t random = (int64_t)(tpa_mix((uint64_t)i, shape) % COUNT);
+            int64_t keys[SHAPES] = {0, random % 3, random, i / 2, -i / 2, i % (COUNT / 3 * 2)};
+            items[i][0] = expected[i][0] = keys[shape];
+            items[i][1] = expected[i][1] = i;
+        }
+        tpa_sort(expected, COUNT, sizeof *items, tpa_by_leading_integer, NULL);
+        tpa_parallel_sort(pool_of(3), items, COUNT, sizeof *items, tpa_by_leading_integer, NULL);
+        assert_memory_equal(items, expected, COUNT * sizeof *items);
+    }
+    tpa_arena_free(arena);
+}
+
+TEST(a_search_is_right_however_far_the_last_one_was)
+{
+    enum { COUNT = 100 };
+    int64_t items[COUNT];
+    for (int64_t i = 0; i < COUNT; i++)
+        items[i] = i;
+    for (int64_t earlier = -1; earlier < COUNT; earlier++) {
+        for (int64_t value = -1; value < COUNT; value++) {
+            tpa_first_above(items, COUNT, sizeof *items, earlier);
+            assert_int_equal(tpa_first_above(items, COUNT, sizeof *items, value), value + 1);
+        }
     }
 }
 
@@ -169,6 +205,22 @@ TEST(an_arena_and_its_branches_grow_side_by_side_and_are_freed_together)
     tpa_arena_free(parent);
 }
 
+TEST(releasing_large_blocks_leaves_the_small_ones)
+{
+    enum { LARGE = 3 << 20, COUNT = 5 };
+    tpa_arena *arena = tpa_arena_new(), *taken[COUNT];
+    const char *small[COUNT];
+    for (size_t i = 0; i < COUNT; i++) {
+        small[i] = tpa_format(arena, "%zu", i);
+        tpa_fault_in(pool_of(3), tpa_resize(tpa_arena_branch(arena), NULL, LARGE, 1), LARGE);
+    }
+    tpa_release_large(pool_of(3), arena);
+    assert_int_equal(tpa_arena_take_large(arena, taken, COUNT), 0);
+    for (size_t i = 0; i < COUNT; i++)
+        assert_int_equal(*small[i], '0' + i);
+    tpa_arena_free(arena);
+}
+
 TEST(a_regex_ignores_case_and_reports_its_faults)
 {
     tpa_error error;
@@ -188,12 +240,15 @@ int main(void)
         cmocka_unit_test(a_pool_gives_equal_bytes_one_id_and_never_moves_them),
         cmocka_unit_test(a_map_keeps_the_last_value_of_each_key),
         cmocka_unit_test(sorting_is_stable_and_agrees_with_the_median_and_the_search),
+        cmocka_unit_test(sorting_on_threads_gives_the_same_order),
+        cmocka_unit_test(a_search_is_right_however_far_the_last_one_was),
         cmocka_unit_test(a_search_is_right_wherever_the_last_one_ended),
         cmocka_unit_test(moments_stay_exact_far_from_zero),
         cmocka_unit_test(text_is_exact_and_valid),
         cmocka_unit_test(every_job_runs_once),
         cmocka_unit_test(portions_cover_a_loop_once_and_in_order),
         cmocka_unit_test(an_arena_and_its_branches_grow_side_by_side_and_are_freed_together),
+        cmocka_unit_test(releasing_large_blocks_leaves_the_small_ones),
         cmocka_unit_test(a_regex_ignores_case_and_reports_its_faults),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

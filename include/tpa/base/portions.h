@@ -8,8 +8,11 @@
 
 /* Loops over events are bound by memory, which more threads than this do not make faster. */
 enum { TPA_MOST_PORTIONS = 16 };
-/* Fewer items take about as long as waking a thread does. */
-enum { TPA_SMALLEST_PORTION = 2048 };
+/* Fewer items take about as long as waking a thread does. The sanitizers' builds lower it, so that the tests'
+ * small traces are cut too. */
+#ifndef TPA_SMALLEST_PORTION
+#define TPA_SMALLEST_PORTION 2048
+#endif
 
 /* A loop's indices from `first` up to `end`. Portions are numbered from 0, in the loop's order. */
 typedef struct {
