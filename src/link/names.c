@@ -1,4 +1,4 @@
-/* The first pass over a lane: it gives each distinct name its traits, once, and notes where blocks end. */
+/* The first pass over a lane: it gives each distinct name its traits, and notes where blocks end. */
 #include "stages.h"
 
 #include "tpa/link/lanes.h"
@@ -35,17 +35,22 @@ typedef struct {
     findings portions[TPA_MOST_PORTIONS];
 } classifier;
 
-/* 0 when a pattern runs away. */
-static tpa_trait_set classify_once(classifier *c, uint32_t name, tpa_error *error)
+/* 0 when a pattern runs away. Patterns run outside the lock, so portions that meet a name at once all run
+ * them. */
+static tpa_trait_set shared_traits_of(classifier *c, uint32_t name, tpa_error *error)
 {
+    tpa_sparse *shared = &c->linked->traits[c->subject];
     pthread_mutex_lock(&c->lock);
-    tpa_trait_set *shared = tpa_sparse_at(&c->linked->traits[c->subject], name), found = 0;
-    if (!*shared &&
-        tpa_classify(c->linked->rules_of_traits, c->subject, tpa_text_of(c->linked, name), &found, error))
-        *shared = found | CLASSIFIED;
-    found = *shared;
+    tpa_trait_set traits = tpa_sparse_get(shared, name);
     pthread_mutex_unlock(&c->lock);
-    return found;
+    if (traits)
+        return traits;
+    if (!tpa_classify(c->linked->rules_of_traits, c->subject, tpa_text_of(c->linked, name), &traits, error))
+        return 0;
+    pthread_mutex_lock(&c->lock);
+    *tpa_sparse_at(shared, name) = traits | CLASSIFIED;
+    pthread_mutex_unlock(&c->lock);
+    return traits | CLASSIFIED;
 }
 
 static void classify_piece(void *context, tpa_lane_piece piece)
@@ -55,7 +60,7 @@ static void classify_piece(void *context, tpa_lane_piece piece)
     if (own->failed)
         return;
     if (!own->traits.arena)
-        own->traits = tpa_sparse_new(tpa_arena_new(), tpa_pool_count(c->linked->trace->strings));
+        own->traits = tpa_sparse_like(tpa_arena_new(), &c->linked->traits[c->subject]);
     tpa_lane lane = lanes[c->subject];
     size_t size = tpa_lane_size(lane);
     const char *spans = c->linked->trace->tracks.items[piece.track].lanes[lane].items;
@@ -64,7 +69,7 @@ static void classify_piece(void *context, tpa_lane_piece piece)
     for (size_t i = piece.first; i < piece.end; i++) {
         const tpa_span *span = (const tpa_span *)(spans + i * size);
         tpa_trait_set *traits = tpa_sparse_at(&own->traits, span->name);
-        if (!*traits && !(*traits = classify_once(c, span->name, &own->error))) {
+        if (!*traits && !(*traits = shared_traits_of(c, span->name, &own->error))) {
             own->failed = true;
             return;
         }

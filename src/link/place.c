@@ -64,8 +64,9 @@ static bool nests_with_neighbour(const tpa_linked *linked, const tpa_linked_call
            (index && own->span.start < own[-1].span.end);
 }
 
-/* A sweep that starts at such a call finds what one from the thread's start would: no op that is still open
- * has been left early. */
+/* A sweep can start at a call that follows a pause, as no op that is still open then has been left early. It
+ * differs from one that ran through only in not knowing spans that have ended under others that overlap them.
+ */
 static size_t next_fresh_start(const tpa_linked *linked, size_t index)
 {
     const tpa_linked_call *calls = linked->calls.items;
@@ -75,12 +76,20 @@ static size_t next_fresh_start(const tpa_linked *linked, size_t index)
     return index;
 }
 
-static void place_portion(void *context, tpa_portion portion)
+/* Comes before all placing, which writes the word that holds a call's track. */
+static void cut_portion(void *context, tpa_portion portion)
+{
+    placement *all = context;
+    all->calls[portion.number] =
+        (tpa_portion){portion.number, next_fresh_start(all->placer->linked, portion.first),
+                      next_fresh_start(all->placer->linked, portion.end)};
+}
+
+static void place_portion(void *context, size_t number)
 {
     placement *all = context;
     const tpa_linked *linked = all->placer->linked;
-    portion.first = next_fresh_start(linked, portion.first);
-    portion.end = next_fresh_start(linked, portion.end);
+    tpa_portion portion = all->calls[number];
     tpa_op_list list = {tpa_arena_new()};
     tpa_sweep sweep = {0};
     for (size_t i = portion.first; i < portion.end; i++) {
@@ -98,8 +107,7 @@ static void place_portion(void *context, tpa_portion portion)
         if (call->lost && call->place.op)
             list.ops.items[call->place.op - 1].lost_kernels = true;
     }
-    all->calls[portion.number] = portion;
-    all->lists[portion.number] = list;
+    all->lists[number] = list;
 }
 
 static void join_portion(void *context, size_t number)
@@ -116,7 +124,8 @@ static void place_threads(tpa_placer *placer)
 {
     tpa_linked *linked = placer->linked;
     placement all = {placer};
-    size_t count = tpa_parallel_portions(linked->options->threads, linked->calls.count, place_portion, &all);
+    size_t count = tpa_parallel_portions(linked->options->threads, linked->calls.count, cut_portion, &all);
+    tpa_parallel(linked->options->threads, count, place_portion, &all);
     TPA_PUSH(linked->arena, linked->ops, (tpa_op_call){0});
     tpa_make_room_for_ops(linked, all.lists, count);
     tpa_parallel(linked->options->threads, count, join_portion, &all);

@@ -92,9 +92,11 @@ static void append_attribute(tpa_text *xml, const char *opening, int64_t value)
 static void open_row(tpa_text *xml, const tpa_sheet *plan, tpa_row row, int64_t line)
 {
     append_attribute(xml, "<row r=\"", line);
-    if (plan->line_letters)
-        tpa_append_format(xml, " ht=\"%.0f\" customHeight=\"1\"",
-                          tpa_book_row_height(longest_text(row), plan->line_letters, plan->row_padding));
+    double height = plan->line_letters
+                        ? tpa_book_row_height(longest_text(row), plan->line_letters, plan->row_padding)
+                        : 0;
+    if (height > LXW_DEF_ROW_HEIGHT)
+        tpa_append_format(xml, " ht=\"%.0f\" customHeight=\"1\"", height);
     if (depth_of(row))
         append_attribute(xml, " outlineLevel=\"", tpa_min(depth_of(row), DEEPEST_OUTLINE));
     APPEND_LITERAL(xml, ">");

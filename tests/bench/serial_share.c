@@ -1,6 +1,7 @@
-/* Estimates on any machine how long tpa would take with cores to spare. The linker puts these functions in
- * the place of the thread pool's. They run everything on one thread, and of parallel work count only what
- * further cores could not shorten. The estimate leaves out what threads cost: waking, and shared caches. */
+/* Estimates on any machine how long tpa would take on one trace with cores to spare. The linker puts these
+ * functions in the place of the thread pool's. They run everything on one thread, and of parallel work count
+ * only what further cores could not shorten. The estimate leaves out what threads cost each other: waking,
+ * locks, and shared caches and memory. */
 #include "tpa/base/threads.h"
 #include "tpa/read/source.h"
 

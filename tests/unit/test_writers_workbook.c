@@ -171,8 +171,8 @@ static void write_in_vain(const tpa_report *report, const char *path, rlim_t siz
 TEST(a_full_disk_or_a_missing_folder_is_an_error)
 {
     tpa_report *report = sample_report();
-    for (int i = 0; i < 2000; i++)
-        add_kernel(report, tpa_format(report->arena, "kernel_%d", i), "other", 1);
+    for (int i = 0; i < 100; i++)
+        TPA_NOTE(report, "%01000d", i);
     write_in_vain(report, tpa_format(report->arena, "%s/x.xlsx", scratch_file("", 0)), 1 << 30,
                   "Not a directory");
     write_in_vain(report, scratch_file("", 0), 4000, "workbook");

@@ -20,6 +20,12 @@ static inline tpa_sparse tpa_sparse_new(tpa_arena *arena, size_t count)
     return (tpa_sparse){arena, TPA_NEW(arena, uint64_t *, page_count), page_count};
 }
 
+/* All zeroes, for the same ids. */
+static inline tpa_sparse tpa_sparse_like(tpa_arena *arena, const tpa_sparse *model)
+{
+    return (tpa_sparse){arena, TPA_NEW(arena, uint64_t *, model->page_count), model->page_count};
+}
+
 static inline uint64_t tpa_sparse_get(const tpa_sparse *array, uint32_t id)
 {
     const uint64_t *page =
