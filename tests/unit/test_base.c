@@ -1,6 +1,7 @@
 /* Containers, sorting, statistics and text. */
 #include "support.h"
 
+#include "tpa/base/deflate.h"
 #include "tpa/base/map.h"
 #include "tpa/base/parallel_sort.h"
 #include "tpa/base/pool.h"
@@ -12,6 +13,7 @@
 
 #include <math.h>
 #include <stdatomic.h>
+#include <zlib.h>
 
 enum { MANY = 5000 };
 
@@ -221,6 +223,51 @@ TEST(releasing_large_blocks_leaves_the_small_ones)
     tpa_arena_free(arena);
 }
 
+TEST(deflated_bytes_do_not_depend_on_where_the_compressor_lies)
+{
+    enum { BLOCKS = 800 };
+    tpa_arena *arena = tpa_arena_new();
+    tpa_block *blocks = TPA_NEW(arena, tpa_block, BLOCKS);
+    for (tpa_block *block = blocks; block < blocks + BLOCKS; block++) {
+        *block = (tpa_block){.text.arena = arena, .packed.arena = arena};
+        tpa_append_string(
+            &block->text,
+            "{\"name\": \"first\", \"args\": {}},\n[\"name\": \"second\", \"args\": {}}, and so on");
+        tpa_deflate_block(block, false);
+        assert_int_equal(block->packed.length, blocks->packed.length);
+        assert_memory_equal(block->packed.data, blocks->packed.data, block->packed.length);
+    }
+    tpa_arena_free(arena);
+}
+
+TEST(a_block_whose_start_is_unlike_the_rest_inflates_again)
+{
+    enum { START = 70000, LENGTH = 400000 };
+    static const unsigned alphabets[] = {1, 2, 40, 256};
+    for (size_t pair = 0; pair < TPA_COUNT(alphabets) * TPA_COUNT(alphabets); pair++) {
+        tpa_arena *arena = tpa_arena_new();
+        tpa_block block = {.text.arena = arena, .packed.arena = arena};
+        for (size_t i = 0; i < LENGTH; i++) {
+            size_t alphabet = i < START ? pair / TPA_COUNT(alphabets) : pair % TPA_COUNT(alphabets);
+            tpa_append(&block.text,
+                       &(unsigned char){(unsigned char)(tpa_mix(tpa_mix(i, 1), 2) % alphabets[alphabet])}, 1);
+        }
+        tpa_deflate_block(&block, false);
+        tpa_append(&block.packed, tpa_deflate_end, sizeof tpa_deflate_end);
+        Bytef *text = TPA_NEW(arena, Bytef, LENGTH);
+        z_stream stream = {.next_in = (Bytef *)block.packed.data,
+                           .avail_in = (uInt)block.packed.length,
+                           .next_out = text,
+                           .avail_out = LENGTH};
+        assert_int_equal(inflateInit2(&stream, -MAX_WBITS), Z_OK);
+        assert_int_equal(inflate(&stream, Z_FINISH), Z_STREAM_END);
+        inflateEnd(&stream);
+        assert_int_equal(stream.avail_in, 0);
+        assert_memory_equal(text, block.text.data, LENGTH);
+        tpa_arena_free(arena);
+    }
+}
+
 TEST(a_regex_ignores_case_and_reports_its_faults)
 {
     tpa_error error;
@@ -249,6 +296,8 @@ int main(void)
         cmocka_unit_test(portions_cover_a_loop_once_and_in_order),
         cmocka_unit_test(an_arena_and_its_branches_grow_side_by_side_and_are_freed_together),
         cmocka_unit_test(releasing_large_blocks_leaves_the_small_ones),
+        cmocka_unit_test(deflated_bytes_do_not_depend_on_where_the_compressor_lies),
+        cmocka_unit_test(a_block_whose_start_is_unlike_the_rest_inflates_again),
         cmocka_unit_test(a_regex_ignores_case_and_reports_its_faults),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
