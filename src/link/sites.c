@@ -1,6 +1,7 @@
 /* Summing the selected GPU events that have the same owners. */
 #include "stages.h"
 
+#include <assert.h>
 #include <math.h>
 
 enum { COUNTED_AS_OP = 1, COUNTED_AS_OWNER = 2 };
@@ -121,6 +122,7 @@ static void join_portion(const tpa_linked *linked, const site_set *own, tpa_port
         if (!number)
             continue;
         const tpa_work *work = &linked->work.items[i];
+        assert(number <= all->list.count);
         tpa_site *site = &all->list.items[number - 1];
         site->op_calls += first_time(counted, work->place.op, COUNTED_AS_OP);
         /* A call with a formula counts where that formula applies. */
