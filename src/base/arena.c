@@ -94,7 +94,7 @@ size_t tpa_arena_take_large(tpa_arena *arena, tpa_arena **taken, size_t most)
     size_t count = 0;
     for (tpa_arena *block = arena->next, *next; block && count < most; block = next) {
         next = block->next;
-        if (malloc_usable_size(block) < HUGE_PAGE)
+        if (malloc_usable_size(block) < SMALLEST_MAPPED_BLOCK)
             continue;
         taken[count] = detach(block + 1);
         taken[count++]->next = NULL;

@@ -221,6 +221,7 @@ void tpa_correlate(tpa_linked *linked, const tpa_numbered_calls *calls)
     add_calls(&c);
     tpa_parallel_portions(linked->options->threads, linked->work.count, point_to_launches, &c);
     keep_event_records(&c);
+    tpa_release_large(linked->options->threads, scratch);
     tpa_arena_free(scratch);
     mark_captured(linked);
 }

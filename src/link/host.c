@@ -79,6 +79,7 @@ static void link_launches(void *context)
     TPA_SIDE_BY_SIDE(stages->linked->options->threads, stages, link_work, link_calls);
     if (!stages->failed[OF_WORK] && !stages->failed[OF_CALLS])
         tpa_correlate(stages->linked, &stages->calls);
+    tpa_release_large(stages->linked->options->threads, stages->calls.arena);
     tpa_arena_free(stages->calls.arena);
 }
 

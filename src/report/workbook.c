@@ -13,9 +13,10 @@
 /* A fixed date makes the same report give the same bytes. */
 enum { CREATED = 946684800 };
 
-/* Closing reads only the frame, and packing only the report. */
+/* Closing reads only the frame, packing only the report, and sharing only the sheets. */
 typedef struct {
     tpa_book *book;
+    tpa_arena *packing_arena;
     lxw_error result;
     int cause; /* an errno */
 } closing;
@@ -41,8 +42,16 @@ static void close_quietly(void *context)
 
 static void pack_report(void *context)
 {
+    const closing *c = context;
+    c->book->packed_report = tpa_pack_report(c->packing_arena, c->book->report);
+}
+
+static void share_rows(void *context)
+{
     tpa_book *book = ((closing *)context)->book;
-    book->packed_report = tpa_pack_report(book->arena, book->report);
+    TPA_EACH (sheet, book->sheets)
+        tpa_book_share_rows(book, sheet);
+    tpa_book_share_rows(book, &book->glossary);
 }
 
 static bool write_frame(tpa_book *book, const char *path, const char *scratch_folder, tpa_error *error)
@@ -61,8 +70,8 @@ static bool write_frame(tpa_book *book, const char *path, const char *scratch_fo
     tpa_book_write_charts(book, summary);
     tpa_book_reserve_state(book);
 
-    closing c = {book};
-    TPA_SIDE_BY_SIDE(book->threads, &c, close_quietly, pack_report);
+    closing c = {book, tpa_arena_branch(book->arena)};
+    TPA_SIDE_BY_SIDE(book->threads, &c, close_quietly, pack_report, share_rows);
     if (c.result)
         return tpa_fail(error, "cannot write the workbook: %s",
                         c.cause ? strerror(c.cause) : lxw_strerror(c.result));

@@ -142,9 +142,10 @@ int64_t tpa_book_string_number(const tpa_book *book, const char *text);
 
 /* workbook_rows.c */
 bool tpa_book_is_tree_label(const tpa_table *table, const tpa_column *column);
-/* Shares the text of the sheet's rows, and gives the frame their styles and an empty last row in their place.
- */
+/* Gives the frame the styles that the sheet's rows need, and an empty last row in their place. */
 void tpa_book_reserve_rows(tpa_book *book, lxw_worksheet *sheet, tpa_sheet *plan);
+/* Shares the text of the sheet's rows. Leaves the frame alone. */
+void tpa_book_share_rows(tpa_book *book, const tpa_sheet *plan);
 /* Appends the XML of the sheet's rows from `first` up to `end`. Any thread. */
 void tpa_book_append_rows(const tpa_book *book, const tpa_sheet *plan, size_t first, size_t end,
                           tpa_text *xml);

@@ -57,19 +57,24 @@ void tpa_book_reserve_rows(tpa_book *book, lxw_worksheet *sheet, tpa_sheet *plan
     }
 
     int64_t deepest = 0;
-    TPA_EACH (number, plan->rows) {
-        tpa_row row = tpa_row_at(table, *number);
-        deepest = tpa_max(deepest, depth_of(row));
-        TPA_EACH (column, plan->columns) {
-            const char *text = text_of(&table->columns.items[*column], row.cells[*column]);
-            if (row.cells[*column].known && text)
-                tpa_book_share_text(book, text);
-        }
-    }
+    TPA_EACH (number, plan->rows)
+        deepest = tpa_max(deepest, depth_of(tpa_row_at(table, *number)));
     /* From this row libxlsxwriter learns the sheet's extent, and the depth of its outline. */
     lxw_row_col_options outline = {.level = (uint8_t)tpa_min(deepest, DEEPEST_OUTLINE)};
     tpa_book_check(book, worksheet_set_row_opt(sheet, (lxw_row_t)(TPA_HEADER_ROW + plan->rows.count),
                                                LXW_DEF_ROW_HEIGHT, NULL, &outline));
+}
+
+void tpa_book_share_rows(tpa_book *book, const tpa_sheet *plan)
+{
+    TPA_EACH (number, plan->rows) {
+        tpa_row row = tpa_row_at(plan->table, *number);
+        TPA_EACH (column, plan->columns) {
+            const char *text = text_of(&plan->table->columns.items[*column], row.cells[*column]);
+            if (row.cells[*column].known && text)
+                tpa_book_share_text(book, text);
+        }
+    }
 }
 
 static const char *longest_text(tpa_row row)

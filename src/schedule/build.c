@@ -169,6 +169,7 @@ static tpa_schedule *build(tpa_arena *arena, const tpa_linked *linked, bool keep
     span_selection(&b, &s.host);
     tpa_add_launched_work(&b, &s.interval_work);
     schedule->graph = b.graph;
+    tpa_release_large(threads, b.scratch);
     tpa_arena_free(b.scratch);
     return schedule;
 }

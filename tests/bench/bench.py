@@ -171,7 +171,7 @@ def print_rows(trace: Path, size: int, tools: dict[str, list[str]], runs: int) -
     for number, tool in enumerate(tools):
         cells = "failed | |"
         if tool not in failures:
-            ratio = f"{costs[tool].seconds / floor.seconds:.1f}" if floor else ""
+            ratio = f"{costs[tool].seconds / floor.seconds:.2f}" if floor else ""
             cells = f"{costs[tool].seconds:.2f} | {ratio} | {costs[tool].peak_mib:.0f}"
         print(f"| {'' if number else label} | {tool} | {cells} |", flush=True)
     return [f"{tool} failed on {trace.name}: {failure}" for tool, failure in failures.items()]
@@ -184,6 +184,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5, help="of each quick command; the fastest counts")
     parser.add_argument("--gigabytes", type=float, default=1, help="of JSON in each scaled example")
     parser.add_argument("--tpa-only", action="store_true", help="only tpa and the floor")
+    parser.add_argument("--only", default="", metavar="TEXT", help="only the floor and the rows with TEXT")
     args = parser.parse_args()
     if not (shutil.which("igzip") and shutil.which("time")):
         sys.exit("This needs igzip and GNU time: on Debian, the packages isal and time.")
@@ -207,6 +208,8 @@ def main() -> None:
                          if number == 0 or command[0].startswith(args.tpa)}
             elif not fits_in_memory(size):
                 notes.append(f"Python and DuckDB were passed over on {trace.name}: they hold all of it.")
+            floor = next(iter(tools))
+            tools = {tool: command for tool, command in tools.items() if tool == floor or args.only in tool}
             failures += print_rows(trace, size, tools, args.runs)
     print("", *notes, *failures, sep="\n")
     sys.exit(any(failure.startswith("`tpa") for failure in failures))

@@ -23,7 +23,8 @@ void tpa_arena_free(tpa_arena *arena);
 /* An arena that another thread may use beside its parent. It is freed with the parent, never alone. */
 tpa_arena *tpa_arena_branch(tpa_arena *parent);
 
-/* Lists up to `most` blocks of megabytes, and leaves freeing each with tpa_arena_free to the caller. */
+/* Lists up to `most` blocks that are large enough to be mapped, and leaves freeing each with tpa_arena_free
+ * to the caller. */
 size_t tpa_arena_take_large(tpa_arena *arena, tpa_arena **taken, size_t most);
 
 /* Zeroed. */

@@ -28,7 +28,7 @@ size_t tpa_parallel_portions(tpa_threads *threads, size_t count, tpa_portion_tas
 /* Has the system back a new block with memory, which takes one thread longer than filling it does. */
 void tpa_fault_in(tpa_threads *threads, void *block, size_t bytes);
 
-/* Frees the largest blocks of an arena that is about to be freed, which takes milliseconds for each. */
+/* Frees the largest blocks of an arena that is about to be freed, which takes up to milliseconds for each. */
 void tpa_release_large(tpa_threads *threads, tpa_arena *arena);
 
 typedef void tpa_stage(void *context);
