@@ -40,13 +40,14 @@ def repeat_rows(database: sqlite3.Connection, copies: int) -> None:
 
 def scale(source: Path, target: Path, size: float) -> Path:
     """A trial with one more copy shows how many are needed."""
-    copies = 2
-    for _ in "trial", "whole":
+    def write(copies: int) -> None:
         shutil.copyfile(source, target)
         with closing(sqlite3.connect(target)) as database:
             database.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
             repeat_rows(database, copies)
-        copies = math.ceil(size / (target.stat().st_size - source.stat().st_size))
+
+    write(2)
+    write(math.ceil(size / (target.stat().st_size - source.stat().st_size)))
     return target
 
 
