@@ -2,7 +2,7 @@
 #ifndef TPA_ANALYSIS_CRITICAL_PATH_H
 #define TPA_ANALYSIS_CRITICAL_PATH_H
 
-#include "tpa/schedule/busy.h"
+#include "tpa/analysis/busy.h"
 #include "tpa/schedule/schedule.h"
 #include "warm.h"
 
@@ -49,7 +49,7 @@ void tpa_finish_walk(tpa_path_walk *walk);
 /* The op that a kernel is listed under. */
 static inline uint32_t tpa_owner_name_of(const tpa_linked *linked, const tpa_work *work)
 {
-    return linked->ops.items[work->owner ? work->owner : work->place.op].name;
+    return linked->ops.items[tpa_owner_of(work)].name;
 }
 
 extern const tpa_analysis tpa_critical_path_analysis;

@@ -2,6 +2,8 @@
 #include "op_lists.h"
 #include "sweep.h"
 
+#include "tpa/link/lanes.h"
+
 /* Nanoseconds. Ops and API calls are timed by different clocks, which differ by up to this. */
 enum { CLOCK_SKEW = 1000 };
 
@@ -134,14 +136,15 @@ static void place_threads(tpa_placer *placer)
 static void place_host_ops(tpa_arena *scratch, tpa_placer *placer, uint32_t track)
 {
     tpa_linked *linked = placer->linked;
+    size_t count = linked->trace->tracks.items[track].ops.count;
+    if (!count)
+        return;
     tpa_sweep sweep = tpa_sweep_of(scratch, placer, track);
-    int64_t reach = INT64_MIN;
-    TPA_EACH (op, linked->trace->tracks.items[track].ops) {
-        if (op->span.start < reach || tpa_has_trait(linked, TPA_OF_OP, op->span.name, TPA_IS_MARKER))
-            continue;
-        reach = op->span.end;
-        tpa_host_op item = {.op = op, .track = track};
-        item.place = tpa_sweep_to(&sweep, op->span.start, &item.backward);
+    tpa_outermost ops =
+        tpa_outermost_of(linked, TPA_LANE_OPS, (tpa_lane_piece){.track = track, .end = count});
+    for (const tpa_span *op; (op = tpa_next_outermost(&ops));) {
+        tpa_host_op item = {.op = (const tpa_op *)op, .track = track};
+        item.place = tpa_sweep_to(&sweep, op->start, &item.backward);
         TPA_PUSH(linked->arena, linked->host_ops, item);
     }
 }

@@ -48,21 +48,17 @@ static uint32_t without_estimates(gatherer *g, const tpa_span *event)
     return id;
 }
 
-static uint32_t owner_of(const tpa_work *work)
-{
-    return work->owner ? work->owner : work->place.op;
-}
-
 static tpa_site_key key_of(gatherer *g, const tpa_work *work)
 {
     const tpa_linked *linked = g->linked;
-    const tpa_op_call *op = &linked->ops.items[work->place.op], *owning = &linked->ops.items[owner_of(work)];
+    const tpa_op_call *op = &linked->ops.items[work->place.op],
+                      *owning = &linked->ops.items[tpa_owner_of(work)];
     uint32_t op_name = work->place.op ? op->name : g->stand_ins[tpa_why_no_op(work)];
     return (tpa_site_key){.kernel = work->kernel,
                           .device = linked->tracks[work->track].device,
                           .event_args = without_estimates(g, &work->event->span),
                           .op_name = op_name,
-                          .owner_name = owner_of(work) ? owning->name : op_name,
+                          .owner_name = tpa_owner_of(work) ? owning->name : op_name,
                           .owner_args = owning->args,
                           .cost = work->owner ? owning->cost : 0,
                           .module_group = linked->modules.items[work->place.module].group[TPA_BY_TYPE],
@@ -127,7 +123,7 @@ static void join_portion(const tpa_linked *linked, const site_set *own, tpa_port
         site->op_calls += first_time(counted, work->place.op, COUNTED_AS_OP);
         /* A call with a formula counts where that formula applies. */
         if (work->owner || !linked->ops.items[work->place.op].cost)
-            site->owner_calls += first_time(counted, owner_of(work), COUNTED_AS_OWNER);
+            site->owner_calls += first_time(counted, tpa_owner_of(work), COUNTED_AS_OWNER);
     }
 }
 

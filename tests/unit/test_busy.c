@@ -1,7 +1,7 @@
 /* The index of a device's busy time, against a count of the nanoseconds. */
 #include "support.h"
 
-#include "tpa/schedule/busy.h"
+#include "tpa/analysis/busy.h"
 
 enum { EVENTS = 200, LATEST = 2000 };
 

@@ -267,6 +267,12 @@ static inline const tpa_kernel *tpa_kernel_of(const tpa_linked *linked, const tp
     return &linked->kernels.items[work->kernel];
 }
 
+/* The op call whose cost the event shares, else its innermost one; 0 for none. */
+static inline uint32_t tpa_owner_of(const tpa_work *work)
+{
+    return work->owner ? work->owner : work->place.op;
+}
+
 static inline double tpa_work_flop(const tpa_linked *linked, const tpa_work *work)
 {
     return linked->shares.items[work->share].flop;

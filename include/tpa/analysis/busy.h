@@ -1,7 +1,7 @@
 /* How long a device had been busy at any moment. A cover of its events would tell that too, in many times the
  * memory. */
-#ifndef TPA_SCHEDULE_BUSY_H
-#define TPA_SCHEDULE_BUSY_H
+#ifndef TPA_ANALYSIS_BUSY_H
+#define TPA_ANALYSIS_BUSY_H
 
 #include "tpa/link/link.h"
 
