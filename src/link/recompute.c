@@ -47,6 +47,13 @@ static void close_ops(finder *f, uint32_t track, const numbered_ops *ops)
         add_window(f, track, ops->start, ops->end);
 }
 
+/* A root is named after its node, which can have any name: C++ extensions' are CppNode<...>. */
+static bool is_node_of(const tpa_linked *linked, const tpa_span *op, const tpa_span *root)
+{
+    const char *node = root ? strstr(tpa_text_of(linked, root->name), ": ") : NULL;
+    return node && tpa_equal(node + strlen(": "), tpa_text_of(linked, op->name));
+}
+
 /* An op has recorded a node when the thread's next op has a higher number. Old versions of PyTorch number a
  * node's own ops too, all alike. */
 static void find_recording_ops(finder *f, uint32_t index, const tpa_spans *roots)
@@ -62,9 +69,11 @@ static void find_recording_ops(finder *f, uint32_t index, const tpa_spans *roots
         uint32_t sequence = tpa_op_sequence(track, i);
         if (!sequence || (tpa_sparse_get(&f->linked->traits[TPA_OF_OP], op->name) & of_nodes))
             continue;
+        const tpa_span *root = tpa_cursor_seek(&open_roots, op->start);
+        if (is_node_of(f->linked, op, root))
+            continue;
         if (sequence > last_sequence)
             ops.end = tpa_max(ops.end, last_end);
-        const tpa_span *root = tpa_cursor_seek(&open_roots, op->start);
         if (root != ops.root) {
             close_ops(f, index, &ops);
             ops = (numbered_ops){root, op->start, op->start};

@@ -59,6 +59,15 @@ class Recomputation(TestCase):
                 self.node(trace, number, numbered(0))
         self.assertEqual(self.analyze(trace).summary["recompute_us"], 0)
 
+    def test_a_node_of_any_name_is_none(self):
+        trace = Trace()
+        with trace.autograd_thread():
+            for number in 11, 10, 21, 20:
+                name = f"torch::autograd::CppNode<SplitLookupFunction_{number % 10}>"
+                with trace.op(ROOT + name, args=numbered(number)), trace.op(name, args=numbered(number)):
+                    trace.launch(GEMM, 100)
+        self.assertEqual(self.analyze(trace).summary["recompute_us"], 0)
+
     def test_a_second_derivative_is_none(self):
         trace = Trace()
         with trace.autograd_thread():
