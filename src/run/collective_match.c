@@ -1,5 +1,5 @@
 /* Matching collectives across ranks: by process group, then by order. */
-#include "joined.h"
+#include "collective_members.h"
 
 #include "tpa/base/sort.h"
 
@@ -10,15 +10,6 @@ enum { MOST_RANKS_NAMED = 8 };
 
 /* What numbers a call alike on all ranks. */
 typedef enum { BY_SEQUENCE, BY_STEP } numbering;
-
-/* One rank's calls in one group. */
-typedef struct {
-    tpa_indices calls;
-    uint32_t rank;
-    uint64_t signature;
-} member;
-
-typedef TPA_VEC(member) group;
 
 /* -1 when it has none. */
 static int64_t number_of(const tpa_joined_run *run, uint32_t call, numbering by)
@@ -31,7 +22,7 @@ static int64_t number_of(const tpa_joined_run *run, uint32_t call, numbering by)
 
 /* Recordings begin and end at different collectives: where they are numbered, keep the shared ones. Calls
  * from before a recording have no number. */
-static bool trim_to_shared(const tpa_joined_run *run, group members, numbering by)
+static bool trim_to_shared(const tpa_joined_run *run, tpa_members members, numbering by)
 {
     int64_t first = INT64_MIN, last = INT64_MAX;
     TPA_EACH (rank, members) {
@@ -68,7 +59,8 @@ static uint64_t signature_of(const tpa_joined_run *run, tpa_indices calls, numbe
     return signature;
 }
 
-static void warn_of_dissent(const tpa_joined_run *run, group members, const member *usual, const char *name)
+static void warn_of_dissent(const tpa_joined_run *run, tpa_members members, const tpa_member *usual,
+                            const char *name)
 {
     tpa_text names = {.arena = run->arena};
     int64_t count = 0;
@@ -84,7 +76,7 @@ static void warn_of_dissent(const tpa_joined_run *run, group members, const memb
                         usual->calls.count, names.data, count > MOST_RANKS_NAMED ? " and more" : "");
 }
 
-static void match_group(tpa_joined_run *run, tpa_arena *scratch, group members)
+static void match_group(tpa_joined_run *run, tpa_arena *scratch, tpa_members members)
 {
     const char *name = tpa_form_of(run, members.items[0].calls.items[0])->group;
     numbering by = BY_SEQUENCE;
@@ -95,18 +87,24 @@ static void match_group(tpa_joined_run *run, tpa_arena *scratch, group members)
         rank->signature = signature_of(run, rank->calls, by);
         tpa_map_put(&votes, rank->signature, tpa_map_get(&votes, rank->signature) + 1);
     }
-    const member *usual = members.items;
+    const tpa_member *usual = members.items;
     TPA_EACH (rank, members)
         if (tpa_map_get(&votes, rank->signature) > tpa_map_get(&votes, usual->signature))
             usual = rank;
     warn_of_dissent(run, members, usual, name);
-    uint32_t *calls = TPA_NEW(scratch, uint32_t, members.count);
+    tpa_members alike = {0};
+    TPA_EACH (rank, members)
+        if (rank->signature == usual->signature && rank->calls.count == usual->calls.count)
+            TPA_PUSH(scratch, alike, *rank);
+    if (!name) {
+        tpa_match_unnamed_groups(run, scratch, alike);
+        return;
+    }
+    uint32_t *calls = TPA_NEW(scratch, uint32_t, alike.count);
     for (size_t i = 0; i < usual->calls.count; i++) {
-        size_t count = 0;
-        TPA_EACH (rank, members)
-            if (rank->signature == usual->signature && i < rank->calls.count)
-                calls[count++] = rank->calls.items[i];
-        tpa_add_collective(run, calls, count);
+        for (size_t at = 0; at < alike.count; at++)
+            calls[at] = alike.items[at].calls.items[i];
+        tpa_add_collective(run, calls, alike.count);
     }
 }
 
@@ -114,7 +112,7 @@ void tpa_match_collectives(tpa_joined_run *run)
 {
     tpa_arena *scratch = tpa_arena_new();
     tpa_pool *keys = tpa_pool_new(scratch);
-    TPA_VEC(group) groups = {0};
+    TPA_VEC(tpa_members) groups = {0};
     for (uint32_t call = 0; call < run->graphs.calls.count; call++) {
         if (tpa_is_transfer(run, call))
             continue;
@@ -122,10 +120,10 @@ void tpa_match_collectives(tpa_joined_run *run)
                          tpa_first_rank(&run->graphs.recordings.items[tpa_recording_of(run, call)])};
         uint32_t index = TPA_GROUP(keys, key);
         if (index >= groups.count)
-            TPA_PUSH(scratch, groups, (group){0});
-        group *members = &groups.items[index];
+            TPA_PUSH(scratch, groups, (tpa_members){0});
+        tpa_members *members = &groups.items[index];
         if (!members->count || TPA_LAST(*members).rank != tpa_rank_of(run, call))
-            TPA_PUSH(scratch, *members, (member){.rank = tpa_rank_of(run, call)});
+            TPA_PUSH(scratch, *members, (tpa_member){.rank = tpa_rank_of(run, call)});
         TPA_PUSH(scratch, TPA_LAST(*members).calls, call);
     }
     TPA_EACH (members, groups)
