@@ -121,8 +121,9 @@ static const digest digests[] = {
     {"Phases", "phases", "phase", "time_us", "gpu_time_us", 1, 99},
     {"Categories", "categories", "category", "time_us", "gpu_time_us", 2, INFINITY},
     {"Annotations, by GPU time", "annotations", "name", "time_us", "gpu_time_us", 5, 95},
-    {"Runtime calls, of the elapsed time", "runtime_calls", "name", "cpu_time_us", "elapsed_us", 5, INFINITY,
-     true},
+    /* Only time on the path is part of the elapsed time: other calls lie before it, or run side by side. */
+    {"Runtime calls on the critical path", "critical_calls", "name", "path_time_us", "elapsed_us", 5,
+     INFINITY, true},
 };
 
 static int longest_first(const void *a, const void *b, const void *key)

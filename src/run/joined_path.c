@@ -75,6 +75,8 @@ static void put_path(tpa_table *table, const int64_t *times)
         if (times[i])
             tpa_row_commit(row);
     }
+    /* The headlines and notes read its shares and its order. */
+    tpa_table_finish(table);
 }
 
 void tpa_cross_critical_path(tpa_joined_run *run)
