@@ -82,10 +82,14 @@ static void describe_path(tpa_report *run)
                      tpa_text_string(&path), path.length ? "." : "");
 }
 
+/* Of the ranks' own paths. The one that crosses them also waits for ranks that start late, which has a note
+ * of its own. Reports of the first release lack the sum. */
 static double path_pct(const tpa_report *run, const char *class_name)
 {
-    return tpa_get_real(tpa_table_lookup(tpa_report_find(run, "critical_path"), "class", class_name),
-                        "share_pct");
+    const tpa_table *path = tpa_report_find(run, "critical_path");
+    tpa_row row = tpa_table_lookup(path, "class", class_name);
+    double all = (double)tpa_table_sum(path, "rank_sum_us");
+    return all > 0 ? 100 * tpa_get_real(row, "rank_sum_us") / all : tpa_get_real(row, "share_pct");
 }
 
 static double unexplained_wait_pct(const tpa_report *run)
