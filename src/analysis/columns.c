@@ -33,12 +33,12 @@ void tpa_put_place(tpa_job *job, tpa_row row, tpa_place place)
     tpa_release((void *)source);
 }
 
-const char *tpa_category_mix(tpa_arena *arena, const tpa_linked *linked, const int64_t *times)
+const char *tpa_category_mix(tpa_arena *arena, tpa_strings categories, const int64_t *times)
 {
     enum { MOST_SHOWN = 5 };
     tpa_text mix = {.arena = arena};
     int64_t total = 0;
-    size_t count = linked->categories.count, previous = count;
+    size_t count = categories.count, previous = count;
     for (size_t i = 0; i < count; i++)
         total += times[i];
     for (int shown = 0; shown < MOST_SHOWN && total > 0; shown++) {
@@ -50,7 +50,7 @@ const char *tpa_category_mix(tpa_arena *arena, const tpa_linked *linked, const i
         }
         if (best == count || times[best] < total / 200 || !times[best])
             break;
-        tpa_append_format(&mix, "%s%s %.0f%%", shown ? ", " : "", linked->categories.items[best],
+        tpa_append_format(&mix, "%s%s %.0f%%", shown ? ", " : "", categories.items[best],
                           100.0 * (double)times[best] / (double)total);
         previous = best;
     }

@@ -130,7 +130,8 @@ static void run(tpa_job *job)
         tpa_put(row, "busy_us", sums->busy);
         tpa_put(row, "wall_us", sums->wall);
         tpa_put_real(row, "capture_match_pct", 100 * graph->capture_match);
-        tpa_put_text(row, "category_mix", tpa_category_mix(job->arena, linked, sums->by_category));
+        tpa_put_text(row, "category_mix",
+                     tpa_category_mix(job->arena, linked->categories, sums->by_category));
         tpa_row_commit(row);
     }
 }

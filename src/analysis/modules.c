@@ -1,5 +1,6 @@
 /* Time by module: by type, as a tree of types, and by path. */
 #include "module_rows.h"
+#include "top_kernels.h"
 
 #include "tpa/analysis/columns.h"
 
@@ -59,7 +60,8 @@ static const tpa_column tree_columns[] = {
     {"outlier_count", TPA_INTEGER, TPA_SUM, 0,
      "Calls more than a quarter, 10 us and six median deviations above that median"},
     {"category_mix", TPA_TEXT, TPA_HEAVIEST, 0, "Its main categories"},
-    {"top_kernel", TPA_TEXT, TPA_HEAVIEST, 0, "The kernel with most of its time; without GPU events, the op"},
+    {"top_kernel", TPA_TEXT, TPA_HEAVIEST, 0,
+     "The kernel with most of its time; without GPU events, the op. In a run's modules, on slowest_rank"},
     {"count", TPA_INTEGER, TPA_SUM, 0, "GPU events; without any, outermost ops"},
     {"instances", TPA_INTEGER, TPA_MAX, 0, "Distinct modules among the calls"},
     {"inferred", TPA_FLAG, TPA_MAX, 0, "Inferred from a graph's kernel sequence"},
@@ -97,12 +99,15 @@ static void put_items(tpa_job *job, tpa_row row, const tpa_module_row *sums)
         top = !top || item->time > top->time ? item : top;
         if (linked->work.count)
             by_category[linked->kernels.items[item->item].category] += item->time;
+        /* Every instance's kernels would be many times the rest of a saved report. */
+        if (linked->work.count && row.table->schema != &modules)
+            tpa_add_row_kernel(job, &tpa_module_kernels_schema, row, item->item, item->time);
     }
     if (top)
         tpa_put_text(row, "top_kernel",
                      linked->work.count ? linked->kernels.items[top->item].short_name
                                         : tpa_text_of(linked, top->item));
-    tpa_put_text(row, "category_mix", tpa_category_mix(job->arena, linked, by_category));
+    tpa_put_text(row, "category_mix", tpa_category_mix(job->arena, linked->categories, by_category));
     tpa_put(row, "inferred", sums->is_inferred);
     tpa_put_rates(row, &sums->rates);
     if (sums->has_host_time) {

@@ -1,4 +1,6 @@
 /* GPU time by part of the model, against each part's floor. */
+#include "top_kernels.h"
+
 #include "part_floors.h"
 #include "tpa/analysis/columns.h"
 #include "tpa/analysis/rates.h"
@@ -47,6 +49,7 @@ typedef struct {
     double ideal, warm_ideal, fewer_bytes, more_bytes;
     tpa_rates rates;
     const tpa_site *heaviest, *heaviest_modelled;
+    TPA_VEC(const tpa_site *) sites;
 } part_sums;
 
 typedef part_sums sums_by_phase[TPA_PHASE_COUNT];
@@ -173,6 +176,8 @@ static void add_part(tpa_job *job, const part_sums *sums, tpa_phase phase, bool 
     tpa_put(row, "warm_count", sums->warm_count);
     tpa_put(row, "warm_time_us", sums->warm_time);
     tpa_put_text(row, "top_kernel", job->linked->kernels.items[sums->heaviest->key.kernel].short_name);
+    TPA_EACH (site, sums->sites)
+        tpa_add_row_kernel(job, &tpa_part_kernels_schema, row, (*site)->key.kernel, (*site)->time);
     /* A few small ops with shapes are no estimate for a part. Its product is, whatever runs around that. */
     bool has_product = has_floors && has_main_product(sums->heaviest->key.part);
     if (sums->heaviest_modelled && (has_product || 2 * sums->rates.modelled_time >= sums->time))
@@ -200,8 +205,11 @@ static void run(tpa_job *job)
         return;
     tpa_put(tpa_summary(job->report), "layer_count", linked->parts.layer_count);
     sums_by_phase *all = TPA_NEW(job->arena, sums_by_phase, TPA_PART_COUNT);
-    TPA_EACH (site, linked->selected.sites)
-        add_site(linked, sums_of(all, &site->key), site);
+    TPA_EACH (site, linked->selected.sites) {
+        part_sums *sums = sums_of(all, &site->key);
+        add_site(linked, sums, site);
+        TPA_PUSH(job->arena, sums->sites, site);
+    }
     add_events(job, all);
     /* Where most times are unreliable, the few other parts must not lead the table. */
     bool has_floors = tpa_has_floors(linked), is_ranked = has_floors && is_mostly_reliable(all);

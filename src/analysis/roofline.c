@@ -26,7 +26,7 @@ static const tpa_column shape_columns[] = {
      "--formulas"},
     {"unaligned", TPA_TEXT, TPA_HEAVIEST, 0,
      "A GEMM's N or K that is no multiple of 16 bytes, as tensor cores need"},
-    {"top_kernel", TPA_TEXT, TPA_HEAVIEST, 0, "Its heaviest kernel"},
+    {"top_kernel", TPA_TEXT, TPA_HEAVIEST, 0, "Its heaviest kernel; in a run, on slowest_rank"},
     {"module", TPA_TEXT, TPA_HEAVIEST, 0, "Where that kernel spends most: the path of module types"},
     {"source", TPA_TEXT, TPA_HEAVIEST, 0, "And the source line"},
 };

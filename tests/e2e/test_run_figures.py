@@ -1,9 +1,45 @@
 """Figures that are the whole run's, and shares that are of the time that they name."""
+import random
 import re
+from collections import Counter
 
 from builder import GEMM, Trace
 from cluster import write_run
+from decoders import DENSE_LAYER, model, serve
 from support import TestCase
+
+
+class TopKernels(TestCase):
+    def test_it_has_most_time_over_all_ranks_saved_or_not(self):
+        for seed in range(8):
+            rng, totals, ranks = random.Random(seed), Counter(), []
+            for rank in range(3):
+                ranks.append(Trace(rank=rank, world_size=3))
+                times = {f"gemm_{name}": rng.randrange(1000, 9000) for name in "abcd"}
+                totals.update(times)
+                with ranks[-1].module("Net_0"), ranks[-1].module("Linear_0"):
+                    for name, time in times.items():
+                        ranks[-1].run_op("aten::mm", name, time)
+            if seed % 2:
+                ranks = [self.write(f"saved{i}.json", self.text(r, "--json")) for i, r in enumerate(ranks)]
+            doc = self.analyze(*ranks)
+            rows = [doc.row("categories"), doc.row("module_types", type="Linear"), *doc.rows("module_tree")]
+            self.assertEqual([row["top_kernel"] for row in rows], [totals.most_common(1)[0][0]] * 4, seed)
+
+    def test_the_mix_of_categories_is_the_runs(self):
+        ranks = [Trace(rank=rank, world_size=2) for rank in range(2)]
+        for trace, kernel, time in zip(ranks, (GEMM, "flash_fwd_kernel"), (600, 400)):
+            with trace.module("Net_0"):
+                trace.launch(kernel, time)
+        self.assertEqual(self.analyze(*ranks).row("module_tree")["category_mix"], "gemm 60%, attention 40%")
+
+    def test_a_parts_top_kernel_is_the_runs(self):
+        def rank(number, name, duration):
+            layer = [kernel._replace(name=name, duration=duration) if kernel.part == "down_proj" else kernel
+                     for kernel in DENSE_LAYER]
+            return serve(model(layer, layer), trace=Trace(rank=number, world_size=3))
+        doc = self.analyze(rank(0, "gemm_rare", 300), rank(1, "gemm_usual", 200), rank(2, "gemm_usual", 200))
+        self.assertEqual(doc.row("parts", part="down_proj")["top_kernel"], "gemm_usual")
 
 
 class Shares(TestCase):
@@ -69,6 +105,7 @@ class UnnamedGroups(TestCase):
         self.assertPairs(self.analyze(*ranks))
 
     def test_one_group_keeps_its_waits_and_clocks(self):
-        doc = self.analyze(*write_run(self, 4, clock_leads={3: 7000}, straggler=1, delay=500, with_args=False))
+        ranks = write_run(self, 4, clock_leads={3: 7000}, straggler=1, delay=500, with_args=False)
+        doc = self.analyze(*ranks)
         self.assertEqual({(row["ranks"], row["last_rank"]) for row in doc.rows("collectives")}, {(4, 1)})
         self.assertEqual(doc.row("ranks", rank=3)["clock_offset_us"], 7000)

@@ -45,6 +45,6 @@ void tpa_put_kernel(tpa_row row, const tpa_linked *linked, uint32_t kernel);
 void tpa_put_place(tpa_job *job, tpa_row row, tpa_place place);
 
 /* "gemm 62%, attention 30%", from times by category. */
-const char *tpa_category_mix(tpa_arena *arena, const tpa_linked *linked, const int64_t *times);
+const char *tpa_category_mix(tpa_arena *arena, tpa_strings categories, const int64_t *times);
 
 #endif
