@@ -1,5 +1,6 @@
 /* tpa augment */
 #include "console.h"
+#include "option_use.h"
 #include "rewrite.h"
 #include "setup.h"
 
@@ -40,6 +41,7 @@ static bool plan_edits(const arguments *args, setup *s, const tpa_recording *rec
     tpa_warn_of_recording(warnings, path, recording);
     if (s->step_choice.is_made)
         TPA_NOTE(warnings, "%s", tpa_describe_choice(warnings->arena, &s->step_choice));
+    planned = planned && check_options_used(args, s, NULL, warnings, error);
     say_notes(args, warnings);
 
     planned = planned && report_warnings(args, warnings, error) &&

@@ -1,6 +1,7 @@
 /* tpa diff */
 #include "emit.h"
 #include "gate.h"
+#include "option_use.h"
 #include "run.h"
 
 #include "tpa/base/threads.h"
@@ -77,7 +78,15 @@ static tpa_report *compare(const arguments *args, side sides[2], tpa_error *erro
     choose_labels(args, request.labels);
     for (size_t i = 0; i < 2; i++)
         record_request(args, sides[i].report);
-    return tpa_diff(sides[0].report, sides[1].report, &request, error);
+    tpa_report *report = tpa_diff(sides[0].report, sides[1].report, &request, error);
+    for (size_t i = 0; report && i < 2; i++) {
+        if (!check_options_used(args, &sides[i].setup, &sides[1 - i].setup, report, error)) {
+            tpa_fail_in(error, "%s", args->operands.items[i]);
+            tpa_report_free(report);
+            report = NULL;
+        }
+    }
+    return report;
 }
 
 static int run(const arguments *args, tpa_error *error)

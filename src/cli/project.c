@@ -4,7 +4,6 @@
 
 #include "tpa/run/project_run.h"
 
-#include <assert.h>
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -85,13 +84,15 @@ static tpa_report *project(const arguments *args, const tpa_projection_options *
     tpa_rank_visitor visitor = {&p, visit, .skips_analyses = true};
     tpa_report *gathered = analyze_operands(args, tpa_project_schemas, &visitor, error);
     tpa_report *report = p.of_one_rank;
-    if (report) {
-        assert(gathered);
+    if (!gathered) {
+        tpa_report_free(report);
+        report = NULL;
+    } else if (report) {
         TPA_EACH (note, gathered->notes)
             TPA_NOTE(report, "%s", *note);
         TPA_EACH (filter, gathered->selection)
             tpa_report_set(report, &report->selection, filter->key, filter->value);
-    } else if (gathered) {
+    } else {
         report = tpa_run_projection_finish(p.of_run, gathered, error);
     }
     tpa_report_free(gathered);

@@ -2,6 +2,7 @@
 
 #include "console.h"
 #include "emit.h"
+#include "option_use.h"
 
 #include "tpa/report/writers.h"
 #include "tpa/run/numbering.h"
@@ -119,7 +120,8 @@ tpa_report *analyze_operands(const arguments *args, tpa_schemas schemas, const t
     if (!report)
         return NULL;
     bool has_totals = !visitor || !visitor->skips_analyses;
-    if (has_totals && !check_filters_passed(args, tpa_get(tpa_summary(report), "gpu_event_count"), error)) {
+    if (!check_options_used(args, &s, NULL, report, error) ||
+        (has_totals && !check_filters_passed(args, tpa_get(tpa_summary(report), "gpu_event_count"), error))) {
         tpa_report_free(report);
         return NULL;
     }

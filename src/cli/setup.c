@@ -2,6 +2,8 @@
 
 #include "console.h"
 
+#include "tpa/link/option_use.h"
+
 #include <inttypes.h>
 
 enum { DEFAULT_DETAILS = 3 };
@@ -99,8 +101,10 @@ static side_options options_of_side(const arguments *args, const side_options *o
     return side;
 }
 
-static bool load_model(const arguments *args, setup *s, tpa_error *error)
+static bool load_model(const arguments *args, const side_options *own, setup *s, tpa_error *error)
 {
+    if (own && own->tp.given && !s->side.model_config)
+        return tpa_fail(error, "--tp-a and --tp-b go with a --model-config for that side");
     if (!s->side.model_config) {
         bool other_side_has_one = args->sides[0].model_config || args->sides[1].model_config;
         bool needs_config = s->side.tp.given || args->batch_tokens.given || args->context_length.given;
@@ -126,7 +130,7 @@ bool prepare_setup(const arguments *args, const side_options *own, setup *s, tpa
         .most_details = args->most_details.given ? (size_t)args->most_details.value : DEFAULT_DETAILS,
         .only_named_tables = args->command->bit == FOR_ANALYZE && args->tables.count,
         .details_are_optional = args->command->bit == FOR_DIFF};
-    if (!load_rules(args, s, error) || !load_model(args, s, error))
+    if (!load_rules(args, s, error) || !load_model(args, own, s, error))
         return false;
     if (args->gpu_model && !(s->link.gpu = tpa_datasheet_find(s->datasheet, args->gpu_model, error)))
         return tpa_fail_in(error, "--gpu-model");
@@ -134,8 +138,11 @@ bool prepare_setup(const arguments *args, const side_options *own, setup *s, tpa
         return tpa_fail(error, "--dtype takes fp64, fp32, tf32, fp16, bf16, fp8, int8 or fp4, not '%s'",
                         args->dtype);
     const tpa_strings *captures = &s->side.captures;
-    return choose_selection(args, s, error) &&
-           (!captures->count || load_captures(args, captures, s, error) || tpa_fail_in(error, "--capture"));
+    bool is_ready =
+        choose_selection(args, s, error) &&
+        (!captures->count || load_captures(args, captures, s, error) || tpa_fail_in(error, "--capture"));
+    s->link.use = TPA_NEW(args->arena, tpa_option_use, 1); /* only now, so that captures do not count */
+    return is_ready;
 }
 
 void release_setup(setup *s)

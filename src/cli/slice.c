@@ -1,5 +1,6 @@
 /* tpa slice */
 #include "console.h"
+#include "option_use.h"
 #include "request.h"
 #include "rewrite.h"
 
@@ -122,7 +123,8 @@ static bool prepare(slicing *s, tpa_error *error)
     if (!s->recording)
         return false;
     const char *path = s->source.input.path;
-    if (!link_ranks(s, error) || !plan_slice(s, error))
+    if (!link_ranks(s, error) || !check_options_used(args, &s->setup, NULL, s->remarks, error) ||
+        !plan_slice(s, error))
         return tpa_fail_in(error, "%s", path);
     if (s->setup.step_choice.is_made && !args->quiet)
         say("%s", tpa_describe_choice(args->arena, &s->setup.step_choice));

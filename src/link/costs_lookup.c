@@ -1,5 +1,6 @@
 #include "costs_lookup.h"
 
+#include "tpa/link/option_use.h"
 #include "tpa/model/user_formulas.h"
 
 #include <math.h>
@@ -94,6 +95,24 @@ static bool take_recorded(const tpa_trace *trace, const tpa_op_call *op, tpa_cos
     return true;
 }
 
+static bool is_same_amount(double a, double b)
+{
+    return a == b || (isnan(a) && isnan(b));
+}
+
+/* Compares an op's cost with what it would be without --dtype. Only products speak for a model's precision.
+ */
+static void record_dtype_use(const tpa_linked *linked, const tpa_cost *cost, const tpa_cost *without)
+{
+    tpa_dtype given = linked->options->dtype;
+    bool is_given = cost->dtype == given || (cost->dtype == TPA_DTYPE_TF32 && given == TPA_DTYPE_FP32);
+    bool lacked_type = cost->dtype != without->dtype || !is_same_amount(cost->bytes, without->bytes);
+    if (lacked_type)
+        tpa_record_use(linked, TPA_OPTION_DTYPE, TPA_APPLIED);
+    else if (cost->matrix)
+        tpa_record_use(linked, TPA_OPTION_DTYPE, is_given ? TPA_CONFIRMED : TPA_OVERRULED);
+}
+
 static uint32_t estimate(tpa_cost_lookup *lookup, const tpa_op_call *op, tpa_op_work work,
                          const cost_key *key, const tpa_op_call *forward)
 {
@@ -116,6 +135,13 @@ static uint32_t estimate(tpa_cost_lookup *lookup, const tpa_op_call *op, tpa_op_
     if (!known)
         found.cost.dtype = linked->options->dtype;
     found.from_inductor = take_recorded(linked->trace, op, &found.cost);
+    if (linked->options->dtype && (known || found.from_inductor)) {
+        tpa_cost without = {0};
+        inputs.assumed_dtype = forward_inputs.assumed_dtype = TPA_DTYPE_UNKNOWN;
+        tpa_cost_of(&inputs, &without);
+        take_recorded(linked->trace, op, &without);
+        record_dtype_use(linked, &found.cost, &without);
+    }
     return known || found.from_inductor ? keep(linked, found) : 0;
 }
 
@@ -157,6 +183,12 @@ static uint32_t apply_formula(tpa_cost_lookup *lookup, const tpa_op_call *op, tp
     if (tpa_user_formula_cost(formulas, formula, &inputs, &found.cost, &error)) {
         if (lookup->uses[formula] == UNUSED)
             lookup->uses[formula] = USED;
+        if (linked->options->dtype) {
+            tpa_cost without = {0};
+            inputs.assumed_dtype = TPA_DTYPE_UNKNOWN;
+            tpa_user_formula_cost(formulas, formula, &inputs, &without, &error);
+            record_dtype_use(linked, &found.cost, &without);
+        }
         return keep(linked, found);
     }
     if (lookup->uses[formula] != REPORTED)

@@ -1,6 +1,7 @@
 /* The second half of linking, and views of the result. */
 #include "parts.h"
 
+#include "tpa/link/option_use.h"
 #include "tpa/link/timing.h"
 
 /* Stages that need nothing of each other. Of the work, parts write `part` and `place.module`; costs write
@@ -53,6 +54,8 @@ tpa_linked *tpa_link_whole(const tpa_trace *trace, const tpa_link_options *optio
     if (linked->replayed.count)
         linked->positions = TPA_NEW(linked->arena, uint32_t, linked->work.count);
     run_last_stages(linked);
+    tpa_record_use(linked, TPA_OPTION_CAPTURE, linked->replayed.count ? TPA_APPLIED : TPA_UNNEEDED);
+    tpa_record_use(linked, TPA_OPTION_DTYPE, TPA_UNNEEDED); /* unless an op says more */
     return linked;
 }
 

@@ -1,6 +1,8 @@
 /* A marker's fields are the named groups of its rule in name_traits.csv. */
 #include "markers.h"
 
+#include "tpa/link/option_use.h"
+
 #include <math.h>
 
 static tpa_phase phase_of(const char *label, int64_t prefill_batch, int64_t decode_batch)
@@ -106,5 +108,6 @@ tpa_markers tpa_read_markers(tpa_arena *arena, const tpa_linked *linked, const t
         TPA_EACH (frame, notable_frames[track])
             read_span(&r, TPA_OF_FRAME, frame, track);
     }
+    tpa_record_use(linked, TPA_OPTION_STEP_MARKER, r.markers.loop.count ? TPA_APPLIED : TPA_UNNEEDED);
     return r.markers;
 }

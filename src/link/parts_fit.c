@@ -1,6 +1,8 @@
 /* Whether a config describes the model in a trace, and how that model is split among GPUs. */
 #include "parts.h"
 
+#include "tpa/link/option_use.h"
+
 #include <math.h>
 
 /* Engines pad matrices to their kernels' tiles, and adapters add a little. */
@@ -40,6 +42,14 @@ static int64_t recorded_group_size(const tpa_model_run *run, uint32_t first, uin
     return 0;
 }
 
+/* The config's weights of an output projection over the recorded ones; infinite without shapes. */
+static double recorded_split(const tpa_model_run *run, const tpa_found_pass *pass)
+{
+    tpa_config_layer kind = run->layers.items[pass->first_layer].kind;
+    return tpa_part_weights(run->linked->options->model.config, kind, TPA_PART_O_PROJ, 1) /
+           recorded_weights(run, pass, 0, TPA_PART_O_PROJ);
+}
+
 /* The GPUs that share each layer: 1 unless every layer sums its results across GPUs, and 0 when unknown. */
 static int64_t shown_tp(const tpa_model_run *run, const tpa_found_pass *pass, int64_t stage_gpus)
 {
@@ -63,12 +73,19 @@ static int64_t shown_tp(const tpa_model_run *run, const tpa_found_pass *pass, in
         recorded_group_size(run, first, linked->parts.is_training ? pass->tail : pass->events.end, roles);
     if (size)
         return size;
-    tpa_config_layer kind = run->layers.items[pass->first_layer].kind;
-    double ratio = tpa_part_weights(linked->options->model.config, kind, TPA_PART_O_PROJ, 1) /
-                   recorded_weights(run, pass, 0, TPA_PART_O_PROJ);
+    double ratio = recorded_split(run, pass);
     if (ratio >= 2 && ratio <= (double)stage_gpus && ratio == floor(ratio))
         return (int64_t)ratio;
     return stage_gpus > 1 ? stage_gpus : 0;
+}
+
+/* Layers that sum nothing are whole, whatever --tp says, unless the shapes show that one shard ran alone. */
+static int64_t choose_tp(const tpa_model_run *run, const tpa_found_pass *pass, int64_t stage_gpus)
+{
+    int64_t given = run->linked->options->model.tp, shown = shown_tp(run, pass, stage_gpus);
+    bool is_refuted = given > 1 && shown == 1 && recorded_split(run, pass) != (double)given;
+    tpa_record_use(run->linked, TPA_OPTION_TP, is_refuted ? TPA_OVERRULED : TPA_APPLIED);
+    return given && !is_refuted ? given : shown;
 }
 
 /* Whether tokens travel to experts on other GPUs. */
@@ -153,7 +170,7 @@ const char *tpa_fit_config(tpa_model_run *run)
         compare_layer_kinds(linked, &linked->parts.passes.items[pass - run->passes.items], stages);
     if (mismatch)
         return mismatch;
-    int64_t tp = linked->options->model.tp ? linked->options->model.tp : shown_tp(run, pass, gpus / stages);
+    int64_t tp = choose_tp(run, pass, gpus / stages);
     if (!tp)
         return "the layers are split among GPUs, but the trace does not say how many: give --tp";
     if (fmod(config->heads, (double)tp) != 0)

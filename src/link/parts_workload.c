@@ -1,6 +1,8 @@
 /* How many tokens a pass computes, and how many it attends to. */
 #include "parts.h"
 
+#include "tpa/link/option_use.h"
+
 #include <assert.h>
 #include <math.h>
 #include <stdlib.h>
@@ -75,6 +77,14 @@ static void assume_context(tpa_workload *load, double length)
                                        : tpa_attention_extent_of(sums, none, &load->extent);
 }
 
+/* `recorded` is the trace's own figure: 0 for none, NAN for one that cannot be compared. */
+static tpa_option_fate fate_of(int64_t given, double recorded)
+{
+    if (recorded == 0)
+        return TPA_APPLIED;
+    return round(recorded) == (double)given ? TPA_CONFIRMED : TPA_OVERRULED;
+}
+
 static tpa_workload workload_of(tpa_model_run *run, const tpa_found_pass *pass, const tpa_step *step,
                                 tpa_token_source *source)
 {
@@ -87,9 +97,13 @@ static tpa_workload workload_of(tpa_model_run *run, const tpa_found_pass *pass, 
                          .is_decode = step->phase == TPA_DECODE,
                          .has_extent = step->has_extent,
                          .extent = step->extent};
-    double length = (double)linked->options->model.context_length;
+    const tpa_model_options *given = &linked->options->model;
+    double marked_length = step->has_extent ? NAN : 0, length = (double)given->context_length;
     if (step->cached_tokens > 0 && step->batch > 0)
-        length = (double)step->cached_tokens / (double)step->batch;
+        length = marked_length = (double)step->cached_tokens / (double)step->batch;
+    tpa_record_use(linked, TPA_OPTION_CONTEXT_LENGTH, fate_of(given->context_length, marked_length));
+    tpa_record_use(linked, TPA_OPTION_BATCH_TOKENS,
+                   fate_of(given->batch_tokens, *source == TPA_TOKENS_GIVEN ? 0 : load.tokens));
     if (linked->parts.is_training && length)
         load.sequences = fmax(load.tokens / length, 1);
     if (!load.has_extent && length)

@@ -27,6 +27,7 @@ typedef struct tpa_link_options {
     tpa_threads *threads;              /* may be NULL */
     const tpa_user_formulas *formulas; /* may be NULL */
     tpa_model_options model;
+    struct tpa_option_use *use; /* written while linking; may be NULL */
 } tpa_link_options;
 
 /* A track's number takes this many bits in the structs of which there is one per event. */
