@@ -23,7 +23,7 @@ static const tpa_column class_columns[] = {
 
 static const tpa_schema critical_path = {"critical_path", "Critical path",
                                          "The chain of work that set the elapsed time",
-                                         TPA_COLUMNS(class_columns), TPA_DIFFED};
+                                         TPA_COLUMNS(class_columns), TPA_DIFFED | TPA_BUDGET};
 
 static void add_kernel(const tpa_walked_path *path, const tpa_path_kernel *sums)
 {

@@ -22,7 +22,7 @@ static const tpa_column columns[] = {
 
 static const tpa_schema memory_roles = {"memory_roles", "Memory by role",
                                         "What the memory at the peak is for", TPA_COLUMNS(columns),
-                                        TPA_PER_RANK};
+                                        TPA_PER_RANK | TPA_BUDGET};
 
 typedef enum { PARAMETERS, GRADIENTS, OPTIMIZER_STATE, ACTIVATIONS, TEMPORARIES, OTHER, ROLE_COUNT } role;
 

@@ -12,7 +12,7 @@ static const tpa_schema phases = {"phases",
                                   "Phases",
                                   "GPU time by the phase in which it was launched",
                                   TPA_COLUMNS(phase_columns),
-                                  TPA_ADDS_UP | TPA_DIFFED | TPA_NEEDS_COMPANY,
+                                  TPA_ADDS_UP | TPA_DIFFED | TPA_NEEDS_COMPANY | TPA_BUDGET,
                                   .brief_rows = 7};
 
 static void add_phases(tpa_job *job)

@@ -64,7 +64,7 @@ static const tpa_schema step_budget = {"step_budget",
                                        "Step budget",
                                        "Where a warm step of the main kind goes",
                                        TPA_COLUMNS(budget_columns),
-                                       TPA_DIFFED | TPA_ASCENDING,
+                                       TPA_DIFFED | TPA_ASCENDING | TPA_BUDGET,
                                        "order",
                                        TPA_BUDGET_PART_COUNT};
 

@@ -3,6 +3,7 @@
 #include "option_use.h"
 #include "rewrite.h"
 #include "setup.h"
+#include "unused_rows.h"
 
 #include "tpa/analysis/recording.h"
 #include "tpa/analysis/trace_warnings.h"
@@ -63,6 +64,8 @@ static int run(const arguments *args, tpa_error *error)
     bool done = recording && plan_edits(args, &s, recording, source.input.path, &edits, error);
     edits.damage = source.hidden;
     tpa_recording_free(recording);
+    if (done)
+        name_unused_rows(args, &s, NULL, NULL);
     release_setup(&s);
 
     progress_part part = {0};

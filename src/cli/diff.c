@@ -3,6 +3,7 @@
 #include "gate.h"
 #include "option_use.h"
 #include "run.h"
+#include "unused_rows.h"
 
 #include "tpa/base/threads.h"
 #include "tpa/diff/diff.h"
@@ -54,6 +55,10 @@ static tpa_report *compare(const arguments *args, side sides[2], tpa_error *erro
         tpa_fail(error, "only one side can be stdin");
         return NULL;
     }
+    if (args->fail_metric && !args->fail_above.given) {
+        tpa_fail(error, "--fail-metric goes with --fail-above");
+        return NULL;
+    }
     if (!tpa_list_files(args->arena, &args->operands, &both, error) ||
         !check_request(args, &both, tpa_diff_schemas(args->arena), error))
         return NULL;
@@ -74,7 +79,8 @@ static tpa_report *compare(const arguments *args, side sides[2], tpa_error *erro
         return NULL;
     tpa_diff_options request = {.per_step = args->per_step,
                                 .detail_types = args->detail_types,
-                                .has_own_labels = args->labels.count != 0};
+                                .has_own_labels = args->labels.count != 0,
+                                .gate = {args->fail_above.given, args->fail_above.value, args->fail_metric}};
     choose_labels(args, request.labels);
     for (size_t i = 0; i < 2; i++)
         record_request(args, sides[i].report);
@@ -97,8 +103,10 @@ static int run(const arguments *args, tpa_error *error)
     if (report) {
         record_request(args, report);
         compare_rules(sides[0].report, sides[1].report, report);
+        if (!sides[0].report->is_saved || !sides[1].report->is_saved)
+            name_unused_rows(args, &sides[0].setup, &sides[1].setup, report);
         if (emit_report(args, report, error))
-            status = apply_gate(args, sides[0].report, sides[1].report, report, error);
+            status = status_of_verdict(report, error);
     }
     for (size_t i = 0; i < 2; i++) {
         release_setup(&sides[i].setup);

@@ -180,6 +180,7 @@ static void write_stream(const arguments *args, const tpa_report *report, format
                      .top = (size_t)args->top.value,
                      .chosen = args->tables.count && args->command->bit != FOR_TABLES,
                      .color = out == stdout && wants_color(STDOUT_FILENO),
+                     .options = args->shaping_options,
                      .with_warnings = out != stdout};
     if (args->detail_types.count || args->module_index.given || args->most_details.given)
         TPA_PUSH(args->arena, view.also, "module_detail");

@@ -24,7 +24,8 @@ const option options[] = {
     {"json", 0, SWITCH, AT(json), REPORTS | FOR_LISTS, NULL, "Short for --format json"},
     {"table", 0, NAMES, AT(tables), REPORTS | FOR_TABLES, "NAME",
      "Only these tables; tpa tables lists them. Repeatable"},
-    {"top", 0, COUNT, AT(top), REPORTS | FOR_LISTS, "N", "At most N rows of each table"},
+    {"top", 0, COUNT, AT(top), REPORTS | FOR_LISTS, "N",
+     "At most N rows of each table, except budgets, whose rows must add up"},
     {"sort", 0, TEXT, AT(sort), REPORTS | FOR_LISTS, "COLUMN",
      "Order the tables that have this column by it, largest first"},
     {"name-limit", 0, COUNT, AT(name_limit), REPORTS | FOR_LISTS, "N",
@@ -95,9 +96,9 @@ const option options[] = {
     {"labels", 0, PAIR, AT(labels), FOR_DIFF, "A B", "Names for the two sides"},
     {"per-step", 0, SWITCH, AT(per_step), FOR_DIFF, NULL, "Divide each side by its number of steps"},
     {"fail-above", 0, NUMBER, AT(fail_above), FOR_DIFF, "PCT",
-     "Exit 1 when B is more than PCT percent above A"},
+     "Exit 1 when B's GPU time, or a kind of step, is more than PCT percent above A's"},
     {"fail-metric", 0, TEXT, AT(fail_metric), FOR_DIFF, "gpu|elapsed|step",
-     "The time that --fail-above compares (gpu)", .is_single = true},
+     "Let --fail-above compare this time alone", .is_single = true},
     {"speedup", 0, TEXTS, AT(speedups), FOR_PROJECT, "KIND:REGEX=FACTOR",
      "Make a kernel, category, op, module, part or rank:N[-M] FACTOR times as fast. Repeatable; the first "
      "match applies"},
@@ -120,3 +121,10 @@ const option options[] = {
     {"help", 'h', SWITCH, AT(help), ~0U, NULL, "Show this help"},
     {0},
 };
+
+bool shapes_figures(const option *opt)
+{
+    bool is_filter_or_rule = (opt->commands & FILTERS) == FILTERS || (opt->commands & LINKS) == LINKS;
+    /* A merge neither selects nor links, so what it takes too is about running, like --threads. */
+    return is_filter_or_rule && !(opt->commands & FOR_MERGE);
+}

@@ -57,6 +57,7 @@ typedef struct {
     side_options shared, sides[2]; /* a diff's sides override what is shared */
     given_integer batch_tokens, context_length;
     given_ranges step, rank;
+    tpa_settings shaping_options; /* the filters and rules once more, by name and as they were typed */
     given_number fail_above, threshold;
     bool help, json, force, strict, quiet, verbose, per_step, in_place, no_rocm_fix, critical_path, counters,
         model_info;
@@ -90,5 +91,8 @@ typedef struct {
 } option;
 
 extern const option options[];
+
+/* Whether it is a filter or a rule: one that changes the figures, and that every report takes. */
+bool shapes_figures(const option *opt);
 
 #endif

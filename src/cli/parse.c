@@ -172,6 +172,8 @@ static bool take_option(arguments *args, command_line *line, const char *word, t
         if (earlier && !tpa_equal(earlier, value))
             return tpa_fail(error, "--%s takes one value, and got both '%s' and '%s'", opt->name, earlier,
                             value);
+        if (shapes_figures(opt))
+            TPA_PUSH(args->arena, args->shaping_options, (tpa_setting){opt->name, value});
         if (opt->is_single)
             TPA_PUSH(args->arena, line->single_values, (tpa_setting){opt->name, value});
     }

@@ -95,6 +95,7 @@ tpa_report *describe_request(const arguments *args, const setup *s)
     };
     for (size_t i = 0; i < TPA_COUNT(values); i++)
         tpa_report_set(asked, &asked->own_rules, values[i].key, values[i].value);
+    tpa_report_set(asked, &asked->built_in_rules, "method", TPA_METHOD);
     record_digest(asked, "categories", tpa_rules_digest(s->rules));
     record_digest(asked, "datasheet", tpa_datasheet_digest(s->datasheet));
     record_digest(asked, "traits", traits_digest(s->traits));

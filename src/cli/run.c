@@ -3,6 +3,7 @@
 #include "console.h"
 #include "emit.h"
 #include "option_use.h"
+#include "unused_rows.h"
 
 #include "tpa/report/writers.h"
 #include "tpa/run/numbering.h"
@@ -116,6 +117,8 @@ tpa_report *analyze_operands(const arguments *args, tpa_schemas schemas, const t
     if (args->command->bit == FOR_ANALYZE && writes_page(args))
         s.analysis.page_inputs = inputs.files.count;
     tpa_report *report = is_ready ? analyze_run(args, &s, &inputs, visitor, error) : NULL;
+    if (report && !report->is_saved)
+        name_unused_rows(args, &s, NULL, report);
     release_setup(&s);
     if (!report)
         return NULL;

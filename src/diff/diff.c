@@ -1,5 +1,5 @@
 /* Two runs in, one report of their differences out. */
-#include "differ.h"
+#include "gate.h"
 
 #include "tpa/base/sort.h"
 #include "tpa/diff/diff.h"
@@ -40,6 +40,9 @@ static const tpa_column summary_columns[] = {
     {"b_period_stddev_us", TPA_TIME, TPA_SUM, 0, "The same for B"},
     {"step_within_noise", TPA_FLAG, TPA_SAME, 0, "The change in step time is under twice its standard error"},
     {"per_step", TPA_FLAG, TPA_SAME, 0, "Times and counts are divided by each side's steps"},
+    {"verdict", TPA_TEXT, TPA_SAME, 0,
+     "With --fail-above: pass, fail, or incomparable where B may only seem fast"},
+    {"verdict_reason", TPA_TEXT, TPA_SAME, 0, "Why B did not pass"},
 };
 
 static const tpa_schema summary = {"summary", "Summary", "The two totals", TPA_COLUMNS(summary_columns)};
@@ -59,6 +62,17 @@ tpa_schemas tpa_diff_schemas(tpa_arena *arena)
     TPA_PUSH(arena, all, &tpa_aligned_detail_schema);
     TPA_PUSH(arena, all, NULL);
     return all.items;
+}
+
+/* The older side's steps count as unknown where its version cut them differently. */
+static void forget_unlike_steps(const tpa_differ *d, tpa_row row)
+{
+    static const char *const of_the_side[] = {"step_us", "step_count", "step_stddev_us", "period_stddev_us"};
+    static const char *const of_both[] = {"step_delta_us", "step_within_noise", "within_noise"};
+    for (size_t i = 0; i < TPA_COUNT(of_the_side); i++)
+        tpa_put_real(row, tpa_side_key(d->arena, d->older == &d->sides[1], of_the_side[i]), NAN);
+    for (size_t i = 0; i < TPA_COUNT(of_both); i++)
+        tpa_put_real(row, of_both[i], NAN);
 }
 
 static void put_step_times(const tpa_differ *d, tpa_row row)
@@ -100,6 +114,8 @@ static void fill_summary(const tpa_differ *d, bool per_step)
     tpa_put_real(row, "within_noise", tpa_is_within_noise(means[1] - means[0], deviations, counts));
     tpa_put(row, "per_step", per_step);
     put_step_times(d, row);
+    if (d->are_steps_unlike)
+        forget_unlike_steps(d, row);
     tpa_table_finish(d->report->summary);
 }
 
@@ -138,6 +154,7 @@ static void note_sides(const tpa_differ *d)
 static bool prepare_sides(tpa_differ *d, const tpa_diff_options *options, tpa_error *error)
 {
     static const char *const letters[] = {"A", "B"};
+    tpa_reconcile_versions(d);
     for (int side = 0; side < 2; side++) {
         int64_t steps = tpa_get(tpa_summary(d->sides[side].report), "step_count");
         if (options->per_step && steps < 1)
@@ -149,6 +166,10 @@ static bool prepare_sides(tpa_differ *d, const tpa_diff_options *options, tpa_er
         d->sides[side].name = options->has_own_labels ? d->sides[side].label : letters[side];
         TPA_PUSH(d->report->arena, d->report->labels, d->sides[side].label);
     }
+    if (options->per_step && d->are_steps_unlike)
+        return tpa_fail(error,
+                        "--per-step: the tpa that saved %s found other steps; save it again from its trace",
+                        d->older->label);
     return true;
 }
 
@@ -163,6 +184,7 @@ static bool compare(tpa_differ *d, const tpa_diff_options *options, tpa_error *e
             tpa_append_item(&one_sided, ", ", (*schema)->name);
     if (one_sided.length)
         TPA_NOTE(d->report, "Not compared, because one side lacks them: %s.", one_sided.data);
+    tpa_drop_unlike_tables(d, tpa_analysis_schemas(d->arena));
     tpa_find_replacements(d);
     TPA_EACH (type, options->detail_types)
         if (!tpa_align_details(d, *type))
@@ -172,6 +194,8 @@ static bool compare(tpa_differ *d, const tpa_diff_options *options, tpa_error *e
                             *type);
     tpa_write_diff_headlines(d);
     tpa_explain_diff(d);
+    if (options->gate.is_wanted)
+        tpa_judge(d, &options->gate);
     tpa_report_finish(d->report, tpa_diff_schemas(d->arena));
     return true;
 }
@@ -182,6 +206,7 @@ tpa_report *tpa_diff(const tpa_report *a, const tpa_report *b, const tpa_diff_op
     tpa_differ d = {tpa_report_new("diff", &summary), tpa_arena_new(), {{a}, {b}}};
     d.told = tpa_pool_new(d.arena);
     bool done = prepare_sides(&d, options, error) && compare(&d, options, error);
+    tpa_report_free(d.blank);
     tpa_arena_free(d.arena);
     if (done)
         return d.report;

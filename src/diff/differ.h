@@ -20,7 +20,17 @@ typedef struct {
     tpa_pool *told; /* canonical names that are no cause by themselves: replaced, or with unreliable times */
     tpa_pool *kernel_names;  /* canonical, of both sides */
     tpa_strings short_names; /* beside those, from id 1; no two are equal */
+    /* For sides that different versions of tpa analysed. */
+    bool is_one_recording; /* both sides are then the newer one's report */
+    const tpa_side *older; /* otherwise */
+    bool are_steps_unlike; /* the versions cut the steps differently */
+    tpa_report *blank;     /* owned; stands for an older report of which no figure can be compared */
 } tpa_differ;
+
+/* Sets those four, before anything else reads the sides. */
+void tpa_reconcile_versions(tpa_differ *d);
+/* Removes the diffed tables whose changes may be tpa's own. */
+void tpa_drop_unlike_tables(const tpa_differ *d, tpa_schemas schemas);
 
 /* "a_" or "b_" before the key. */
 const char *tpa_side_key(tpa_arena *arena, int side, const char *key);

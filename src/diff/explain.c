@@ -20,7 +20,7 @@ static const tpa_column cause_columns[] = {
 
 const tpa_schema tpa_causes_schema = {"causes", "Causes",
                                       "The five largest changes in GPU time, and the rest",
-                                      TPA_COLUMNS(cause_columns), TPA_ASCENDING};
+                                      TPA_COLUMNS(cause_columns), TPA_ASCENDING | TPA_BUDGET};
 
 static const tpa_column advice_columns[] = {
     {"title", TPA_TEXT, TPA_KEY, TPA_BRIEF, "What got worse"},
@@ -183,5 +183,6 @@ void tpa_explain_diff(tpa_differ *d)
     cause_list causes = gather_causes(d);
 
     add_causes(d, causes);
-    add_advice(d, causes);
+    if (!d->is_one_recording && !d->blank)
+        add_advice(d, causes);
 }

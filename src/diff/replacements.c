@@ -195,8 +195,10 @@ static void pair_at(pairing *p, const level *by)
     tpa_indices *groups = TPA_NEW(p->arena, tpa_indices, tpa_pool_count(keys));
     for (uint32_t i = 0; i < p->places.count; i++) {
         const place *at = &p->places.items[i];
-        bool stays = by->is_exact ? tpa_map_get(&present, tpa_pair(key_of[i], at->name * 2 + !at->side))
-                                  : p->kernels.items[at->name].on_side[!at->side];
+        /* Another version of tpa may name the same place differently. */
+        bool stays = by->is_exact && !p->d->older
+                         ? tpa_map_get(&present, tpa_pair(key_of[i], at->name * 2 + !at->side))
+                         : p->kernels.items[at->name].on_side[!at->side];
         if (key_of[i] && !stays)
             TPA_PUSH(p->arena, groups[key_of[i]], i);
     }

@@ -106,7 +106,7 @@ tpa_schema *tpa_diff_schema_of(tpa_arena *arena, const tpa_schema *schema)
                                       schema->help + 1),
                            list.items,
                            list.count,
-                           schema->flags & (TPA_TREE | TPA_WITHOUT_GPU | TPA_NEEDS_COMPANY),
+                           schema->flags & (TPA_TREE | TPA_WITHOUT_GPU | TPA_NEEDS_COMPANY | TPA_BUDGET),
                            NULL,
                            brief_rows_of(schema)};
     return diffed;

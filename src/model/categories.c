@@ -19,7 +19,7 @@ typedef struct {
 struct tpa_rules {
     tpa_arena *arena;
     TPA_VEC(rule) list;
-    size_t user_count; /* the user's rules come first */
+    tpa_user_rows user_rows; /* the user's rules come first */
     tpa_digest digest;
 };
 
@@ -86,7 +86,8 @@ static bool load(tpa_rules *rules, tpa_strings paths, tpa_error *error)
             return false;
         rules->digest.user = tpa_csv_digest(rules->digest.user, &rules_format, &csv);
     }
-    rules->user_count = rules->list.count;
+    TPA_EACH (each, rules->list)
+        TPA_PUSH(rules->arena, rules->user_rows, (tpa_user_row){each->source, each->line, each->pattern});
     if (!tpa_csv_parse(rules->arena, tpa_asset(BUILT_IN_FILE), BUILT_IN_FILE, &rules_format, &csv, error))
         return false;
     rules->digest.built_in = tpa_csv_digest(0, &rules_format, &csv);
@@ -123,6 +124,11 @@ void tpa_rules_free(tpa_rules *rules)
     tpa_arena_free(rules->arena);
 }
 
+const tpa_user_rows *tpa_rules_user_rows(const tpa_rules *rules)
+{
+    return &rules->user_rows;
+}
+
 size_t tpa_rules_count(const tpa_rules *rules)
 {
     return rules->list.count;
@@ -143,8 +149,10 @@ static bool first_match(const tpa_rules *rules, size_t first, size_t end, const 
         const rule *each = &rules->list.items[i];
         if (!tpa_regex_search(each->regex, name, &found, error))
             return tpa_fail_in(error, "%s, line %zu", each->source, each->line);
-        if (found)
+        if (found) {
             *category = each->category;
+            tpa_mark_used(&rules->user_rows, i);
+        }
     }
     return true;
 }
@@ -155,9 +163,9 @@ bool tpa_categorize(const tpa_rules *rules, const char *name, bool is_transfer, 
     tpa_category own = {0};
     *category =
         is_transfer ? (tpa_category){"memory", TPA_FAMILY_MEMORY} : (tpa_category){"other", TPA_FAMILY_OTHER};
-    if (!first_match(rules, 0, rules->user_count, name, &own, error))
+    if (!first_match(rules, 0, rules->user_rows.count, name, &own, error))
         return false;
-    if (!is_transfer && !first_match(rules, rules->user_count, rules->list.count, name, category, error))
+    if (!is_transfer && !first_match(rules, rules->user_rows.count, rules->list.count, name, category, error))
         return false;
     if (own.name)
         category->name = own.name;

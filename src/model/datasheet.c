@@ -184,6 +184,15 @@ static void remark_on_other_columns(tpa_datasheet *sheet, const tpa_csv *csv, co
     }
 }
 
+static void list_user_rows(tpa_datasheet *sheet, const tpa_csv *csv, const char *file)
+{
+    TPA_EACH (row, csv->rows) {
+        const tpa_gpu *gpu = &sheet->rows.items[sheet->user_rows.count];
+        TPA_PUSH(sheet->arena, sheet->user_rows,
+                 (tpa_user_row){file, row->line, *gpu->names ? gpu->names : gpu->id});
+    }
+}
+
 static bool load(tpa_datasheet *sheet, tpa_strings paths, tpa_error *error)
 {
     tpa_csv csv;
@@ -193,16 +202,16 @@ static bool load(tpa_datasheet *sheet, tpa_strings paths, tpa_error *error)
         remark_on_other_columns(sheet, &csv, *path);
         if (!add_rows(sheet, &csv, *path, error))
             return false;
+        list_user_rows(sheet, &csv, tpa_format(sheet->arena, "%s", *path));
         sheet->digest.user = tpa_csv_digest(sheet->digest.user, &datasheet_format, &csv);
     }
-    sheet->user_count = sheet->rows.count;
     if (!tpa_csv_parse(sheet->arena, tpa_asset(BUILT_IN_FILE), BUILT_IN_FILE, &datasheet_format, &csv,
                        error) ||
         !add_rows(sheet, &csv, BUILT_IN_FILE, error))
         return false;
     sheet->digest.built_in = tpa_csv_digest(0, &datasheet_format, &csv);
     tpa_gpu *rows = sheet->rows.items;
-    for (size_t own = 0; own < sheet->user_count; own++)
+    for (size_t own = 0; own < sheet->user_rows.count; own++)
         for (size_t later = own + 1; later < sheet->rows.count; later++)
             if (strcasecmp(rows[own].id, rows[later].id) == 0)
                 inherit(&rows[own], &rows[later]);
@@ -239,6 +248,11 @@ void tpa_datasheet_free(tpa_datasheet *sheet)
 {
     if (sheet)
         tpa_arena_free(sheet->arena);
+}
+
+const tpa_user_rows *tpa_datasheet_user_rows(const tpa_datasheet *sheet)
+{
+    return &sheet->user_rows;
 }
 
 size_t tpa_datasheet_count(const tpa_datasheet *sheet)

@@ -77,11 +77,20 @@ static bool is_close(const tpa_gpu *gpu, const char *name)
     return *name && strcasestr(gpu->id, name);
 }
 
+/* A row draws on the later ones of its id, so those are used with it. Accepts NULL. */
+static const tpa_gpu *use_row(const tpa_datasheet *sheet, const tpa_gpu *gpu)
+{
+    for (size_t i = 0; gpu && i < sheet->user_rows.count; i++)
+        if (&sheet->rows.items[i] >= gpu && strcasecmp(sheet->rows.items[i].id, gpu->id) == 0)
+            tpa_mark_used(&sheet->user_rows, i);
+    return gpu;
+}
+
 const tpa_gpu *tpa_datasheet_find(const tpa_datasheet *sheet, const char *name, tpa_error *error)
 {
     for (size_t i = 0; i < sheet->rows.count; i++)
         if (is_called(&sheet->rows.items[i], name))
-            return &sheet->rows.items[i];
+            return use_row(sheet, &sheet->rows.items[i]);
 
     tpa_text ids = {.arena = tpa_arena_new()};
     for (size_t i = 0; i < sheet->rows.count; i++)
@@ -137,10 +146,11 @@ const tpa_gpu *tpa_datasheet_match(const tpa_datasheet *sheet, const tpa_fingerp
 {
     const tpa_gpu *rows = sheet->rows.items;
     *inferred = false;
-    const tpa_gpu *named = match_name(rows, sheet->user_count, device, inferred);
+    const tpa_gpu *named = match_name(rows, sheet->user_rows.count, device, inferred);
     if (named)
-        return named;
-    named = match_name(rows + sheet->user_count, sheet->rows.count - sheet->user_count, device, inferred);
+        return use_row(sheet, named);
+    named = match_name(rows + sheet->user_rows.count, sheet->rows.count - sheet->user_rows.count, device,
+                       inferred);
     if (named) {
         bool is_partition = device->sm_count && device->sm_count < WHOLE_DEVICE_SHARE * named->sm_count;
         return is_partition ? NULL : named;
@@ -149,7 +159,7 @@ const tpa_gpu *tpa_datasheet_match(const tpa_datasheet *sheet, const tpa_fingerp
     for (size_t i = 0; i < sheet->rows.count; i++)
         if ((is_generic(device->name) || !*rows[i].names) && fingerprint_fits(&rows[i], device)) {
             *inferred = true;
-            return &rows[i];
+            return use_row(sheet, &rows[i]);
         }
     return NULL;
 }

@@ -7,7 +7,7 @@
 struct tpa_datasheet {
     tpa_arena *arena;
     TPA_VEC(tpa_gpu) rows;
-    size_t user_count; /* the user's rows come first */
+    tpa_user_rows user_rows; /* the user's rows come first */
     tpa_digest digest;
     tpa_strings remarks;
 };

@@ -24,7 +24,7 @@ typedef struct {
 struct tpa_traits {
     tpa_arena *arena;
     TPA_VEC(rule) list;
-    size_t user_count; /* the user's rules come first */
+    tpa_user_rows user_rows; /* the user's rules come first */
 };
 
 enum { SUBJECT, TRAIT, LABEL, PATTERN };
@@ -105,6 +105,7 @@ static bool add_step_marker(tpa_traits *traits, const char *pattern, tpa_error *
     if (!marker.regex)
         return tpa_fail_in(error, "%s", marker.source);
     TPA_PUSH(traits->arena, traits->list, marker);
+    TPA_PUSH(traits->arena, traits->user_rows, (tpa_user_row){.sought = marker.pattern});
     return true;
 }
 
@@ -113,11 +114,13 @@ static bool load(tpa_traits *traits, const tpa_strings *paths, const char *step_
     tpa_csv csv;
     if (step_marker && !add_step_marker(traits, step_marker, error))
         return false;
-    TPA_EACH (path, *paths)
-        if (!tpa_csv_load(traits->arena, *path, &format, &csv, error) ||
-            !add_rules(traits, &csv, *path, error))
+    TPA_EACH (path, *paths) {
+        const char *file = tpa_format(traits->arena, "%s", *path);
+        if (!tpa_csv_load(traits->arena, file, &format, &csv, error) || !add_rules(traits, &csv, file, error))
             return false;
-    traits->user_count = traits->list.count;
+        TPA_EACH (row, csv.rows)
+            TPA_PUSH(traits->arena, traits->user_rows, (tpa_user_row){file, row->line, row->cells[PATTERN]});
+    }
     if (!tpa_csv_parse(traits->arena, tpa_asset(BUILT_IN_FILE), BUILT_IN_FILE, &format, &csv, error) ||
         !add_rules(traits, &csv, BUILT_IN_FILE, error))
         return false;
@@ -163,6 +166,11 @@ const tpa_traits *tpa_built_in_traits(void)
     return built_in;
 }
 
+const tpa_user_rows *tpa_traits_user_rows(const tpa_traits *traits)
+{
+    return &traits->user_rows;
+}
+
 size_t tpa_traits_count(const tpa_traits *traits)
 {
     return traits->list.count;
@@ -174,7 +182,7 @@ tpa_trait_rule tpa_traits_rule(const tpa_traits *traits, size_t index)
     const tpa_trait_info *info = &tpa_trait_list[own->trait];
     return (tpa_trait_rule){
         tpa_subject_names[own->subject], info->name, own->label, own->pattern, info->meaning,
-        index >= traits->user_count};
+        index >= traits->user_rows.count};
 }
 
 bool tpa_classify(const tpa_traits *traits, tpa_subject subject, const char *name, tpa_trait_set *set,
@@ -192,6 +200,7 @@ bool tpa_classify(const tpa_traits *traits, tpa_subject subject, const char *nam
         if (found) {
             *set |= TPA_TRAIT(each->trait);
             answered |= 1U << question;
+            tpa_mark_used(&traits->user_rows, (size_t)(each - traits->list.items));
         }
     }
     return true;
@@ -204,8 +213,10 @@ tpa_trait_match tpa_match_trait(const tpa_traits *traits, tpa_subject subject, c
         bool found;
         tpa_error reported_when_classified;
         if (each->subject == subject && each->trait == trait &&
-            tpa_regex_search(each->regex, name, &found, &reported_when_classified) && found)
+            tpa_regex_search(each->regex, name, &found, &reported_when_classified) && found) {
+            tpa_mark_used(&traits->user_rows, (size_t)(each - traits->list.items));
             return (tpa_trait_match){each->label, each->regex, name};
+        }
     }
     return (tpa_trait_match){0};
 }

@@ -158,7 +158,7 @@ static size_t row_limit(const tpa_report *report, const tpa_view *view, const tp
         whole |= tpa_equal(*name, schema->name);
     if (!whole && !tpa_is_brief(report, table))
         return 0;
-    return view->top ? view->top : whole ? SIZE_MAX : schema->brief_rows;
+    return view->top ? tpa_top_limit(table, view->top) : whole ? SIZE_MAX : schema->brief_rows;
 }
 
 static void write_table(document *doc, const tpa_table *table, size_t limit)

@@ -4,10 +4,12 @@
 #include <ctype.h>
 
 enum { MOST_COMMANDS = 3 };
+/* A longer list of files is shorter for the user to recall than for us to print. */
+enum { MOST_INPUTS = 8 };
 
 typedef struct {
     const tpa_terminal *t;
-    const char *inputs; /* as shell words */
+    const char *inputs, *options; /* as shell words */
     size_t count;
 } suggester;
 
@@ -32,8 +34,8 @@ static void suggest(suggester *s, const char *command, const char *flags, const 
     if (s->count == MOST_COMMANDS)
         return;
     const char *lead = s->count++ ? "      " : "Next: ";
-    const char *line = tpa_printable(
-        s->t->arena, tpa_format(s->t->arena, "%stpa %s %s %s", lead, command, s->inputs, flags));
+    const char *line = tpa_printable(s->t->arena, tpa_format(s->t->arena, "%stpa %s %s %s%s", lead, command,
+                                                             s->inputs, flags, s->options));
     fputs(line, s->t->out);
     if (tpa_display_width(line) + strlen("  # ") + strlen(reason) <= s->t->view->width)
         tpa_print_styled(s->t, TPA_DIM, tpa_format(s->t->arena, "  # %s", reason));
@@ -64,9 +66,19 @@ static bool has_row(const tpa_report *report, const char *name, const char *key,
     return tpa_has_column(tpa_row_at(table, 0), key) && tpa_table_lookup(table, key, text).cells;
 }
 
+/* A pattern for a name that may hold a regex's own signs, as the user's categories can. */
+static const char *literal_pattern(tpa_arena *arena, const char *name)
+{
+    tpa_text pattern = {.arena = arena};
+    for (const char *at = name; *at; at++)
+        tpa_append_format(&pattern, "%s%c", strchr("\\^$.|?*+()[]{}", *at) ? "\\" : "", *at);
+    return pattern.length == strlen(name) ? name : tpa_format(arena, "^%s$", pattern.data);
+}
+
 static void suggest_speedup(suggester *s, const char *kind, const char *name)
 {
-    const char *speedup = shell_word(s->t->arena, tpa_format(s->t->arena, "%s:%s=2", kind, name));
+    const char *pattern = literal_pattern(s->t->arena, name);
+    const char *speedup = shell_word(s->t->arena, tpa_format(s->t->arena, "%s:%s=2", kind, pattern));
     suggest(s, "project", tpa_format(s->t->arena, "--speedup %s", speedup), "if it were twice as fast");
 }
 
@@ -77,7 +89,7 @@ static tpa_row follow_finding(suggester *s, bool *has_speedup)
     tpa_row finding = tpa_row_at(tpa_report_find(s->t->report, "findings"), 0);
     const char *table = tpa_get_text_if_any(finding, "table"),
                *subject = tpa_get_text_if_any(finding, "subject");
-    *has_speedup = subject && tpa_equal(table, "parts");
+    *has_speedup = subject && tpa_equal(table, "parts") && !s->t->report->is_saved;
     if (*has_speedup)
         suggest_speedup(s, "part", subject);
     else if (table && tpa_report_find(s->t->report, table))
@@ -86,20 +98,26 @@ static tpa_row follow_finding(suggester *s, bool *has_speedup)
     return named.cells ? named : tpa_row_at(kernels, 0);
 }
 
+/* A saved report can only be shown: other filters or rules, project and inspect need the trace. */
+static bool can_add(const suggester *s, const char *option)
+{
+    return !s->t->report->is_saved && !tpa_find_setting(&s->t->view->options, option);
+}
+
 static void suggest_for_gpu(suggester *s)
 {
     const double large_share = 10; /* percent of the GPU time, with which a kernel stands out */
     const tpa_report *report = s->t->report;
     bool is_serving =
         has_row(report, "phases", "phase", "decode") || has_row(report, "phases", "phase", "prefill");
-    if (is_serving && tpa_summary_value(report, "layer_count") > 0 &&
+    if (is_serving && can_add(s, "model-config") && tpa_summary_value(report, "layer_count") > 0 &&
         !(tpa_summary_value(report, "step_floor_us") > 0))
         suggest(s, "analyze", "--model-config config.json", "the floor of a step");
     bool has_speedup;
     tpa_row kernel = follow_finding(s, &has_speedup);
-    if (has_row(report, "steps", "status", "slow"))
+    if (can_add(s, "step") && can_add(s, "instance") && has_row(report, "steps", "status", "slow"))
         suggest(s, "analyze", "--step slowest", "the slowest step alone");
-    if (!tpa_is_gpu_bound(report))
+    if (report->is_saved || !tpa_is_gpu_bound(report))
         return;
     const char *category = tpa_get_text(tpa_row_at(tpa_report_find(report, "categories"), 0), "category");
     if (category && !has_speedup)
@@ -109,12 +127,33 @@ static void suggest_for_gpu(suggester *s)
         suggest(s, "inspect", pattern, "that kernel in depth");
 }
 
+static bool is_pipe(const char *path)
+{
+    return tpa_equal(path, "-") || tpa_equal(path, "/dev/stdin") || tpa_starts_with(path, "/dev/fd/") ||
+           tpa_starts_with(path, "/proc/self/fd/");
+}
+
+/* "TRACE" stands for inputs that cannot be named again. */
+static const char *input_words(tpa_arena *arena, tpa_strings inputs)
+{
+    tpa_text words = {.arena = arena};
+    TPA_EACH (path, inputs) {
+        if (is_pipe(*path) || inputs.count > MOST_INPUTS)
+            return "TRACE";
+        tpa_append_item(&words, " ",
+                        shell_word(arena, **path == '-' ? tpa_format(arena, "./%s", *path) : *path));
+    }
+    return words.length ? words.data : "TRACE";
+}
+
 void tpa_print_next_commands(const tpa_terminal *t)
 {
-    /* A longer list of files is shorter for the user to recall than for us to print. */
-    bool is_one_file = t->report->inputs.count == 1 && !tpa_equal(t->report->inputs.items[0], "-");
-    suggester s = {t, is_one_file ? shell_word(t->arena, t->report->inputs.items[0]) : "TRACE"};
+    tpa_text options = {.arena = t->arena};
+    TPA_EACH (option, t->view->options)
+        tpa_append_format(&options, " --%s %s", option->key, shell_word(t->arena, option->value));
+    suggester s = {t, input_words(t->arena, t->report->inputs), tpa_text_string(&options)};
     if (tpa_report_find(t->report, "kernels"))
         suggest_for_gpu(&s);
-    suggest(&s, "analyze", "-o report.html", "every table, and a timeline");
+    suggest(&s, "analyze", "-o report.html",
+            t->report->is_saved ? "every table" : "every table, and a timeline");
 }

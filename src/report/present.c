@@ -257,3 +257,8 @@ tpa_indices tpa_leading_rows(tpa_arena *arena, const tpa_table *table, size_t li
     }
     return (tpa_indices){rows, kept, count};
 }
+
+size_t tpa_top_limit(const tpa_table *table, size_t top)
+{
+    return table->schema->flags & TPA_BUDGET ? SIZE_MAX : top;
+}

@@ -33,5 +33,7 @@ bool tpa_is_tree_link(const tpa_table *table, size_t column);
 
 /* The numbers of at most `limit` rows, in order: the first ones, or the heaviest branches of a tree. */
 tpa_indices tpa_leading_rows(tpa_arena *arena, const tpa_table *table, size_t limit);
+/* How many rows --top leaves of the table. */
+size_t tpa_top_limit(const tpa_table *table, size_t top);
 
 #endif

@@ -96,6 +96,7 @@ static bool check_times(const tpa_table *table, tpa_error *error)
 tpa_report *tpa_read_saved(const char *path, const tpa_schema *summary, tpa_schemas known, tpa_error *error)
 {
     tpa_report *report = tpa_report_new("analyze", summary);
+    report->is_saved = true;
     tpa_text text = {.arena = tpa_arena_new()};
     bool read = read_file(path, &text, error) &&
                 (is_zip(&text) ? read_workbook(text.arena, path, known, report, error)

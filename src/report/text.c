@@ -21,7 +21,7 @@ static size_t row_limit(const tpa_terminal *t, const tpa_table *table)
     if (!view->chosen && !is_whole && !tpa_is_brief(t->report, table))
         return 0;
     if (view->top)
-        return view->top;
+        return tpa_top_limit(table, view->top);
     if (is_whole)
         return SIZE_MAX;
     return view->chosen ? CHOSEN_ROWS : table->schema->brief_rows;

@@ -265,6 +265,6 @@ void tpa_print_table(const tpa_terminal *t, const tpa_table *table, size_t row_l
 void tpa_keep_leading_rows(tpa_table *table, size_t limit)
 {
     tpa_arena *arena = tpa_arena_new();
-    tpa_table_keep(table, tpa_leading_rows(arena, table, limit));
+    tpa_table_keep(table, tpa_leading_rows(arena, table, tpa_top_limit(table, limit)));
     tpa_arena_free(arena);
 }

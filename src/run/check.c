@@ -27,9 +27,13 @@ static const tpa_column part_columns[] = {
 };
 
 static const tpa_schema summary = {"summary", "Summary", "The score", TPA_COLUMNS(summary_columns)};
-static const tpa_schema parts = {
-    "parts", "What makes up the score", "The parts of the score", TPA_COLUMNS(part_columns), 0, "weight",
-    SIZE_MAX};
+static const tpa_schema parts = {"parts",
+                                 "What makes up the score",
+                                 "The parts of the score",
+                                 TPA_COLUMNS(part_columns),
+                                 TPA_BUDGET,
+                                 "weight",
+                                 SIZE_MAX};
 const tpa_schema *const tpa_check_schemas[] = {&summary, &parts, NULL};
 
 static double share_of_gpu(const tpa_report *analysis, const char *key)
@@ -73,7 +77,7 @@ static int64_t warning_count(const tpa_report *analysis, const char *code)
     return count;
 }
 
-/* Events that tpa does not know count as GPU events without a launch. NAN for a trace of the host alone. */
+/* Events that tpa does not know count as GPU events without a launch. */
 static double launch_score(const tpa_report *analysis)
 {
     tpa_row totals = tpa_summary(analysis);
@@ -81,7 +85,7 @@ static double launch_score(const tpa_report *analysis)
     double known = (double)tpa_get(totals, "gpu_event_count");
     double unknown = (double)warning_count(analysis, "unknown_events");
     if (!tpa_get(totals, "gpu_time_us"))
-        return lost > 0 || unknown > 0 || warning_count(analysis, "gpu_data_lost") ? 0 : NAN;
+        return 0;
     return share_of_gpu(analysis, "linked_time_us") * (1 - fmax(lost, 0)) * (known / (known + unknown));
 }
 
@@ -194,8 +198,9 @@ tpa_report *tpa_check(const tpa_report *analysis, tpa_error *error)
     /* Rounded down to a tenth, past any error in the last place. */
     double score = floor(10 * fmin(sum / weights, launches) + 1e-9) / 10;
     tpa_put_real(tpa_summary(report), "score", score);
-    TPA_HEADLINE(report, "Score: %.1f of 100%s.", score,
-                 launches < sum / weights ? ", held down to that of the launches" : "");
+    const char *cap = tpa_get(totals, "gpu_event_count") ? ", held down to that of the launches"
+                                                         : ", as there are no GPU events";
+    TPA_HEADLINE(report, "Score: %.1f of 100%s.", score, launches < sum / weights ? cap : "");
     tpa_report_finish(report, tpa_check_schemas);
     return report;
 }

@@ -10,7 +10,7 @@ const tpa_schema tpa_projected_phases_schema = {"phases",
                                                 "Phases",
                                                 "Elapsed time by phase; adds up to the totals",
                                                 TPA_COLUMNS(columns),
-                                                TPA_NEEDS_COMPANY,
+                                                TPA_NEEDS_COMPANY | TPA_BUDGET,
                                                 "baseline_us",
                                                 TPA_PHASE_COUNT};
 

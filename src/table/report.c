@@ -164,6 +164,7 @@ static void copy_settings(tpa_report *report, tpa_settings *into, tpa_settings s
 
 void tpa_report_inherit(tpa_report *report, const tpa_report *source)
 {
+    report->is_saved |= source->is_saved;
     TPA_EACH (warning, source->warnings)
         tpa_report_copy_warning(report, "", warning);
     if (!report->inputs.count)

@@ -23,6 +23,10 @@ class Check(TestCase):
     def test_a_full_recording_scores_high(self):
         self.assertTrue(95 <= self.score(recording()) <= 100)
 
+    def test_a_trace_of_the_host_alone_scores_nothing(self):
+        trace = recording(without=["kernel", "cuda_runtime", "cuda_driver", "ac2g"])
+        self.assertEqual(self.report("check", trace, "--threshold", 1, status=1).summary["score"], 0)
+
     def test_each_lack_lowers_the_score(self):
         full = self.score(recording())
         lacking = {"shapes": recording(shapes=()), "modules": recording(without=["python_function"]),

@@ -5,10 +5,17 @@
 #include "tpa/table/report.h"
 
 typedef struct {
+    bool is_wanted;
+    double limit_pct;
+    const char *metric; /* gpu, elapsed or step; NULL for the GPU time and each kind of step */
+} tpa_gate;
+
+typedef struct {
     const char *labels[2];
     bool per_step;
     tpa_strings detail_types;
     bool has_own_labels; /* the user chose them, so sentences use them in place of A and B */
+    tpa_gate gate;       /* gives the summary its verdict */
 } tpa_diff_options;
 
 /* B minus A. NULL on failure. */

@@ -5,6 +5,7 @@
 #include "tpa/base/arena.h"
 #include "tpa/base/error.h"
 #include "tpa/model/digest.h"
+#include "tpa/model/user_rows.h"
 
 /* What analyses need to know of a category, whatever a rules file calls it. */
 typedef enum {
@@ -35,6 +36,7 @@ tpa_rules *tpa_rules_load(const char *path, tpa_error *error);
 /* Accepts NULL. */
 void tpa_rules_free(tpa_rules *rules);
 tpa_digest tpa_rules_digest(const tpa_rules *rules);
+const tpa_user_rows *tpa_rules_user_rows(const tpa_rules *rules);
 size_t tpa_rules_count(const tpa_rules *rules);
 void tpa_rules_get(const tpa_rules *rules, size_t index, const char **category, const char **pattern);
 

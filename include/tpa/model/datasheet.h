@@ -5,6 +5,7 @@
 #include "tpa/base/arena.h"
 #include "tpa/base/error.h"
 #include "tpa/model/digest.h"
+#include "tpa/model/user_rows.h"
 #include "tpa/trace/fingerprint.h"
 
 /* The precision that selects a peak. */
@@ -46,6 +47,7 @@ void tpa_datasheet_free(tpa_datasheet *sheet);
 tpa_digest tpa_datasheet_digest(const tpa_datasheet *sheet);
 /* For the user: one sentence for each column that was ignored although it may have been meant to count. */
 tpa_strings tpa_datasheet_remarks(const tpa_datasheet *sheet);
+const tpa_user_rows *tpa_datasheet_user_rows(const tpa_datasheet *sheet);
 size_t tpa_datasheet_count(const tpa_datasheet *sheet);
 const tpa_gpu *tpa_datasheet_row(const tpa_datasheet *sheet, size_t index);
 

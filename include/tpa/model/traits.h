@@ -6,6 +6,7 @@
 #include "tpa/base/arena.h"
 #include "tpa/base/error.h"
 #include "tpa/base/regex.h"
+#include "tpa/model/user_rows.h"
 
 /* What bears the name. */
 typedef enum {
@@ -92,6 +93,7 @@ typedef struct {
     bool is_built_in;
 } tpa_trait_rule;
 
+const tpa_user_rows *tpa_traits_user_rows(const tpa_traits *traits);
 size_t tpa_traits_count(const tpa_traits *traits);
 tpa_trait_rule tpa_traits_rule(const tpa_traits *traits, size_t index);
 

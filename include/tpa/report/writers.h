@@ -14,8 +14,9 @@ typedef struct {
     size_t top;        /* rows per table; 0 for each table's own number */
     bool chosen;       /* the user named the tables: show each, with every column that fits */
     bool color;
-    bool with_warnings; /* text has them too, as it is not going to the terminal that got them */
-    tpa_strings also;   /* tables to show whole, though the default text leaves them out */
+    bool with_warnings;   /* text has them too, as it is not going to the terminal that got them */
+    tpa_strings also;     /* tables to show whole, though the default text leaves them out */
+    tpa_settings options; /* the filters and rules as they were given, for suggested commands to repeat */
 } tpa_view;
 
 /* These leave write errors in the stream, for the caller's ferror. */
@@ -29,7 +30,7 @@ void tpa_write_csv(const tpa_table *table, FILE *out);
 bool tpa_write_xlsx(const tpa_report *report, const char *path, const char *scratch_folder,
                     tpa_threads *threads, tpa_error *error);
 
-/* Cuts a table to its first rows, or a tree to its heaviest branches. */
+/* Cuts a table to its first rows, or a tree to its heaviest branches. A TPA_BUDGET stays whole. */
 void tpa_keep_leading_rows(tpa_table *table, size_t limit);
 
 /* Control characters become visible stand-ins, so that text cannot drive a terminal. */

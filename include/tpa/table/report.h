@@ -7,6 +7,9 @@
 
 /* The version of saved reports: the "tpa_report" key. */
 enum { TPA_REPORT_VERSION = 1 };
+/* Among a report's built-in rules. Raise it in a release that derives any figure differently, so that a diff
+ * does not take that for a change in the program. */
+#define TPA_METHOD "2"
 
 typedef struct {
     const char *code, *message;
@@ -37,6 +40,7 @@ typedef struct {
      * rules was saved before these were recorded, so its own rules are unknown. */
     tpa_settings own_rules, built_in_rules;
     bool complete;                 /* no table or row was cut */
+    bool is_saved;                 /* some of it was read from a saved report, and not from a trace */
     bool has_gpu_events;           /* then the default text leaves out the TPA_WITHOUT_GPU tables */
     tpa_strings headlines;         /* the answer, in a few sentences */
     tpa_strings notes;             /* routine facts */

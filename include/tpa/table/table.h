@@ -68,6 +68,7 @@ enum {
     TPA_NEEDS_COMPANY = 1 << 8, /* the default text leaves it out when it has one row */
     TPA_WITHOUT_GPU = 1 << 9,   /* the default text shows it only when there are no GPU events */
     TPA_FIRST_RANK = 1 << 10,   /* an example, which a run takes from its lowest rank that has one */
+    TPA_BUDGET = 1 << 15,       /* a few fixed parts of one whole, which --top never cuts */
 };
 
 typedef struct {
