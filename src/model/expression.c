@@ -148,23 +148,61 @@ static size_t translate_token(const char *at, tpa_text *sql, tpa_error *error)
     return length;
 }
 
+/* A product that is being translated, at one depth of parentheses. */
+typedef struct {
+    size_t start;       /* in the SQL */
+    bool is_in_divisor; /* of a remainder, whose call is still open */
+} term;
+
+static void end_divisor(term *own, tpa_text *sql)
+{
+    tpa_append_string(sql, own->is_in_divisor ? ")" : "");
+    own->is_in_divisor = false;
+}
+
+/* SQL's % cuts both sides to integers, so the product so far becomes the first argument of mod(). */
+static void begin_remainder(term *own, tpa_text *sql)
+{
+    static const char call[] = " mod(";
+    size_t length = sql->length - own->start;
+    tpa_append_string(sql, call);
+    memmove(sql->data + own->start + strlen(call), sql->data + own->start, length);
+    memcpy(sql->data + own->start, call, sizeof call - 1);
+    tpa_append_string(sql, ",");
+    own->is_in_divisor = true;
+}
+
 static bool translate(const char *text, tpa_text *sql, tpa_error *error)
 {
     if (strlen(text) > MAX_EXPRESSION_BYTES)
         return tpa_fail(error, "the expression is longer than %d characters", MAX_EXPRESSION_BYTES);
-    long depth = 0;
     tpa_append_string(sql, "SELECT (");
-    for (const char *at = text; *at && depth >= 0;) {
-        depth += (*at == '(') - (*at == ')');
-        if (*at == ',' && !depth)
+    term terms[MAX_EXPRESSION_BYTES + 1] = {{sql->length}}, *own = terms;
+    bool follows_operand = false;
+    for (const char *at = text; *at;) {
+        if (*at == ',' && own == terms)
             return tpa_fail(error, "a comma stands outside any function; write a fraction as 0.5");
-        size_t length = translate_token(at, sql, error);
-        if (!length)
+        if (*at == ')' && own == terms)
+            return tpa_fail(error, "the parentheses do not pair up");
+        bool is_sign = !follows_operand && (*at == '+' || *at == '-');
+        bool ends_term = !is_sign && strchr("+-<>=!,", *at);
+        if (ends_term || strchr("*/%)", *at))
+            end_divisor(own, sql);
+        size_t length = 1;
+        if (*at == '%' && follows_operand)
+            begin_remainder(own, sql);
+        else if (!(length = translate_token(at, sql, error)))
             return false;
+        own += (*at == '(') - (*at == ')');
+        if (ends_term || *at == '(')
+            *own = (term){sql->length};
+        if (!isspace((unsigned char)*at) && !tpa_starts_with(at, TPA_NO_BREAK_SPACE))
+            follows_operand = *at == ')' || !strchr(OPERATORS, *at);
         at += length;
     }
+    end_divisor(own, sql);
     tpa_append_string(sql, ")");
-    return !depth || tpa_fail(error, "the parentheses do not pair up");
+    return own == terms || tpa_fail(error, "the parentheses do not pair up");
 }
 
 tpa_calculator *tpa_calculator_new(tpa_error *error)

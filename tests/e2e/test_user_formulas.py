@@ -1,4 +1,7 @@
 """--formulas: a user's own FLOPs and bytes."""
+import random
+from contextlib import suppress
+
 from builder import ELEMENTWISE, GEMM, Input, Trace, scalar, tensor
 from support import Report, TestCase
 
@@ -28,6 +31,26 @@ class UserFormulas(TestCase):
             with self.subTest(expression):
                 self.assertCells(self.with_rows(custom(), f"{OP},{expression},").row("op_shapes"),
                                  flop=value, bytes=None)
+
+    def test_a_remainder_is_real_and_binds_like_a_product(self) -> None:
+        cases = {"7.5%2*10": 15, "iif(7.5 % 2 = 1.5, 3, 4)": 3, "9 - -7.5%-2 * 2": 12,
+                 "dim(0,0)%max(5,7%4)": 2}
+        choose = random.Random(1).choice
+
+        def expression(depth: int) -> str:
+            if not depth:
+                return choose(["7.5", "2", "3.25", "11", "0.75"])
+            text = f"{expression(depth - 1)}{choose(['+', '*', '%', ' % '])}{expression(depth - 1)}"
+            return choose([text, f"({text})"])
+
+        while len(cases) < 30:
+            text = f"65536 * (1 + {expression(3)})"
+            with suppress(ZeroDivisionError):
+                cases[text] = eval(text)
+        for text, value in cases.items():
+            with self.subTest(text):
+                self.assertAlmostEqual(self.with_rows(custom(), f"{OP},{text},").row("op_shapes")["flop"],
+                                       value, delta=0.5)
 
     def test_a_spreadsheets_file_gives_the_same(self) -> None:
         text = f"\ufeffMy ops\r\n\r\nBytes;OP;Flop\r\nbytes(0);{OP};DIM(1; 0)\u00a0* dim(1, 1)\r\n"
