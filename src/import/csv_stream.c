@@ -31,6 +31,7 @@ static int read_cell(tpa_csv_stream *csv)
     size_t start = csv->text.count;
     bool is_quoted = false;
     int c;
+    csv->ends_in_quote = false;
     while ((c = peek(csv)) != END_OF_FILE && csv->text.count <= TPA_LONGEST_CSV_ROW) {
         csv->at++;
         if (!is_quoted && (c == csv->delimiter || c == '\n' || c == '\r'))
@@ -45,6 +46,7 @@ static int read_cell(tpa_csv_stream *csv)
             /* rocprofv3 does not double the quotes in a message, so only one at a cell's end closes it. */
             int next = peek(csv);
             is_quoted = next != csv->delimiter && next != '\n' && next != '\r' && next != END_OF_FILE;
+            csv->ends_in_quote = !is_quoted;
             if (is_quoted)
                 TPA_PUSH(csv->arena, csv->text, '"');
         } else if (c != ' ' || !is_empty) {

@@ -11,10 +11,11 @@ typedef struct {
     tpa_arena *arena;
     tpa_source *source;
     char delimiter;
-    tpa_strings cells; /* of the last row: unquoted and trimmed */
-    size_t row_number; /* from 1 */
-    bool is_unended;   /* the file stops inside the last row, or right after its last cell */
-    bool is_too_long;  /* reading stopped at a row past the limit */
+    tpa_strings cells;  /* of the last row: unquoted and trimmed */
+    size_t row_number;  /* from 1 */
+    bool is_unended;    /* the file stops inside the last row, or right after its last cell */
+    bool ends_in_quote; /* the last cell was quoted, and its quote closed */
+    bool is_too_long;   /* reading stopped at a row past the limit */
 
     char *block;
     size_t at, length;

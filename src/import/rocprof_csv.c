@@ -1,4 +1,5 @@
 /* rocprofv3's CSV files. Any file of a set stands for all of it; each is told by its headings. */
+#include "rocprof_strays.h"
 #include "rocprof_table.h"
 #include "set_names.h"
 
@@ -75,6 +76,8 @@ static bool read_set(tpa_rocprof_process *process, tpa_set_name given)
 
 static bool load(tpa_import *import)
 {
+    if (!tpa_check_no_strays(import))
+        return false;
     tpa_rocprof file = tpa_rocprof_begin(import);
     tpa_rocprof_process process = tpa_rocprof_begin_process(&file);
     tpa_set_name name = tpa_parse_set_name(import->input.path);

@@ -229,15 +229,30 @@ static bool was_rounded(const char *cell)
     return strcasestr(cell, "E+") && (!*end || *end == ',');
 }
 
+/* rocprofv3 ends every line, but an editor may drop the last line's end. So a row without one counts if its
+ * last cell shows itself whole: quoted, a time as long as the start, or the same as in the row above. */
+static bool may_be_cut(const table *t, const char *cell_above)
+{
+    const char *last = TPA_LAST(t->csv.cells);
+    if (!t->csv.is_unended || t->csv.ends_in_quote)
+        return false;
+    if (t->positions[END] == (int)t->width - 1)
+        return strlen(last) < strlen(text_in(t, START));
+    return !tpa_equal(last, cell_above);
+}
+
 static bool read_rows(table *t, row_reader *read_row)
 {
     tpa_import *import = t->process->file->import;
     tpa_damage *damage = &tpa_recording_of(import)->damage;
     const char *first_fault = NULL;
     size_t good_rows = 0;
+    tpa_text cell_above = {.arena = t->process->arena};
     while (tpa_csv_next_row(&t->csv)) {
         t->bad_cell = NULL;
-        bool is_whole = t->csv.cells.count == t->width;
+        bool is_whole = t->csv.cells.count == t->width && !may_be_cut(t, cell_above.data);
+        tpa_text_clear(&cell_above);
+        tpa_append_string(&cell_above, TPA_LAST(t->csv.cells));
         if (is_whole)
             read_row(t);
         if (t->bad_cell && was_rounded(t->bad_cell))
