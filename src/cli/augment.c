@@ -7,6 +7,7 @@
 
 #include "tpa/analysis/recording.h"
 #include "tpa/analysis/trace_warnings.h"
+#include "tpa/import/file_kind.h"
 #include "tpa/rewrite/annotate.h"
 #include "tpa/run/run.h"
 
@@ -51,6 +52,19 @@ static bool plan_edits(const arguments *args, setup *s, const tpa_recording *rec
     return planned;
 }
 
+/* What the output is to name as its original; NULL when it is the original, or names one already. */
+static const char *original_to_name(const arguments *args, tpa_input input)
+{
+    const char *path =
+        input.descriptor < 0 ? input.path : tpa_format(args->arena, "/proc/self/fd/%d", input.descriptor);
+    if (args->in_place || tpa_peek_at_file(args->arena, path).copy_of)
+        return NULL;
+    const char *name = tpa_base_name(input.path);
+    tpa_text valid = {.arena = args->arena};
+    tpa_append_utf8(&valid, name, strlen(name));
+    return valid.data;
+}
+
 static int run(const arguments *args, tpa_error *error)
 {
     tpa_run_file file = {args->operands.items[0]};
@@ -63,6 +77,7 @@ static int run(const arguments *args, tpa_error *error)
     tpa_recording *recording = is_ready ? load_chrome_source(args, file.path, &source, error) : NULL;
     bool done = recording && plan_edits(args, &s, recording, source.input.path, &edits, error);
     edits.damage = source.hidden;
+    edits.copy_of = done ? original_to_name(args, source.input) : NULL;
     tpa_recording_free(recording);
     if (done)
         name_unused_rows(args, &s, NULL, NULL);

@@ -93,9 +93,9 @@ static tpa_run_files protected_files(const arguments *args, const tpa_run_files 
     tpa_run_files list = {0};
     bool has_trace = false;
     TPA_EACH (file, inputs->files)
-        has_trace |= file->from_folder && !seems_saved_report(file->path);
+        has_trace |= file->from_folder && !seems_saved_report(args->arena, file->path);
     TPA_EACH (file, inputs->files)
-        if (!file->from_folder || !has_trace || !seems_saved_report(file->path))
+        if (!file->from_folder || !has_trace || !seems_saved_report(args->arena, file->path))
             TPA_PUSH(args->arena, list.files, *file);
     return list;
 }
@@ -201,66 +201,89 @@ static bool write_file(const arguments *args, const tpa_report *report, const ch
     const char *temporary = begin_output(args->arena, path, error);
     if (!temporary)
         return false;
-    if (format_of(path) == AS_WORKBOOK) {
+    format kind = format_of(path);
+    if (kind == AS_WORKBOOK) {
         bool written = tpa_write_xlsx(report, temporary, begin_scratch_folder(), args->pool, error);
         remove_scratch_folder();
         return written || tpa_fail_in(error, "%s", path);
     }
     FILE *out = fopen(temporary, "we");
     if (out)
-        write_stream(args, report, format_of(path), out);
-    if (out && format_of(path) == AS_JSON && ftello(out) > (off_t)TPA_LARGEST_REPORT)
+        write_stream(args, report, kind, out);
+    if (out && !ferror(out) && kind == AS_JSON && ftello(out) > (off_t)TPA_LARGEST_REPORT)
         say("%s: it is too large for tpa to open again; -o FILE.sqlite suits so many rows", path);
     return close_output(out, path, error);
 }
 
-/* Fills `paths` with the outputs, which are all in place once this succeeds. */
-static bool write_outputs(const arguments *args, const tpa_report *report, tpa_strings *paths,
-                          tpa_error *error)
-{
-    TPA_EACH (path, args->outputs)
-        TPA_PUSH(args->arena, *paths, *path);
-    if (args->model_info && !names_page(args)) {
-        TPA_PUSH(args->arena, *paths,
-                 tpa_format(args->arena, "%s.html", stem_of(args->arena, args->operands.items[0])));
-        if (!check_further_output(args, TPA_LAST(*paths), error))
-            return false;
-    }
-    tpa_strings stale = {0};
-    TPA_EACH (path, *paths) {
-        if (format_of(*path) == AS_DATABASE)
-            continue;
-        bool written = format_of(*path) == AS_FOLDER ? write_csv_folder(args, report, *path, &stale, error)
-                                                     : write_file(args, report, *path, error);
-        if (!written)
-            return false;
-    }
-    return publish_outputs(error) && remove_stale_tables(args, &stale, error);
-}
-
-static bool serve_report(const arguments *args, const tpa_report *report, int listener, tpa_error *error)
-{
-    char *page;
+typedef struct {
+    char *bytes; /* from malloc */
     size_t length;
-    FILE *memory = open_memstream(&page, &length);
+} page;
+
+static page render_page(const tpa_report *report)
+{
+    page rendered;
+    FILE *memory = open_memstream(&rendered.bytes, &rendered.length);
     if (!memory)
         tpa_out_of_memory();
     tpa_write_html(report, memory);
     if (fclose(memory) != 0)
         tpa_out_of_memory();
-    bool served = serve_page(args, listener, page, length, error);
-    free(page);
-    return served;
+    return rendered;
 }
 
-bool emit_report(const arguments *args, tpa_report *report, tpa_error *error)
+static bool holds_page(const char *path, page wanted)
 {
-    if (!report_warnings(args, report, error) || !shape_report(args, report, error))
+    struct stat status;
+    bool is_as_long =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) && (size_t)status.st_size == wanted.length;
+    FILE *file = is_as_long ? fopen(path, "re") : NULL;
+    size_t same = 0;
+    while (file && same < wanted.length && getc(file) == (unsigned char)wanted.bytes[same])
+        same++;
+    if (file)
+        fclose(file);
+    return same == wanted.length;
+}
+
+/* --model-info's STEM.html. Nobody named it, so where another file has the name, it takes a number. */
+static bool write_unnamed_page(const arguments *args, page served, tpa_strings *paths, tpa_error *error)
+{
+    const char *stem = stem_of(args->arena, args->operands.items[0]);
+    const char *first = tpa_format(args->arena, "%s.html", stem), *path = first;
+    struct stat status;
+    for (int number = 2; lstat(path, &status) == 0 && !holds_page(path, served); number++)
+        path = tpa_format(args->arena, "%s-%d.html", stem, number);
+    if (path != first && !args->quiet)
+        say("%s is taken, so the page is %s; -o chooses the name", first, path);
+    TPA_PUSH(args->arena, *paths, path);
+    return holds_page(path, served) || write_output(args->arena, path, served.bytes, served.length, error);
+}
+
+/* Fills `paths` with the outputs, which are all in place once this succeeds. */
+static bool write_outputs(const arguments *args, const tpa_report *report, page served, tpa_strings *paths,
+                          tpa_error *error)
+{
+    tpa_strings stale = {0};
+    TPA_EACH (path, args->outputs) {
+        format kind = format_of(*path);
+        TPA_PUSH(args->arena, *paths, *path);
+        /* The database is written already, but somebody may have opened the earlier one meanwhile. */
+        bool written = kind == AS_DATABASE ? check_further_output(args, *path, error)
+                       : kind == AS_FOLDER ? write_csv_folder(args, report, *path, &stale, error)
+                                           : write_file(args, report, *path, error);
+        if (!written)
+            return false;
+    }
+    if (args->model_info && !names_page(args) && !write_unnamed_page(args, served, paths, error))
         return false;
-    /* A busy port must stop the command before it has replaced any file. */
-    int listener = args->model_info ? open_port(args, error) : -1;
+    return publish_outputs(error) && remove_stale_tables(args, &stale, error);
+}
+
+static bool write_everywhere(const arguments *args, const tpa_report *report, page served, tpa_error *error)
+{
     tpa_strings paths = {0};
-    if ((args->model_info && listener < 0) || !write_outputs(args, report, &paths, error))
+    if (!write_outputs(args, report, served, &paths, error))
         return false;
     bool is_listing = args->command->bit & FOR_LISTS;
     if (args->json || args->format || !paths.count || !(args->quiet || is_listing))
@@ -271,5 +294,22 @@ bool emit_report(const arguments *args, tpa_report *report, tpa_error *error)
     TPA_EACH (path, paths)
         if (args->verbose || (!args->quiet && isatty(STDERR_FILENO)))
             say("wrote %s", *path);
-    return !args->model_info || serve_report(args, report, listener, error);
+    return true;
+}
+
+bool emit_report(const arguments *args, tpa_report *report, tpa_error *error)
+{
+    if (!report_warnings(args, report, error) || !shape_report(args, report, error))
+        return false;
+    if (!args->model_info)
+        return write_everywhere(args, report, (page){0}, error);
+    /* A busy port must stop the command before it has replaced any file. */
+    int listener = open_port(args, error);
+    if (listener < 0)
+        return false;
+    page served = render_page(report);
+    bool done = write_everywhere(args, report, served, error) &&
+                serve_page(args, listener, served.bytes, served.length, error);
+    free(served.bytes);
+    return done;
 }

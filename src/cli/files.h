@@ -11,15 +11,18 @@
 
 /* Makes signals and a lack of memory remove unfinished outputs. */
 void guard_outputs(void);
-/* Fails when `path` cannot be written, is one of the inputs or of the files that options name, or
- * holds a recording and --force is not given. */
+/* Fails when `path` cannot be written, or holds what must not be lost: see replace.c. */
 bool check_output(const arguments *args, const tpa_run_files *inputs, const char *path, tpa_error *error);
 /* Likewise, for a file whose name the user did not give. */
 bool check_further_output(const arguments *args, const char *path, tpa_error *error);
+/* Fails for a read-only file, unless --force is given. */
+bool check_writable(const arguments *args, const char *path, tpa_error *error);
 /* The name to write under until publish_outputs. NULL on failure. */
 const char *begin_output(tpa_arena *arena, const char *path, tpa_error *error);
-/* Fails when anything went wrong with the stream, or it is NULL. */
+/* Fails when anything went wrong with the stream, or it is NULL. The cause must still be in errno. */
 bool close_output(FILE *out, const char *path, tpa_error *error);
+/* Begins, writes and closes. */
+bool write_output(tpa_arena *arena, const char *path, const char *bytes, size_t length, tpa_error *error);
 bool publish_outputs(tpa_error *error);
 void discard_outputs(void);
 
@@ -35,10 +38,8 @@ const char *begin_scratch_folder(void);
 /* Safe in a signal handler. */
 void remove_scratch_folder(void);
 
-/* `head` is the first bytes of a text, with a NUL. */
-bool starts_like_report(const char *head);
-/* By its name or its first bytes. A database that tpa wrote counts. */
-bool seems_saved_report(const char *path);
+/* A database that tpa wrote counts. */
+bool seems_saved_report(tpa_arena *arena, const char *path);
 /* The base name without .json, .gz and the like. */
 const char *stem_of(tpa_arena *arena, const char *path);
 

@@ -51,18 +51,6 @@ static bool take_scripts(arguments *args, tpa_strings *scripts, tpa_error *error
     return true;
 }
 
-/* The file appears when the outputs are published. */
-static bool write_script(const arguments *args, const char *script, const char *path, tpa_error *error)
-{
-    const char *temporary = begin_output(args->arena, path, error);
-    if (!temporary)
-        return false;
-    FILE *out = fopen(temporary, "we");
-    if (out)
-        fputs(script, out);
-    return close_output(out, path, error);
-}
-
 static bool emit_with_scripts(const arguments *args, tpa_inspection *inspection, tpa_report *report,
                               tpa_strings paths, tpa_error *error)
 {
@@ -70,7 +58,7 @@ static bool emit_with_scripts(const arguments *args, tpa_inspection *inspection,
     if (!script)
         return tpa_fail_in(error, "%s", paths.items[0]);
     TPA_EACH (path, paths)
-        if (!write_script(args, script, *path, error))
+        if (!write_output(args->arena, *path, script, strlen(script), error))
             return false;
     bool prints_nothing = args->quiet && !args->outputs.count && !args->json && !args->format;
     if (prints_nothing)

@@ -79,6 +79,8 @@ static bool plan_merge(merging *m, tpa_error *error)
         if (!add_file(m, i, error))
             return false;
     TPA_SORT(m->parts, by_rank, NULL);
+    TPA_EACH (note, m->inputs.notes)
+        TPA_NOTE(m->remarks, "%s", *note);
     say_notes(args, m->remarks);
     if (!m->parts.count)
         return tpa_fail(error, "%s: no rank's trace to merge", args->operands.items[0]);

@@ -19,7 +19,7 @@ const option options[] = {
      "Write the trace here, compressed if it ends in .gz; - is stdout"},
     {"in-place", 0, SWITCH, AT(in_place), FOR_AUGMENT, NULL, "Replace the trace, once the new one is whole"},
     {"force", 0, SWITCH, AT(force), REPORTS | FOR_LISTS | REWRITES, NULL,
-     "Let -o replace a trace that tpa did not write"},
+     "Let -o replace a recording, or a file that is read-only or was edited"},
     {"format", 0, TEXT, AT(format), REPORTS | FOR_LISTS, "text|json|csv|md", "What goes to stdout"},
     {"json", 0, SWITCH, AT(json), REPORTS | FOR_LISTS, NULL, "Short for --format json"},
     {"table", 0, NAMES, AT(tables), REPORTS | FOR_TABLES, "NAME",

@@ -111,3 +111,14 @@ bool close_output(FILE *out, const char *path, tpa_error *error)
     bool failed = !out || ferror(out);
     return (out && fclose(out) == 0 && !failed) || tpa_fail_errno(error, path);
 }
+
+bool write_output(tpa_arena *arena, const char *path, const char *bytes, size_t length, tpa_error *error)
+{
+    const char *temporary = begin_output(arena, path, error);
+    if (!temporary)
+        return false;
+    FILE *out = fopen(temporary, "we");
+    if (out)
+        fwrite(bytes, 1, length, out);
+    return close_output(out, path, error);
+}

@@ -1,24 +1,17 @@
-/* Which existing files an output may replace: no input, and short of --force no recording. */
+/* Which existing files an output may replace. Never an input or a database in use; and short of --force,
+ * nothing that may be the only copy of a measurement or of the user's work. */
 #include "files.h"
 
 #include "tpa/base/text.h"
-#include "tpa/read/scan.h"
-#include "tpa/rewrite/rewrite.h"
+#include "tpa/import/file_kind.h"
+#include "tpa/import/file_sets.h"
+#include "tpa/report/writers.h"
+#include "tpa/run/run.h"
 
 #include <errno.h>
 #include <libgen.h>
-#include <sqlite3.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
-
-enum {
-    CHUNK_BYTES = 1 << 16,
-    /* A merge or slice names itself in its first event. The devices of 1000 ranks before that take 1.2 MB. */
-    MOST_BYTES_BEFORE_MARK = 1 << 23,
-    REPORT_HEAD_BYTES = 64,
-};
 
 static bool is_same_file(const struct stat *file, const char *path)
 {
@@ -27,151 +20,162 @@ static bool is_same_file(const struct stat *file, const char *path)
            other.st_dev == file->st_dev && other.st_ino == file->st_ino;
 }
 
-static bool is_among(const struct stat *file, const tpa_run_files *list)
+static void add_config_files(tpa_arena *arena, const char *config, tpa_strings *paths)
 {
-    TPA_EACH (listed, list->files)
-        if (is_same_file(file, listed->path))
-            return true;
-    return false;
+    struct stat status;
+    bool is_folder = stat(config, &status) == 0 && S_ISDIR(status.st_mode);
+    const char *folder = is_folder ? config : dirname(tpa_format(arena, "%s", config));
+    TPA_PUSH(arena, *paths, is_folder ? tpa_format(arena, "%s/config.json", folder) : config);
+    TPA_PUSH(arena, *paths, tpa_format(arena, "%s/hf_quant_config.json", folder));
 }
 
-static bool is_named_by_option(const arguments *args, const struct stat *file)
+static tpa_run_files files_of_options(const arguments *args)
 {
     tpa_strings paths = {0};
-    const tpa_strings *lists[] = {&args->shared.captures, &args->sides[0].captures, &args->sides[1].captures,
-                                  &args->categories,      &args->datasheets,        &args->traits,
-                                  &args->formulas};
-    for (size_t i = 0; i < TPA_COUNT(lists); i++)
-        TPA_EACH (path, *lists[i])
+    const side_options *sides[] = {&args->shared, &args->sides[0], &args->sides[1]};
+    for (size_t i = 0; i < TPA_COUNT(sides); i++) {
+        TPA_EACH (path, sides[i]->captures)
             TPA_PUSH(args->arena, paths, *path);
-    const char *configs[] = {args->shared.model_config, args->sides[0].model_config,
-                             args->sides[1].model_config};
-    struct stat status;
-    for (size_t i = 0; i < TPA_COUNT(configs); i++) {
-        bool is_folder = configs[i] && stat(configs[i], &status) == 0 && S_ISDIR(status.st_mode);
-        if (configs[i])
-            TPA_PUSH(args->arena, paths,
-                     tpa_format(args->arena, "%s%s", configs[i], is_folder ? "/config.json" : ""));
+        if (sides[i]->model_config)
+            add_config_files(args->arena, sides[i]->model_config, &paths);
     }
+    const tpa_strings *rules[] = {&args->categories, &args->datasheets, &args->traits, &args->formulas};
+    for (size_t i = 0; i < TPA_COUNT(rules); i++)
+        TPA_EACH (path, *rules[i])
+            TPA_PUSH(args->arena, paths, *path);
     tpa_run_files list = {0};
     tpa_error ignored; /* loading the options' files says what is wrong with them */
     tpa_list_files(args->arena, &paths, &list, &ignored);
-    return is_among(file, &list);
+    return list;
 }
 
-/* Fills `head` with the first bytes of the file's text, gzipped or not, and a NUL. Returns their number. */
-static size_t read_head(const char *path, char *head, size_t size)
+/* One file of a recording stands for all of them. */
+static bool is_among(tpa_arena *arena, const struct stat *file, const tpa_run_files *list)
 {
-    gzFile file = gzopen(path, "rbe");
-    int length = file ? gzread(file, head, (unsigned)size - 1) : 0;
-    if (file)
-        gzclose(file);
-    head[length > 0 ? length : 0] = '\0';
-    return length > 0 ? (size_t)length : 0;
-}
-
-bool starts_like_report(const char *head)
-{
-    return tpa_starts_with(head, "PK\3\4") || strstr(head, "\"tpa_report\"");
-}
-
-/* Nsight Systems and rocprofv3 write SQLite files too. */
-static bool is_own_database(const char *path)
-{
-    char *absolute = realpath(path, NULL);
-    sqlite3 *connection = NULL;
-    bool is_own =
-        absolute && sqlite3_open_v2(absolute, &connection, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK &&
-        sqlite3_exec(connection, "SELECT launch_id FROM gpu_events LIMIT 0", NULL, NULL, NULL) == SQLITE_OK;
-    sqlite3_close(connection);
-    free(absolute);
-    return is_own;
-}
-
-bool seems_saved_report(const char *path)
-{
-    char head[REPORT_HEAD_BYTES];
-    read_head(path, head, sizeof head);
-    return tpa_ends_with(path, ".xlsx") || starts_like_report(head) ||
-           (tpa_starts_with(head, "SQLite format") && is_own_database(path));
-}
-
-static bool text_holds(const char *path, const char *wanted, uint64_t within_bytes)
-{
-    gzFile file = gzopen(path, "rbe");
-    char text[CHUNK_BYTES];
-    size_t kept = 0, overlap = strlen(wanted);
-    bool found = false;
-    for (uint64_t done = 0; file && !found && done < within_bytes;) {
-        int got = gzread(file, text + kept, (unsigned)(sizeof text - kept));
-        if (got <= 0)
-            break;
-        size_t length = kept + (size_t)got;
-        found = memmem(text, length, wanted, overlap) != NULL;
-        kept = length < overlap ? length : overlap;
-        memmove(text, text + length - kept, kept);
-        done += (uint64_t)got;
+    TPA_EACH (listed, list->files) {
+        tpa_strings paths = tpa_files_of_recording(arena, listed->path);
+        TPA_EACH (path, paths)
+            if (is_same_file(file, *path))
+                return true;
     }
-    if (file)
-        gzclose(file);
-    return found;
+    return false;
 }
 
-/* A damaged trace counts, and so does binary data: it may be a format that tpa does not read. */
-static bool seems_recording(const arguments *args, const char *path)
+bool seems_saved_report(tpa_arena *arena, const char *path)
 {
-    char head[CHUNK_BYTES];
-    size_t length = read_head(path, head, sizeof head);
-    if (!length || seems_saved_report(path) || tpa_starts_with(head, "<!"))
+    tpa_file_kind kind = tpa_peek_at_file(arena, path).kind;
+    return kind == TPA_FILE_REPORT || kind == TPA_FILE_DATABASE;
+}
+
+/* Where reports are the inputs, they stand for traces that may be gone. Another one that was saved from a
+ * trace is then their like, and no earlier output of this command. */
+static bool is_fellow_report(tpa_arena *arena, const tpa_run_files *inputs, const char *path)
+{
+    bool reads_reports = false;
+    TPA_EACH (input, inputs->files)
+        reads_reports = reads_reports || (!input->is_stream && seems_saved_report(arena, input->path));
+    tpa_error ignored; /* what cannot be read stands for no trace */
+    tpa_report *saved =
+        reads_reports ? tpa_read_saved(path, tpa_summary_schema(), tpa_analysis_schemas(arena), &ignored)
+                      : NULL;
+    if (!saved)
         return false;
-    if (strlen(head) < length || strstr(head, "\"traceEvents\""))
-        return true;
-    tpa_error error;
-    tpa_recording *recording =
-        tpa_read_recording((tpa_input){path, -1}, &(tpa_read_options){.threads = args->pool}, &error);
-    bool is_recording =
-        recording || (error.code != TPA_ERROR_NOT_A_TRACE && error.code != TPA_ERROR_SAVED_REPORT);
-    tpa_recording_free(recording);
-    return is_recording;
+    tpa_run_files sources = {0};
+    bool is_of_reports = tpa_list_files(arena, &saved->inputs, &sources, &ignored);
+    bool has_report = false;
+    TPA_EACH (source, sources.files) {
+        tpa_file_kind kind = tpa_peek_at_file(arena, source->path).kind;
+        has_report |= kind == TPA_FILE_REPORT;
+        is_of_reports &= kind < TPA_FILE_RECORDING;
+    }
+    tpa_report_free(saved);
+    return !(is_of_reports && has_report);
 }
 
-static bool has_marks(const char *path)
+static bool is_written_by(const tpa_command *command, tpa_file_facts facts)
 {
-    return text_holds(path, "\"tpa_", UINT64_MAX);
+    if (command->bit == FOR_AUGMENT)
+        return facts.copy_of || facts.kind == TPA_FILE_AUGMENTED;
+    return (command->bit == FOR_MERGE && facts.kind == TPA_FILE_MERGED) ||
+           (command->bit == FOR_SLICE && facts.kind == TPA_FILE_SLICE);
 }
 
-/* Among traces that were all augmented in place, each is the only copy of its recording. */
-static bool can_be_made_again(const arguments *args, const tpa_run_files *inputs, const char *path)
+/* A trace that tpa wrote gives way to the next one of its command. It gives way to any other output only
+ * where it is unlike the inputs, and does not stand for an original that is gone. */
+static bool is_earlier_output(const arguments *args, const tpa_run_files *inputs, tpa_file_facts facts,
+                              const char *path)
 {
-    if (!has_marks(path))
+    bool reads_original = false, reads_its_like = false;
+    TPA_EACH (input, inputs->files) {
+        reads_original |= tpa_equal(facts.copy_of, tpa_base_name(input->path));
+        reads_its_like |= !input->is_stream && tpa_peek_at_file(args->arena, input->path).kind == facts.kind;
+    }
+    bool took_its_originals_place = tpa_equal(facts.copy_of, tpa_base_name(path)) && !reads_original;
+    if (facts.kind == TPA_FILE_RECORDING || took_its_originals_place)
         return false;
-    const tpa_run_file *first = inputs->files.items;
-    if (args->command->bit == FOR_AUGMENT || !first || first->is_stream || seems_saved_report(first->path))
+    if (is_written_by(args->command, facts))
         return true;
-    return text_holds(path, "\"name\": \"" TPA_MERGE_MARK "\"", MOST_BYTES_BEFORE_MARK) ||
-           text_holds(path, "\"name\": \"" TPA_SLICE_MARK "\"", MOST_BYTES_BEFORE_MARK) ||
-           !has_marks(first->path);
+    int folder_length = (int)(tpa_base_name(path) - path);
+    bool has_original =
+        facts.kind != TPA_FILE_AUGMENTED || reads_original ||
+        (facts.copy_of &&
+         access(tpa_format(args->arena, "%.*s%s", folder_length, path, facts.copy_of), F_OK) == 0);
+    return has_original && !reads_its_like;
+}
+
+/* A phrase, or NULL when nothing would be lost but what the user named for that. */
+static const char *reason_to_spare(const arguments *args, const tpa_run_files *inputs, const char *path)
+{
+    tpa_file_facts facts = tpa_peek_at_file(args->arena, path);
+    switch (facts.kind) {
+    case TPA_FILE_TEXT:
+        return NULL;
+    case TPA_FILE_OPAQUE:
+        return "holds data that tpa did not write";
+    case TPA_FILE_REPORT:
+        return is_fellow_report(args->arena, inputs, path) ? "is a saved report like the inputs" : NULL;
+    case TPA_FILE_DATABASE:
+        return facts.is_edited ? "was changed after tpa wrote it" : NULL;
+    default:
+        return is_earlier_output(args, inputs, facts, path) ? NULL : "looks like a recorded trace";
+    }
+}
+
+bool check_writable(const arguments *args, const char *path, tpa_error *error)
+{
+    struct stat file;
+    /* The mode is looked at too, as root may write anything. */
+    bool is_read_only = stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
+                        (!(file.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) || access(path, W_OK) != 0);
+    return !is_read_only || args->force ||
+           tpa_fail(error, "%s: is read-only, and will not be overwritten; --force replaces it", path);
 }
 
 bool check_output(const arguments *args, const tpa_run_files *inputs, const char *path, tpa_error *error)
 {
     struct stat file;
-    if (stat(path, &file) != 0) {
-        const char *folder = dirname(tpa_copy_string(args->arena, path, strlen(path)));
-        return (errno == ENOENT && access(folder, W_OK) == 0) || tpa_fail_errno(error, path);
-    }
-    if (S_ISDIR(file.st_mode))
+    bool exists = stat(path, &file) == 0;
+    if (!exists && (errno != ENOENT || access(dirname(tpa_format(args->arena, "%s", path)), W_OK) != 0))
+        return tpa_fail_errno(error, path);
+    if (exists && S_ISDIR(file.st_mode))
         return tpa_fail(error, "%s: is a folder", path);
-    if (!S_ISREG(file.st_mode))
+    if (exists && !S_ISREG(file.st_mode))
         return true;
-    if (is_among(&file, inputs) || is_named_by_option(args, &file))
+    /* A log that outlived its database would be applied to the new one. */
+    const char *activity = tpa_database_activity(args->arena, path, true);
+    if (activity)
+        return tpa_fail(error, "%s: will not be written, as %s", path, activity);
+    if (!exists)
+        return true;
+    tpa_run_files of_options = files_of_options(args);
+    if (is_among(args->arena, &file, inputs) || is_among(args->arena, &file, &of_options))
         return tpa_fail(error, "%s: is an input, and will not be overwritten", path);
-    if (!args->force && seems_recording(args, path) && !can_be_made_again(args, inputs, path))
-        return tpa_fail(error,
-                        "%s: looks like a recorded trace, and will not be overwritten. Is the name after -o "
-                        "missing? --force replaces it",
-                        path);
-    return true;
+    const char *reason = args->force ? NULL : reason_to_spare(args, inputs, path);
+    if (reason)
+        return tpa_fail(error, "%s: %s, and will not be overwritten. %s--force replaces it", path, reason,
+                        tpa_has_string(&args->outputs, path) ? "Is the name after -o missing or wrong? "
+                                                             : "");
+    return check_writable(args, path, error);
 }
 
 bool check_further_output(const arguments *args, const char *path, tpa_error *error)

@@ -9,34 +9,30 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static bool ends_with_any(const char *path, const char *const *endings)
+/* Any other ending promises another format, or is that of a file which was not meant. */
+static bool names_trace(tpa_arena *arena, const char *path)
 {
-    while (*endings && !tpa_ends_with(path, *endings))
-        endings++;
-    return *endings != NULL;
+    const char *name = tpa_base_name(path);
+    const char *plain =
+        tpa_copy_string(arena, name, strlen(name) - (tpa_ends_with(name, ".gz") ? strlen(".gz") : 0));
+    return tpa_ends_with(plain, ".json") || tpa_ends_with(plain, ".trace") || !strchr(plain, '.');
 }
 
 bool check_destination(const arguments *args, const tpa_run_files *inputs, tpa_error *error)
 {
-    static const char *const reports[] = {".xlsx", ".html", ".csv", NULL};
-    static const char *const other_formats[] = {
-        ".zst",     ".zstd",           ".xz",  ".bz2",    ".lz4", ".br",  ".zip",      ".7z",
-        ".tar",     ".tar.gz",         ".tgz", ".sqlite", ".db",  ".rpd", ".nsys-rep", ".pb",
-        ".pftrace", ".perfetto-trace", NULL};
-    const char *name = args->command->name;
     if (args->outputs.count + args->in_place != 1)
         return tpa_fail(error, "give one -o FILE%s",
                         args->command->bit == FOR_AUGMENT ? ", or --in-place" : "");
-    if (args->in_place || tpa_equal(args->outputs.items[0], "-"))
-        return true;
+    if (args->in_place)
+        return check_writable(args, args->operands.items[0], error);
     const char *path = args->outputs.items[0];
-    if (ends_with_any(path, reports))
-        return tpa_fail(error, "%s: tpa %s writes a trace, .json or .json.gz; for a report, use tpa analyze",
-                        path, name);
-    if (ends_with_any(path, other_formats))
+    if (tpa_equal(path, "-"))
+        return true;
+    if (!names_trace(args->arena, path))
         return tpa_fail(error,
-                        "%s: tpa %s writes .json or .json.gz; to compress in another way, pipe -o - onward",
-                        path, name);
+                        "%s: tpa %s writes a trace, .json or .json.gz. For a report, use tpa analyze; to "
+                        "compress in another way, pipe -o - onward",
+                        path, args->command->name);
     return check_output(args, inputs, path, error);
 }
 

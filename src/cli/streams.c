@@ -3,6 +3,7 @@
 #include "files.h"
 
 #include "tpa/base/text.h"
+#include "tpa/import/file_kind.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -76,7 +77,7 @@ bool stream_holds_report(int descriptor)
     if (inflate(&gzip, Z_SYNC_FLUSH) == Z_DATA_ERROR)
         memcpy(head, bytes, HEAD_BYTES);
     inflateEnd(&gzip);
-    return starts_like_report(head);
+    return tpa_starts_like_report(head);
 }
 
 int spool_stream(int descriptor, tpa_error *error)

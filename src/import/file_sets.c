@@ -5,6 +5,7 @@
 #include "tpa/base/text.h"
 
 #include <strings.h>
+#include <sys/stat.h>
 
 /* Agents come first, as the other files refer to them. */
 const char *const tpa_rocprof_members[] = {
@@ -69,19 +70,19 @@ typedef struct {
     size_t preference; /* the lowest is read */
 } identity;
 
+/* In order of preference. The row without an ending stands for any other file of a CSV set. */
+static const struct {
+    const char *ending;
+    family family;
+} forms[] = {
+    {"results.db", ROCPROF},      {"results.json", ROCPROF}, {"kernel_trace.csv", ROCPROF}, {NULL, ROCPROF},
+    {"results.pftrace", ROCPROF}, {".sqlite", NSYS},         {".nsys-rep", NSYS},           {".qdrep", NSYS},
+    {".trace.json", XLA},         {".xplane.pb", XLA}};
+
 static identity identify(const char *path)
 {
-    static const struct {
-        const char *ending;
-        family family;
-    } forms[] = {{"results.db", ROCPROF},       {"results.json", ROCPROF},
-                 {"kernel_trace.csv", ROCPROF}, {NULL, ROCPROF},
-                 {"results.pftrace", ROCPROF},  {".sqlite", NSYS},
-                 {".nsys-rep", NSYS},           {".qdrep", NSYS},
-                 {".trace.json", XLA},          {".xplane.pb", XLA}};
     tpa_set_name member = tpa_parse_set_name(path);
     for (size_t i = 0; i < TPA_COUNT(forms); i++) {
-        /* The row without an ending stands for any other file of a CSV set. */
         if (!forms[i].ending && member.member)
             return (identity){ROCPROF, member.prefix_length, i};
         ptrdiff_t stem = forms[i].ending ? length_before(path, forms[i].ending) : -1;
@@ -89,6 +90,45 @@ static identity identify(const char *path)
             return (identity){forms[i].family, (size_t)stem, i};
     }
     return (identity){NO_FAMILY};
+}
+
+static void add_names(tpa_arena *arena, const char *stem, const char *middle, const char *ending,
+                      tpa_strings *paths)
+{
+    TPA_PUSH(arena, *paths, tpa_format(arena, "%s%s%s", stem, middle, ending));
+    TPA_PUSH(arena, *paths, tpa_format(arena, "%s%s%s.gz", stem, middle, ending));
+}
+
+tpa_strings tpa_files_of_recording(tpa_arena *arena, const char *path)
+{
+    tpa_strings paths = {0};
+    TPA_PUSH(arena, paths, path);
+    identity file = identify(path);
+    const char *stem = tpa_copy_string(arena, path, file.stem_length);
+    for (size_t i = 0; i < TPA_COUNT(forms); i++)
+        if (forms[i].family == file.family && forms[i].ending)
+            add_names(arena, stem, "", forms[i].ending, &paths);
+    const char *const *lists[] = {tpa_rocprof_members, unread_members};
+    for (size_t i = 0; file.family == ROCPROF && i < TPA_COUNT(lists); i++)
+        for (const char *const *member = lists[i]; *member; member++)
+            add_names(arena, stem, *member, ".csv", &paths);
+    return paths;
+}
+
+bool tpa_is_stale_export(const char *export, const char *report)
+{
+    /* Files that were copied together, and file systems with coarse clocks, differ by this much. */
+    enum { SLACK_SECONDS = 2 };
+    struct stat exported, recorded;
+    return stat(export, &exported) == 0 && stat(report, &recorded) == 0 &&
+           exported.st_mtime + SLACK_SECONDS < recorded.st_mtime;
+}
+
+/* For two files of one family and stem, of which `path` has the preferred form. */
+static bool is_outdated(const char *path, const char *rival)
+{
+    return length_before(path, ".sqlite") >= 0 && length_before(rival, ".sqlite") < 0 &&
+           tpa_is_stale_export(path, rival);
 }
 
 void tpa_mark_repeated_recordings(const tpa_strings *paths, bool *is_repeat)
@@ -108,13 +148,14 @@ void tpa_mark_repeated_recordings(const tpa_strings *paths, bool *is_repeat)
             best[recording] = i;
             continue;
         }
-        size_t rival = identify(paths->items[best[recording]]).preference;
-        if (file.preference < rival) {
+        const char *path = paths->items[i], *holder = paths->items[best[recording]];
+        size_t rival = identify(holder).preference;
+        if (file.preference < rival ? !is_outdated(path, holder) : is_outdated(holder, path)) {
             is_repeat[best[recording]] = true;
             best[recording] = i;
         } else {
             /* A trace that is given twice is for the caller to report. */
-            is_repeat[i] = file.preference > rival || tpa_parse_set_name(paths->items[i]).member;
+            is_repeat[i] = file.preference != rival || tpa_parse_set_name(path).member;
         }
     }
     tpa_arena_free(arena);

@@ -1,6 +1,8 @@
 /* A .nsys-rep. Its format is closed, so nsys itself exports it into a temporary database. */
 #include "database.h"
 
+#include "tpa/import/file_sets.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -99,6 +101,15 @@ static const char *end_of_log(tpa_import *import, const char *path)
 
 static bool ask_for_export(tpa_import *import, const char *reason, const char *path)
 {
+    const char *dot = strrchr(path, '.');
+    const char *export = tpa_format(import->scratch, "%.*s.sqlite", dot ? (int)(dot - path) : 0, path);
+    if (tpa_is_stale_export(export, path))
+        return tpa_import_fail(
+            import, TPA_ERROR_OTHER,
+            "it is an Nsight Systems report, %s. Its export %s is older than it is. Name that "
+            "file if it is of this recording; else export again: "
+            "nsys export --type sqlite --include-json true --force-overwrite true %s",
+            reason, export, path);
     return tpa_import_fail(import, TPA_ERROR_OTHER,
                            "it is an Nsight Systems report, %s. Export it, and give tpa the .sqlite file: "
                            "nsys export --type sqlite --include-json true %s",

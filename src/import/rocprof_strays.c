@@ -65,7 +65,7 @@ static void add_file(grouping *g, const char *path)
     tpa_set_name name = tpa_parse_set_name(path);
     const char *member = name.member ? name.member : member_by_content(head_of(g->arena, path));
     size_t index = tpa_intern(g->keys, path, name.member ? name.prefix_length : strlen(path)) - 1;
-    if (index == g->groups.count)
+    if (index >= g->groups.count)
         TPA_PUSH(g->arena, g->groups, (group){path});
     group *own = &g->groups.items[index];
     if (bit_of(member) && (!own->members || strcmp(path, own->example) > 0))

@@ -2,6 +2,7 @@
 #include "database.h"
 
 #include "descriptor_vfs.h"
+#include "tpa/import/file_kind.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -202,17 +203,28 @@ static bool load_copy(tpa_import *import)
     return loaded;
 }
 
+static bool check_at_rest(tpa_import *import, const char *path)
+{
+    const char *activity = tpa_database_activity(import->scratch, path, false);
+    return !activity || tpa_import_fail(import, TPA_ERROR_OTHER, "%s", activity);
+}
+
+/* tpa takes no lock, which would make a profiler's writes fail. So it looks before and after. */
 static bool load(tpa_import *import)
 {
-    struct stat log;
-    const char *log_path = tpa_format(import->scratch, "%s-wal", import->input.path);
-    if (stat(log_path, &log) == 0 && log.st_size > 0)
-        return tpa_import_fail(import, TPA_ERROR_OTHER,
-                               "part of the database is still in %s; once its writer has ended, run "
-                               "sqlite3 FILE 'PRAGMA wal_checkpoint(TRUNCATE)'",
-                               log_path);
+    tpa_input input = import->input;
+    const char *path =
+        input.descriptor < 0 ? input.path : tpa_format(import->scratch, "/proc/self/fd/%d", input.descriptor);
     int descriptor = tpa_source_whole_file(import->source);
-    return descriptor >= 0 ? tpa_import_database(import, descriptor) : load_copy(import);
+    struct stat before, after;
+    if (descriptor < 0 || fstat(descriptor, &before) != 0)
+        return check_at_rest(import, input.path) && load_copy(import);
+    if (!check_at_rest(import, path) || !tpa_import_database(import, descriptor))
+        return false;
+    bool is_same = fstat(descriptor, &after) == 0 && after.st_mtim.tv_sec == before.st_mtim.tv_sec &&
+                   after.st_mtim.tv_nsec == before.st_mtim.tv_nsec;
+    return is_same || tpa_import_fail(import, TPA_ERROR_OTHER,
+                                      "it changed while tpa read it. Is it still being recorded?");
 }
 
 const tpa_importer tpa_sqlite_importer = {sniff, load};

@@ -2,9 +2,13 @@
 
 #include "tpa/query/query.h"
 #include "tpa/run/run.h"
+#include "tpa/table/caveats.h"
 
-const tpa_schema *const tpa_query_schemas[] = {
-    [TPA_SQL_GPU_EVENTS] = &tpa_gpu_events_schema, [TPA_SQL_HOST_EVENTS] = &tpa_host_events_schema, NULL};
+const tpa_schema *const tpa_query_schemas[] = {[TPA_SQL_GPU_EVENTS] = &tpa_gpu_events_schema,
+                                               [TPA_SQL_HOST_EVENTS] = &tpa_host_events_schema,
+                                               &tpa_warnings_schema,
+                                               &tpa_selection_schema,
+                                               NULL};
 
 static void add_table(tpa_arena *arena, tpa_sql_tables *all, const tpa_schema *schema, bool with_spread)
 {
@@ -48,7 +52,10 @@ const char *tpa_sql_definition(tpa_arena *arena, const tpa_sql_table *table)
 void tpa_list_report_rows(const tpa_report *report, const tpa_sql_table *table, tpa_row_sink sink)
 {
     bool is_summary = tpa_equal(table->name, report->summary->schema->name);
-    const tpa_table *rows = is_summary ? report->summary : tpa_report_find(report, table->name);
+    tpa_table *caveats = tpa_caveat_table(report, table->name);
+    const tpa_table *rows = caveats      ? caveats
+                            : is_summary ? report->summary
+                                         : tpa_report_find(report, table->name);
     tpa_arena *arena = tpa_arena_new();
     tpa_cell *cells = TPA_NEW(arena, tpa_cell, table->columns.count);
     /* Both have the schema's columns in its order; a single rank's table only lacks the spread after them. */
@@ -58,4 +65,5 @@ void tpa_list_report_rows(const tpa_report *report, const tpa_sql_table *table, 
         sink.take(sink.context, cells);
     }
     tpa_arena_free(arena);
+    tpa_table_free(caveats);
 }

@@ -18,6 +18,7 @@ struct tpa_database {
     tpa_sql_tables tables;
     sqlite3 *connection;
     int status; /* the first that was no success */
+    int cause;  /* its errno, or 0 */
     tpa_last_ids ids;
     const tpa_sql_table *filled; /* the table that `insertion` fills */
     sqlite3_stmt *insertion;
@@ -25,14 +26,19 @@ struct tpa_database {
 
 static void check(tpa_database *database, int status)
 {
-    if (database->status == SQLITE_OK && status != SQLITE_DONE)
-        database->status = status;
+    if (database->status != SQLITE_OK || status == SQLITE_OK || status == SQLITE_DONE)
+        return;
+    database->status = status;
+    /* SQLite's own word for a quota or a limit on file size is "disk I/O error". */
+    if (status == SQLITE_IOERR)
+        sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_LAST_ERRNO, &database->cause);
 }
 
 static bool is_sound(const tpa_database *database, tpa_error *error)
 {
     return database->status == SQLITE_OK ||
-           tpa_fail(error, "cannot write the database: %s", sqlite3_errstr(database->status));
+           tpa_fail(error, "cannot write the database: %s",
+                    database->cause ? strerror(database->cause) : sqlite3_errstr(database->status));
 }
 
 static void insert_row(void *context, const tpa_cell *cells)

@@ -76,10 +76,20 @@ static void take(void *context, const tpa_piece *piece)
         close_events(w, piece->after_events || editor->opening);
     } else if (piece->kind == TPA_PIECE_EVENTS_OPEN) {
         tpa_append_string(out, piece->lead.length ? "\"traceEvents\": [" : "[");
+        /* A bare array has no members, so an event carries it. */
+        if (editor->first_member && !piece->lead.length)
+            tpa_append_format(out,
+                              "\n{%s \"ph\": \"M\", \"name\": \"" TPA_COPY_MARK
+                              "\", \"pid\": 0, \"tid\": 0, \"args\": {}},",
+                              editor->first_member);
         if (editor->opening)
             tpa_append_format(out, "\n%s", editor->opening);
+    } else if (piece->kind == TPA_PIECE_DOCUMENT_OPEN) {
+        tpa_append_string(out, "{");
+        if (editor->first_member)
+            tpa_append_format(out, "\n  %s", editor->first_member);
     } else {
-        tpa_append_string(out, piece->kind == TPA_PIECE_DOCUMENT_OPEN ? "{" : "\n}\n");
+        tpa_append_string(out, "\n}\n");
     }
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     /* Appends the event with its lead to `out`, and new events, each after ",\n", to `later`, by kind. Any
      * thread. */
     void (*event)(const void *context, const tpa_piece *event, tpa_text *out, tpa_text *later);
+    const char *first_member; /* to put first in the document, with its comma; may be NULL */
     const char *opening; /* an event to put first, so that each copied one can follow a comma; may be NULL */
     const char *closing; /* events, each after ",\n", to put between the copied and the new; may be NULL */
     /* Gets all that was appended to `later[0]`, before it is written. May be NULL. */

@@ -2,6 +2,7 @@
 #include "copy.h"
 
 #include "tpa/base/sort.h"
+#include "tpa/import/file_kind.h"
 
 typedef struct {
     const tpa_edits *edits;
@@ -146,6 +147,12 @@ bool tpa_apply_edits(tpa_input input, const tpa_read_options *options, tpa_edits
         tpa_open_mark(&marks, TPA_AUGMENT_MARK);
         tpa_append_string(&marks, "}}");
     }
-    return tpa_copy_trace(input, options, &(tpa_editor){edits, edit_event, .closing = marks.data}, sink,
-                          error);
+    tpa_text origin = {.arena = edits->arena};
+    if (edits->copy_of) {
+        tpa_append_string(&origin, "\"" TPA_COPY_KEY "\": ");
+        tpa_append_json(&origin, edits->copy_of);
+        tpa_append_string(&origin, ",");
+    }
+    tpa_editor editor = {edits, edit_event, .first_member = origin.data, .closing = marks.data};
+    return tpa_copy_trace(input, options, &editor, sink, error);
 }

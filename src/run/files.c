@@ -2,6 +2,7 @@
 
 #include "tpa/base/sort.h"
 #include "tpa/base/text.h"
+#include "tpa/import/file_kind.h"
 #include "tpa/import/file_sets.h"
 
 #include <dirent.h>
@@ -72,19 +73,66 @@ static const char *subfolder_with_traces(tpa_arena *arena, tpa_strings entries)
     return NULL;
 }
 
+typedef struct {
+    const char *path;
+    tpa_file_facts facts;
+} candidate;
+
+typedef TPA_VEC(candidate) candidates;
+
+/* A merge or a slice is of whatever is nearer to the recording, and so is a converted trace. An augmented
+ * Chrome trace may well be the only file of its rank, so its own original must be there. */
+static bool has_original(const candidate *copy, candidates all)
+{
+    tpa_file_facts own = copy->facts;
+    if (own.kind <= TPA_FILE_RECORDING)
+        return false;
+    TPA_EACH (other, all) {
+        if (other == copy || other->facts.kind < TPA_FILE_RECORDING)
+            continue;
+        bool needs_name = own.kind == TPA_FILE_AUGMENTED && !own.is_converted;
+        if (other->facts.kind < own.kind && !needs_name)
+            return true;
+        if (!other->facts.copy_of && other->facts.kind <= own.kind &&
+            tpa_equal(own.copy_of, tpa_base_name(other->path)))
+            return true;
+    }
+    return false;
+}
+
+static void add_originals(tpa_arena *arena, candidates all, tpa_run_files *list)
+{
+    TPA_EACH (file, all)
+        if (all.count > 1)
+            file->facts = tpa_peek_at_file(arena, file->path);
+    enum { LONGEST_LIST = 400 }; /* bytes: some lines of a terminal */
+    tpa_text copies = {.arena = arena};
+    TPA_EACH (file, all) {
+        if (has_original(file, all))
+            tpa_append_item(&copies, ", ", tpa_base_name(file->path));
+        else
+            add_file(arena, list, file->path, true);
+    }
+    if (copies.length)
+        TPA_PUSH(arena, list->notes,
+                 tpa_format(arena, "Skipped, as tpa wrote them and the folder has their originals: %.*s%s.",
+                            LONGEST_LIST, copies.data, copies.length > LONGEST_LIST ? " ..." : ""));
+}
+
 static bool list_folder(tpa_arena *arena, const char *path, tpa_run_files *list, tpa_error *error)
 {
     tpa_strings entries = {0};
     if (!list_entries(arena, path, &entries, error))
         return false;
-    size_t before = list->files.count;
+    candidates found = {0};
     TPA_EACH (entry, entries) {
         if (is_worth_opening(*entry))
-            add_file(arena, list, *entry, true);
+            TPA_PUSH(arena, found, (candidate){*entry});
         else
             TPA_PUSH(arena, list->skipped, tpa_base_name(*entry));
     }
-    if (list->files.count > before)
+    add_originals(arena, found, list);
+    if (found.count)
         return true;
     const char *subfolder = subfolder_with_traces(arena, entries);
     if (subfolder)
@@ -113,6 +161,24 @@ static void drop_repeats(tpa_arena *arena, tpa_run_files *list)
     }
 }
 
+typedef struct {
+    int64_t distance; /* from what the profiler wrote */
+    tpa_run_file file;
+} ordered_file;
+
+/* Of two files that turn out to hold one rank, the later is left out. That must be the copy. */
+static void put_copies_last(tpa_arena *arena, tpa_run_files *list)
+{
+    TPA_VEC(ordered_file) ordered = {0};
+    TPA_EACH (file, list->files) {
+        tpa_file_kind kind = file->is_stream ? TPA_FILE_RECORDING : tpa_peek_at_file(arena, file->path).kind;
+        TPA_PUSH(arena, ordered, (ordered_file){tpa_max(kind, TPA_FILE_RECORDING), *file});
+    }
+    TPA_SORT(ordered, tpa_by_leading_integer, NULL);
+    for (size_t i = 0; i < ordered.count; i++)
+        list->files.items[i] = ordered.items[i].file;
+}
+
 bool tpa_list_files(tpa_arena *arena, const tpa_strings *paths, tpa_run_files *list, tpa_error *error)
 {
     TPA_EACH (path, *paths) {
@@ -122,5 +188,7 @@ bool tpa_list_files(tpa_arena *arena, const tpa_strings *paths, tpa_run_files *l
             return false;
     }
     drop_repeats(arena, list);
+    if (list->files.count > 1)
+        put_copies_last(arena, list);
     return true;
 }

@@ -246,6 +246,8 @@ static void note_skipped(const gathering *g, pass used, tpa_report *run)
     const tpa_run_files *list = g->request->files;
     tpa_text names = {.arena = run->arena};
     size_t count = 0;
+    TPA_EACH (note, list->notes)
+        TPA_NOTE(run, "%s", *note);
     for (size_t i = 0; i < list->files.count; i++)
         if (g->passes[i] > used && count++ < TPA_MOST_NAMED)
             tpa_append_item(&names, ", ", tpa_base_name(list->files.items[i].path));

@@ -19,6 +19,7 @@ typedef struct {
     bool is_trace, is_known;
     int64_t rank;
     uint32_t earlier; /* the rank's previous entry, from 1 */
+    bool is_slice;
 } entry;
 
 struct tpa_numbering {
@@ -166,6 +167,8 @@ static int64_t rank_of_process(const tpa_numbering *n, const entry *newcomer)
         if (known->identity.start == own->start && known->identity.end == own->end &&
             known->identity.gpu_time == own->gpu_time)
             return known->rank;
+        if (newcomer->is_slice && !known->is_slice && overlap(&known->identity, own))
+            return known->rank;
         if (later_of < 0 && relate_to_rank(n, newcomer, known->rank, &other) == SAME_WORKER_LATER)
             later_of = known->rank;
     }
@@ -222,7 +225,8 @@ tpa_rank_number tpa_number_trace(tpa_numbering *numbering, size_t file, const tp
 {
     const char *path = numbering->files->files.items[file].path;
     entry own = {path, tpa_parse_worker_name(trace->recording->traces.count == 1 ? path : ""),
-                 tpa_identify_trace(numbering->arena, trace), true};
+                 tpa_identify_trace(numbering->arena, trace), true,
+                 .is_slice = trace->recording->slice != NULL};
     /* With a file per node, each file counts its processes from 0. */
     bool is_position = trace->recording->ranks_are_positions && numbering->files->files.count > 1;
     return number_entry(numbering, own, is_position ? -1 : trace->rank, trace->recording->world_size);

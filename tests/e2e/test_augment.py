@@ -80,10 +80,11 @@ class Estimates(AugmentCase):
             self.assertCells(args, kernel_flop=3e9, kernel_num_gb=0.25, tpa_source="inductor")
 
     def test_its_own_estimates_are_worked_out_afresh(self):
-        once = self.augment(product(), name="once.json")
+        trace = self.write("trace.json", product())
+        once = self.augment(trace, name="once.json")
         self.assertEqual(self.analyze(once).row("op_shapes")["basis"], "estimate")
         self.assertEqual(self.augment(once, "--gpu-model", "mi300x", name="twice.json").read_bytes(),
-                         self.augment(product(), "--gpu-model", "mi300x").read_bytes())
+                         self.augment(trace, "--gpu-model", "mi300x").read_bytes())
 
 
 class Fidelity(AugmentCase):
@@ -91,7 +92,7 @@ class Fidelity(AugmentCase):
         before = read_json(EXAMPLE, parse_float=Decimal)
         after = read_json(self.augment(EXAMPLE), parse_float=Decimal)
         old, new = before.pop("traceEvents"), after.pop("traceEvents")
-        self.assertEqual((after, len(new)), (before, len(old)))
+        self.assertEqual((after, len(new)), (before | {"tpa_copy_of": EXAMPLE.name}, len(old)))
         for original, event in zip(old, new):
             kept = list(original.pop("args", {}).items())
             self.assertEqual(list(event.pop("args", {}).items())[:len(kept)], kept)
@@ -136,7 +137,8 @@ class Files(AugmentCase):
                          self.augment(EXAMPLE).read_bytes())
 
     def test_from_a_pipe(self):
-        want, data = self.augment(product(), name="want.json").read_bytes(), product().encode()
+        data = product().encode()
+        want = self.augment(self.write("stdin", data), name="want.json").read_bytes()
         for piped in data, gzip.compress(data):
             self.assertEqual(self.augment("-", stdin=piped).read_bytes(), want)
 
@@ -144,7 +146,9 @@ class Files(AugmentCase):
         path = self.write("own/trace.json.gz", product())
         path.chmod(0o640)
         self.tpa("augment", path, "--in-place")
-        self.assertEqual(gzip.decompress(path.read_bytes()), self.augment(product()).read_bytes())
+        copy = self.augment(self.write("a.json", product())).read_bytes()
+        self.assertEqual(gzip.decompress(path.read_bytes()),
+                         copy.replace(b'\n  "tpa_copy_of": "a.json",', b""))
         self.assertEqual((list(path.parent.iterdir()), path.stat().st_mode & 0o777), ([path], 0o640))
 
     def test_in_place_does_not_discard_what_it_could_not_read(self):

@@ -2,8 +2,10 @@
 import gzip
 import json
 import os
+import sqlite3
 import sys
 import unittest
+from contextlib import closing
 from pathlib import Path
 
 import other_profilers as other
@@ -113,6 +115,27 @@ class Rocprof(ProfilerCase):
             doc = self.analyze(self.csv_set(kernel_trace=damaged))
             self.assertEqual((doc.warning_codes, doc.summary["gpu_time_us"]), ([code], 110.006))
 
+    def test_a_cut_inside_the_last_field(self) -> None:
+        for name, text in other.rocprof_csv().items():
+            member = name.removesuffix(".csv")
+            with self.subTest(member):
+                self.assertIn("truncated", self.analyze(self.csv_set(**{member: text[:-2]})).warning_codes)
+                if member != "agent_info":
+                    self.assertIsTheRun(self.analyze(self.csv_set(**{member: text[:-1]})))
+
+    def test_a_renamed_file_is_not_read_without_the_rest(self) -> None:
+        for number, (member, name) in enumerate([("kernel_trace", "kernels.csv"), ("hip_api_trace", "a.csv"),
+                                                 ("kernel_trace", "before_kernel_trace.csv"),
+                                                 ("memory_copy_trace", "41_memory_copy_trace (1).csv")]):
+            with self.subTest(name):
+                folder = self.csv_set(f"{number}/41_").parent
+                renamed = (folder / f"41_{member}.csv").rename(folder / name)
+                for given in renamed, folder / "41_agent_info.csv":
+                    self.assertRefused(["analyze", given], "same recording", "PREFIX_kernel_trace.csv")
+        kernels = self.csv_set()
+        self.assertRefused(["analyze", self.write("set/copy.csv", kernels.read_text())], "same recording")
+        self.assertIsTheRun(self.analyze(kernels))
+
     def test_a_row_of_totals_is_no_kernel(self) -> None:
         text = other.rocprof_csv()["kernel_trace.csv"].replace("1107000", "1107000.0")
         doc = self.analyze(self.csv_set(kernel_trace=text + "Total,,,,9,9,3621000,3725009,,,,,,\n"))
@@ -168,6 +191,24 @@ class Refusals(ProfilerCase):
         self.write("whole.sqlite-wal", "rows that are not in the file yet")
         self.assertRefused(["analyze", self.folder / "whole.sqlite"], "whole.sqlite-wal", "checkpoint")
 
+    def test_a_database_that_is_being_written(self) -> None:
+        for mode, words in ("delete", "writing"), ("off", "writing"), ("wal", "-wal"):
+            path, link = self.write(f"{mode}.sqlite", other.nsys()), self.folder / f"link-{mode}.sqlite"
+            link.symlink_to(path)
+            with self.subTest(mode), closing(sqlite3.connect(path, isolation_level=None)) as writer:
+                writer.executescript(f"pragma journal_mode = {mode}; begin; create table t (x);"
+                                     + "commit" * (mode == "wal"))
+                for given in path, link:
+                    self.assertRefused(["analyze", given], given.name, words)
+            self.assertIsTheRun(self.analyze(link))
+
+    def test_a_transaction_that_its_writer_left_unfinished(self) -> None:
+        path = self.write("a.sqlite", other.nsys())
+        self.write("a.sqlite-journal", bytes(512))
+        self.assertIsTheRun(self.analyze(path))
+        self.write("a.sqlite-journal", bytes.fromhex("d9d505f920a163d7") + bytes(504))
+        self.assertRefused(["analyze", path], "a.sqlite-journal")
+
     def test_a_missing_column_is_named(self) -> None:
         export = other.nsys()
         for row in export.tables["CUPTI_ACTIVITY_KIND_KERNEL"]:
@@ -204,6 +245,15 @@ class NsysReports(ProfilerCase):
     def test_a_report_beside_its_export_is_not_read_again(self) -> None:
         self.write("my run; $(x).sqlite", other.nsys())
         self.assertIsTheRun(self.analyze(self.folder, env=self.env))
+
+    def test_an_export_older_than_its_report_is_not_read(self) -> None:
+        stale = self.write("my run; $(x).sqlite", other.rpd())
+        os.utime(stale, (0, 0))
+        self.assertRefused(["analyze", self.folder], stale.name, "older", env=self.env)
+        export = self.write("new/export.sqlite", other.nsys())
+        self.install_nsys(f"shutil.copy({str(export)!r}, sys.argv[sys.argv.index('--output') + 1])")
+        for inputs in [self.folder], [stale, self.path], [self.path, stale]:
+            self.assertCells(self.analyze(*inputs, env=self.env).summary, profiler="nsys", rank_count=1)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@
 #define TPA_SLICE_MARK "tpa_slice"
 #define TPA_AUGMENT_MARK "tpa_augment" /* only where no arg shows that tpa wrote the trace */
 #define TPA_DAMAGE_MARK "tpa_damage"   /* what the input had lost, which a valid copy would hide */
+#define TPA_COPY_MARK "tpa_copy"
 #define TPA_PROCESS_MARK "tpa_process"
 
 /* Where the text goes. With `gzip`, threads compress stretches side by side into one gzip member. */
@@ -45,6 +46,7 @@ typedef struct {
     TPA_VEC(tpa_edit) list;
     uint64_t arrow_count;
     tpa_damage damage;                 /* of the input, that the copy must record */
+    const char *copy_of;               /* for TPA_COPY_KEY; NULL adds none */
     bool renews_path, renews_counters; /* drop what an earlier run added for these */
 } tpa_edits;
 

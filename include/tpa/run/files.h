@@ -15,11 +15,13 @@ typedef struct {
 typedef struct {
     TPA_VEC(tpa_run_file) files;
     tpa_strings skipped; /* names in the folders that are not worth opening */
+    tpa_strings notes;   /* sentences on what else was passed over */
     uint64_t bytes;
 } tpa_run_files;
 
 /* Appends each path, or for a folder its traces and reports in natural order; of the files that hold one
- * recording, only one. Fails on a folder that has none. A missing file fails later, when it is read. */
+ * recording, only one. The copies that tpa wrote come last, and a folder's are left out where it has their
+ * originals. Fails on a folder that has nothing to open. A missing file fails later, when it is read. */
 bool tpa_list_files(tpa_arena *arena, const tpa_strings *paths, tpa_run_files *list, tpa_error *error);
 
 const char *tpa_base_name(const char *path);

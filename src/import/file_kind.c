@@ -1,0 +1,145 @@
+#include "tpa/import/file_kind.h"
+
+#include "descriptor_vfs.h"
+#include "tpa/read/importer.h"
+#include "tpa/read/json.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum {
+    STEP_BYTES = 1 << 14,
+    /* The devices of 1000 merged ranks take 1.2 MB before the first event. */
+    MOST_HEAD_BYTES = 1 << 23,
+    /* From "traceEvents" to the end of the first event's name, and from the start to the first key's end. */
+    MARK_BYTES = 128,
+    FIRST_KEY_BYTES = 64,
+    CHANGE_COUNTER_AT = 24,
+};
+
+static const char events_key[] = "\"traceEvents\"";
+
+static bool has_importer(const tpa_text *head)
+{
+    for (const tpa_importer *const *importer = tpa_importer_registry; *importer; importer++)
+        if ((*importer)->sniff((tpa_slice){head->data, head->length}))
+            return true;
+    return false;
+}
+
+static const char *first_word(const tpa_text *head)
+{
+    return tpa_skip_blanks(tpa_skip_byte_order_mark(head->data));
+}
+
+static bool lacks_first_event(const tpa_text *head)
+{
+    const char *text = first_word(head), *events = strstr(text, events_key);
+    if (events)
+        return strlen(events) < MARK_BYTES;
+    return *text == '{' && !tpa_starts_like_report(text) && !has_importer(head);
+}
+
+/* The start of the file's text, gzipped or not: of a Chrome trace, up to its first event. */
+static tpa_text read_head(tpa_arena *scratch, const char *path)
+{
+    tpa_text head = {.arena = scratch};
+    char step[STEP_BYTES];
+    gzFile file = gzopen(path, "rbe");
+    size_t wanted = STEP_BYTES;
+    for (int got; file && (got = gzread(file, step, sizeof step)) > 0;) {
+        tpa_append(&head, step, (size_t)got);
+        if (head.length < wanted)
+            continue;
+        if (wanted >= MOST_HEAD_BYTES || !lacks_first_event(&head))
+            break;
+        wanted *= 2;
+    }
+    if (file)
+        gzclose(file);
+    return head;
+}
+
+static bool holds_within(const char *text, size_t length, const char *wanted)
+{
+    return memmem(text, strnlen(text, length), wanted, strlen(wanted)) != NULL;
+}
+
+bool tpa_starts_like_report(const char *head)
+{
+    return tpa_starts_with(head, "PK\3\4") || holds_within(head, FIRST_KEY_BYTES, "\"tpa_report\"");
+}
+
+static bool is_own_database(const char *path)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    sqlite3 *connection = NULL;
+    bool is_own =
+        descriptor >= 0 && tpa_open_descriptor(descriptor, &connection) == SQLITE_OK &&
+        sqlite3_exec(connection, "SELECT launch_id FROM gpu_events LIMIT 0", NULL, NULL, NULL) == SQLITE_OK;
+    sqlite3_close(connection);
+    if (descriptor >= 0)
+        close(descriptor);
+    return is_own;
+}
+
+/* SQLite counts the transactions that changed a file, and tpa writes its own in one. */
+static bool has_later_transactions(const tpa_text *head)
+{
+    static const char one[] = {0, 0, 0, 1};
+    return head->length < CHANGE_COUNTER_AT + sizeof one ||
+           memcmp(head->data + CHANGE_COUNTER_AT, one, sizeof one) != 0;
+}
+
+static tpa_file_facts facts_of_trace(tpa_arena *arena, const char *json, const char *events)
+{
+    tpa_file_facts facts = {TPA_FILE_RECORDING,
+                            .is_converted = holds_within(events, MARK_BYTES, "\"tpa_profiler\"")};
+    static const char key[] = "\"" TPA_COPY_KEY "\":";
+    const char *name =
+        holds_within(json, FIRST_KEY_BYTES, key) ? tpa_skip_blanks(strstr(json, key) + strlen(key)) : "";
+    const char *end = *name == '"' ? tpa_json_skip(name, 0) : NULL;
+    if (end)
+        facts.copy_of = tpa_json_string(arena, tpa_slice_between(name, end));
+    /* Merging and slicing each put their mark before all events, so the first is of what was done last. */
+    const char *slice = strstr(events, "\"tpa_slice\""), *merge = strstr(events, "\"tpa_merge\"");
+    if (slice || merge)
+        facts.kind = merge && (!slice || merge < slice) ? TPA_FILE_MERGED : TPA_FILE_SLICE;
+    else if (facts.copy_of || facts.is_converted)
+        facts.kind = TPA_FILE_AUGMENTED;
+    return facts;
+}
+
+static tpa_file_facts facts_of(tpa_arena *arena, const char *path, const tpa_text *head)
+{
+    if (!head->length)
+        return (tpa_file_facts){TPA_FILE_OPAQUE};
+    const char *text = first_word(head);
+    if (tpa_ends_with(path, ".xlsx") || (*text == '{' && tpa_starts_like_report(text)))
+        return (tpa_file_facts){TPA_FILE_REPORT};
+    if (tpa_starts_with(text, "SQLite format") && is_own_database(path))
+        return (tpa_file_facts){TPA_FILE_DATABASE, .is_edited = has_later_transactions(head)};
+    if (*text == '{' && strstr(text, events_key))
+        return facts_of_trace(arena, text, strstr(text, events_key));
+    if (*text == '[' && strstr(text, "\"ph\""))
+        return facts_of_trace(arena, text, text);
+    if (has_importer(head))
+        return (tpa_file_facts){TPA_FILE_RECORDING};
+    bool holds_json = (*text == '{' || *text == '[') && strpbrk(text, "\"0123456789");
+    return (tpa_file_facts){holds_json || strlen(head->data) < head->length ? TPA_FILE_OPAQUE
+                                                                            : TPA_FILE_TEXT};
+}
+
+tpa_file_facts tpa_peek_at_file(tpa_arena *arena, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size)
+        return (tpa_file_facts){TPA_FILE_TEXT};
+    tpa_arena *scratch = tpa_arena_new();
+    tpa_text head = read_head(scratch, path);
+    tpa_file_facts facts = facts_of(arena, path, &head);
+    tpa_arena_free(scratch);
+    return facts;
+}
