@@ -9,7 +9,8 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = "base table report trace read import model link schedule analysis run diff rewrite query cli".split()
+LAYERS = ("base table report trace read import rules cost link graphs structure schedule simulate analysis drawing "
+          "ranks advice gather project diff rewrite query cli").split()
 
 
 def upward_includes():

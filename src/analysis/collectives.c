@@ -1,6 +1,6 @@
 /* Saving one rank's collectives, with its graph contracted to them and to the ends of its steps. */
-#include "collective_list.h"
-#include "contraction.h"
+#include "tpa/schedule/collective_list.h"
+#include "tpa/schedule/contraction.h"
 
 #include "tpa/base/sort.h"
 

@@ -1,5 +1,5 @@
 /* Whose communication is exposed. */
-#include "collective_list.h"
+#include "tpa/schedule/collective_list.h"
 
 #include "tpa/analysis/collectives.h"
 #include "tpa/analysis/columns.h"

@@ -1,5 +1,5 @@
 /* Peak memory and what held it. */
-#include "memory_history.h"
+#include "tpa/analysis/memory_history.h"
 
 #include "tpa/analysis/columns.h"
 #include "tpa/base/sort.h"

@@ -1,4 +1,4 @@
-#include "memory_history.h"
+#include "tpa/analysis/memory_history.h"
 
 #include "tpa/base/sort.h"
 

@@ -1,6 +1,6 @@
 /* What the memory at the peak of a training run is for. A block's role follows from the phase in which it was
  * allocated and from how long it lived. */
-#include "memory_history.h"
+#include "tpa/analysis/memory_history.h"
 
 #include "tpa/analysis/columns.h"
 #include "tpa/base/sort.h"

@@ -1,5 +1,5 @@
 /* GPU use and memory over time. Each rank bins its own window; a run's ranks then move to one axis. */
-#include "memory_history.h"
+#include "tpa/analysis/memory_history.h"
 
 #include "tpa/analysis/columns.h"
 #include "tpa/base/sort.h"

@@ -3,8 +3,8 @@
 #include "emit.h"
 #include "run.h"
 
+#include "tpa/gather/run.h"
 #include "tpa/query/query.h"
-#include "tpa/run/run.h"
 
 typedef struct {
     const char *path;

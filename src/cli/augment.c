@@ -7,9 +7,9 @@
 
 #include "tpa/analysis/recording.h"
 #include "tpa/analysis/trace_warnings.h"
+#include "tpa/gather/run.h"
 #include "tpa/import/file_kind.h"
 #include "tpa/rewrite/annotate.h"
-#include "tpa/run/run.h"
 
 /* The rewritten file would replace the only copy of what tpa could not read, or of what is still to come. */
 static bool check_in_place(const tpa_recording *recording, const char *path, tpa_error *error)

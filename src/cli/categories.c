@@ -1,7 +1,7 @@
 /* tpa categories */
 #include "listing.h"
 
-#include "tpa/model/categories.h"
+#include "tpa/rules/categories.h"
 
 static const tpa_column rule_columns[] = {
     {"category", TPA_TEXT, TPA_KEY, TPA_BRIEF, "The category"},

@@ -2,7 +2,7 @@
 #include "emit.h"
 #include "run.h"
 
-#include "tpa/run/check.h"
+#include "tpa/advice/check.h"
 
 static int apply_threshold(const arguments *args, const tpa_report *report, tpa_error *error)
 {

@@ -6,8 +6,11 @@
 #include "files.h"
 #include "ledger.h"
 
+#include "tpa/advice/check.h"
+#include "tpa/diff/diff.h"
+#include "tpa/gather/run.h"
+#include "tpa/project/project.h"
 #include "tpa/report/writers.h"
-#include "tpa/run/run.h"
 #include "tpa/table/caveats.h"
 
 #include <errno.h>

@@ -4,7 +4,7 @@
 
 #include "command.h"
 
-#include "tpa/run/files.h"
+#include "tpa/gather/files.h"
 
 #include <signal.h>
 #include <stdio.h>

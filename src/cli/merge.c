@@ -5,8 +5,8 @@
 #include "tpa/analysis/recording.h"
 #include "tpa/analysis/trace_warnings.h"
 #include "tpa/base/sort.h"
-#include "tpa/run/numbering.h"
-#include "tpa/run/run.h"
+#include "tpa/gather/numbering.h"
+#include "tpa/gather/run.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #ifndef TPA_CLI_OPTIONS_H
 #define TPA_CLI_OPTIONS_H
 
-#include "tpa/run/gather.h"
+#include "tpa/gather/gather.h"
 
 typedef enum {
     FOR_ANALYZE = 1 << 0,

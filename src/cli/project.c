@@ -2,7 +2,7 @@
 #include "emit.h"
 #include "run.h"
 
-#include "tpa/run/project_run.h"
+#include "tpa/project/project_run.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #include "emit.h"
 #include "run.h"
 
+#include "tpa/gather/run.h"
 #include "tpa/query/query.h"
-#include "tpa/run/run.h"
 
 /* Notes whether any input had events, as a saved report has none. */
 typedef struct {

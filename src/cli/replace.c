@@ -3,10 +3,10 @@
 #include "files.h"
 
 #include "tpa/base/text.h"
+#include "tpa/gather/run.h"
 #include "tpa/import/file_kind.h"
 #include "tpa/import/file_sets.h"
 #include "tpa/report/writers.h"
-#include "tpa/run/run.h"
 
 #include <errno.h>
 #include <libgen.h>

@@ -1,7 +1,7 @@
 #include "request.h"
 
-#include "tpa/model/parts.h"
-#include "tpa/run/run.h"
+#include "tpa/cost/parts.h"
+#include "tpa/gather/run.h"
 
 #include <inttypes.h>
 #include <zlib.h>

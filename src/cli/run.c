@@ -5,9 +5,9 @@
 #include "option_use.h"
 #include "unused_rows.h"
 
+#include "tpa/gather/numbering.h"
+#include "tpa/gather/run.h"
 #include "tpa/report/writers.h"
-#include "tpa/run/numbering.h"
-#include "tpa/run/run.h"
 
 #include <unistd.h>
 

@@ -4,7 +4,7 @@
 
 #include "request.h"
 
-#include "tpa/run/gather.h"
+#include "tpa/gather/gather.h"
 
 /* The report of one run, whose files it may reorder. `visitor` may be NULL. Uses no arena of the arguments,
  * so two runs may be read at once. NULL on failure. */

@@ -6,7 +6,7 @@
 #include "streams.h"
 
 #include "tpa/analysis/analysis.h"
-#include "tpa/model/user_formulas.h"
+#include "tpa/cost/user_formulas.h"
 #include "tpa/read/scan.h"
 
 typedef struct {

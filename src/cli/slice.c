@@ -8,9 +8,9 @@
 #include "tpa/analysis/recording.h"
 #include "tpa/analysis/trace_warnings.h"
 #include "tpa/base/sort.h"
+#include "tpa/gather/run.h"
+#include "tpa/gather/slice_filters.h"
 #include "tpa/rewrite/slice.h"
-#include "tpa/run/run.h"
-#include "tpa/run/slice_filters.h"
 
 #include <ctype.h>
 #include <math.h>

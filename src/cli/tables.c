@@ -1,12 +1,12 @@
 /* tpa tables */
 #include "listing.h"
 
+#include "tpa/advice/check.h"
 #include "tpa/diff/diff.h"
+#include "tpa/gather/run.h"
+#include "tpa/project/project.h"
 #include "tpa/query/inspect.h"
 #include "tpa/query/query.h"
-#include "tpa/run/check.h"
-#include "tpa/run/project.h"
-#include "tpa/run/run.h"
 
 static const tpa_column column_columns[] = {
     {"command", TPA_TEXT, TPA_KEY, 0, "The command"},

@@ -1,7 +1,7 @@
 /* tpa traits */
 #include "listing.h"
 
-#include "tpa/model/traits.h"
+#include "tpa/rules/traits.h"
 
 static const tpa_column trait_columns[] = {
     {"subject", TPA_TEXT, TPA_KEY, TPA_BRIEF, "What bears the name"},

@@ -3,7 +3,7 @@
 
 #include "tpa/base/sort.h"
 #include "tpa/diff/diff.h"
-#include "tpa/run/run.h"
+#include "tpa/gather/run.h"
 
 #include <inttypes.h>
 #include <math.h>

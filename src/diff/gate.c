@@ -1,6 +1,6 @@
 #include "gate.h"
 
-#include "tpa/run/step_phrases.h"
+#include "tpa/advice/step_phrases.h"
 #include "tpa/table/warnings.h"
 
 /* B may hold this much less work than A, as the ends of two windows never cut the same kernels. */

@@ -2,9 +2,9 @@
  * a server's one prefill is often its first step. */
 #include "gate.h"
 
+#include "tpa/advice/step_phrases.h"
 #include "tpa/base/map.h"
 #include "tpa/link/steps.h"
-#include "tpa/run/step_phrases.h"
 
 #include <math.h>
 

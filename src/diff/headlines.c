@@ -1,9 +1,9 @@
 /* The first sentences of a diff: what changed, by how much, and what makes the comparison unfair. */
 #include "differ.h"
 
+#include "tpa/advice/headlines.h"
+#include "tpa/advice/step_phrases.h"
 #include "tpa/analysis/budget.h"
-#include "tpa/run/headlines.h"
-#include "tpa/run/step_phrases.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,8 +2,8 @@
  */
 #include "differ.h"
 
-#include "tpa/model/categories.h"
-#include "tpa/model/traits.h"
+#include "tpa/rules/categories.h"
+#include "tpa/rules/traits.h"
 
 #include <ctype.h>
 

@@ -1,5 +1,5 @@
 /* Finding the backward pass, the threads that do nothing else, and the optimizer. */
-#include "step_stages.h"
+#include "tpa/link/stages.h"
 
 /* Hooks and callbacks run some of an autograd thread's ops outside any root, but no more than this share. */
 static const double most_outside_roots = 1.0 / 3;

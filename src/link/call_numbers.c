@@ -1,4 +1,4 @@
-#include "call_numbers.h"
+#include "tpa/link/call_numbers.h"
 
 typedef struct {
     const tpa_trace *trace;

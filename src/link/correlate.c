@@ -1,5 +1,5 @@
 /* A launch is whatever shares a correlation with GPU work; names only tell what kind of call it is. */
-#include "correlate.h"
+#include "tpa/link/correlate.h"
 
 #include "tpa/base/search.h"
 

@@ -1,8 +1,7 @@
 /* Gathering what a formula needs from the trace: an op's arguments, the tensors made in it, its forward op.
  */
 #include "costs_lookup.h"
-
-#include "capture.h"
+#include "tpa/link/stages.h"
 
 typedef struct {
     int64_t sequence, start;

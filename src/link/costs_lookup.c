@@ -1,7 +1,7 @@
 #include "costs_lookup.h"
 
+#include "tpa/cost/user_formulas.h"
 #include "tpa/link/option_use.h"
-#include "tpa/model/user_formulas.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #ifndef TPA_LINK_COSTS_LOOKUP_H
 #define TPA_LINK_COSTS_LOOKUP_H
 
-#include "stages.h"
+#include "tpa/link/stages.h"
 
 typedef struct tpa_cost_lookup tpa_cost_lookup;
 

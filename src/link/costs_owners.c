@@ -2,7 +2,7 @@
 
 #include "costs_lookup.h"
 
-#include "tpa/model/user_formulas.h"
+#include "tpa/cost/user_formulas.h"
 
 /* Levels above a launch at which a formula is sought. aten::linear is two above its kernel's op. */
 enum { FURTHEST_OWNER = 8 };

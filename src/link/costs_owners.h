@@ -2,7 +2,7 @@
 #ifndef TPA_LINK_COSTS_OWNERS_H
 #define TPA_LINK_COSTS_OWNERS_H
 
-#include "stages.h"
+#include "tpa/link/stages.h"
 
 /* An op's work goes to its events of the highest grade. */
 typedef enum { TPA_NO_EVENT, TPA_TRANSFER, TPA_HELPER_KERNEL, TPA_WORKING_KERNEL } tpa_grade;

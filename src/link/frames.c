@@ -1,5 +1,5 @@
 /* A host thread's stacks, and the source line that an event stands in. */
-#include "stages.h"
+#include "tpa/link/stages.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "id_index.h"
+#include "tpa/link/id_index.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Giving each distinct GPU event name its category and a readable name. */
-#include "stages.h"
+#include "tpa/link/stages.h"
 
 /* A name takes tens of microseconds to match against every rule, so this many are worth a task. */
 enum { KERNELS_PER_TASK = 64 };

@@ -1,62 +1,11 @@
-/* The second half of linking, and views of the result. */
-#include "parts.h"
+#include "tpa/link/stages.h"
 
-#include "tpa/link/option_use.h"
-#include "tpa/link/timing.h"
-
-/* Stages that need nothing of each other. Of the work, parts write `part` and `place.module`; costs write
- * `owner` and `share`, the ops' `cost`, and the fields that run_last_stages copies back. */
-typedef struct {
-    tpa_linked *linked;
-    tpa_linked costing; /* a copy with another arena, and a pool that gains no strings meanwhile */
-    tpa_arena *timing_arena;
-    tpa_model_run *model;
-} last_stages;
-
-static void link_parts(void *context)
+const tpa_trace *tpa_extend_trace(tpa_arena *arena, const tpa_trace *trace)
 {
-    last_stages *stages = context;
-    stages->model = tpa_find_parts(stages->linked);
-    tpa_add_graph_modules(stages->linked);
-    tpa_group_modules(stages->linked);
-}
-
-static void link_costs(void *stages)
-{
-    tpa_share_costs(&((last_stages *)stages)->costing);
-}
-
-static void link_timing(void *context)
-{
-    const last_stages *stages = context;
-    tpa_check_timing(stages->timing_arena, stages->linked);
-}
-
-static void run_last_stages(tpa_linked *linked)
-{
-    last_stages stages = {linked, *linked, tpa_arena_branch(linked->arena)};
-    stages.costing.arena = tpa_arena_branch(linked->arena);
-    linked->trace = tpa_extend_trace(linked->arena, linked->trace);
-    TPA_SIDE_BY_SIDE(linked->options->threads, &stages, link_parts, link_costs, link_timing);
-    linked->costs = stages.costing.costs;
-    linked->cost_notes = stages.costing.cost_notes;
-    linked->shares = stages.costing.shares;
-    linked->share_numbers = stages.costing.share_numbers;
-    tpa_cost_parts(stages.model);
-}
-
-tpa_linked *tpa_link_whole(const tpa_trace *trace, const tpa_link_options *options, tpa_error *error)
-{
-    tpa_linked *linked = tpa_link_host(trace, options, error);
-    if (!linked)
-        return NULL;
-    tpa_find_graphs(linked);
-    if (linked->replayed.count)
-        linked->positions = TPA_NEW(linked->arena, uint32_t, linked->work.count);
-    run_last_stages(linked);
-    tpa_record_use(linked, TPA_OPTION_CAPTURE, linked->replayed.count ? TPA_APPLIED : TPA_UNNEEDED);
-    tpa_record_use(linked, TPA_OPTION_DTYPE, TPA_UNNEEDED); /* unless an op says more */
-    return linked;
+    tpa_trace *copy = TPA_NEW(arena, tpa_trace, 1);
+    *copy = *trace;
+    copy->strings = tpa_pool_extend(arena, trace->strings);
+    return copy;
 }
 
 tpa_linked *tpa_select(const tpa_linked *whole, const tpa_selection *selection, tpa_error *error)
@@ -77,13 +26,10 @@ tpa_linked *tpa_select(const tpa_linked *whole, const tpa_selection *selection, 
     return view;
 }
 
-tpa_linked *tpa_link(const tpa_trace *trace, const tpa_link_options *options, tpa_error *error)
+void tpa_linked_free(tpa_linked *linked)
 {
-    tpa_linked *whole = tpa_link_whole(trace, options, error);
-    tpa_linked *view = whole ? tpa_select(whole, &options->selection, error) : NULL;
-    if (view)
-        view->whole = whole;
-    else
-        tpa_linked_free(whole);
-    return view;
+    if (!linked)
+        return;
+    tpa_linked_free(linked->whole);
+    tpa_arena_free(linked->arena);
 }

@@ -1,5 +1,5 @@
 /* Module calls, and their grouping into two trees: by name and by type. */
-#include "stages.h"
+#include "tpa/link/stages.h"
 
 #include <ctype.h>
 #include <inttypes.h>

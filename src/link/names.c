@@ -1,5 +1,5 @@
 /* The first pass over a lane: it gives each distinct name its traits, and notes where blocks end. */
-#include "stages.h"
+#include "tpa/link/stages.h"
 
 #include "tpa/link/lanes.h"
 

@@ -2,7 +2,7 @@
 #ifndef TPA_LINK_OP_LISTS_H
 #define TPA_LINK_OP_LISTS_H
 
-#include "stages.h"
+#include "tpa/link/stages.h"
 
 /* In the order of their tracks and their starts, and numbered from 1 until they join. */
 typedef struct {

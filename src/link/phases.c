@@ -1,5 +1,5 @@
 /* The phase and the serving step that a moment on the host belongs to. */
-#include "stages.h"
+#include "tpa/link/stages.h"
 
 const char *tpa_phase_name(tpa_phase phase)
 {
@@ -26,4 +26,12 @@ tpa_phase tpa_phase_at(const tpa_linked *linked, uint32_t track, int64_t time)
     if (thread->is_autograd || tpa_window_at(&linked->backward_windows, track, time))
         return TPA_BACKWARD;
     return tpa_window_at(&linked->optimizer_windows, thread->process, time) ? TPA_OPTIMIZER : TPA_FORWARD;
+}
+
+uint32_t tpa_step_of_work(const tpa_linked *linked, const tpa_span *event, const tpa_linked_call *launch)
+{
+    if (linked->steps.count < 2 || linked->steps.items[1].source != TPA_BY_KERNELS)
+        return launch ? launch->step : 0;
+    uint32_t index = (uint32_t)TPA_FIRST_ABOVE(linked->steps, event->start) - 1;
+    return event->start < linked->steps.items[index].span.end ? index : 0;
 }

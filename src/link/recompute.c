@@ -1,8 +1,8 @@
 /* Two signs show recomputation: a module is called inside the backward pass, or ops there record new nodes
  * for autograd, which a node's own ops never do. */
-#include "recompute.h"
+#include "tpa/link/recompute.h"
 
-#include "stages.h"
+#include "tpa/link/stages.h"
 
 typedef struct {
     tpa_linked *linked;

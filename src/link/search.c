@@ -1,6 +1,6 @@
 #include "tpa/link/search.h"
 
-#include "tpa/model/parts.h"
+#include "tpa/cost/parts.h"
 
 enum { UNTRIED, DIFFERS, MATCHES };
 

@@ -1,5 +1,5 @@
 /* Applying --step, --annotation and the other filters. */
-#include "stages.h"
+#include "tpa/link/stages.h"
 
 #include "tpa/link/search.h"
 

@@ -1,5 +1,5 @@
 /* Summing the selected GPU events that have the same owners. */
-#include "stages.h"
+#include "tpa/link/stages.h"
 
 #include <assert.h>
 #include <math.h>

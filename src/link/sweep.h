@@ -2,7 +2,7 @@
 #ifndef TPA_LINK_SWEEP_H
 #define TPA_LINK_SWEEP_H
 
-#include "stages.h"
+#include "tpa/link/stages.h"
 
 /* Where each forward op stood, by what its backward node knows of it. */
 typedef struct {

@@ -1,5 +1,5 @@
 /* Listing the GPU events with their kernels and devices. */
-#include "stages.h"
+#include "tpa/link/stages.h"
 
 #include "tpa/base/parallel_sort.h"
 #include "tpa/link/lanes.h"

@@ -1,7 +1,7 @@
 #include "catalogue.h"
 
+#include "tpa/gather/run.h"
 #include "tpa/query/query.h"
-#include "tpa/run/run.h"
 #include "tpa/table/caveats.h"
 
 const tpa_schema *const tpa_query_schemas[] = {[TPA_SQL_GPU_EVENTS] = &tpa_gpu_events_schema,

@@ -5,7 +5,7 @@
 #include "tpa/analysis/rates.h"
 #include "tpa/base/json_tree.h"
 #include "tpa/base/sort.h"
-#include "tpa/model/parts.h"
+#include "tpa/cost/parts.h"
 #include "tpa/query/inspect.h"
 
 /* Ways to read the pattern, best first. An inspection holds the best that any rank allows. */

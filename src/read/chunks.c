@@ -69,7 +69,7 @@ static bool next_of_stream(tpa_chunker *chunker, tpa_chunk *chunk, tpa_unsummed 
         tpa_append(&chunker->tail, buffer->data + cut, buffer->length - cut);
         buffer->length = cut;
     }
-    chunk->stretch = (tpa_stretch){buffer->data, buffer->length, chunker->bytes_read, chunker->exhausted};
+    chunk->stretch = (tpa_text_range){buffer->data, buffer->length, chunker->bytes_read, chunker->exhausted};
     chunk->starts_at_event = chunker->cut_at_event;
     chunker->cut_at_event = cut != 0;
     chunker->bytes_read += buffer->length;
@@ -98,7 +98,7 @@ static bool next_of_plain_file(tpa_chunker *chunker, tpa_chunk *chunk, uint64_t 
         buffer->length -= window - last_cut;
     tpa_pad(buffer);
     chunk->stretch =
-        (tpa_stretch){buffer->data + start, buffer->length - start, nominal_start - lead + start, is_last};
+        (tpa_text_range){buffer->data + start, buffer->length - start, nominal_start - lead + start, is_last};
     chunk->starts_at_event = first_cut != 0;
     return true;
 }

@@ -21,7 +21,7 @@ typedef struct {
 /* Start with {.buffer.arena = ...}, and reuse it. */
 typedef struct {
     tpa_text buffer;
-    tpa_stretch stretch;
+    tpa_text_range stretch;
     uint64_t number;
     bool starts_at_event; /* seemingly */
 } tpa_chunk;

@@ -14,7 +14,7 @@ _Static_assert(TPA_DEEPEST_NESTING == 256, "the message gives the limit");
 typedef struct {
     tpa_document *document;
     tpa_walker *walker;
-    tpa_stretch stretch;
+    tpa_text_range stretch;
     const char *at, *end; /* `at` only ever moves past whole pieces */
     size_t lead_length;
     uint64_t lead_and_brace; /* the usual bytes between two events, in the word's high end */
@@ -299,7 +299,7 @@ static void close_what_is_open(walk *w)
         close_document(w);
 }
 
-size_t tpa_walk(tpa_document *document, tpa_walker *walker, tpa_stretch stretch)
+size_t tpa_walk(tpa_document *document, tpa_walker *walker, tpa_text_range stretch)
 {
     walk w = {document, walker, stretch, stretch.text, stretch.text + stretch.length};
     for (bool going = true; going;) {

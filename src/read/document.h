@@ -32,10 +32,10 @@ typedef struct {
     uint64_t offset;
     bool final;       /* nothing follows: close what is open */
     bool events_only; /* stop at the array's end, as nothing is known of the document around it */
-} tpa_stretch;
+} tpa_text_range;
 
 /* Returns the number of bytes that it is done with. */
-size_t tpa_walk(tpa_document *document, tpa_walker *walker, tpa_stretch stretch);
+size_t tpa_walk(tpa_document *document, tpa_walker *walker, tpa_text_range stretch);
 
 /* The refusal of an execution trace, which PyTorch writes beside its profiler traces. */
 extern const char tpa_execution_trace[];

@@ -24,7 +24,7 @@ typedef struct {
     bool failed, ended;
 } scanner;
 
-static size_t walk_stretch(tpa_document *document, tpa_walker *walker, tpa_stretch stretch)
+static size_t walk_stretch(tpa_document *document, tpa_walker *walker, tpa_text_range stretch)
 {
     walker->consumer->begin(walker->worker);
     size_t done = tpa_walk(document, walker, stretch);
@@ -40,7 +40,7 @@ static bool walk_carry(scanner *s, tpa_walker *walker, bool final)
         return true;
     tpa_pad(carry);
     size_t done = walk_stretch(&s->document, walker,
-                               (tpa_stretch){carry->data, carry->length, s->carry_offset, final, false});
+                               (tpa_text_range){carry->data, carry->length, s->carry_offset, final, false});
     carry->length -= done;
     memmove(carry->data, carry->data + done, carry->length);
     s->carry_offset += done;
@@ -92,9 +92,9 @@ static void work(void *context, size_t index)
         tpa_document guess = {.stage = TPA_IN_EVENTS, .has_events = true, .after_event = true};
         size_t done = 0;
         if (c.starts_at_event)
-            done =
-                walk_stretch(&guess, &walker,
-                             (tpa_stretch){c.stretch.text, c.stretch.length, c.stretch.offset, false, true});
+            done = walk_stretch(
+                &guess, &walker,
+                (tpa_text_range){c.stretch.text, c.stretch.length, c.stretch.offset, false, true});
 
         tpa_await_turn(&s->joining, c.number);
         if (!s->ended) {

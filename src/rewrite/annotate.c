@@ -2,7 +2,7 @@
 
 #include "tpa/rewrite/annotate.h"
 #include "tpa/base/sort.h"
-#include "tpa/model/parts.h"
+#include "tpa/cost/parts.h"
 #include "tpa/schedule/schedule.h"
 
 #include <inttypes.h>

@@ -3,8 +3,8 @@
 
 #include "../unit/analyzed.h"
 
+#include "tpa/advice/check.h"
 #include "tpa/diff/diff.h"
-#include "tpa/run/check.h"
 
 static void write_every_way(tpa_arena *arena, const tpa_report *report)
 {

@@ -1,8 +1,8 @@
 /* An op's name and recorded inputs, one to a line, through the cost formulas and the namers. */
 #include "support.h"
 
-#include "tpa/model/categories.h"
-#include "tpa/model/cost.h"
+#include "tpa/cost/cost.h"
+#include "tpa/rules/categories.h"
 
 #include <math.h>
 

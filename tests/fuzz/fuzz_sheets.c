@@ -1,8 +1,8 @@
 /* A CSV file, as category rules and as datasheet rows. */
 #include "support.h"
 
-#include "tpa/model/categories.h"
-#include "tpa/model/datasheet.h"
+#include "tpa/rules/categories.h"
+#include "tpa/rules/datasheet.h"
 
 #include <math.h>
 

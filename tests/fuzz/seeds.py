@@ -28,7 +28,7 @@ def shapes() -> Iterator[bytes]:
     """Each known call, then each op of the formulas' tables with the inputs of a few other ops."""
     cases = json.loads((ROOT / "tests/unit/test_cost_flops.json").read_text())
     calls = [(case["name"], case["args"]) for case in cases]
-    tables = "".join(path.read_text() for path in sorted(ROOT.glob("src/model/cost_*.c")))
+    tables = "".join(path.read_text() for path in sorted(ROOT.glob("src/cost/cost_*.c")))
     for number, name in enumerate(re.findall(r'\{"([\w:]+)"', tables)):
         name = name if "::" in name else f"aten::{name}"
         calls += [(name, cases[(number + step) % len(cases)]["args"]) for step in (0, 7, 19)]

@@ -2,8 +2,8 @@
 #ifndef TPA_TESTS_UNIT_ANALYZED_H
 #define TPA_TESTS_UNIT_ANALYZED_H
 
+#include "tpa/gather/run.h"
 #include "tpa/report/writers.h"
-#include "tpa/run/run.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "tpa/base/text.h"
-#include "tpa/model/categories.h"
+#include "tpa/rules/categories.h"
 
 typedef struct {
     const char *expected, *name;

@@ -2,7 +2,7 @@
 #include "support.h"
 
 #include "tpa/base/text.h"
-#include "tpa/model/cost.h"
+#include "tpa/cost/cost.h"
 
 #include <math.h>
 

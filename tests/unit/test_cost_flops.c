@@ -3,7 +3,7 @@
 #include "support.h"
 
 #include "tpa/base/text.h"
-#include "tpa/model/cost.h"
+#include "tpa/cost/cost.h"
 
 #include <cjson/cJSON.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "support.h"
 
-#include "model/csv.h"
 #include "tpa/base/text.h"
+#include "tpa/rules/csv.h"
 
 static const tpa_csv_format format = {
     .columns = (const char *const[]){"key", "text"},

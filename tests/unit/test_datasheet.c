@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "tpa/base/text.h"
-#include "tpa/model/datasheet.h"
+#include "tpa/rules/datasheet.h"
 
 #include <math.h>
 

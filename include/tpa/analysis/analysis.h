@@ -5,6 +5,7 @@
 
 #include "tpa/base/threads.h"
 #include "tpa/link/link.h"
+#include "tpa/link/origin.h"
 #include "tpa/table/report.h"
 
 typedef struct {
@@ -17,14 +18,6 @@ typedef struct {
     size_t page_inputs;        /* input files of a run whose page will be written; 0 for no page */
     bool only_named_tables;    /* nothing else will be read, so analyses that stand alone need not run */
 } tpa_analysis_options;
-
-/* Where a rank's report came from. */
-typedef struct {
-    const char *file;
-    int64_t rank;
-    bool rank_is_known; /* else it is only the input's position */
-    bool owns_damage;   /* the first rank of a file reports the file's damage */
-} tpa_origin;
 
 /* Jobs run side by side, each with a report and an arena of its own. */
 typedef struct {

@@ -3,25 +3,22 @@
 #define TPA_ANALYSIS_COLLECTIVES_H
 
 #include "tpa/analysis/analysis.h"
-#include "tpa/analysis/rank_graph.h"
+#include "tpa/schedule/collective_list.h"
+#include "tpa/schedule/contraction.h"
+#include "tpa/schedule/rank_graph.h"
 #include "tpa/schedule/schedule.h"
 
-/* Quick, and true for some ranks that turn out to have none. */
-bool tpa_may_have_collectives(const tpa_linked *linked);
 /* Adds the rank's rows of `communication`, and its contracted graph. Does nothing without collectives. */
 void tpa_save_collectives(tpa_job *job, const tpa_schedule *schedule);
-
-/* How many times as fast a rank is in a projection. */
-typedef struct {
-    const double *work; /* by index */
-    double host;
-} tpa_rank_speedups;
 
 /* Adds the graph that the rank has with those speedups, whether or not it has collectives. */
 void tpa_save_projected_graph(tpa_report *report, const tpa_schedule *schedule, tpa_origin origin,
                               tpa_rank_speedups speedups);
 
 extern const tpa_schema tpa_communication_schema;
+/* Adds the rank's rows of `communication`. */
+void tpa_add_communication(tpa_job *job, const tpa_collective_list *list);
+
 /* A draft with the keys of the form's row. */
 tpa_row tpa_communication_draft(tpa_report *report, const tpa_collective_form *form);
 

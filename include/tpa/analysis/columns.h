@@ -4,10 +4,6 @@
 
 #include "tpa/analysis/analysis.h"
 
-#define TPA_RANK_COLUMN \
-    { \
-        "rank", TPA_INTEGER, TPA_KEY, TPA_BRIEF, "The rank" \
-    }
 #define TPA_COUNT_COLUMN(help) \
     { \
         "count", TPA_INTEGER, TPA_SUM, TPA_BRIEF | TPA_COMPARED, help \

@@ -2,7 +2,7 @@
 #ifndef TPA_LINK_COSTS_H
 #define TPA_LINK_COSTS_H
 
-#include "tpa/model/cost.h"
+#include "tpa/cost/cost.h"
 
 struct tpa_linked;
 struct tpa_site_key;

@@ -25,7 +25,14 @@ typedef struct {
     uint32_t first, count; /* in `replayed`, ordered like its graph's first replay */
 } tpa_replay;
 
-typedef struct tpa_captures tpa_captures;
+typedef TPA_VEC(struct tpa_capture) tpa_capture_list;
+
+typedef struct {
+    tpa_arena *arena;
+    TPA_VEC(tpa_recording *) recordings;
+    TPA_VEC(struct tpa_linked *) sources;
+    tpa_capture_list segments;
+} tpa_captures;
 
 /* The graph captures in these traces, to match replays against. Takes the recording in any case. */
 tpa_captures *tpa_captures_new(void);

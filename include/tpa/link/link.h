@@ -8,13 +8,13 @@
 #include "tpa/base/map.h"
 #include "tpa/base/sparse.h"
 #include "tpa/base/threads.h"
+#include "tpa/cost/user_formulas.h"
 #include "tpa/link/costs.h"
 #include "tpa/link/graphs.h"
 #include "tpa/link/parts.h"
 #include "tpa/link/selection.h"
-#include "tpa/model/categories.h"
-#include "tpa/model/traits.h"
-#include "tpa/model/user_formulas.h"
+#include "tpa/rules/categories.h"
+#include "tpa/rules/traits.h"
 
 typedef struct tpa_link_options {
     const tpa_rules *rules;

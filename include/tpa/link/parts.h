@@ -3,8 +3,8 @@
 #ifndef TPA_LINK_PARTS_H
 #define TPA_LINK_PARTS_H
 
+#include "tpa/cost/parts.h"
 #include "tpa/link/steps.h"
-#include "tpa/model/parts.h"
 
 /* Where the number of tokens in a pass came from, best first. */
 typedef enum {

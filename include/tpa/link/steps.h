@@ -2,8 +2,8 @@
 #ifndef TPA_LINK_STEPS_H
 #define TPA_LINK_STEPS_H
 
+#include "tpa/cost/cost.h"
 #include "tpa/link/windows.h"
-#include "tpa/model/cost.h"
 #include "tpa/trace/trace.h"
 
 struct tpa_linked;

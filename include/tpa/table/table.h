@@ -84,6 +84,12 @@ typedef struct {
     } former;
 } tpa_schema;
 
+/* The key of a TPA_PER_RANK table. */
+#define TPA_RANK_COLUMN \
+    { \
+        "rank", TPA_INTEGER, TPA_KEY, TPA_BRIEF, "The rank" \
+    }
+
 #define TPA_COLUMNS(array) .columns = (array), .column_count = TPA_COUNT(array)
 
 typedef struct {

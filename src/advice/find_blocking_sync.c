@@ -1,0 +1,74 @@
+/* Calls that keep the host from running ahead of the GPU. */
+#include "tpa/advice/findings.h"
+
+#include <math.h>
+
+/* Freeing memory blocks too, and so does a pageable copy; but those have findings of their own. */
+static bool has_other_finding(const tpa_advisor *a, tpa_row sync)
+{
+    if (tpa_equal(tpa_get_text(sync, "cause"), "copy"))
+        return tpa_has_finding(a, "pageable_copy");
+    return tpa_name_has(TPA_OF_CALL, tpa_get_text(sync, "name"), TPA_FREES) &&
+           tpa_has_finding(a, "allocator_calls");
+}
+
+static bool op_has(tpa_row sync, tpa_trait trait)
+{
+    return tpa_name_has(TPA_OF_OP, tpa_get_text(sync, "op"), trait) ||
+           tpa_name_has(TPA_OF_OP, tpa_get_text(sync, "outer_op"), trait);
+}
+
+static const char *remedy_for(const tpa_advisor *a, tpa_row sync)
+{
+    if (tpa_name_has(TPA_OF_CALL, tpa_get_text(sync, "name"), TPA_FREES))
+        return "Freeing device memory waits for all GPU work. Keep the buffer, and avoid empty_cache().";
+    if (op_has(sync, TPA_HAS_DATA_DEPENDENT_SHAPE))
+        return "This op waits to learn the size of its result. Use one whose shape is fixed, such as "
+               "torch.where or a multiplication by the mask.";
+    if (op_has(sync, TPA_READS_BACK))
+        return "Keep the value on the GPU, and call .item() or test it only now and then.";
+    if (tpa_equal(tpa_get_text(sync, "cause"), "copy") || tpa_known(sync, "op"))
+        return "This op waits for all earlier GPU work. If it copies between host and GPU, use pinned memory "
+               "and non_blocking=True, or keep the tensor on the GPU.";
+    if (a->is_serving)
+        return tpa_overlap_remedy(a);
+    return "Drop this synchronize, or move it to where the result is needed. If it only serves a timer, use "
+           "events.";
+}
+
+static void find(tpa_advisor *a)
+{
+    /* A server waits for its tokens before it prepares the next step: that is one cause. */
+    if (tpa_has_finding(a, "host_between_steps"))
+        return;
+    const tpa_table *syncs = tpa_advisor_table(a, "syncs");
+    tpa_row worst = {0};
+    double stall = 0;
+    for (size_t i = 0; i < tpa_row_count(syncs); i++) {
+        tpa_row row = tpa_row_at(syncs, i);
+        double own = tpa_measured(a, row, "stall_us");
+        if (own <= 0 || has_other_finding(a, row))
+            continue;
+        stall += own;
+        if (own > tpa_measured(a, worst, "stall_us"))
+            worst = row;
+    }
+    stall = fmin(stall, a->host_left);
+    if (!tpa_is_worth_saying(a, stall) || !tpa_known(worst, "name"))
+        return;
+    const char *evidence = tpa_format(
+        a->arena, "The GPU idles for %s after them, while the host catches up. The worst is %s (%s).",
+        tpa_timed(a, stall), tpa_get_text(worst, "name"),
+        tpa_counted(a, tpa_measured(a, worst, "count"), "call"));
+    /* The host's other time in a lone step is only a note: say why this is more. */
+    if (a->is_serving && tpa_get(tpa_summary(a->run), "step_count") == 1)
+        evidence =
+            tpa_format(a->arena, "%s The step before cannot hide this, as the call waits for it.", evidence);
+    const char *op = tpa_get_text(worst, tpa_known(worst, "outer_op") ? "outer_op" : "op");
+    tpa_add_finding(a, (tpa_finding){"blocking_sync", "Blocking calls keep the host from running ahead",
+                                     evidence, tpa_place_phrase(a, worst, op), remedy_for(a, worst), stall,
+                                     "syncs", tpa_get_text(worst, "name")});
+    tpa_claim_host_time(a, stall, false);
+}
+
+const tpa_finder tpa_blocking_sync_finder = {700, find};

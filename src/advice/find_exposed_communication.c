@@ -1,0 +1,142 @@
+/* Transfers with no compute beside them. Waiting for other ranks has causes of its own. */
+#include "tpa/ranks/across_ranks.h"
+
+#include "tpa/advice/findings.h"
+#include "tpa/analysis/collectives.h"
+
+#include <math.h>
+
+static const char lone_remedy[] = "Analyze all ranks together to tell waiting from transfer; then overlap "
+                                  "collectives with compute, or send less.";
+
+/* Sums over the rows of `communication`, per rank. */
+typedef struct {
+    double time, exposed, waiting;
+    double staging;     /* exposed copies that serve a kernel */
+    tpa_row worst;      /* by transfer */
+    double of_its_kind; /* the transfer of all rows of that kind */
+} exposure;
+
+/* Where the ranks are not matched, it may hold waiting. */
+static double transfer_of(const tpa_advisor *a, tpa_row row)
+{
+    return tpa_per_rank(a, row, "exposed_us") + tpa_per_rank(a, row, "exposed_copy_us") -
+           tpa_per_rank(a, row, "exposed_wait_us");
+}
+
+static exposure sum_exposure(const tpa_advisor *a, const tpa_table *table)
+{
+    exposure sums = {.worst = tpa_row_at(table, 0)};
+    for (size_t i = 0; i < table->row_count; i++) {
+        tpa_row row = tpa_row_at(table, i);
+        sums.time += tpa_per_rank(a, row, "time_us");
+        sums.exposed += tpa_per_rank(a, row, "exposed_us") + tpa_per_rank(a, row, "exposed_copy_us");
+        sums.waiting += tpa_per_rank(a, row, "exposed_wait_us");
+        if (tpa_get(row, "time_us") > tpa_get(row, "copy_us"))
+            sums.staging += tpa_per_rank(a, row, "exposed_copy_us");
+        if (transfer_of(a, row) > transfer_of(a, sums.worst))
+            sums.worst = row;
+    }
+    for (size_t i = 0; i < table->row_count; i++)
+        if (tpa_equal(tpa_get_text(tpa_row_at(table, i), "collective"),
+                      tpa_get_text(sums.worst, "collective")))
+            sums.of_its_kind += transfer_of(a, tpa_row_at(table, i));
+    return sums;
+}
+
+static const char *evidence_of(const tpa_advisor *a, const exposure *sums, double saving)
+{
+    tpa_text text = {.arena = a->arena};
+    tpa_row budget = tpa_table_lookup(tpa_advisor_table(a, "step_budget"), "part", "exposed_communication");
+    /* The table counts cold steps too, and work that was launched before the recording. */
+    if (a->is_warm && budget.cells)
+        tpa_append_format(&text, "It takes %s of a step. Over the whole window, ",
+                          tpa_timed(a, tpa_get_real(budget, "time_us")));
+    tpa_append_format(&text, "%s of %s of communication has no compute beside it",
+                      tpa_timed(a, sums->exposed), tpa_timed(a, sums->time));
+    if (tpa_known(sums->worst, "exposed_wait_us"))
+        tpa_append_format(&text, ": %s waits for other ranks, and %s moves data.",
+                          tpa_timed(a, sums->waiting), tpa_timed(a, sums->exposed - sums->waiting));
+    else
+        tpa_append_string(&text, "; that includes any waiting for other ranks.");
+    if (tpa_known(sums->worst, "collective"))
+        tpa_append_format(&text, " Of that, %s takes %s.", tpa_get_text(sums->worst, "collective"),
+                          tpa_timed(a, sums->of_its_kind));
+    if (sums->staging > 0)
+        tpa_append_format(&text, " Staging copies take %s.", tpa_timed(a, sums->staging));
+    double transfer_share = 1 - sums->waiting / sums->exposed;
+    if (100 * saving / a->elapsed < tpa_get_real(budget, "share_pct") * transfer_share / 2)
+        tpa_append_string(&text, " Hiding it gains much less, as the host or other work then sets the pace.");
+    return text.data;
+}
+
+static const char *place_of(const tpa_advisor *a, tpa_row row)
+{
+    tpa_text text = {.arena = a->arena};
+    const char *module = tpa_get_text(row, "module");
+    tpa_append_string(&text, tpa_known(row, "collective") ? tpa_get_text(row, "collective") : "a collective");
+    if (tpa_known(row, "group"))
+        tpa_append_format(&text, " of group %.60s", tpa_get_text(row, "group"));
+    if (tpa_known(row, "annotation"))
+        tpa_append_format(&text, " in %s", tpa_get_text(row, "annotation"));
+    if (module)
+        tpa_append_format(&text, " in %s", strrchr(module, '/') ? strrchr(module, '/') + 1 : module);
+    if (tpa_known(row, "phase"))
+        tpa_append_format(&text, " (%s)", tpa_get_text(row, "phase"));
+    return text.data;
+}
+
+static const char *remedy_of(tpa_row row)
+{
+    const char *kind = tpa_get_text(row, "collective");
+    if (tpa_known(row, "exposed_wait_us"))
+        return "Overlap it with compute, or send less: a narrower type, or a smaller group on faster links.";
+    if (tpa_equal(kind, "send") || tpa_equal(kind, "recv"))
+        return "A send or a receive mostly waits for its peer, as in a pipeline's bubble. Analyze all ranks "
+               "together to find the cause.";
+    return lone_remedy;
+}
+
+/* The reports of earlier versions have only totals. */
+static void find_in_totals(const tpa_advisor *a)
+{
+    double exposed = tpa_sum_per_rank(a, "devices", "exposed_comm_us");
+    tpa_add_finding(
+        a, (tpa_finding){.kind = "exposed_communication",
+                         .title = "Communication is not hidden behind compute",
+                         .evidence = tpa_format(a->arena,
+                                                "%s of %s of communication has no compute beside it; that "
+                                                "includes any waiting for other ranks.",
+                                                tpa_timed(a, exposed),
+                                                tpa_timed(a, tpa_sum_per_rank(a, "devices", "comm_us"))),
+                         .remedy = lone_remedy,
+                         .recoverable = fmin(exposed, tpa_on_path(a, "gpu_communication")),
+                         .table = "devices"});
+}
+
+static void find(tpa_advisor *a)
+{
+    const tpa_table *table = tpa_advisor_table(a, tpa_communication_schema.name);
+    tpa_row free_transfers = tpa_what_if_row(a->run, TPA_FREE_TRANSFERS);
+    if (!tpa_row_count(table) || !free_transfers.cells) {
+        find_in_totals(a);
+        return;
+    }
+    exposure sums = sum_exposure(a, table);
+    double saving = tpa_what_if_share(free_transfers) * a->elapsed, transfer = sums.exposed - sums.waiting;
+    if (tpa_has_finding(a, "small_collectives"))
+        saving -= tpa_what_if_share(tpa_what_if_row(a->run, TPA_BUCKETED)) * a->elapsed;
+    /* The replay keeps the staging copies, which are taken to be as critical as their kernels. */
+    if (transfer > sums.staging)
+        saving *= transfer / (transfer - sums.staging);
+    tpa_add_finding(a, (tpa_finding){.kind = "exposed_communication",
+                                     .title = "Communication is not hidden behind compute",
+                                     .evidence = evidence_of(a, &sums, saving),
+                                     .place = place_of(a, sums.worst),
+                                     .remedy = remedy_of(sums.worst),
+                                     .recoverable = fmin(saving, sums.exposed),
+                                     .table = tpa_communication_schema.name,
+                                     .subject = tpa_get_text(sums.worst, "collective")});
+}
+
+const tpa_finder tpa_exposed_communication_finder = {190, find};

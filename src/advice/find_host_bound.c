@@ -1,0 +1,84 @@
+/* Long pauses in which the GPU waits while the host does other work. */
+#include "tpa/advice/findings.h"
+
+#include "tpa/trace/profilers.h"
+
+#include <math.h>
+
+static tpa_row longest_pause(const tpa_advisor *a)
+{
+    const tpa_table *pauses = tpa_advisor_table(a, "pauses");
+    tpa_row longest = {0};
+    for (size_t i = 0; i < tpa_row_count(pauses); i++) {
+        tpa_row pause = tpa_row_at(pauses, i);
+        const char *activity = tpa_get_text(pause, "host_activity");
+        bool is_allocator = tpa_name_has(TPA_OF_CALL, activity, TPA_ALLOCATES) ||
+                            tpa_name_has(TPA_OF_CALL, activity, TPA_FREES);
+        if (tpa_get(pause, "is_start_up") || (is_allocator && tpa_has_finding(a, "allocator_calls")))
+            continue;
+        if (tpa_pause_time(a, pause) > tpa_pause_time(a, longest))
+            longest = pause;
+    }
+    return longest;
+}
+
+static const char *remedy_for(const tpa_advisor *a, const char *activity)
+{
+    if (tpa_name_has(TPA_OF_CALL, activity, TPA_IS_GRAPH_LAUNCH))
+        return "Launching a graph is slow under the profiler, which traces each of its kernels: confirm the "
+               "step time without it.";
+    if (tpa_name_has(TPA_OF_ANNOTATION, activity, TPA_IS_OPTIMIZER))
+        return "The optimizer's own Python is slow: try fused=True.";
+    const char *for_frames =
+        tpa_recording_advice(tpa_get_text(tpa_summary(a->run), "profiler"), TPA_WANTS_MODULES);
+    if (a->is_pytorch && for_frames && !tpa_get(tpa_summary(a->run), "python_frame_count"))
+        return tpa_format(
+            a->arena, "Make that work cheaper, or let it run while the GPU is busy. To see where it is, %s.",
+            for_frames);
+    return "Make that work cheaper, or let it run while the GPU is busy: on another thread, or after the "
+           "launches.";
+}
+
+/* A report without pauses has only its longest gaps. */
+static void find_in_gaps(tpa_advisor *a)
+{
+    /* Nanoseconds a launch. A slower host is doing something else. */
+    static const double slowest_launch_pace = 500000;
+    tpa_row gap = tpa_row_at(tpa_advisor_table(a, "gaps"), 0);
+    const char *activity = tpa_get_text(gap, "host_activity");
+    double time = a->host_left, longest = (double)tpa_get(gap, "idle_us");
+    bool is_slow_pace = time > slowest_launch_pace * tpa_per_rank(a, tpa_summary(a->run), "launch_count");
+    bool is_one_pause = longest >= time / 2 && !tpa_name_has(TPA_OF_ANNOTATION, activity, TPA_IS_DATA_LOADER);
+    if (!gap.cells || !tpa_is_host_time_worth_saying(a, time) || !(is_slow_pace || is_one_pause))
+        return;
+    tpa_add_finding(a, (tpa_finding){"host_bound", "The GPU waits while the host does other work",
+                                     tpa_format(a->arena, "Its longest gap is %s.", tpa_timed(a, longest)),
+                                     tpa_place_phrase(a, gap, activity),
+                                     "If that is start-up, profile after it. Else make it cheaper, or let it "
+                                     "run while the GPU is busy.",
+                                     time, "gaps", activity});
+    tpa_claim_host_time(a, time, true);
+}
+
+static void find(tpa_advisor *a)
+{
+    if (!tpa_advisor_table(a, "idle_causes")) {
+        find_in_gaps(a);
+        return;
+    }
+    tpa_row pause = longest_pause(a);
+    double time = a->pauses_left, worst = fmin(time, tpa_pause_time(a, pause));
+    /* Pauses of many kinds, none of which matters, are the ordinary cost of a slow host. */
+    if (!tpa_is_host_time_worth_saying(a, time) || !tpa_is_worth_saying(a, worst))
+        return;
+    const char *activity = tpa_get_text(pause, "host_activity");
+    const char *evidence = tpa_format(
+        a->arena, "It idles for %s in pauses of 0.5 ms or more. The worst place has %s, in %s.",
+        tpa_timed(a, time), tpa_timed(a, worst), tpa_counted(a, tpa_measured(a, pause, "count"), "pause"));
+    tpa_add_finding(a, (tpa_finding){"host_bound", "The GPU waits while the host does other work", evidence,
+                                     tpa_place_phrase(a, pause, activity), remedy_for(a, activity), time,
+                                     "pauses", activity});
+    tpa_claim_host_time(a, time, true);
+}
+
+const tpa_finder tpa_host_bound_finder = {800, find};

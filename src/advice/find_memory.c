@@ -1,0 +1,85 @@
+/* Running out of memory, and memory that is reserved but never used. */
+#include "tpa/advice/findings.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* Some spare blocks are the price of caching. It takes this share of what is allocated, and this many bytes,
+ * which is a tenth of a large GPU, to matter. */
+static const double most_spare_share = 0.5, fewest_spare_bytes = 4e9;
+
+static const char *sized(const tpa_advisor *a, tpa_row row, const char *key)
+{
+    return tpa_format_scaled(a->arena, tpa_get_real(row, key), "B");
+}
+
+static const char *device_of(const tpa_advisor *a, tpa_row row)
+{
+    const char *device = tpa_known(row, "device") ? tpa_get_text(row, "device") : "?";
+    const char *name = tpa_equal(device, "cpu") ? "the host" : tpa_format(a->arena, "GPU %s", device);
+    return a->ranks > 1 ? tpa_format(a->arena, "%s of rank %" PRId64, name, tpa_get(row, "rank")) : name;
+}
+
+static bool find_failures(const tpa_advisor *a)
+{
+    const tpa_table *failures = tpa_advisor_table(a, "failed_allocations");
+    tpa_row worst = tpa_row_at(failures, 0);
+    if (!worst.cells)
+        return false;
+    tpa_text evidence = {.arena = a->arena};
+    tpa_append_format(&evidence, "%s failed. The largest asked %s for %s, with %s allocated",
+                      tpa_counted(a, (double)tpa_table_sum(failures, "count"), "allocation"),
+                      device_of(a, worst), sized(a, worst, "requested_bytes"),
+                      sized(a, worst, "allocated_bytes"));
+    if (tpa_known(worst, "reserved_bytes"))
+        tpa_append_format(&evidence, " and %s reserved", sized(a, worst, "reserved_bytes"));
+    tpa_append_string(&evidence, ".");
+    const char *remedy = "Lower the batch or the sequence length, checkpoint activations, or shard the "
+                         "model. A library that is trying out kernels may fail like this and carry on.";
+    if (a->is_serving)
+        remedy = "Leave more room beside the KV cache (--gpu-memory-utilization in vLLM, "
+                 "--mem-fraction-static in SGLang), or batch fewer tokens.";
+    if (tpa_get_real(worst, "reserved_bytes") - tpa_get_real(worst, "allocated_bytes") >=
+        tpa_get_real(worst, "requested_bytes"))
+        remedy = "Enough was reserved and free, but in pieces: set "
+                 "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.";
+    return tpa_add_finding(a, (tpa_finding){"out_of_memory", "Memory ran out", evidence.data,
+                                            tpa_place_phrase(a, worst, tpa_get_text(worst, "op")), remedy,
+                                            NAN, "failed_allocations", .is_urgent = true});
+}
+
+static void find_spare_memory(const tpa_advisor *a)
+{
+    const tpa_table *memory = tpa_advisor_table(a, "memory");
+    tpa_row worst = {0};
+    double most = fewest_spare_bytes;
+    for (size_t i = 0; i < tpa_row_count(memory); i++) {
+        tpa_row row = tpa_row_at(memory, i);
+        double allocated = tpa_get_real(row, "peak_allocated_bytes"),
+               spare = tpa_get_real(row, "peak_reserved_bytes") - allocated;
+        if (spare >= most && spare > most_spare_share * allocated &&
+            !tpa_equal(tpa_get_text(row, "device"), "cpu")) {
+            worst = row;
+            most = spare;
+        }
+    }
+    if (!worst.cells)
+        return;
+    const char *evidence = tpa_format(
+        a->arena, "The allocator holds %s of %s, but never hands out more than %s here.",
+        sized(a, worst, "peak_reserved_bytes"), device_of(a, worst), sized(a, worst, "peak_allocated_bytes"));
+    tpa_add_finding(
+        a, (tpa_finding){
+               "reserved_memory", "Far more memory is reserved than allocated", evidence, NULL,
+               "This costs no time. If memory limits the batch, set "
+               "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True; an earlier peak may have caused it too.",
+               NAN, "memory"});
+}
+
+static void find(tpa_advisor *a)
+{
+    if (!find_failures(a))
+        find_spare_memory(a);
+}
+
+const tpa_finder tpa_memory_finder = {1400, find};

@@ -1,0 +1,43 @@
+/* Copies from or to pageable host memory. */
+#include "tpa/advice/findings.h"
+
+#include <math.h>
+
+static void find(tpa_advisor *a)
+{
+    const tpa_table *copies = tpa_advisor_table(a, "copies"),
+                    *critical = tpa_advisor_table(a, "critical_ops");
+    double time = 0, count = 0;
+    tpa_row worst = {0};
+    for (size_t i = 0; i < tpa_row_count(critical); i++) {
+        tpa_row row = tpa_row_at(critical, i);
+        if (!tpa_equal(tpa_get_text(row, "class"), "gpu_memory") ||
+            !tpa_name_has(TPA_OF_GPU, tpa_get_text(row, "name"), TPA_IS_PAGEABLE))
+            continue;
+        time += tpa_measured(a, row, "path_time_us");
+        count += tpa_measured(a, row, "count");
+        if (tpa_measured(a, row, "path_time_us") > tpa_measured(a, worst, "path_time_us"))
+            worst = row;
+    }
+    time = fmin(time, tpa_sum_per_rank(a, "devices", "exposed_copy_us"));
+    if (!tpa_is_worth_saying(a, time))
+        return;
+    const char *name = tpa_get_text(worst, "name");
+    tpa_row copy = tpa_table_lookup(copies, "name", name);
+    tpa_text evidence = {.arena = a->arena};
+    tpa_append_format(&evidence, "The host and the GPU wait for %s in %s", tpa_timed(a, time),
+                      tpa_counted(a, count, "such transfer"));
+    if (tpa_known(copy, "gb_per_s"))
+        tpa_append_format(&evidence, ", at %.1f GB/s", tpa_get_real(copy, "gb_per_s"));
+    tpa_append_string(&evidence, ".");
+    const char *remedy = "Allocate pinned host buffers once, and copy asynchronously. To hide the rest, copy "
+                         "on another stream.";
+    if (a->is_pytorch)
+        remedy = "Pin the host tensors (pin_memory=True) and copy with "
+                 "non_blocking=True. To hide the rest, copy on another stream.";
+    tpa_add_finding(a, (tpa_finding){"pageable_copy", "Copies use pageable host memory", evidence.data,
+                                     tpa_place_phrase(a, copy, tpa_get_text(copy, "op")), remedy, time,
+                                     "copies", name});
+}
+
+const tpa_finder tpa_pageable_copy_finder = {600, find};

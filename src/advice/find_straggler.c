@@ -1,0 +1,149 @@
+/* The ranks that the others wait for. */
+#include "tpa/ranks/across_ranks.h"
+
+#include "tpa/advice/findings.h"
+#include "tpa/base/sort.h"
+#include "tpa/rules/traits.h"
+
+#include <inttypes.h>
+
+static bool marks_step(const char *name)
+{
+    return tpa_name_has(TPA_OF_ANNOTATION, name, TPA_IS_LOOP_STEP) ||
+           tpa_name_has(TPA_OF_ANNOTATION, name, TPA_IS_SERVING_STEP);
+}
+
+static const char *activity_in(tpa_row gap)
+{
+    const char *activity = tpa_get_text(gap, "annotation");
+    if (!activity || marks_step(activity))
+        activity = tpa_get_text(gap, "host_activity");
+    return activity && !marks_step(activity) && *activity != '(' ? activity : NULL;
+}
+
+/* What the rank's host does in its GPU's longest gaps for at least `least` longer than the other ranks' hosts
+ * do on average; NULL for nothing. */
+static const char *unusual_host_activity(const tpa_advisor *a, int64_t rank, double least)
+{
+    const tpa_table *gaps = tpa_advisor_table(a, "gaps");
+    tpa_pool *names = tpa_pool_new(a->arena);
+    double *excess = TPA_NEW(a->arena, double, tpa_row_count(gaps) + 1);
+    for (size_t i = 0; i < tpa_row_count(gaps); i++) {
+        tpa_row gap = tpa_row_at(gaps, i);
+        const char *activity = activity_in(gap);
+        double weight = tpa_get(gap, "rank") == rank ? 1 : -1 / (a->ranks - 1);
+        if (activity)
+            excess[tpa_intern_string(names, activity)] += weight * (double)tpa_get(gap, "idle_us");
+    }
+    uint32_t best = 0;
+    for (uint32_t id = 1; id < tpa_pool_count(names); id++)
+        best = excess[id] > excess[best] ? id : best;
+    return best && excess[best] >= least ? tpa_pool_get(names, best) : NULL;
+}
+
+static tpa_integers ranks_in(const tpa_advisor *a, const tpa_table *stragglers)
+{
+    tpa_integers ranks = {0}, distinct = {0};
+    for (size_t i = 0; i < stragglers->row_count; i++)
+        TPA_PUSH(a->arena, ranks, tpa_get(tpa_row_at(stragglers, i), "rank"));
+    TPA_SORT(ranks, tpa_by_leading_integer, NULL);
+    TPA_EACH (rank, ranks)
+        if (!distinct.count || TPA_LAST(distinct) != *rank)
+            TPA_PUSH(a->arena, distinct, *rank);
+    return distinct;
+}
+
+/* The rows of one phase and side share their cost. */
+static tpa_row worst_of(const tpa_table *stragglers)
+{
+    tpa_row worst = tpa_row_at(stragglers, 0);
+    for (size_t i = 1; i < stragglers->row_count; i++) {
+        tpa_row row = tpa_row_at(stragglers, i);
+        if (tpa_get(row, "cost_us") == tpa_get(worst, "cost_us") &&
+            tpa_get(row, "excess_us") > tpa_get(worst, "excess_us"))
+            worst = row;
+    }
+    return worst;
+}
+
+static tpa_row row_of_rank(const tpa_advisor *a, int64_t rank)
+{
+    const tpa_table *ranks = tpa_advisor_table(a, "ranks");
+    for (size_t i = 0; i < tpa_row_count(ranks); i++)
+        if (tpa_get(tpa_row_at(ranks, i), "rank") == rank)
+            return tpa_row_at(ranks, i);
+    return (tpa_row){0};
+}
+
+/* A rank that is last nearly every time, step after step, explains its peers' waiting even where the next
+ * slowest leaves little to gain. Returns that waiting, or 0. */
+static double steady_waiting(const tpa_advisor *a, tpa_row worst)
+{
+    static const double nearly_always = 0.8;
+    tpa_row rank = row_of_rank(a, tpa_get(worst, "rank"));
+    double all = (double)tpa_table_sum(tpa_advisor_table(a, "ranks"), "last_count");
+    if (tpa_get(worst, "steps") < 2 || (double)tpa_get(rank, "last_count") < nearly_always * all)
+        return 0;
+    return (double)(tpa_get(rank, "caused_wait_us") - tpa_get(rank, "wait_us"));
+}
+
+static const char *evidence_of(const tpa_advisor *a, tpa_row worst, const char *work, double saving)
+{
+    tpa_text text = {.arena = a->arena};
+    tpa_append_format(&text, "Rank %" PRId64 "'s %s takes %s%s, against %s on its peers.",
+                      tpa_get(worst, "rank"), work, tpa_timed(a, tpa_get_real(worst, "work_us")),
+                      tpa_get(worst, "steps") ? " a step" : "",
+                      tpa_timed(a, tpa_get_real(worst, "peers_us")));
+    tpa_row rank = row_of_rank(a, tpa_get(worst, "rank"));
+    double caused = steady_waiting(a, worst);
+    if (caused > 0)
+        tpa_append_format(
+            &text, " It is last at %" PRId64 " collectives, and the others wait %s longer than it does.",
+            tpa_get(rank, "last_count"), tpa_timed(a, caused));
+    if (saving < caused / 2)
+        tpa_append_string(
+            &text,
+            " A replay with it as fast as they are gains much less, because other work then sets the pace.");
+    return text.data;
+}
+
+static void find(tpa_advisor *a)
+{
+    const tpa_table *stragglers = tpa_advisor_table(a, tpa_stragglers_schema.name);
+    if (!tpa_row_count(stragglers))
+        return;
+    tpa_row worst = worst_of(stragglers);
+    tpa_integers ranks = ranks_in(a, stragglers);
+    int64_t rank = tpa_get(worst, "rank");
+    bool on_host = tpa_equal(tpa_get_text(worst, "side"), "host");
+    const char *phase = tpa_get_text(worst, "phase");
+    const char *work =
+        tpa_format(a->arena, "%s%s%s work", phase ? phase : "", phase ? " " : "", on_host ? "host" : "GPU");
+    double excess = tpa_get_real(worst, "excess_us") * (double)tpa_max(1, tpa_get(worst, "steps"));
+    const char *activity = on_host ? unusual_host_activity(a, rank, excess / 2) : NULL;
+    const char *suspects =
+        on_host ? "Look for other work on its CPU cores, a wrong NUMA node, or work that only it does"
+                : "Look for a throttled or shared GPU, or for more data on it than on its peers";
+    double saving = tpa_what_if_share(tpa_what_if_row(a->run, TPA_NO_STRAGGLERS)) * a->elapsed;
+    bool is_found = tpa_add_finding(
+        a, (tpa_finding){
+               .kind = "straggler",
+               .title = tpa_format(a->arena,
+                                   ranks.count > 1 ? "Ranks %s keep the others waiting"
+                                                   : "Rank %s keeps the others waiting",
+                                   tpa_rank_list(a->arena, ranks)),
+               .evidence = evidence_of(a, worst, work, saving),
+               .place = activity ? tpa_format(a->arena, "%s; in its GPU's longest gaps the host is in %s",
+                                              work, activity)
+                                 : work,
+               .remedy = tpa_format(
+                   a->arena, "%s. tpa diff of a peer's trace and rank %" PRId64 "'s shows what is slower.",
+                   suspects, rank),
+               .recoverable = saving,
+               .explains = steady_waiting(a, worst),
+               .table = tpa_stragglers_schema.name});
+    if (is_found && on_host)
+        tpa_claim_host_time(a, saving * (double)ranks.count / a->ranks, activity != NULL);
+}
+
+const tpa_finder tpa_straggler_finder = {150, find};

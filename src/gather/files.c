@@ -1,0 +1,194 @@
+#include "tpa/gather/files.h"
+
+#include "tpa/base/sort.h"
+#include "tpa/base/text.h"
+#include "tpa/import/file_kind.h"
+#include "tpa/import/file_sets.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+const char *tpa_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static void add_file(tpa_arena *arena, tpa_run_files *list, const char *path, bool from_folder)
+{
+    struct stat status;
+    bool is_stdin = tpa_equal(path, "-");
+    bool exists = (is_stdin ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0;
+    bool is_regular = exists && S_ISREG(status.st_mode);
+    tpa_run_file file = {.path = path,
+                         .bytes = is_regular ? (uint64_t)status.st_size : 0,
+                         .from_folder = from_folder,
+                         .is_stream = is_stdin || (exists && !is_regular)};
+    TPA_PUSH(arena, list->files, file);
+}
+
+/* A broken link counts as a file, so that reading it reports the loss. */
+static bool is_worth_opening(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return false;
+    return tpa_may_be_trace_name(path) || tpa_ends_with(path, ".xlsx");
+}
+
+/* The paths in the folder, hidden ones aside, in natural order. */
+static bool list_entries(tpa_arena *arena, const char *path, tpa_strings *entries, tpa_error *error)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return tpa_fail_errno(error, path);
+    const char *slash = tpa_ends_with(path, "/") ? "" : "/";
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (entry->d_name[0] != '.')
+            TPA_PUSH(arena, *entries, tpa_format(arena, "%s%s%s", path, slash, entry->d_name));
+    closedir(folder);
+    TPA_SORT(*entries, tpa_by_natural_text, NULL);
+    return true;
+}
+
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return !tpa_equal(path, "-") && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* The first subfolder that holds a file worth opening, or NULL. */
+static const char *subfolder_with_traces(tpa_arena *arena, tpa_strings entries)
+{
+    TPA_EACH (entry, entries) {
+        tpa_strings inner = {0};
+        tpa_error ignored;
+        if (!is_folder(*entry) || !list_entries(arena, *entry, &inner, &ignored))
+            continue;
+        TPA_EACH (path, inner)
+            if (is_worth_opening(*path))
+                return *entry;
+    }
+    return NULL;
+}
+
+typedef struct {
+    const char *path;
+    tpa_file_facts facts;
+} candidate;
+
+typedef TPA_VEC(candidate) candidates;
+
+/* A merge or a slice is of whatever is nearer to the recording, and so is a converted trace. An augmented
+ * Chrome trace may well be the only file of its rank, so its own original must be there. */
+static bool has_original(const candidate *copy, candidates all)
+{
+    tpa_file_facts own = copy->facts;
+    if (own.kind <= TPA_FILE_RECORDING)
+        return false;
+    TPA_EACH (other, all) {
+        if (other == copy || other->facts.kind < TPA_FILE_RECORDING)
+            continue;
+        bool needs_name = own.kind == TPA_FILE_AUGMENTED && !own.is_converted;
+        if (other->facts.kind < own.kind && !needs_name)
+            return true;
+        if (!other->facts.copy_of && other->facts.kind <= own.kind &&
+            tpa_equal(own.copy_of, tpa_base_name(other->path)))
+            return true;
+    }
+    return false;
+}
+
+static void add_originals(tpa_arena *arena, candidates all, tpa_run_files *list)
+{
+    TPA_EACH (file, all)
+        if (all.count > 1)
+            file->facts = tpa_peek_at_file(arena, file->path);
+    enum { LONGEST_LIST = 400 }; /* bytes: some lines of a terminal */
+    tpa_text copies = {.arena = arena};
+    TPA_EACH (file, all) {
+        if (has_original(file, all))
+            tpa_append_item(&copies, ", ", tpa_base_name(file->path));
+        else
+            add_file(arena, list, file->path, true);
+    }
+    if (copies.length)
+        TPA_PUSH(arena, list->notes,
+                 tpa_format(arena, "Skipped, as tpa wrote them and the folder has their originals: %.*s%s.",
+                            LONGEST_LIST, copies.data, copies.length > LONGEST_LIST ? " ..." : ""));
+}
+
+static bool list_folder(tpa_arena *arena, const char *path, tpa_run_files *list, tpa_error *error)
+{
+    tpa_strings entries = {0};
+    if (!list_entries(arena, path, &entries, error))
+        return false;
+    candidates found = {0};
+    TPA_EACH (entry, entries) {
+        if (is_worth_opening(*entry))
+            TPA_PUSH(arena, found, (candidate){*entry});
+        else
+            TPA_PUSH(arena, list->skipped, tpa_base_name(*entry));
+    }
+    add_originals(arena, found, list);
+    if (found.count)
+        return true;
+    const char *subfolder = subfolder_with_traces(arena, entries);
+    if (subfolder)
+        return tpa_fail(
+            error,
+            "%s: the traces are in its subfolders. Name one, such as %s; or, if each holds ranks of "
+            "the same run, name them all: %s%s*/",
+            path, subfolder, path, tpa_ends_with(path, "/") ? "" : "/");
+    return tpa_fail(error, "%s: the folder holds no trace and no saved report", path);
+}
+
+/* rocprofv3 and Nsight Systems write one recording as several files. */
+static void drop_repeats(tpa_arena *arena, tpa_run_files *list)
+{
+    tpa_strings paths = {0};
+    TPA_EACH (file, list->files)
+        TPA_PUSH(arena, paths, file->path);
+    bool *is_repeat = TPA_NEW(arena, bool, paths.count);
+    tpa_mark_repeated_recordings(&paths, is_repeat);
+    list->files.count = list->bytes = 0;
+    for (size_t i = 0; i < paths.count; i++) {
+        if (is_repeat[i])
+            continue;
+        list->bytes += list->files.items[i].bytes;
+        list->files.items[list->files.count++] = list->files.items[i];
+    }
+}
+
+typedef struct {
+    int64_t distance; /* from what the profiler wrote */
+    tpa_run_file file;
+} ordered_file;
+
+/* Of two files that turn out to hold one rank, the later is left out. That must be the copy. */
+static void put_copies_last(tpa_arena *arena, tpa_run_files *list)
+{
+    TPA_VEC(ordered_file) ordered = {0};
+    TPA_EACH (file, list->files) {
+        tpa_file_kind kind = file->is_stream ? TPA_FILE_RECORDING : tpa_peek_at_file(arena, file->path).kind;
+        TPA_PUSH(arena, ordered, (ordered_file){tpa_max(kind, TPA_FILE_RECORDING), *file});
+    }
+    TPA_SORT(ordered, tpa_by_leading_integer, NULL);
+    for (size_t i = 0; i < ordered.count; i++)
+        list->files.items[i] = ordered.items[i].file;
+}
+
+bool tpa_list_files(tpa_arena *arena, const tpa_strings *paths, tpa_run_files *list, tpa_error *error)
+{
+    TPA_EACH (path, *paths) {
+        if (!is_folder(*path))
+            add_file(arena, list, *path, false);
+        else if (!list_folder(arena, *path, list, error))
+            return false;
+    }
+    drop_repeats(arena, list);
+    if (list->files.count > 1)
+        put_copies_last(arena, list);
+    return true;
+}

@@ -1,0 +1,117 @@
+/* What replays of the run save with cheaper communication. */
+#include "tpa/ranks/across_ranks.h"
+
+#include <math.h>
+
+static const tpa_column columns[] = {
+    {"change", TPA_TEXT, TPA_KEY, TPA_BRIEF, "What the replay changes"},
+    {"saving_us", TPA_TIME, TPA_MAX, TPA_BRIEF | TPA_MEASURE,
+     "What it saves of the warm steps, or without any, of the selection; the mean over ranks"},
+    {"baseline_us", TPA_TIME, TPA_SAME, 0, "What those took"},
+    {"saving_pct", TPA_PERCENT, TPA_RATIO, TPA_BRIEF | TPA_BAR, "The saving as a share of that", "saving_us",
+     "baseline_us"},
+    {"calls_per_step", TPA_REAL, TPA_SAME, 0, "The collectives that it changes, on one rank"},
+    {"mean_bytes", TPA_BYTES, TPA_SAME, 0, "Their mean size"},
+};
+
+const tpa_schema tpa_what_if_schema = {"what_if", "What if", "Replays of all ranks together",
+                                       TPA_COLUMNS(columns)};
+
+enum {
+    /* Bytes. Below this a collective takes the time of its latency rather than of its size, on any fast link.
+     */
+    LARGEST_SMALL = 256 << 10,
+    /* Bytes: the size of DistributedDataParallel's buckets. */
+    BUCKET_SIZE = 25 << 20,
+    /* In a step. Fewer are a few statistics, not a habit. */
+    FEWEST_SMALL = 30,
+};
+
+tpa_row tpa_what_if_row(const tpa_report *report, const char *change)
+{
+    return tpa_table_lookup(tpa_report_find(report, tpa_what_if_schema.name), "change", change);
+}
+
+static tpa_row add_row(const tpa_joined_run *run, const char *change, double saving)
+{
+    tpa_row row = tpa_row_begin(tpa_report_table(run->report, &tpa_what_if_schema));
+    tpa_put_text(row, "change", change);
+    tpa_put_real(row, "saving_us", saving);
+    tpa_put_real(row, "baseline_us", tpa_measured_time(run));
+    return tpa_row_commit(row);
+}
+
+/* What a layer needs at once cannot wait for a bucket: so only gradients and the like, outside the forward
+ * pass and outside the groups that split a layer. */
+static bool could_be_bucketed(const tpa_joined_run *run, uint32_t call)
+{
+    const tpa_collective_form *form = tpa_form_of(run, call);
+    bool may_wait = !form->phase || tpa_equal(form->phase, tpa_phase_name(TPA_BACKWARD)) ||
+                    tpa_equal(form->phase, tpa_phase_name(TPA_OPTIMIZER));
+    bool splits_layers =
+        form->role && !tpa_equal(form->role, "data") && !tpa_equal(form->role, "sharded_data");
+    return may_wait && !splits_layers && !tpa_is_transfer(run, call) && tpa_kind_of_form(form)->sizes_agree &&
+           run->graphs.calls.items[call].bytes <= LARGEST_SMALL;
+}
+
+static bool is_forward_reduction(const tpa_collective_form *form)
+{
+    return tpa_equal(form->phase, tpa_phase_name(TPA_FORWARD)) && tpa_kind_of_form(form)->bus_passes;
+}
+
+/* A group that is as busy in the forward pass carries activations or their statistics in both. */
+static bool *find_gradient_groups(const tpa_joined_run *run)
+{
+    int64_t *balances = TPA_NEW(run->arena, int64_t, run->group_count);
+    for (uint32_t call = 0; call < run->graphs.calls.count; call++) {
+        int64_t *balance = &balances[run->group_of[run->graphs.calls.items[call].form]];
+        if (could_be_bucketed(run, call))
+            *balance += 1;
+        else if (is_forward_reduction(tpa_form_of(run, call)) &&
+                 run->graphs.calls.items[call].bytes <= LARGEST_SMALL)
+            *balance -= 2;
+    }
+    bool *are_of_gradients = TPA_NEW(run->arena, bool, run->group_count);
+    for (uint32_t i = 0; i < run->group_count; i++)
+        are_of_gradients[i] = balances[i] > 0;
+    return are_of_gradients;
+}
+
+/* One call for each bucket stays as it is. */
+static void add_bucketing(const tpa_joined_run *run, float *shares)
+{
+    const bool *of_gradients = find_gradient_groups(run);
+    double count = 0, bytes = 0, steps = 0;
+    TPA_EACH (recording, run->graphs.recordings) {
+        steps += !recording->has_measured_steps;
+        TPA_EACH_IN(step, run->graphs.steps, recording->steps)
+        steps += step->is_measured;
+        for (uint32_t i = recording->calls.first; i < recording->calls.end; i++) {
+            const tpa_collective_call *call = &run->graphs.calls.items[i];
+            shares[i] = could_be_bucketed(run, i) && of_gradients[run->group_of[call->form]] ? 1 : 0;
+            if (shares[i] > 0 && tpa_is_step_measured(run, recording, call->step)) {
+                count++;
+                bytes += call->bytes;
+            }
+        }
+    }
+    if (count < FEWEST_SMALL * steps)
+        return;
+    double buckets = steps * fmax(1, ceil(bytes / steps / BUCKET_SIZE));
+    for (size_t i = 0; i < run->graphs.calls.count; i++)
+        shares[i] *= (float)(1 - buckets / count);
+    tpa_row row = add_row(run, TPA_BUCKETED, tpa_replay_saving(run, (tpa_what_if){.transfers = shares}));
+    tpa_put_real(row, "calls_per_step", count / steps);
+    tpa_put_real(row, "mean_bytes", round(bytes / count));
+}
+
+void tpa_add_what_ifs(const tpa_joined_run *run, double straggler_saving)
+{
+    if (straggler_saving > 0)
+        add_row(run, TPA_NO_STRAGGLERS, straggler_saving);
+    float *shares = TPA_NEW(run->arena, float, run->graphs.calls.count);
+    for (size_t i = 0; i < run->graphs.calls.count; i++)
+        shares[i] = 1;
+    add_row(run, TPA_FREE_TRANSFERS, tpa_replay_saving(run, (tpa_what_if){.transfers = shares}));
+    add_bucketing(run, shares);
+}

@@ -1,0 +1,51 @@
+/* Whether a rank has collectives, before they are listed. A rank without any needs a smaller graph. */
+#include "tpa/schedule/collective_list.h"
+
+#include "tpa/base/portions.h"
+
+/* True also where that is not cheap to tell: for an op that a capture supplied, or one nested very deep. */
+static bool may_be_in_collective(const tpa_linked *linked, uint32_t op)
+{
+    enum { DEEPEST_TRIED = 64 };
+    for (int depth = 0; op; op = linked->ops.items[op].parent, depth++)
+        if (depth == DEEPEST_TRIED || !linked->ops.items[op].number ||
+            tpa_has_trait(linked, TPA_OF_OP, linked->ops.items[op].name, TPA_IS_COLLECTIVE))
+            return true;
+    return false;
+}
+
+typedef struct {
+    const tpa_linked *linked;
+    atomic_bool found;
+} copy_search;
+
+static void seek_collective_copy(void *context, tpa_portion portion)
+{
+    copy_search *search = context;
+    for (size_t i = portion.first; i < portion.end && !search->found; i++) {
+        const tpa_work *work = &search->linked->work.items[i];
+        if (tpa_kernel_of(search->linked, work)->kind == TPA_COPY &&
+            may_be_in_collective(search->linked, work->place.op))
+            search->found = true;
+    }
+}
+
+static bool has_collective_op(const tpa_linked *linked)
+{
+    TPA_EACH (op, linked->ops)
+        if (tpa_has_trait(linked, TPA_OF_OP, op->name, TPA_IS_COLLECTIVE))
+            return true;
+    return false;
+}
+
+/* A collective is a communication kernel, or a copy inside a collective op. */
+bool tpa_may_have_collectives(const tpa_linked *linked)
+{
+    TPA_EACH (kernel, linked->kernels)
+        if (tpa_is_communication(kernel))
+            return true;
+    copy_search search = {linked, false};
+    if (has_collective_op(linked))
+        tpa_parallel_portions(linked->options->threads, linked->work.count, seek_collective_copy, &search);
+    return search.found;
+}

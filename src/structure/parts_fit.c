@@ -1,0 +1,183 @@
+/* Whether a config describes the model in a trace, and how that model is split among GPUs. */
+#include "model_run.h"
+
+#include "tpa/link/option_use.h"
+
+#include <math.h>
+
+/* Engines pad matrices to their kernels' tiles, and adapters add a little. */
+static const double most_padding = 1.25;
+
+/* The weights of the layer's products of that part by their recorded shapes; 0 when some have none. */
+static double recorded_weights(const tpa_model_run *run, const tpa_found_pass *pass, uint32_t layer,
+                               tpa_part part)
+{
+    const tpa_linked *linked = run->linked;
+    double weights = 0;
+    uint32_t last_op = 0;
+    for (uint32_t at = tpa_layer_start(run, pass, layer); at < tpa_layer_start(run, pass, layer + 1); at++) {
+        const tpa_work *work = tpa_work_at(run, at);
+        if (work->part != part || !tpa_has_role(run, at, TPA_ROLES(PRODUCT)))
+            continue;
+        const tpa_cost *cost = &linked->costs.items[linked->ops.items[work->owner].cost].cost;
+        if (!work->owner || cost->m <= 0)
+            return 0;
+        weights += work->owner != last_op ? cost->flop / (2 * (double)cost->m) : 0;
+        last_op = work->owner;
+    }
+    return weights;
+}
+
+/* The size of the group that the pass communicates in, where a kernel records it; else 0. */
+static int64_t recorded_group_size(const tpa_model_run *run, uint32_t first, uint32_t end, uint32_t roles)
+{
+    for (uint32_t at = first; at < end; at++) {
+        if (!tpa_has_role(run, at, roles))
+            continue;
+        double size =
+            tpa_arg_number(run->linked->trace, &tpa_work_at(run, at)->event->span, TPA_ARG_GROUP_SIZE);
+        if (size > 1 && size <= (double)UINT32_MAX)
+            return (int64_t)size;
+    }
+    return 0;
+}
+
+/* The config's weights of an output projection over the recorded ones; infinite without shapes. */
+static double recorded_split(const tpa_model_run *run, const tpa_found_pass *pass)
+{
+    tpa_config_layer kind = run->layers.items[pass->first_layer].kind;
+    return tpa_part_weights(run->linked->options->model.config, kind, TPA_PART_O_PROJ, 1) /
+           recorded_weights(run, pass, 0, TPA_PART_O_PROJ);
+}
+
+/* The GPUs that share each layer: 1 unless every layer sums its results across GPUs, and 0 when unknown. */
+static int64_t shown_tp(const tpa_model_run *run, const tpa_found_pass *pass, int64_t stage_gpus)
+{
+    const tpa_linked *linked = run->linked;
+    uint32_t first = tpa_layer_start(run, pass, 0);
+    /* RCCL gives all collectives one name. Training also gathers weights in every layer; serving does not. */
+    uint32_t roles = TPA_REDUCING_ROLES;
+    if (!linked->parts.is_training)
+        roles |= TPA_ROLES(COMMUNICATION);
+    uint32_t summing_layers = 0;
+    for (uint32_t layer = 0; layer < pass->layer_count; layer++) {
+        uint32_t start = tpa_layer_start(run, pass, layer), end = tpa_layer_start(run, pass, layer + 1);
+        /* Attention that is data-parallel leaves the collectives around the experts only. */
+        uint32_t experts = tpa_next_with(run, start, end, TPA_ROLES(ROUTING) | TPA_ROLES(EXPERTS));
+        bool sums = tpa_any_with(run, start, experts, TPA_REDUCING_ROLES);
+        summing_layers += sums || (experts == end && tpa_any_with(run, start, end, roles));
+    }
+    if (2 * summing_layers <= pass->layer_count)
+        return 1;
+    int64_t size =
+        recorded_group_size(run, first, linked->parts.is_training ? pass->tail : pass->events.end, roles);
+    if (size)
+        return size;
+    double ratio = recorded_split(run, pass);
+    if (ratio >= 2 && ratio <= (double)stage_gpus && ratio == floor(ratio))
+        return (int64_t)ratio;
+    return stage_gpus > 1 ? stage_gpus : 0;
+}
+
+/* Layers that sum nothing are whole, whatever --tp says, unless the shapes show that one shard ran alone. */
+static int64_t choose_tp(const tpa_model_run *run, const tpa_found_pass *pass, int64_t stage_gpus)
+{
+    int64_t given = run->linked->options->model.tp, shown = shown_tp(run, pass, stage_gpus);
+    bool is_refuted = given > 1 && shown == 1 && recorded_split(run, pass) != (double)given;
+    tpa_record_use(run->linked, TPA_OPTION_TP, is_refuted ? TPA_OVERRULED : TPA_APPLIED);
+    return given && !is_refuted ? given : shown;
+}
+
+/* Whether tokens travel to experts on other GPUs. */
+static bool exchanges_tokens(const tpa_model_run *run, const tpa_found_pass *pass, int64_t tp)
+{
+    uint32_t roles = TPA_ROLES(EXCHANGE);
+    if (tp == 1 && !run->linked->parts.is_training)
+        roles = TPA_COMMUNICATION_ROLES;
+    uint32_t expert_layers = run->linked->parts.passes.items[pass - run->passes.items].expert_layers;
+    return expert_layers &&
+           tpa_count_with(run, tpa_layer_start(run, pass, 0), pass->tail, roles) >= expert_layers;
+}
+
+/* A pipeline stage holds its share of the layers, and sends or receives activations. 0 when none would fit.
+ */
+static int64_t pipeline_stages(const tpa_model_run *run, const tpa_found_pass *pass, int64_t gpus)
+{
+    size_t layers = run->linked->options->model.config->layers.count;
+    if (pass->layer_count == layers)
+        return 1;
+    int64_t stages = llround((double)layers / pass->layer_count);
+    bool is_share =
+        stages > 1 && gpus % stages == 0 && fabs((double)layers / (double)stages - pass->layer_count) <= 1;
+    bool has_embedding = false;
+    for (uint32_t at = pass->events.first; at < tpa_layer_start(run, pass, 0); at++)
+        has_embedding |= run->events.items[at].part == TPA_PART_EMBEDDING || tpa_work_at(run, at)->replay;
+    bool is_whole = has_embedding && run->linked->parts.passes.items[pass - run->passes.items].has_head;
+    bool sends =
+        tpa_any_with(run, 0, (uint32_t)run->events.count, TPA_ROLES(EXCHANGE) | TPA_ROLES(COMMUNICATION));
+    return is_share && sends && !is_whole ? stages : 0;
+}
+
+static const char *compare_layer_kinds(const tpa_linked *linked, const tpa_pass *pass, int64_t stages)
+{
+    uint32_t linear = 0, with_experts = 0;
+    TPA_EACH (layer, linked->options->model.config->layers) {
+        linear += layer->is_linear;
+        with_experts += layer->has_experts;
+    }
+    if (stages == 1 ? pass->expert_layers != with_experts : pass->expert_layers > with_experts)
+        return tpa_format(linked->arena, "it has %u layers with experts, and the trace has %u", with_experts,
+                          pass->expert_layers);
+    if (stages == 1 ? pass->linear_layers != linear : pass->linear_layers > linear)
+        return tpa_format(linked->arena, "it has %u layers of linear attention, and the trace has %u", linear,
+                          pass->linear_layers);
+    return NULL;
+}
+
+/* Latent attention multiplies by some of its input weights after attention, so only the MLP is compared. */
+static const char *compare_shapes(const tpa_model_run *run, const tpa_found_pass *pass, int64_t tp)
+{
+    static const tpa_part parts[] = {TPA_PART_GATE_UP_PROJ, TPA_PART_DOWN_PROJ, TPA_PART_QKV_PROJ,
+                                     TPA_PART_O_PROJ};
+    const tpa_config *config = run->linked->options->model.config;
+    tpa_config_layer kind = run->layers.items[pass->first_layer].kind;
+    for (size_t i = 0; i < (config->kv_rank ? 2 : TPA_COUNT(parts)); i++) {
+        double recorded = recorded_weights(run, pass, 0, parts[i]);
+        double expected = tpa_part_weights(config, kind, parts[i], (double)tp);
+        if (recorded > 0 && expected > 0 && (recorded > expected * most_padding || recorded < expected))
+            return tpa_format(run->linked->arena,
+                              "with --tp %lld its %s has %.0f weights, and the recorded shapes have %.0f",
+                              (long long)tp, tpa_part_name(parts[i]), expected, recorded);
+    }
+    return NULL;
+}
+
+const char *tpa_fit_config(tpa_model_run *run)
+{
+    tpa_linked *linked = run->linked;
+    const tpa_config *config = linked->options->model.config;
+    const tpa_found_pass *pass = run->main;
+    if (!pass)
+        return "the trace's kernels show no transformer layers";
+    const tpa_recording *recording = linked->trace->recording;
+    int64_t gpus = tpa_max(tpa_max(recording->world_size, (int64_t)recording->traces.count),
+                           (int64_t)linked->devices.count);
+    int64_t stages = pipeline_stages(run, pass, gpus);
+    if (!stages)
+        return tpa_format(linked->arena, "it has %zu layers, and the trace has %u", config->layers.count,
+                          pass->layer_count);
+    const char *mismatch =
+        compare_layer_kinds(linked, &linked->parts.passes.items[pass - run->passes.items], stages);
+    if (mismatch)
+        return mismatch;
+    int64_t tp = choose_tp(run, pass, gpus / stages);
+    if (!tp)
+        return "the layers are split among GPUs, but the trace does not say how many: give --tp";
+    if (fmod(config->heads, (double)tp) != 0)
+        return tpa_format(linked->arena, "its %.0f heads cannot be split among %lld GPUs: check --tp",
+                          config->heads, (long long)tp);
+    linked->parts.tp = tp;
+    linked->parts.stages = stages;
+    linked->parts.expert_ways = exchanges_tokens(run, pass, tp) ? tpa_max(gpus / stages, tp) : tp;
+    return compare_shapes(run, pass, tp);
+}

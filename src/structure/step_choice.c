@@ -1,0 +1,110 @@
+/* The steps that are measured, the main kind, and its typical and slowest step. */
+#include "tpa/link/stages.h"
+
+#include "tpa/link/selection.h"
+
+static bool *select_steps(tpa_arena *arena, const tpa_linked *view)
+{
+    bool *is_selected = TPA_NEW(arena, bool, view->steps.count);
+    size_t count = 0;
+    for (size_t i = 1; i < view->steps.count; i++) {
+        is_selected[i] = tpa_is_selected(view, view->steps.items[i].track, view->steps.items[i].span.start);
+        count += is_selected[i];
+    }
+    for (size_t i = 0; count + 1 < view->steps.count && i < view->work.count; i++)
+        if (tpa_is_work_selected(view, &view->work.items[i]))
+            is_selected[TPA_STEP_OF(view, &view->work.items[i])] = true;
+    is_selected[0] = false;
+    return is_selected;
+}
+
+static void find_measured(const tpa_steps *steps, tpa_measured_steps *measured)
+{
+    bool has_warm = false;
+    for (size_t i = 1; i < steps->count; i++)
+        has_warm |= measured->is_selected[i] && steps->items[i].status >= TPA_STEADY;
+    _Static_assert(TPA_UNTIMED < TPA_COLD && TPA_COLD < TPA_STEADY && TPA_STEADY < TPA_SLOW,
+                   "warm comes last");
+    tpa_step_status least = has_warm ? TPA_STEADY : TPA_COLD;
+    for (size_t i = 1; i < steps->count; i++)
+        measured->is_measured[i] = measured->is_selected[i] && steps->items[i].status >= least;
+}
+
+static void find_main_kind(tpa_arena *arena, const tpa_steps *steps, tpa_measured_steps *measured)
+{
+    int64_t *times = TPA_NEW(arena, int64_t, steps->count);
+    uint32_t main_kind = 0;
+    for (size_t i = 1; i < steps->count; i++) {
+        uint32_t kind = steps->items[i].kind;
+        if (!measured->is_measured[i])
+            continue;
+        times[kind] += tpa_period_of(&steps->items[i]);
+        if (!main_kind || times[kind] > times[main_kind])
+            main_kind = kind;
+    }
+    for (size_t i = 1; i < steps->count; i++) {
+        measured->is_main[i] = measured->is_measured[i] && steps->items[i].kind == main_kind;
+        measured->main_count += measured->is_main[i];
+    }
+    measured->main_time = times[main_kind];
+    tpa_release(times);
+}
+
+static void join_periods(tpa_arena *arena, const tpa_steps *steps, tpa_measured_steps *measured)
+{
+    for (size_t i = 1; i < steps->count; i++)
+        if (measured->is_measured[i])
+            TPA_PUSH(arena, measured->periods, steps->items[i].period);
+    TPA_SORT(measured->periods, tpa_by_leading_integer, NULL);
+    size_t kept = 0;
+    TPA_EACH (period, measured->periods) {
+        tpa_period *last = kept ? &measured->periods.items[kept - 1] : NULL;
+        if (last && period->start <= last->end)
+            last->end = tpa_max(last->end, period->end);
+        else
+            measured->periods.items[kept++] = *period;
+    }
+    measured->periods.count = kept;
+    TPA_EACH (period, measured->periods)
+        measured->time += period->end - period->start;
+}
+
+static tpa_measured_steps measure(tpa_arena *arena, const tpa_steps *steps, bool *is_selected)
+{
+    tpa_measured_steps measured = {.is_measured = TPA_NEW(arena, bool, steps->count),
+                                   .is_main = TPA_NEW(arena, bool, steps->count)};
+    measured.is_selected = is_selected;
+    find_measured(steps, &measured);
+    find_main_kind(arena, steps, &measured);
+    join_periods(arena, steps, &measured);
+    return measured;
+}
+
+tpa_measured_steps tpa_measure_steps(tpa_arena *arena, const tpa_linked *linked)
+{
+    return measure(arena, &linked->steps, select_steps(arena, linked));
+}
+
+typedef struct {
+    int64_t period, number;
+} timed_step;
+
+bool tpa_choose_step(const tpa_linked *whole, tpa_step_choice choice, int64_t *number, tpa_error *error)
+{
+    tpa_arena *arena = tpa_arena_new();
+    bool *all = TPA_NEW(arena, bool, whole->steps.count);
+    for (size_t i = 1; i < whole->steps.count; i++)
+        all[i] = true;
+    tpa_measured_steps measured = measure(arena, &whole->steps, all);
+    TPA_VEC(timed_step) steps = {0};
+    for (size_t i = 1; i < whole->steps.count; i++)
+        if (measured.is_main[i])
+            TPA_PUSH(arena, steps,
+                     (timed_step){tpa_period_of(&whole->steps.items[i]), whole->steps.items[i].number});
+    TPA_SORT(steps, tpa_by_leading_integer, NULL);
+    if (steps.count)
+        *number = steps.items[choice == TPA_SLOWEST_STEP ? steps.count - 1 : (steps.count - 1) / 2].number;
+    tpa_arena_free(arena);
+    return steps.count ||
+           tpa_fail_as(error, TPA_ERROR_NO_SUCH_SPAN, "--step: the trace has no step with a period");
+}

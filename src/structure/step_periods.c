@@ -1,0 +1,238 @@
+/* A step's period: from the end of the GPU work before it to the end of its own. */
+#include "step_stages.h"
+
+/* A few small events, on other streams, may run while a first step waits for work from before the recording.
+ */
+static const double most_work_before_wait = 0.1;
+
+typedef struct {
+    int64_t end, time; /* of its GPU work */
+    int64_t earlier;   /* the end of the work that its process launched before it and outside any step */
+    uint32_t count;
+} step_work;
+
+typedef struct {
+    tpa_linked *linked;
+    step_work *work;           /* by step */
+    uint32_t *first_steps;     /* by process */
+    tpa_integers backlog_ends; /* of the streams, rising */
+    pthread_mutex_t lock;      /* guards the sums while threads add to them */
+} timer;
+
+static uint32_t process_of(const tpa_linked *linked, uint32_t track)
+{
+    return linked->tracks[track].process;
+}
+
+/* Calls learn their steps only later, when they are placed. */
+static uint32_t owner_of(const tpa_linked *linked, const tpa_work *work)
+{
+    if (!work->launch || linked->steps.items[1].source == TPA_BY_KERNELS)
+        return tpa_step_of_work(linked, &work->event->span, NULL);
+    const tpa_window *window = tpa_window_at(&linked->step_windows, process_of(linked, work->launch->track),
+                                             work->launch->call->span.start);
+    return window ? window->item : 0;
+}
+
+/* The first step of the process that launched the event ahead of that step; else 0. */
+static uint32_t step_that_follows(const timer *t, const tpa_work *work)
+{
+    const tpa_linked *linked = t->linked;
+    bool is_on_gpu = linked->steps.items[1].source == TPA_BY_KERNELS;
+    if (!is_on_gpu && !work->launch)
+        return 0;
+    uint32_t first = is_on_gpu ? 1 : t->first_steps[process_of(linked, work->launch->track)];
+    int64_t issued = is_on_gpu ? work->event->span.start : work->launch->call->span.start;
+    return first && issued < linked->steps.items[first].span.start ? first : 0;
+}
+
+static const step_work no_work = {.end = INT64_MIN, .earlier = INT64_MIN};
+
+static void hand_in(timer *t, uint32_t step, step_work part)
+{
+    pthread_mutex_lock(&t->lock);
+    step_work *sum = &t->work[step];
+    *sum = (step_work){tpa_max(sum->end, part.end), sum->time + part.time,
+                       tpa_max(sum->earlier, part.earlier), sum->count + part.count};
+    pthread_mutex_unlock(&t->lock);
+}
+
+/* A step's events mostly stand together, so they are handed in a run at a time. */
+static void sum_portion(void *context, tpa_portion portion)
+{
+    timer *t = context;
+    uint32_t current = 0;
+    step_work run = no_work;
+    for (size_t i = portion.first; i < portion.end; i++) {
+        const tpa_work *work = &t->linked->work.items[i];
+        uint32_t owner = owner_of(t->linked, work), step = owner ? owner : step_that_follows(t, work);
+        if (step != current) {
+            hand_in(t, current, run);
+            current = step;
+            run = no_work;
+        }
+        if (owner)
+            run = (step_work){tpa_max(run.end, work->event->span.end), run.time + tpa_work_time(work),
+                              run.earlier, run.count + 1};
+        else
+            run.earlier = tpa_max(run.earlier, work->event->span.end);
+    }
+    hand_in(t, current, run);
+}
+
+static void sum_work(timer *t)
+{
+    tpa_linked *linked = t->linked;
+    for (size_t i = 0; i < linked->steps.count; i++)
+        t->work[i] = no_work;
+    tpa_parallel_portions(linked->options->threads, linked->work.count, sum_portion, t);
+    for (size_t i = 1; i < linked->steps.count; i++)
+        linked->steps.items[i].event_count += t->work[i].count;
+}
+
+/* Events at the front of a stream that have no launch were launched before the recording. */
+static void find_backlogs(timer *t, tpa_arena *scratch)
+{
+    const tpa_linked *linked = t->linked;
+    for (size_t track = 0; track < linked->trace->tracks.count; track++) {
+        size_t first = linked->tracks[track].first_work, count = linked->trace->tracks.items[track].gpu.count;
+        int64_t end = INT64_MIN;
+        for (size_t i = first; i < first + count && !linked->work.items[i].launch; i++)
+            end = tpa_max(end, linked->work.items[i].event->span.end);
+        if (end != INT64_MIN)
+            TPA_PUSH(scratch, t->backlog_ends, end);
+    }
+    TPA_SORT(t->backlog_ends, tpa_by_leading_integer, NULL);
+}
+
+/* A stream whose backlog goes on past `limit` has merely lost its launches. */
+static int64_t end_of_backlog(const timer *t, int64_t limit)
+{
+    size_t count = TPA_FIRST_ABOVE(t->backlog_ends, limit - 1);
+    return count && t->backlog_ends.items ? t->backlog_ends.items[count - 1] : INT64_MIN;
+}
+
+/* When the event, or the host before launching it, stopped waiting for work that the trace lacks, its device
+ * having been idle since then. INT64_MIN when neither waited. */
+static int64_t end_of_wait(const tpa_linked *linked, const tpa_work *work, int64_t idle_since)
+{
+    const tpa_span *call = &work->launch->call->span;
+    /* A copy call lasts as long as it waits. Other calls last because the host is slow. */
+    int64_t launched = work->launch->kind == TPA_CALL_COPY ? call->start : call->end;
+    if (work->event->span.start - tpa_max(launched, idle_since) > TPA_SHORTEST_STALL)
+        return work->event->span.start;
+    const tpa_linked_call *first = linked->calls.items + linked->tracks[work->launch->track].first_call;
+    for (const tpa_linked_call *next = work->launch; next > first && !next[-1].work_count; next--) {
+        const tpa_linked_call *earlier = next - 1;
+        const tpa_span *span = &earlier->call->span;
+        if (span->end - TPA_SHORTEST_STALL <= idle_since)
+            break;
+        bool is_sync = earlier->kind == TPA_CALL_STREAM_SYNC || earlier->kind == TPA_CALL_DEVICE_SYNC;
+        if (is_sync && tpa_duration(span) > TPA_SHORTEST_STALL &&
+            !tpa_has_trait(linked, TPA_OF_CALL, span->name, TPA_FREES))
+            return tpa_min(span->end, work->event->span.start);
+    }
+    return INT64_MIN;
+}
+
+/* When the first step of a process stopped waiting for unrecorded work, or INT64_MIN. */
+static int64_t end_of_unrecorded(const timer *t, uint32_t step)
+{
+    const tpa_linked *linked = t->linked;
+    int64_t latest = INT64_MIN;
+    TPA_EACH (device, linked->devices) {
+        int64_t reach = INT64_MIN, done = 0;
+        int64_t allowed =
+            (int64_t)(most_work_before_wait * (double)t->work[step].time / (double)linked->devices.count);
+        for (size_t i = 0; i < device->work.count && done <= allowed; i++) {
+            const tpa_work *work = device->work.items[i];
+            if (work->event->span.start >= t->work[step].end)
+                break;
+            if (work->launch && owner_of(linked, work) == step)
+                latest = tpa_max(latest, end_of_wait(linked, work, reach));
+            done += work->launch ? tpa_work_time(work) : 0;
+            reach = tpa_max(reach, work->event->span.end);
+        }
+    }
+    return latest;
+}
+
+static int64_t start_of_first(const timer *t, uint32_t index, int64_t earlier)
+{
+    const tpa_step *step = &t->linked->steps.items[index];
+    if (step->source != TPA_BY_KERNELS)
+        earlier = tpa_max(earlier, end_of_backlog(t, t->work[index].end));
+    if (earlier == INT64_MIN)
+        earlier = step->span.start;
+    return tpa_max(earlier, end_of_unrecorded(t, index));
+}
+
+static void set_periods(timer *t)
+{
+    tpa_linked *linked = t->linked;
+    int64_t reach = INT64_MIN;
+    bool is_first = true;
+    TPA_EACH (window, linked->step_windows) {
+        uint32_t index = window->item;
+        tpa_step *step = &linked->steps.items[index];
+        if (index == t->first_steps[window->owner]) {
+            reach = t->work[index].earlier;
+            is_first = true;
+        }
+        if (!step->event_count)
+            continue;
+        if (is_first)
+            reach = start_of_first(t, index, reach);
+        /* Where the clocks disagree, work may seem to end before its step starts. */
+        if (is_first && reach > t->work[index].end)
+            reach = t->work[index].end;
+        is_first = false;
+        step->period = (tpa_period){reach, tpa_max(reach, t->work[index].end)};
+        step->status = TPA_STEADY;
+        reach = step->period.end;
+    }
+}
+
+/* Without a GPU, a step lasts until the next one starts. */
+static void set_host_periods(tpa_linked *linked)
+{
+    TPA_EACH (window, linked->step_windows) {
+        linked->steps.items[window->item].period = (tpa_period){window->start, window->end};
+        linked->steps.items[window->item].status = TPA_STEADY;
+    }
+}
+
+static void set_kinds(tpa_arena *scratch, tpa_steps *steps)
+{
+    tpa_pool *keys = tpa_pool_new(scratch);
+    uint32_t *firsts = TPA_NEW(scratch, uint32_t, steps->count);
+    for (uint32_t i = 1; i < steps->count; i++) {
+        tpa_step *step = &steps->items[i];
+        int64_t key[] = {step->phase, step->batch, step->is_draft};
+        uint32_t *first = &firsts[TPA_GROUP(keys, key)];
+        if (!*first)
+            *first = i;
+        step->kind = *first;
+    }
+}
+
+void tpa_time_steps(tpa_linked *linked)
+{
+    if (linked->steps.count == 1)
+        return;
+    tpa_arena *scratch = tpa_arena_new();
+    timer t = {linked, TPA_NEW(scratch, step_work, linked->steps.count),
+               TPA_NEW(scratch, uint32_t, linked->trace->tracks.count), .lock = PTHREAD_MUTEX_INITIALIZER};
+    TPA_EACH (window, linked->step_windows)
+        if (!t.first_steps[window->owner])
+            t.first_steps[window->owner] = window->item;
+    if (linked->work.count) {
+        sum_work(&t);
+        find_backlogs(&t, scratch);
+        set_periods(&t);
+    } else {
+        set_host_periods(linked);
+    }
+    set_kinds(scratch, &linked->steps);
+    tpa_arena_free(scratch);
+}

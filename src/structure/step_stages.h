@@ -1,0 +1,28 @@
+/* The stages of finding and timing steps, which tpa_find_steps takes in this order. */
+#ifndef TPA_STRUCTURE_STEP_STAGES_H
+#define TPA_STRUCTURE_STEP_STAGES_H
+
+#include "tpa/link/stages.h"
+
+/* Each gives the steps of a trace that marks none, without numbers, or none. They live in `arena`. */
+tpa_steps tpa_steps_of_training(tpa_arena *arena, tpa_linked *linked);
+tpa_steps tpa_steps_by_repeats(tpa_arena *arena, tpa_linked *linked);
+
+/* Gives each of linked->steps its period, event count and kind. A step with a period becomes TPA_STEADY. */
+void tpa_time_steps(tpa_linked *linked);
+/* Tells the cold and the slow steps from the steady ones, and takes the period from those that were cut
+ * short. */
+void tpa_judge_steps(tpa_linked *linked);
+
+static inline tpa_step tpa_inferred_step(tpa_step_source source, uint32_t track, tpa_span span)
+{
+    return (tpa_step){.span = span,
+                      .track = track,
+                      .number = -1,
+                      .source = source,
+                      .batch = -1,
+                      .tokens = -1,
+                      .cached_tokens = -1};
+}
+
+#endif
