@@ -44,7 +44,7 @@ add_custom_command(
 
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
-foreach(type IN ITEMS tpa_importer tpa_database_importer tpa_analysis tpa_finder)
+foreach(type IN ITEMS tpa_importer tpa_database_importer)
   tpa_registry(${type} ${sources})
   list(APPEND registries ${type}_registry.c)
 endforeach()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 LAYERS = ("base table report trace read import rules cost link graphs structure schedule simulate analysis drawing "
-          "ranks advice gather project diff rewrite query cli").split()
+          "ranks advice project gather diff rewrite query cli").split()
 
 
 def upward_includes():
@@ -30,7 +30,8 @@ def circles(build):
                 used_by.setdefault(source, set()).add(name)
             # The program defines this hook for the lowest layer to call.
             elif name != "tpa_out_of_memory":
-                defined_in[name] = source
+                if defined_in.setdefault(name, source) != source and kind == "T":
+                    yield f"{source} and {defined_in[name]} both define {name}"
     needs = {source: {defined_in[name] for name in names if name in defined_in}
              for source, names in used_by.items()}
     while True:

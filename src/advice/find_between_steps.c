@@ -1,69 +1,102 @@
 /* A server's own work between steps, which the GPU waits for. */
-#include "tpa/advice/findings.h"
+#include "finders.h"
 
+#include "tpa/analysis/budget.h"
 #include <math.h>
 
 enum { MOST_FUNCTIONS = 3 };
 
-/* "schedule 310 us, sample 120 us", by the time that the GPU waits for each; NULL for none. */
-static const char *name_functions(const tpa_advisor *a, double per_step, const char **first)
+typedef struct {
+    double exposed;
+    const char *name;
+} function;
+
+static int most_exposed_first(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return TPA_ORDER(((const function *)b)->exposed, ((const function *)a)->exposed);
+}
+
+/* "schedule (310 us), sample (120 us)", by the time that the GPU waits for each in a step; NULL for none. */
+static const char *name_functions(const tpa_advisor *a, double time, double steps, const char **first)
 {
     /* A function with less than this share of the wait explains nothing. */
     static const double least_share = 0.05;
-    const tpa_table *functions = tpa_advisor_table(a, "between_steps");
-    bool *is_named = TPA_NEW(a->arena, bool, tpa_row_count(functions));
+    const tpa_table *sums = tpa_advisor_table(a, "engine_sums");
+    function *functions = TPA_NEW(a->arena, function, tpa_row_count(sums) + 1);
+    tpa_pool *names = tpa_pool_new(a->arena);
+    for (size_t i = 0; i < tpa_row_count(sums); i++) {
+        tpa_row row = tpa_row_at(sums, i);
+        if (!tpa_known(row, "function"))
+            continue;
+        function *own = &functions[tpa_intern_string(names, tpa_get_text(row, "function"))];
+        *own = (function){own->exposed + (double)tpa_get(row, "exposed_us"), tpa_get_text(row, "function")};
+    }
+    tpa_sort(functions, tpa_pool_count(names), sizeof *functions, most_exposed_first, NULL);
     tpa_text text = {.arena = a->arena};
-    for (int named = 0; named < MOST_FUNCTIONS; named++) {
-        tpa_row best = {0};
-        size_t place = 0;
-        for (size_t i = 0; i < tpa_row_count(functions); i++) {
-            if (is_named[i] || tpa_get(tpa_row_at(functions, i), "exposed_us") <= tpa_get(best, "exposed_us"))
-                continue;
-            best = tpa_row_at(functions, i);
-            place = i;
-        }
-        if (!tpa_known(best, "function") || tpa_get_real(best, "exposed_us") < least_share * per_step)
-            break;
-        is_named[place] = true;
-        if (!named)
-            *first = tpa_get_text(best, "function");
-        tpa_append_item(&text, ", ", tpa_get_text(best, "function"));
-        tpa_append_format(&text, " (%s)", tpa_timed(a, tpa_get_real(best, "exposed_us")));
+    for (size_t i = 0;
+         i < MOST_FUNCTIONS && i < tpa_pool_count(names) && functions[i].exposed > least_share * time; i++) {
+        *first = functions[0].name;
+        tpa_append_item(&text, ", ", functions[i].name);
+        tpa_append_format(&text, " (%s)", tpa_timed(a, functions[i].exposed / steps));
     }
     return text.data;
 }
 
-/* Per rank, over the warm steps of every kind. */
-static double time_between_steps(const tpa_advisor *a)
+/* Over the measured steps of every kind, which it counts too. */
+static double time_between_steps(const tpa_advisor *a, double *steps)
 {
-    const tpa_table *steps = tpa_advisor_table(a, "steps");
-    double warm = 0, cold = 0;
-    for (size_t i = 0; i < tpa_row_count(steps); i++) {
-        tpa_row step = tpa_row_at(steps, i);
-        if (tpa_equal(tpa_get_text(step, "status"), "cold"))
-            cold += tpa_per_rank(a, step, "between_steps_us");
-        else
-            warm += tpa_per_rank(a, step, "between_steps_us");
+    const tpa_budget *budgets = a->rank->job->results->budgets;
+    double time = 0;
+    for (size_t i = 1; budgets && i < a->rank->linked->steps.count; i++) {
+        *steps += a->rank->steps.is_measured[i];
+        time += a->rank->steps.is_measured[i] ? (double)budgets[i].parts[TPA_BUDGET_BETWEEN_STEPS] : 0;
     }
-    return tpa_get(tpa_summary(a->run), "warm_step_count") ? warm : cold;
+    return time;
 }
 
-static void find(tpa_advisor *a)
+/* All that the server's threads do outside the model's launches, as if it ran beside the GPU's work. */
+static void hide_server_work(const tpa_advisor *a, tpa_scenario *fix)
 {
-    tpa_row summary = tpa_summary(a->run);
-    tpa_row part = tpa_table_lookup(tpa_advisor_table(a, "step_budget"), "part", "between_steps");
-    double per_step = (double)tpa_get(part, "time_us");
-    double time = fmin(time_between_steps(a), a->host_left);
-    if (!a->is_warm || !a->is_serving || per_step <= 0 || !tpa_is_worth_saying(a, time))
+    const tpa_linked *linked = a->rank->linked;
+    const tpa_period *proper = tpa_steps_proper(a->arena, linked);
+    tpa_cover *model = TPA_NEW(a->arena, tpa_cover, linked->trace->tracks.count), always = {0};
+    tpa_cover_add(a->arena, &always, a->rank->schedule->graph.nodes.items[0].time, TPA_END_OF_TIME);
+    TPA_EACH (window, linked->step_windows)
+        tpa_cover_add(a->arena, &model[window->owner], proper[window->item].start,
+                      proper[window->item].end + 1);
+    TPA_EACH (call, linked->calls) {
+        /* The last launch of a model, such as its graph's, is part of it. */
+        tpa_cover *own = &model[linked->tracks[call->track].process];
+        size_t next = call->step && call->call->span.start == proper[call->step].end
+                          ? TPA_FIRST_ABOVE(*own, call->call->span.start)
+                          : 0;
+        if (next)
+            own->items[next - 1].end = tpa_max(
+                own->items[next - 1].end,
+                tpa_min(call->call->span.end, next < own->count ? own->items[next].start : INT64_MAX));
+    }
+    for (uint32_t track = 0; track < linked->trace->tracks.count; track++) {
+        const tpa_cover *own = &model[linked->tracks[track].process];
+        if (own->count && linked->tracks[track].launches)
+            tpa_remove_own_work(a, fix, track, tpa_cover_without(a->arena, &always, own));
+    }
+}
+
+void tpa_find_host_between_steps(tpa_advisor *a)
+{
+    double steps = 0, whole = time_between_steps(a, &steps), time = fmin(whole, a->rank->host_left);
+    if (!a->is_warm || !a->is_serving || !tpa_is_worth_pricing(a, whole))
         return;
-    const char *function = NULL, *place = name_functions(a, per_step, &function);
+    tpa_scenario fix = tpa_new_fix(a);
+    hide_server_work(a, &fix);
+    if (!tpa_price_fix(a, &fix, tpa_is_worth_saying(a, time)))
+        return;
+    const char *first = NULL, *place = name_functions(a, whole, steps, &first);
     const char *evidence = tpa_format(
         a->arena, "It idles for %s of each %s step while the server finishes one step and prepares the next.",
-        tpa_timed(a, per_step), tpa_timed(a, tpa_get_real(summary, "step_us")));
-    tpa_add_finding(a, (tpa_finding){"host_between_steps", "The GPU waits for the host between steps",
-                                     evidence, place, tpa_overlap_remedy(a), time,
-                                     function ? "between_steps" : "step_budget", function});
+        tpa_timed(a, whole / steps), tpa_timed(a, a->elapsed / steps));
+    tpa_add_finding(a, (tpa_finding){"The GPU waits for the host between steps", evidence, place,
+                                     tpa_overlap_remedy(a), first ? "between_steps" : "step_budget", first});
     tpa_claim_host_time(a, time, true);
 }
-
-const tpa_finder tpa_between_steps_finder = {400, find};

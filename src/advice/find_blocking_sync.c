@@ -1,31 +1,39 @@
 /* Calls that keep the host from running ahead of the GPU. */
-#include "tpa/advice/findings.h"
+#include "finders.h"
 
 #include <math.h>
 
 /* Freeing memory blocks too, and so does a pageable copy; but those have findings of their own. */
-static bool has_other_finding(const tpa_advisor *a, tpa_row sync)
+static bool has_other_finding(const tpa_advisor *a, bool is_copy, bool frees)
 {
-    if (tpa_equal(tpa_get_text(sync, "cause"), "copy"))
-        return tpa_has_finding(a, "pageable_copy");
-    return tpa_name_has(TPA_OF_CALL, tpa_get_text(sync, "name"), TPA_FREES) &&
-           tpa_has_finding(a, "allocator_calls");
+    return is_copy ? tpa_has_finding(a, "pageable_copy") != NULL
+                   : frees && tpa_has_finding(a, "allocator_calls");
 }
 
-static bool op_has(tpa_row sync, tpa_trait trait)
+static void unblock_calls(const tpa_advisor *a, tpa_scenario *fix)
 {
-    return tpa_name_has(TPA_OF_OP, tpa_get_text(sync, "op"), trait) ||
-           tpa_name_has(TPA_OF_OP, tpa_get_text(sync, "outer_op"), trait);
+    const tpa_linked *linked = a->rank->linked;
+    TPA_EACH (wait, a->rank->schedule->waits) {
+        bool frees = tpa_has_trait(linked, TPA_OF_CALL, wait->call->call->span.name, TPA_FREES);
+        if (!wait->queue_was_full && !has_other_finding(a, wait->call->kind == TPA_CALL_COPY, frees))
+            tpa_unblock(fix, wait);
+    }
+}
+
+static bool op_has(const tpa_advisor *a, tpa_row sync, tpa_trait trait)
+{
+    return tpa_name_has(a, TPA_OF_OP, tpa_get_text(sync, "op"), trait) ||
+           tpa_name_has(a, TPA_OF_OP, tpa_get_text(sync, "outer_op"), trait);
 }
 
 static const char *remedy_for(const tpa_advisor *a, tpa_row sync)
 {
-    if (tpa_name_has(TPA_OF_CALL, tpa_get_text(sync, "name"), TPA_FREES))
+    if (tpa_name_has(a, TPA_OF_CALL, tpa_get_text(sync, "name"), TPA_FREES))
         return "Freeing device memory waits for all GPU work. Keep the buffer, and avoid empty_cache().";
-    if (op_has(sync, TPA_HAS_DATA_DEPENDENT_SHAPE))
+    if (op_has(a, sync, TPA_HAS_DATA_DEPENDENT_SHAPE))
         return "This op waits to learn the size of its result. Use one whose shape is fixed, such as "
                "torch.where or a multiplication by the mask.";
-    if (op_has(sync, TPA_READS_BACK))
+    if (op_has(a, sync, TPA_READS_BACK))
         return "Keep the value on the GPU, and call .item() or test it only now and then.";
     if (tpa_equal(tpa_get_text(sync, "cause"), "copy") || tpa_known(sync, "op"))
         return "This op waits for all earlier GPU work. If it copies between host and GPU, use pinned memory "
@@ -36,39 +44,42 @@ static const char *remedy_for(const tpa_advisor *a, tpa_row sync)
            "events.";
 }
 
-static void find(tpa_advisor *a)
+void tpa_find_blocking_sync(tpa_advisor *a)
 {
-    /* A server waits for its tokens before it prepares the next step: that is one cause. */
-    if (tpa_has_finding(a, "host_between_steps"))
-        return;
     const tpa_table *syncs = tpa_advisor_table(a, "syncs");
     tpa_row worst = {0};
     double stall = 0;
     for (size_t i = 0; i < tpa_row_count(syncs); i++) {
         tpa_row row = tpa_row_at(syncs, i);
         double own = tpa_measured(a, row, "stall_us");
-        if (own <= 0 || has_other_finding(a, row))
+        if (own <= 0 || has_other_finding(a, tpa_equal(tpa_get_text(row, "cause"), "copy"),
+                                          tpa_name_has(a, TPA_OF_CALL, tpa_get_text(row, "name"), TPA_FREES)))
             continue;
         stall += own;
         if (own > tpa_measured(a, worst, "stall_us"))
             worst = row;
     }
-    stall = fmin(stall, a->host_left);
-    if (!tpa_is_worth_saying(a, stall) || !tpa_known(worst, "name"))
+    if (!tpa_is_worth_pricing(a, stall))
+        return;
+    tpa_scenario fix = tpa_new_fix(a);
+    unblock_calls(a, &fix);
+    stall = fmin(stall, a->rank->host_left);
+    /* A server waits for its tokens before it prepares the next step: that is one cause. */
+    bool is_shown = tpa_is_worth_saying(a, stall) && tpa_known(worst, "name") &&
+                    !tpa_has_finding(a, "host_between_steps");
+    if (!tpa_price_fix(a, &fix, is_shown))
         return;
     const char *evidence = tpa_format(
         a->arena, "The GPU idles for %s after them, while the host catches up. The worst is %s (%s).",
         tpa_timed(a, stall), tpa_get_text(worst, "name"),
         tpa_counted(a, tpa_measured(a, worst, "count"), "call"));
     /* The host's other time in a lone step is only a note: say why this is more. */
-    if (a->is_serving && tpa_get(tpa_summary(a->run), "step_count") == 1)
+    if (a->is_serving && tpa_has_lone_step(a))
         evidence =
             tpa_format(a->arena, "%s The step before cannot hide this, as the call waits for it.", evidence);
     const char *op = tpa_get_text(worst, tpa_known(worst, "outer_op") ? "outer_op" : "op");
-    tpa_add_finding(a, (tpa_finding){"blocking_sync", "Blocking calls keep the host from running ahead",
-                                     evidence, tpa_place_phrase(a, worst, op), remedy_for(a, worst), stall,
-                                     "syncs", tpa_get_text(worst, "name")});
+    tpa_add_finding(a, (tpa_finding){"Blocking calls keep the host from running ahead", evidence,
+                                     tpa_place_phrase(a, worst, op), remedy_for(a, worst), "syncs",
+                                     tpa_get_text(worst, "name")});
     tpa_claim_host_time(a, stall, false);
 }
-
-const tpa_finder tpa_blocking_sync_finder = {700, find};

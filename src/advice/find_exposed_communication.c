@@ -1,8 +1,8 @@
 /* Transfers with no compute beside them. Waiting for other ranks has causes of its own. */
 #include "tpa/ranks/across_ranks.h"
 
-#include "tpa/advice/findings.h"
-#include "tpa/analysis/collectives.h"
+#include "finders.h"
+#include "tpa/analysis/communication.h"
 
 #include <math.h>
 
@@ -97,46 +97,30 @@ static const char *remedy_of(tpa_row row)
     return lone_remedy;
 }
 
-/* The reports of earlier versions have only totals. */
-static void find_in_totals(const tpa_advisor *a)
+/* The copies that only serve a collective go with it. The run adds the transfers. */
+void tpa_find_staging_copies(tpa_advisor *a)
 {
-    double exposed = tpa_sum_per_rank(a, "devices", "exposed_comm_us");
-    tpa_add_finding(
-        a, (tpa_finding){.kind = "exposed_communication",
-                         .title = "Communication is not hidden behind compute",
-                         .evidence = tpa_format(a->arena,
-                                                "%s of %s of communication has no compute beside it; that "
-                                                "includes any waiting for other ranks.",
-                                                tpa_timed(a, exposed),
-                                                tpa_timed(a, tpa_sum_per_rank(a, "devices", "comm_us"))),
-                         .remedy = lone_remedy,
-                         .recoverable = fmin(exposed, tpa_on_path(a, "gpu_communication")),
-                         .table = "devices"});
+    tpa_scenario fix = tpa_new_fix(a);
+    TPA_EACH (copy, a->rank->job->results->contracted->staging_copies)
+        tpa_scale_work(&fix, &a->rank->linked->work.items[*copy], 0);
+    tpa_price_fix(a, &fix, false);
 }
 
-static void find(tpa_advisor *a)
+void tpa_find_exposed_communication(tpa_advisor *a)
 {
-    const tpa_table *table = tpa_advisor_table(a, tpa_communication_schema.name);
-    tpa_row free_transfers = tpa_what_if_row(a->run, TPA_FREE_TRANSFERS);
-    if (!tpa_row_count(table) || !free_transfers.cells) {
-        find_in_totals(a);
+    const tpa_table *table = tpa_advisor_table(a, "communication");
+    float *shares = tpa_free_transfers(a->run->joined);
+    const tpa_finding *small = tpa_has_finding(a, "small_collectives");
+    for (size_t i = 0; small && i < a->run->joined->graphs.calls.count; i++)
+        shares[i] = small->scenario.transfers[i] > 0 ? 0 : 1;
+    double saving = tpa_price_run_fix(a, (tpa_run_scenario){.transfers = shares});
+    if (!tpa_row_count(table) || !tpa_is_worth_saying(a, saving))
         return;
-    }
     exposure sums = sum_exposure(a, table);
-    double saving = tpa_what_if_share(free_transfers) * a->elapsed, transfer = sums.exposed - sums.waiting;
-    if (tpa_has_finding(a, "small_collectives"))
-        saving -= tpa_what_if_share(tpa_what_if_row(a->run, TPA_BUCKETED)) * a->elapsed;
-    /* The replay keeps the staging copies, which are taken to be as critical as their kernels. */
-    if (transfer > sums.staging)
-        saving *= transfer / (transfer - sums.staging);
-    tpa_add_finding(a, (tpa_finding){.kind = "exposed_communication",
-                                     .title = "Communication is not hidden behind compute",
+    tpa_add_finding(a, (tpa_finding){.title = "Communication is not hidden behind compute",
                                      .evidence = evidence_of(a, &sums, saving),
                                      .place = place_of(a, sums.worst),
                                      .remedy = remedy_of(sums.worst),
-                                     .recoverable = fmin(saving, sums.exposed),
                                      .table = tpa_communication_schema.name,
                                      .subject = tpa_get_text(sums.worst, "collective")});
 }
-
-const tpa_finder tpa_exposed_communication_finder = {190, find};

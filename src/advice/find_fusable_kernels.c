@@ -1,6 +1,8 @@
 /* Runs of small kernels that could be one. */
-#include "tpa/advice/findings.h"
+#include "finders.h"
 
+#include "tpa/analysis/fusable.h"
+#include "tpa/link/timing.h"
 #include <inttypes.h>
 #include <math.h>
 
@@ -11,21 +13,12 @@ static const char *remedy_for(const tpa_advisor *a, tpa_row run)
     if (a->is_serving)
         return "Look for the server's fused kernel for this sequence, or write one. A graph saves the "
                "launches, but not each kernel's fixed cost.";
-    if (a->is_compiled)
+    if (a->rank->is_compiled)
         return "These run outside the compiled regions, or are custom ops: remove the graph break there, or "
                "write a fused op.";
-    if (!a->is_pytorch)
+    if (!a->rank->is_pytorch)
         return "Replace each run with one fused kernel.";
     return "Use torch.compile or a fused op there.";
-}
-
-/* The share of the kernels' time that is on the critical path. A saving beside it saves nothing. */
-static double critical_share(const tpa_advisor *a)
-{
-    tpa_row row = tpa_table_lookup(tpa_advisor_table(a, "critical_path"), "class", "gpu_compute");
-    double critical = tpa_per_rank(a, row, tpa_known(row, "rank_sum_us") ? "rank_sum_us" : "time_us");
-    double all = tpa_sum_per_rank(a, "devices", "compute_us");
-    return all > 0 ? fmin(1, critical / all) : 0;
 }
 
 /* The first three of a list such as "a > b > c > d". */
@@ -41,13 +34,29 @@ static const char *first_names(const tpa_advisor *a, const char *kernels)
     return end ? tpa_format(a->arena, "%.*s and more", (int)(end - kernels), kernels) : kernels;
 }
 
-static void find(tpa_advisor *a)
+/* A run takes as long as its longest kernel. */
+static void fuse(const tpa_advisor *a, tpa_scenario *fix)
 {
-    tpa_row worst = tpa_most_measured(a, "fusable_runs", "saving_us");
-    double saving = fmin(tpa_measured_sum(a, "fusable_runs", "saving_us") * critical_share(a),
-                         tpa_on_path(a, "gpu_compute"));
-    if (!tpa_is_worth_saying(a, saving))
+    const tpa_linked *linked = a->rank->linked;
+    for (size_t i = 0, length; i < linked->work.count; i += length ? length : 1) {
+        const tpa_work *first = &linked->work.items[i], *longest = first;
+        length = tpa_fusable_run_at(linked, first);
+        for (const tpa_work *work = first; work < first + length; work++)
+            longest = tpa_exclusive_time(linked, work) > tpa_exclusive_time(linked, longest) ? work : longest;
+        for (const tpa_work *work = first; work < first + length; work++)
+            tpa_scale_work(fix, work, work == longest);
+    }
+}
+
+void tpa_find_fusable_kernels(tpa_advisor *a)
+{
+    if (!tpa_is_worth_pricing(a, tpa_measured_sum(a, "fusable_runs", "saving_us")))
         return;
+    tpa_scenario fix = tpa_new_fix(a);
+    fuse(a, &fix);
+    if (!tpa_price_fix(a, &fix, true))
+        return;
+    tpa_row worst = tpa_most_measured(a, "fusable_runs", "saving_us");
     const char *kernels = tpa_get_text(worst, "kernels");
     const char *evidence = tpa_format(
         a->arena,
@@ -55,9 +64,7 @@ static void find(tpa_advisor *a)
         " kernels and ran %s: %s.",
         tpa_counted(a, tpa_measured_sum(a, "fusable_runs", "count"), "run"), tpa_get(worst, "length"),
         tpa_counted(a, tpa_measured(a, worst, "count"), "time"), first_names(a, kernels));
-    tpa_add_finding(a, (tpa_finding){"fusable_kernels", "Runs of small kernels could be fused", evidence,
-                                     tpa_place_phrase(a, worst, NULL), remedy_for(a, worst), saving,
-                                     "fusable_runs", kernels});
+    tpa_add_finding(a, (tpa_finding){"Runs of small kernels could be fused", evidence,
+                                     tpa_place_phrase(a, worst, NULL), remedy_for(a, worst), "fusable_runs",
+                                     kernels});
 }
-
-const tpa_finder tpa_fusable_kernels_finder = {1100, find};

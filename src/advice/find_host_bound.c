@@ -1,5 +1,5 @@
 /* Long pauses in which the GPU waits while the host does other work. */
-#include "tpa/advice/findings.h"
+#include "finders.h"
 
 #include "tpa/trace/profilers.h"
 
@@ -12,8 +12,8 @@ static tpa_row longest_pause(const tpa_advisor *a)
     for (size_t i = 0; i < tpa_row_count(pauses); i++) {
         tpa_row pause = tpa_row_at(pauses, i);
         const char *activity = tpa_get_text(pause, "host_activity");
-        bool is_allocator = tpa_name_has(TPA_OF_CALL, activity, TPA_ALLOCATES) ||
-                            tpa_name_has(TPA_OF_CALL, activity, TPA_FREES);
+        bool is_allocator = tpa_name_has(a, TPA_OF_CALL, activity, TPA_ALLOCATES) ||
+                            tpa_name_has(a, TPA_OF_CALL, activity, TPA_FREES);
         if (tpa_get(pause, "is_start_up") || (is_allocator && tpa_has_finding(a, "allocator_calls")))
             continue;
         if (tpa_pause_time(a, pause) > tpa_pause_time(a, longest))
@@ -24,14 +24,14 @@ static tpa_row longest_pause(const tpa_advisor *a)
 
 static const char *remedy_for(const tpa_advisor *a, const char *activity)
 {
-    if (tpa_name_has(TPA_OF_CALL, activity, TPA_IS_GRAPH_LAUNCH))
+    if (tpa_name_has(a, TPA_OF_CALL, activity, TPA_IS_GRAPH_LAUNCH))
         return "Launching a graph is slow under the profiler, which traces each of its kernels: confirm the "
                "step time without it.";
-    if (tpa_name_has(TPA_OF_ANNOTATION, activity, TPA_IS_OPTIMIZER))
+    if (tpa_name_has(a, TPA_OF_ANNOTATION, activity, TPA_IS_OPTIMIZER))
         return "The optimizer's own Python is slow: try fused=True.";
     const char *for_frames =
-        tpa_recording_advice(tpa_get_text(tpa_summary(a->run), "profiler"), TPA_WANTS_MODULES);
-    if (a->is_pytorch && for_frames && !tpa_get(tpa_summary(a->run), "python_frame_count"))
+        tpa_recording_advice(tpa_get_text(tpa_summary(a->report), "profiler"), TPA_WANTS_MODULES);
+    if (a->rank->is_pytorch && for_frames && !tpa_get(tpa_summary(a->report), "python_frame_count"))
         return tpa_format(
             a->arena, "Make that work cheaper, or let it run while the GPU is busy. To see where it is, %s.",
             for_frames);
@@ -39,46 +39,31 @@ static const char *remedy_for(const tpa_advisor *a, const char *activity)
            "launches.";
 }
 
-/* A report without pauses has only its longest gaps. */
-static void find_in_gaps(tpa_advisor *a)
+void tpa_find_host_bound(tpa_advisor *a)
 {
-    /* Nanoseconds a launch. A slower host is doing something else. */
-    static const double slowest_launch_pace = 500000;
-    tpa_row gap = tpa_row_at(tpa_advisor_table(a, "gaps"), 0);
-    const char *activity = tpa_get_text(gap, "host_activity");
-    double time = a->host_left, longest = (double)tpa_get(gap, "idle_us");
-    bool is_slow_pace = time > slowest_launch_pace * tpa_per_rank(a, tpa_summary(a->run), "launch_count");
-    bool is_one_pause = longest >= time / 2 && !tpa_name_has(TPA_OF_ANNOTATION, activity, TPA_IS_DATA_LOADER);
-    if (!gap.cells || !tpa_is_host_time_worth_saying(a, time) || !(is_slow_pace || is_one_pause))
+    if (!tpa_is_worth_pricing(a, tpa_measured_sum(a, "pauses", "idle_us")))
         return;
-    tpa_add_finding(a, (tpa_finding){"host_bound", "The GPU waits while the host does other work",
-                                     tpa_format(a->arena, "Its longest gap is %s.", tpa_timed(a, longest)),
-                                     tpa_place_phrase(a, gap, activity),
-                                     "If that is start-up, profile after it. Else make it cheaper, or let it "
-                                     "run while the GPU is busy.",
-                                     time, "gaps", activity});
-    tpa_claim_host_time(a, time, true);
-}
-
-static void find(tpa_advisor *a)
-{
-    if (!tpa_advisor_table(a, "idle_causes")) {
-        find_in_gaps(a);
-        return;
-    }
+    tpa_scenario fix = tpa_new_fix(a);
+    for (uint32_t track = 0; track < a->rank->linked->trace->tracks.count; track++)
+        if (a->rank->schedule->leader[track] == track)
+            tpa_remove_own_work(a, &fix, track, tpa_pauses_of(a, track, false));
     tpa_row pause = longest_pause(a);
-    double time = a->pauses_left, worst = fmin(time, tpa_pause_time(a, pause));
+    double time = a->rank->pauses_left, worst = fmin(time, tpa_pause_time(a, pause));
     /* Pauses of many kinds, none of which matters, are the ordinary cost of a slow host. */
-    if (!tpa_is_host_time_worth_saying(a, time) || !tpa_is_worth_saying(a, worst))
+    if (!tpa_price_fix(a, &fix, tpa_is_host_time_worth_saying(a, time) && tpa_is_worth_saying(a, worst)))
         return;
     const char *activity = tpa_get_text(pause, "host_activity");
     const char *evidence = tpa_format(
         a->arena, "It idles for %s in pauses of 0.5 ms or more. The worst place has %s, in %s.",
         tpa_timed(a, time), tpa_timed(a, worst), tpa_counted(a, tpa_measured(a, pause, "count"), "pause"));
-    tpa_add_finding(a, (tpa_finding){"host_bound", "The GPU waits while the host does other work", evidence,
-                                     tpa_place_phrase(a, pause, activity), remedy_for(a, activity), time,
-                                     "pauses", activity});
+    tpa_add_finding(a, (tpa_finding){"The GPU waits while the host does other work", evidence,
+                                     tpa_place_phrase(a, pause, activity), remedy_for(a, activity), "pauses",
+                                     activity});
     tpa_claim_host_time(a, time, true);
 }
 
-const tpa_finder tpa_host_bound_finder = {800, find};
+void tpa_list_host_bound(tpa_advisor *a)
+{
+    if (!tpa_is_of_stragglers_alone(a))
+        tpa_list_from_ranks(a);
+}

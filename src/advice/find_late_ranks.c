@@ -1,5 +1,5 @@
 /* Collectives that mostly wait for the last rank, where no straggler or pipeline explains that. */
-#include "find_late_ranks.h"
+#include "finders.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -26,33 +26,29 @@ const char *tpa_last_phrase(const tpa_advisor *a, tpa_row rank)
 
 static const char *remedy_for(const tpa_advisor *a)
 {
-    if (tpa_get(tpa_summary(a->run), "step_count") < 2)
+    if (tpa_get(tpa_summary(a->report), "step_count") < 2)
         return "The ranks may only have started this recording at different times: record several steps.";
     return "Give the ranks equal work (batch sizes, sequence lengths, expert loads), and run pauses such as "
            "garbage collection at the same step on all.";
 }
 
-/* Evenly spread work would save the mean rank's waiting, and no more. */
-static void find(tpa_advisor *a)
+void tpa_find_late_ranks(tpa_advisor *a)
 {
-    if (tpa_advisor_table(a, "pipeline_stages") ||
-        (tpa_has_finding(a, "straggler") && tpa_mostly_last_rank(a).cells))
-        return;
+    const tpa_finding *straggler = tpa_has_finding(a, "straggler");
     double waiting = tpa_sum_per_rank(a, "communication", "exposed_wait_us");
     double exposed = tpa_sum_per_rank(a, "communication", "exposed_us");
-    if (waiting <= exposed / 2)
+    bool is_shown = waiting > exposed / 2 && !tpa_advisor_table(a, "pipeline_stages") &&
+                    !(straggler && tpa_mostly_last_rank(a).cells);
+    if (!is_shown && !tpa_is_asked_for(a))
         return;
-    /* The table counts cold steps too, in which ranks often wait for one that starts late. */
-    double saving = fmin(waiting, tpa_on_path(a, "gpu_communication") * waiting / exposed);
-    TPA_EACH (found, *a->found)
-        saving -= tpa_equal(found->kind, "straggler") ? found->recoverable : 0;
-    if (saving < least_share * a->elapsed)
+    double saving = tpa_price_run_fix(a, (tpa_run_scenario){.meetings = TPA_MEET_ON_TIME});
+    if (!is_shown || saving - (straggler ? straggler->saving : 0) < least_share * a->elapsed)
         return;
     /* The path across the ranks has a rank's late start as a wait with no cause. */
     tpa_row late_start = tpa_table_lookup(tpa_advisor_table(a, "critical_path"), "class", "unexplained_wait");
     if (tpa_get_real(late_start, "time_us") > waiting / 2) {
         TPA_HEADLINE(
-            a->run,
+            a->run->report,
             "%.0f%% of the exposed communication is waiting, mostly for a late start, so it is no finding.",
             100 * waiting / exposed);
         return;
@@ -63,12 +59,8 @@ static void find(tpa_advisor *a)
     tpa_row last = tpa_mostly_last_rank(a);
     if (last.cells)
         tpa_append_format(&evidence, " %s.", tpa_last_phrase(a, last));
-    tpa_add_finding(a, (tpa_finding){.kind = "late_ranks",
-                                     .title = "Ranks reach their collectives at different times",
+    tpa_add_finding(a, (tpa_finding){.title = "Ranks reach their collectives at different times",
                                      .evidence = evidence.data,
                                      .remedy = remedy_for(a),
-                                     .recoverable = saving,
                                      .table = "ranks"});
 }
-
-const tpa_finder tpa_late_ranks_finder = {195, find};

@@ -1,5 +1,5 @@
 /* A host that cannot launch work as fast as the GPU runs it. */
-#include "find_late_ranks.h"
+#include "finders.h"
 
 #include "tpa/trace/profilers.h"
 
@@ -7,29 +7,29 @@
 
 static const char *remedy_for(const tpa_advisor *a)
 {
-    if (a->runs_graphs && a->is_serving)
+    if (a->rank->runs_graphs && a->is_serving)
         return tpa_format(a->arena,
                           "The model already runs as a graph, so the time is in the work around it. %s",
                           tpa_overlap_remedy(a));
-    if (a->runs_graphs)
+    if (a->rank->runs_graphs)
         return "Most work already runs as a graph: capture what is left around it too, or launch the next "
                "graph sooner.";
-    if (a->is_serving && tpa_equal(a->engine, "sglang"))
+    if (a->is_serving && tpa_equal(a->rank->engine, "sglang"))
         return "Most work runs outside graphs. Drop --disable-cuda-graph, and raise --cuda-graph-max-bs to "
                "cover this batch; prefill needs piecewise graphs.";
-    if (a->is_serving && tpa_equal(a->engine, "vllm"))
+    if (a->is_serving && tpa_equal(a->rank->engine, "vllm"))
         return "Most work runs outside graphs. Drop --enforce-eager, and let cudagraph_capture_sizes cover "
                "this many tokens.";
     if (a->is_serving)
         return "Most work runs outside graphs. Turn on the server's CUDA or HIP graphs, for batches of this "
                "size too.";
-    if (tpa_get(tpa_summary(a->run), "replay_time_us"))
+    if (tpa_get(tpa_summary(a->report), "replay_time_us"))
         return "Graphs hold under half of the GPU's work: capture more of the step, or make the batch "
                "larger.";
-    if (a->is_compiled)
+    if (a->rank->is_compiled)
         return "The model is compiled, but still launches kernel by kernel: try mode=\"reduce-overhead\", "
                "which replays graphs, or a larger batch.";
-    if (!a->is_pytorch)
+    if (!a->rank->is_pytorch)
         return "Use CUDA or HIP graphs, fewer kernels or a larger batch.";
     return "Use CUDA or HIP graphs, torch.compile or a larger batch.";
 }
@@ -47,6 +47,70 @@ static tpa_row heaviest_op(const tpa_advisor *a)
     return heaviest;
 }
 
+/* A graph needs no host between its kernels. What remains is launching the graphs that there are, and what
+ * follows a thread's last launch. */
+static void run_as_graph(const tpa_advisor *a, tpa_scenario *fix)
+{
+    const tpa_linked *linked = a->rank->linked;
+    const uint32_t *leader = a->rank->schedule->leader;
+    for (uint32_t own = 0; own < linked->trace->tracks.count; own++) {
+        tpa_cover launching = {0}, graphs = {0};
+        for (uint32_t track = 0; leader[own] == own && track < linked->trace->tracks.count; track++) {
+            const tpa_linked_call *calls = linked->calls.items + linked->tracks[track].first_call;
+            tpa_cover of_thread = {0};
+            for (uint32_t i = 0; leader[track] == own && i < linked->tracks[track].call_count; i++) {
+                if (calls[i].work_count)
+                    tpa_cover_add(a->arena, &launching, a->rank->schedule->graph.nodes.items[0].time,
+                                  calls[i].call->span.end);
+                if (calls[i].kind == TPA_CALL_GRAPH)
+                    tpa_cover_add(a->arena, &of_thread, calls[i].call->span.start, calls[i].call->span.end);
+            }
+            if (of_thread.count)
+                graphs = tpa_cover_union(a->arena, &graphs, &of_thread);
+        }
+        tpa_remove_own_work(a, fix, own, tpa_cover_without(a->arena, &launching, &graphs));
+    }
+}
+
+void tpa_find_launch_bound(tpa_advisor *a)
+{
+    /* An op with less of the host's time than this is no place to start. */
+    static const double least_share_of_op = 0.15;
+    tpa_row summary = tpa_summary(a->report);
+    double time = a->rank->host_left, host = tpa_on_path(a, TPA_PATH_HOST);
+    if (!tpa_is_worth_pricing(a, time + a->rank->host_explained))
+        return;
+    tpa_scenario fix = tpa_new_fix(a);
+    run_as_graph(a, &fix);
+    if (!tpa_price_fix(a, &fix, tpa_is_host_time_worth_saying(a, time)))
+        return;
+    tpa_row path = tpa_table_lookup(tpa_advisor_table(a, "critical_path"), "class", "host"),
+            op = heaviest_op(a);
+    tpa_text evidence = {.arena = a->arena}, remedy = {.arena = a->arena};
+    tpa_append_format(&evidence, "It idles for %s between launches.", tpa_timed(a, time));
+    if (tpa_get(summary, "cpu_op_count") && host > 0)
+        tpa_append_format(&evidence, " Of the host's critical time, %.0f%% is outside ops.",
+                          100 * tpa_measured(a, path, "untraced_us") / host);
+    double in_op = tpa_measured(a, op, "path_time_us");
+    const char *place = NULL, *name = NULL;
+    /* The time that has other causes is inside ops too, and would choose the place. */
+    bool has_one_cause = a->rank->host_explained < least_share_of_op * host;
+    if (tpa_known(op, "op") && in_op >= least_share_of_op * host && has_one_cause) {
+        name = tpa_get_text(op, "op");
+        place = tpa_format(a->arena, "%s has %.0f%% of the host's time", tpa_place_phrase(a, op, name),
+                           100 * in_op / host);
+    }
+    tpa_append_string(&remedy, remedy_for(a));
+    /* Other profilers' frames are ranges that the program marks. */
+    bool has_stacks =
+        !tpa_known(summary, "profiler") || tpa_equal(tpa_get_text(summary, "profiler"), TPA_PYTORCH);
+    if (has_stacks && tpa_get(summary, "python_frame_count"))
+        tpa_append_string(&remedy, " Recording stacks slows the host too: confirm without with_stack.");
+    tpa_add_finding(a, (tpa_finding){"The GPU waits for the host to launch work", evidence.data, place,
+                                     remedy.data, "critical_ops", name});
+    tpa_claim_host_time(a, time, false);
+}
+
 /* The rank that is last at most collectives, if its GPU also idles clearly more than the others'. */
 static tpa_row rank_with_slow_host(const tpa_advisor *a, double *peers_idle)
 {
@@ -59,48 +123,15 @@ static tpa_row rank_with_slow_host(const tpa_advisor *a, double *peers_idle)
     return tpa_get_real(last, "idle_us") > clearly_more * *peers_idle ? last : (tpa_row){0};
 }
 
-static void find(tpa_advisor *a)
+void tpa_list_launch_bound(tpa_advisor *a)
 {
-    /* An op with less of the host's time than this is no place to start. */
-    static const double least_share_of_op = 0.15;
-    tpa_row summary = tpa_summary(a->run);
-    double time = a->host_left, host = tpa_on_path(a, "host");
-    if (!tpa_is_host_time_worth_saying(a, time))
-        return;
-    tpa_row path = tpa_table_lookup(tpa_advisor_table(a, "critical_path"), "class", "host"),
-            op = heaviest_op(a);
-    tpa_text evidence = {.arena = a->arena}, remedy = {.arena = a->arena};
-    tpa_append_format(&evidence, "It idles for %s between launches.", tpa_timed(a, time));
-    if (tpa_get(summary, "cpu_op_count") && host > 0)
-        tpa_append_format(&evidence, " Of the host's critical time, %.0f%% is outside ops.",
-                          100 * tpa_measured(a, path, "untraced_us") / host);
-    const char *title = "The GPU waits for the host to launch work";
+    tpa_finding *found = tpa_is_of_stragglers_alone(a) ? NULL : tpa_list_from_ranks(a);
     double peers_idle = 0;
     tpa_row slow = rank_with_slow_host(a, &peers_idle);
-    if (slow.cells) {
-        title = tpa_format(a->arena, "%s, most on rank %" PRId64, title, tpa_get(slow, "rank"));
-        tpa_append_format(&evidence, " %s, and its GPU idles for %s against the others' %s.",
-                          tpa_last_phrase(a, slow), tpa_timed(a, tpa_get_real(slow, "idle_us")),
-                          tpa_timed(a, peers_idle));
-    }
-    double in_op = tpa_measured(a, op, "path_time_us");
-    const char *place = NULL, *name = NULL;
-    /* The time that has other causes is inside ops too, and would choose the place. */
-    bool has_one_cause = a->host_explained < least_share_of_op * host;
-    if (tpa_known(op, "op") && in_op >= least_share_of_op * host && has_one_cause) {
-        name = tpa_get_text(op, "op");
-        place = tpa_format(a->arena, "%s has %.0f%% of the host's time", tpa_place_phrase(a, op, name),
-                           100 * in_op / host);
-    }
-    tpa_append_string(&remedy, remedy_for(a));
-    /* Other profilers' frames are ranges that the program marks. */
-    bool has_stacks =
-        !tpa_known(summary, "profiler") || tpa_equal(tpa_get_text(summary, "profiler"), TPA_PYTORCH);
-    if (has_stacks && tpa_get(summary, "python_frame_count"))
-        tpa_append_string(&remedy, " Recording stacks slows the host too: confirm without with_stack.");
-    tpa_add_finding(a, (tpa_finding){"launch_bound", title, evidence.data, place, remedy.data, time,
-                                     "critical_ops", name});
-    tpa_claim_host_time(a, time, false);
+    if (!found || !slow.cells)
+        return;
+    found->title = tpa_format(a->arena, "%s, most on rank %" PRId64, found->title, tpa_get(slow, "rank"));
+    found->evidence = tpa_format(a->arena, "%s %s, and its GPU idles for %s against the others' %s.",
+                                 found->evidence, tpa_last_phrase(a, slow),
+                                 tpa_timed(a, tpa_get_real(slow, "idle_us")), tpa_timed(a, peers_idle));
 }
-
-const tpa_finder tpa_launch_bound_finder = {900, find};

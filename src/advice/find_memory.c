@@ -1,5 +1,5 @@
 /* Running out of memory, and memory that is reserved but never used. */
-#include "tpa/advice/findings.h"
+#include "finders.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -20,12 +20,12 @@ static const char *device_of(const tpa_advisor *a, tpa_row row)
     return a->ranks > 1 ? tpa_format(a->arena, "%s of rank %" PRId64, name, tpa_get(row, "rank")) : name;
 }
 
-static bool find_failures(const tpa_advisor *a)
+void tpa_find_out_of_memory(tpa_advisor *a)
 {
     const tpa_table *failures = tpa_advisor_table(a, "failed_allocations");
     tpa_row worst = tpa_row_at(failures, 0);
     if (!worst.cells)
-        return false;
+        return;
     tpa_text evidence = {.arena = a->arena};
     tpa_append_format(&evidence, "%s failed. The largest asked %s for %s, with %s allocated",
                       tpa_counted(a, (double)tpa_table_sum(failures, "count"), "allocation"),
@@ -43,12 +43,12 @@ static bool find_failures(const tpa_advisor *a)
         tpa_get_real(worst, "requested_bytes"))
         remedy = "Enough was reserved and free, but in pieces: set "
                  "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.";
-    return tpa_add_finding(a, (tpa_finding){"out_of_memory", "Memory ran out", evidence.data,
-                                            tpa_place_phrase(a, worst, tpa_get_text(worst, "op")), remedy,
-                                            NAN, "failed_allocations", .is_urgent = true});
+    tpa_add_finding(a, (tpa_finding){"Memory ran out", evidence.data,
+                                     tpa_place_phrase(a, worst, tpa_get_text(worst, "op")), remedy,
+                                     "failed_allocations", .is_urgent = true});
 }
 
-static void find_spare_memory(const tpa_advisor *a)
+void tpa_find_reserved_memory(tpa_advisor *a)
 {
     const tpa_table *memory = tpa_advisor_table(a, "memory");
     tpa_row worst = {0};
@@ -63,23 +63,15 @@ static void find_spare_memory(const tpa_advisor *a)
             most = spare;
         }
     }
-    if (!worst.cells)
+    if (!worst.cells || tpa_has_finding(a, "out_of_memory"))
         return;
     const char *evidence = tpa_format(
         a->arena, "The allocator holds %s of %s, but never hands out more than %s here.",
         sized(a, worst, "peak_reserved_bytes"), device_of(a, worst), sized(a, worst, "peak_allocated_bytes"));
     tpa_add_finding(
         a, (tpa_finding){
-               "reserved_memory", "Far more memory is reserved than allocated", evidence, NULL,
+               "Far more memory is reserved than allocated", evidence, NULL,
                "This costs no time. If memory limits the batch, set "
                "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True; an earlier peak may have caused it too.",
-               NAN, "memory"});
+               "memory"});
 }
-
-static void find(tpa_advisor *a)
-{
-    if (!find_failures(a))
-        find_spare_memory(a);
-}
-
-const tpa_finder tpa_memory_finder = {1400, find};

@@ -1,10 +1,13 @@
 /* Copies from or to pageable host memory. */
-#include "tpa/advice/findings.h"
+#include "finders.h"
 
 #include <math.h>
 
-static void find(tpa_advisor *a)
+void tpa_find_pageable_copy(tpa_advisor *a)
 {
+    tpa_scenario fix = tpa_new_fix(a);
+    if (!tpa_is_worth_pricing(a, tpa_remove_work(a, &fix, TPA_IS_PAGEABLE)))
+        return;
     const tpa_table *copies = tpa_advisor_table(a, "copies"),
                     *critical = tpa_advisor_table(a, "critical_ops");
     double time = 0, count = 0;
@@ -12,7 +15,7 @@ static void find(tpa_advisor *a)
     for (size_t i = 0; i < tpa_row_count(critical); i++) {
         tpa_row row = tpa_row_at(critical, i);
         if (!tpa_equal(tpa_get_text(row, "class"), "gpu_memory") ||
-            !tpa_name_has(TPA_OF_GPU, tpa_get_text(row, "name"), TPA_IS_PAGEABLE))
+            !tpa_name_has(a, TPA_OF_GPU, tpa_get_text(row, "name"), TPA_IS_PAGEABLE))
             continue;
         time += tpa_measured(a, row, "path_time_us");
         count += tpa_measured(a, row, "count");
@@ -20,7 +23,7 @@ static void find(tpa_advisor *a)
             worst = row;
     }
     time = fmin(time, tpa_sum_per_rank(a, "devices", "exposed_copy_us"));
-    if (!tpa_is_worth_saying(a, time))
+    if (!tpa_price_fix(a, &fix, tpa_is_worth_saying(a, time)))
         return;
     const char *name = tpa_get_text(worst, "name");
     tpa_row copy = tpa_table_lookup(copies, "name", name);
@@ -32,12 +35,10 @@ static void find(tpa_advisor *a)
     tpa_append_string(&evidence, ".");
     const char *remedy = "Allocate pinned host buffers once, and copy asynchronously. To hide the rest, copy "
                          "on another stream.";
-    if (a->is_pytorch)
+    if (a->rank->is_pytorch)
         remedy = "Pin the host tensors (pin_memory=True) and copy with "
                  "non_blocking=True. To hide the rest, copy on another stream.";
-    tpa_add_finding(a, (tpa_finding){"pageable_copy", "Copies use pageable host memory", evidence.data,
-                                     tpa_place_phrase(a, copy, tpa_get_text(copy, "op")), remedy, time,
-                                     "copies", name});
+    tpa_add_finding(a, (tpa_finding){"Copies use pageable host memory", evidence.data,
+                                     tpa_place_phrase(a, copy, tpa_get_text(copy, "op")), remedy, "copies",
+                                     name});
 }
-
-const tpa_finder tpa_pageable_copy_finder = {600, find};

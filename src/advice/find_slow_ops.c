@@ -1,7 +1,6 @@
 /* Ops that run far below the rates that other kernels reach. */
-#include "findings_roofline.h"
-
-#include "tpa/base/sort.h"
+#include "finders.h"
+#include "reachable.h"
 
 #include <math.h>
 
@@ -9,39 +8,38 @@
 static const double poor_share = 0.5, least_slowdown = 1.25;
 /* Nanoseconds that even an empty kernel takes. */
 static const double fixed_cost = 3000;
-/* More would crowd out the other findings; op_shapes has them all. */
-enum { MOST_SLOW_OPS = 2 };
 
-static bool is_in(const tpa_op_total *op, const char *category)
+static bool is_in(const tpa_advised_op *op, const char *category)
 {
     return tpa_equal(op->category, category);
 }
 
-static double compute_time(const tpa_op_rates *rates, tpa_row row)
+static double compute_time(const tpa_op_rates *rates, const tpa_advised_op *op)
 {
-    return tpa_compute_time(row, tpa_reachable_share(rates->compute, tpa_total_of(rates, row)->category));
+    return op->shape->rates.compute_floor / tpa_reachable_share(rates->compute, op->category);
 }
 
-static double memory_time(const tpa_op_rates *rates, tpa_row row)
+static double memory_time(const tpa_op_rates *rates, const tpa_advised_op *op)
 {
-    return tpa_memory_time(row, tpa_reachable_share(rates->memory, tpa_total_of(rates, row)->category));
+    return op->shape->rates.memory_floor / tpa_reachable_share(rates->memory, op->category);
 }
 
-typedef struct {
-    tpa_row worst;
-    double saving, worst_saving; /* on the measured path, per rank */
-} slow_op;
-
-static void add_shape(slow_op *op, tpa_row row, double saving)
+static const char *unaligned_sizes(const tpa_advisor *a, const tpa_advised_op *op)
 {
-    op->saving += saving;
-    if (saving > op->worst_saving) {
-        op->worst = row;
-        op->worst_saving = saving;
-    }
+    return tpa_unaligned_sizes(a->arena, &a->rank->linked->costs.items[op->shape->heaviest->key.cost].cost);
 }
 
-static const char *remedy_for(const tpa_advisor *a, const tpa_op_total *op)
+static double excess_of(const tpa_advisor *a, const tpa_op_rates *rates, const tpa_advised_op *op)
+{
+    if (!tpa_can_be_judged(a, op->shape) || !(op->share > 0) ||
+        op->share * op->shape->rates.ideal >= poor_share * op->modelled_time)
+        return 0;
+    double reachable = op->share * (fmax(compute_time(rates, op), memory_time(rates, op)) +
+                                    fixed_cost * (double)op->shape->modelled_calls);
+    return op->modelled_time > least_slowdown * reachable ? op->modelled_time - reachable : 0;
+}
+
+static const char *remedy_for(const tpa_advisor *a, const tpa_advised_op *op)
 {
     if (is_in(op, "gemm"))
         return "Tune the GEMM for this shape: PYTORCH_TUNABLEOP_ENABLED=1 on ROCm, another BLAS backend, or "
@@ -54,86 +52,99 @@ static const char *remedy_for(const tpa_advisor *a, const tpa_op_total *op)
     if (is_in(op, "pooling") || is_in(op, "normalization"))
         return "Try another implementation: the vendor library's, a fused one, or for images the "
                "channels-last layout.";
-    if (a->is_compiled || a->is_serving)
+    if (a->rank->is_compiled || a->is_serving)
         return "Make its inputs contiguous, or fuse it with its neighbours.";
     return "Make its inputs contiguous, or fuse it with its neighbours, as torch.compile does.";
 }
 
-static const char *basis_of(const tpa_advisor *a, const tpa_op_rates *rates, tpa_row row)
+static const char *evidence_of(const tpa_advisor *a, const tpa_op_rates *rates, const tpa_advised_op *op)
 {
-    bool is_compute = compute_time(rates, row) > memory_time(rates, row);
+    const tpa_op_shape *shape = op->shape;
+    tpa_text text = {.arena = a->arena};
+    tpa_append_format(&text, "On %s a call takes %s, at %.0f%% of its estimated %s roofline",
+                      *shape->shapes ? shape->shapes : "its inputs",
+                      tpa_timed(a, op->modelled_time / op->share / (double)tpa_max(shape->modelled_calls, 1)),
+                      100 * op->share * shape->rates.ideal / op->modelled_time, tpa_bound_of_shape(shape));
+    if (unaligned_sizes(a, op))
+        tpa_append_format(&text, ", with %s", unaligned_sizes(a, op));
+    bool is_compute = compute_time(rates, op) > memory_time(rates, op);
     tpa_reached_rate best = is_compute ? rates->compute : rates->memory;
-    double share = tpa_reachable_share(best, tpa_total_of(rates, row)->category);
-    const char *assumption = tpa_format(a->arena, "The saving assumes %.0f%% of the peak %s", 100 * share,
-                                        is_compute ? "FLOP rate" : "bandwidth");
-    if (!best.row.cells)
-        return tpa_format(a->arena, "%s, which tuned kernels reach.", assumption);
-    return tpa_format(a->arena, "%s; the best in this trace is %s, at %.0f%%.", assumption,
-                      tpa_get_text(best.row, "name"), 100 * best.share);
+    tpa_append_format(&text, ". The saving assumes %.0f%% of the peak %s",
+                      100 * tpa_reachable_share(best, op->category), is_compute ? "FLOP rate" : "bandwidth");
+    if (best.example)
+        tpa_append_format(&text, "; the best in this trace is %s, at %.0f%%.",
+                          tpa_text_of(a->rank->linked, best.example->heaviest->key.owner_name),
+                          100 * best.share);
+    else
+        tpa_append_string(&text, ", which tuned kernels reach.");
+    return text.data;
 }
 
-static void report(const tpa_advisor *a, const tpa_op_rates *rates, const slow_op *op)
-{
-    const char *name = tpa_get_text(op->worst, "name"), *shapes = tpa_get_text(op->worst, "shapes");
-    const char *sizes = tpa_get_text(op->worst, "unaligned");
-    tpa_finding found = {"below_roofline",
-                         tpa_format(a->arena, "%s runs far below the roofline", name),
-                         NULL,
-                         tpa_place_phrase(a, op->worst, name),
-                         remedy_for(a, tpa_total_of(rates, op->worst)),
-                         op->saving,
-                         "op_shapes",
-                         name};
-    tpa_text evidence = {.arena = a->arena};
-    tpa_append_format(&evidence, "On %s a call takes %s, at %.0f%% of its estimated %s roofline",
-                      shapes ? shapes : "its inputs", tpa_timed(a, tpa_get_real(op->worst, "mean_us")),
-                      100 * tpa_get_real(op->worst, "ideal_us") / tpa_judged_time(op->worst),
-                      tpa_get_text(op->worst, "bound"));
-    if (sizes) {
-        found.kind = "unaligned_gemm";
-        found.title = tpa_format(a->arena, "%s has sizes that miss the fast tensor-core kernels", name);
-        found.remedy = "Pad those sizes to a multiple of 8 (16 for 8-bit types; 64 is better still).";
-        tpa_append_format(&evidence, ", with %s", sizes);
-    }
-    tpa_append_format(&evidence, ". %s", basis_of(a, rates, op->worst));
-    found.evidence = evidence.data;
-    tpa_add_finding(a, found);
-}
+/* The shapes of one op. */
+typedef struct {
+    const tpa_advised_op *worst;
+    double excess;
+} slow_op;
 
-static double excess_of(const tpa_op_rates *rates, tpa_row row)
-{
-    double time = tpa_judged_time(row);
-    if (time <= 0 || tpa_get_real(row, "ideal_us") >= poor_share * time)
-        return 0;
-    double reachable = fmax(compute_time(rates, row), memory_time(rates, row)) +
-                       fixed_cost * (double)tpa_get(row, "modelled_count");
-    return time > least_slowdown * reachable ? time - reachable : 0;
-}
+typedef struct {
+    const tpa_advised_op *worst; /* of the op with most excess; NULL when there is no finding */
+    const char *names, *evidence;
+    bool are_several;
+} slow_ops;
 
-static int largest_first(const void *a, const void *b, const void *context)
-{
-    (void)context;
-    return TPA_ORDER(((const slow_op *)b)->saving, ((const slow_op *)a)->saving);
-}
-
-static void find(tpa_advisor *a)
+/* The remedy is for each op whose shapes are worth a finding together, or else for the worst. */
+static slow_ops price_slow_ops(tpa_advisor *a, bool are_unaligned)
 {
     tpa_op_rates rates = tpa_op_rates_of(a);
-    bool blames_attention = tpa_has_finding(a, "unfused_attention");
-    size_t names = tpa_pool_count(rates.names);
-    slow_op *ops = TPA_NEW(a->arena, slow_op, 2 * names); /* by name: its aligned shapes, and the others */
-    for (size_t i = 0; i < tpa_row_count(rates.shapes); i++) {
-        tpa_row row = tpa_row_at(rates.shapes, i);
-        size_t name = (size_t)(tpa_total_of(&rates, row) - rates.ops);
-        if (!blames_attention || !tpa_is_part_of_attention(&rates, row))
-            add_shape(&ops[2 * name + tpa_known(row, "unaligned")], row,
-                      tpa_critical_saving(&rates, row, excess_of(&rates, row)));
+    tpa_pool *names = tpa_pool_new(a->arena);
+    slow_op *ops = TPA_NEW(a->arena, slow_op, rates.ops.count + 1), *worst = ops;
+    TPA_EACH (op, rates.ops) {
+        double excess = excess_of(a, &rates, op);
+        if (excess <= 0 || (unaligned_sizes(a, op) != NULL) != are_unaligned)
+            continue;
+        slow_op *own = &ops[tpa_intern_string(names, op->name)];
+        op->target -= excess;
+        own->excess += excess;
+        own->worst = own->worst && own->worst->time - own->worst->target >= excess ? own->worst : op;
+        worst = own->excess > worst->excess ? own : worst;
     }
-    for (size_t name = 0; name < names && tpa_has_finding(a, "layout_conversions"); name++)
-        ops[2 * name].saving -= rates.ops[name].converting;
-    tpa_sort(ops, 2 * names, sizeof *ops, largest_first, NULL);
-    for (size_t i = 0; i < MOST_SLOW_OPS && tpa_is_worth_saying(a, ops[i].saving); i++)
-        report(a, &rates, &ops[i]);
+    if (!worst->worst || !tpa_is_worth_pricing(a, worst->excess))
+        return (slow_ops){0};
+    tpa_text listed = {.arena = a->arena};
+    tpa_append_string(&listed, worst->worst->name);
+    TPA_EACH (op, rates.ops) {
+        const slow_op *own = &ops[tpa_pool_find(names, op->name, strlen(op->name))];
+        if (own != worst && !tpa_is_worth_saying(a, own->excess))
+            op->target = op->time;
+        else if (own != worst && own->worst == op)
+            tpa_append_item(&listed, ", ", op->name);
+    }
+    tpa_scenario fix = tpa_new_fix(a);
+    tpa_reach_targets(a, &rates, true, &fix);
+    if (!tpa_price_fix(a, &fix, true))
+        return (slow_ops){0};
+    return (slow_ops){worst->worst, listed.data, evidence_of(a, &rates, worst->worst),
+                      listed.length > strlen(worst->worst->name)};
 }
 
-const tpa_finder tpa_slow_ops_finder = {1200, find};
+void tpa_find_unaligned_gemm(tpa_advisor *a)
+{
+    slow_ops slow = price_slow_ops(a, true);
+    if (slow.worst)
+        tpa_add_finding(
+            a, (tpa_finding){tpa_format(a->arena, "%s %s sizes that miss the fast tensor-core kernels",
+                                        slow.names, slow.are_several ? "have" : "has"),
+                             slow.evidence, tpa_site_phrase(a, slow.worst->shape->heaviest),
+                             "Pad those sizes to a multiple of 8 (16 for 8-bit types; 64 is better still).",
+                             "op_shapes", slow.worst->name});
+}
+
+void tpa_find_below_roofline(tpa_advisor *a)
+{
+    slow_ops slow = price_slow_ops(a, false);
+    if (slow.worst)
+        tpa_add_finding(a, (tpa_finding){tpa_format(a->arena, "%s run%s far below the roofline", slow.names,
+                                                    slow.are_several ? "" : "s"),
+                                         slow.evidence, tpa_site_phrase(a, slow.worst->shape->heaviest),
+                                         remedy_for(a, slow.worst), "op_shapes", slow.worst->name});
+}

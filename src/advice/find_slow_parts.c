@@ -1,5 +1,7 @@
-/* Parts of a model that are kept wider than the rest, or that run far above their floor. */
-#include "tpa/advice/findings.h"
+/* Parts of a model that are kept wider than the rest, or that run far above what their work needs. */
+#include "finders.h"
+
+#include "tpa/link/timing.h"
 
 #include <math.h>
 
@@ -9,176 +11,204 @@ static const double quantized_bits = 8, most_quantized_bits = 9;
 static const double kernel_overhead_ns = 3e3;
 /* A part is far from its floor when it reaches less than this share of the best part's efficiency. */
 static const double poor_share = 0.7;
-/* A part with less of the time than this is too small to set the standard, or to be named. */
-static const double least_share_pct = 2;
+/* A part with less of the time than this is too small to be named. */
+static const double least_share = 0.02;
+
+/* One part in one serving phase, over the measured steps. */
+typedef struct {
+    tpa_row row; /* of parts */
+    tpa_part part;
+    double time, count;
+    double needed; /* by its work at the datasheet's peaks; for the experts, under even routing */
+    double kept;   /* the share of its time that the remedy leaves */
+} part_sums;
+
+typedef struct {
+    part_sums all[TPA_PART_COUNT * TPA_PHASE_COUNT];
+    double time;
+} model_sums;
+
+#define EACH_PART(own, model) \
+    for (part_sums * (own) = (model)->all; (own) < (model)->all + TPA_COUNT((model)->all); (own)++)
+
+static part_sums *sums_of(model_sums *model, const tpa_work *work)
+{
+    tpa_phase phase =
+        work->launch && tpa_is_serving(work->launch->phase) ? work->launch->phase : TPA_NO_PHASE;
+    return &model->all[work->part * TPA_PHASE_COUNT + phase];
+}
+
+/* NULL without a config that fits; then the ops' own findings speak. */
+static model_sums *sum_parts(const tpa_advisor *a)
+{
+    const tpa_linked *linked = a->rank->linked;
+    if (!tpa_known(tpa_summary(a->report), "model_parameters"))
+        return NULL;
+    model_sums *model = TPA_NEW(a->arena, model_sums, 1);
+    TPA_EACH (work, linked->work) {
+        if (!tpa_is_work_selected(linked, work) || !tpa_is_timing_reliable(linked, work) ||
+            (a->rank->steps.main_count && !a->rank->steps.is_measured[TPA_STEP_OF(linked, work)]))
+            continue;
+        part_sums *own = sums_of(model, work);
+        tpa_floor floor = tpa_floor_of(linked, &tpa_site_of(linked, work)->key, tpa_work_flop(linked, work),
+                                       tpa_work_bytes(linked, work));
+        own->time += (double)tpa_exclusive_time(linked, work);
+        own->count++;
+        own->needed += fmax(0, fmax(floor.compute, floor.memory));
+        model->time += (double)tpa_exclusive_time(linked, work);
+    }
+    const tpa_table *parts = tpa_advisor_table(a, "parts");
+    EACH_PART (own, model) {
+        own->part = (tpa_part)((own - model->all) / TPA_PHASE_COUNT);
+        own->kept = 1;
+        const char *phase = tpa_phase_name((tpa_phase)((own - model->all) % TPA_PHASE_COUNT));
+        for (size_t i = 0; own->count > 0 && i < tpa_row_count(parts); i++) {
+            tpa_row row = tpa_row_at(parts, i);
+            if (tpa_equal(tpa_get_text(row, "part"), tpa_part_name(own->part)) &&
+                (phase ? tpa_equal(tpa_get_text(row, "phase"), phase) : !tpa_known(row, "phase")))
+                own->row = row;
+        }
+    }
+    return model;
+}
 
 /* Routers stay wide for accuracy, and are bound by latency. */
-static bool has_large_weights(tpa_row row)
+static bool has_large_weights(const part_sums *own)
 {
-    const char *part = tpa_get_text(row, "part");
-    return part &&
-           (tpa_ends_with(part, "_proj") || tpa_ends_with(part, "experts") || tpa_equal(part, "lm_head"));
+    return own->row.cells && tpa_part_has_weights(own->part) && own->part != TPA_PART_ROUTER;
 }
 
-static bool is_judged(tpa_row row)
+static bool has_floor(const part_sums *own)
 {
-    return tpa_get(row, "warm_ideal_us") > 0 && tpa_known(row, "above_floor_us") &&
-           tpa_get_real(row, "share_pct") >= least_share_pct;
+    return own->needed > 0 && tpa_known(own->row, "ideal_us");
 }
 
-static double tunable_time(tpa_row row)
+static bool is_judged(const model_sums *model, const part_sums *own)
 {
-    double time = tpa_get_real(row, "warm_time_us") - kernel_overhead_ns * tpa_get_real(row, "warm_count");
-    return fmax(time, tpa_get_real(row, "warm_ideal_us"));
+    return has_floor(own) && tpa_known(own->row, "above_floor_us") && own->time >= least_share * model->time;
 }
 
-static double efficiency_of(tpa_row row)
+static bool is_memory_bound(const part_sums *own)
 {
-    return tpa_get_real(row, "warm_ideal_us") / tpa_get_real(row, "warm_time_us");
+    return tpa_equal(tpa_get_text(own->row, "bound"), "memory");
 }
 
-static double percent_of_warm_time(const tpa_advisor *a, double time)
+static double efficiency_of(const part_sums *own)
 {
-    return 100 * time / tpa_sum_per_rank(a, "parts", "warm_time_us");
+    return fmin(1, own->needed / own->time);
 }
 
-/* The quantised part that takes most time; no row when the model has none. */
-static tpa_row main_quantized_part(const tpa_table *parts)
+static bool price(tpa_advisor *a, model_sums *model)
 {
-    tpa_row main = {0};
-    for (size_t i = 0; i < tpa_row_count(parts); i++) {
-        tpa_row row = tpa_row_at(parts, i);
-        if (has_large_weights(row) && tpa_get_real(row, "bits") < most_quantized_bits &&
-            tpa_get(row, "time_us") > tpa_get(main, "time_us"))
-            main = row;
-    }
-    return main;
+    tpa_scenario fix = tpa_new_fix(a);
+    TPA_EACH (work, a->rank->linked->work)
+        if (tpa_can_be_fixed(a, work))
+            tpa_scale_work(&fix, work, sums_of(model, work)->kept);
+    return tpa_price_fix(a, &fix, true);
 }
 
 /* Where reading the weights sets the time, narrower weights cut it in proportion. */
-static void find_wide_parts(tpa_advisor *a, const tpa_table *parts)
+void tpa_find_wide_weights(tpa_advisor *a)
 {
-    tpa_row narrow = main_quantized_part(parts), first = {0};
-    tpa_text names = {.arena = a->arena};
-    double time = 0, saving = 0;
-    size_t count = 0;
-    for (size_t i = 0; narrow.cells && i < tpa_row_count(parts); i++) {
-        tpa_row row = tpa_row_at(parts, i);
-        bool same_phase = !tpa_known(narrow, "phase") ||
-                          tpa_equal(tpa_get_text(row, "phase"), tpa_get_text(narrow, "phase"));
-        if (!has_large_weights(row) || !is_judged(row) || !same_phase ||
-            !(tpa_get_real(row, "bits") >= most_quantized_bits) ||
-            !tpa_equal(tpa_get_text(row, "bound"), "memory"))
-            continue;
-        first = count++ ? first : row;
-        tpa_append_item(&names, ", ", tpa_get_text(row, "part"));
-        time += tpa_per_rank(a, row, "warm_time_us");
-        saving += tpa_per_rank(a, row, "warm_ideal_us") * (1 - quantized_bits / tpa_get_real(row, "bits"));
-    }
-    if (!count)
+    model_sums *model = sum_parts(a);
+    const part_sums *narrow = NULL, *first = NULL;
+    if (!model)
         return;
-    double bits = tpa_get_real(first, "bits");
-    const char *title = tpa_format(a->arena, "%s keep%s %.0f-bit weights in a %.0f-bit model", names.data,
-                                   count > 1 ? "" : "s", bits, floor(tpa_get_real(narrow, "bits")));
-    const char *evidence = tpa_format(
-        a->arena, "%s %.0f%% of the GPU time, bound by reading weights. Those of %s take %.3g bits.",
-        count > 1 ? "They take" : "It takes", percent_of_warm_time(a, time), tpa_get_text(narrow, "part"),
-        tpa_get_real(narrow, "bits"));
+    EACH_PART (own, model)
+        if (has_large_weights(own) && tpa_get_real(own->row, "bits") < most_quantized_bits &&
+            (!narrow || own->time > narrow->time))
+            narrow = own;
+    tpa_text names = {.arena = a->arena};
+    double time = 0;
+    size_t count = 0;
+    EACH_PART (own, model) {
+        if (!narrow || !has_large_weights(own) || !is_judged(model, own) ||
+            (own - narrow) % TPA_PHASE_COUNT || !(tpa_get_real(own->row, "bits") >= most_quantized_bits) ||
+            !is_memory_bound(own))
+            continue;
+        first = first && first->time >= own->time ? first : own;
+        count++;
+        tpa_append_item(&names, ", ", tpa_part_name(own->part));
+        time += own->time;
+        own->kept = 1 - efficiency_of(own) * (1 - quantized_bits / tpa_get_real(own->row, "bits"));
+    }
+    if (!first || !price(a, model))
+        return;
+    double narrow_bits = tpa_get_real(narrow->row, "bits");
     tpa_add_finding(
-        a, (tpa_finding){.kind = "wide_weights",
-                         .title = title,
-                         .evidence = evidence,
-                         .place = tpa_get_text(first, "top_kernel"),
-                         .remedy =
-                             "Quantise these weights too, and check the accuracy. The saving assumes 8 bits.",
-                         .recoverable = saving,
-                         .table = "parts",
-                         .subject = tpa_get_text(first, "part")});
+        a, (tpa_finding){
+               tpa_format(a->arena, "%s keep%s %.0f-bit weights in a %.0f-bit model", names.data,
+                          count > 1 ? "" : "s", tpa_get_real(first->row, "bits"), floor(narrow_bits)),
+               tpa_format(a->arena,
+                          "%s %.0f%% of the GPU time, bound by reading weights. Those of %s take %.3g bits.",
+                          count > 1 ? "They take" : "It takes", 100 * time / model->time,
+                          tpa_part_name(narrow->part), narrow_bits),
+               tpa_get_text(first->row, "top_kernel"),
+               "Quantise these weights too, and check the accuracy. The saving assumes 8 bits.", "parts",
+               tpa_part_name(first->part)});
 }
 
-/* The dense projection that comes nearest to the same kind of floor. The experts' floor rests on a guess. */
-static tpa_row best_peer(const tpa_table *parts, tpa_row part)
+/* The dense projection that comes nearest to the same kind of floor. What the experts need rests on a guess.
+ */
+static const part_sums *best_peer(model_sums *model, const part_sums *part)
 {
-    tpa_row best = {0};
-    for (size_t i = 0; i < tpa_row_count(parts); i++) {
-        tpa_row row = tpa_row_at(parts, i);
-        if (has_large_weights(row) && tpa_get(row, "warm_ideal_us") > 0 &&
-            !tpa_equal(tpa_get_text(row, "part"), "experts") &&
-            tpa_equal(tpa_get_text(row, "bound"), tpa_get_text(part, "bound")) &&
-            (!best.cells || efficiency_of(row) > efficiency_of(best)))
-            best = row;
-    }
+    const part_sums *best = NULL;
+    EACH_PART (own, model)
+        if (has_large_weights(own) && has_floor(own) && own->part != TPA_PART_EXPERTS &&
+            is_memory_bound(own) == is_memory_bound(part) &&
+            (!best || efficiency_of(own) > efficiency_of(best)))
+            best = own;
     return best;
 }
 
-static const char *remedy_for(const char *part)
+static const char *remedy_for(tpa_part part)
 {
-    if (tpa_equal(part, "attention"))
+    if (part == TPA_PART_ATTENTION)
         return "Try the engine's other attention backends: --attention-backend in vLLM and SGLang.";
-    if (tpa_equal(part, "experts"))
+    if (part == TPA_PART_EXPERTS)
         return "Try the engine's other MoE backends, or tune the fused MoE kernel for this GPU and batch.";
     return "Tune this GEMM for its shape, or try another GEMM library.";
 }
 
-/* A part whose ops have shapes is left to the finding about those ops. */
-static bool is_from_config(const tpa_advisor *a, tpa_row part)
+void tpa_find_part_above_floor(tpa_advisor *a)
 {
-    const char *op = tpa_format(a->arena, "config::%s", tpa_get_text(part, "part"));
-    return tpa_table_lookup(tpa_advisor_table(a, "op_shapes"), "name", op).cells != NULL;
-}
-
-static void find_part_above_floor(tpa_advisor *a, const tpa_table *parts)
-{
-    tpa_row worst = {0}, standard = {0};
+    model_sums *model = sum_parts(a);
+    if (!model)
+        return;
+    part_sums *worst = NULL;
+    const part_sums *standard = NULL;
     double most = 0;
-    for (size_t i = 0; i < tpa_row_count(parts); i++) {
-        tpa_row row = tpa_row_at(parts, i), peer = best_peer(parts, row);
-        /* Attention computes more than its products, so their rate is no standard for it; their bandwidth is.
-         */
-        bool streams_cache = tpa_equal(tpa_get_text(row, "part"), "attention") &&
-                             tpa_equal(tpa_get_text(row, "bound"), "memory");
-        if (!(has_large_weights(row) || streams_cache) || !is_judged(row) || !peer.cells ||
-            !is_from_config(a, row))
+    EACH_PART (own, model) {
+        /* Attention computes more than its GEMMs, so their rate is no standard for it; their bandwidth is. */
+        bool streams_cache = own->part == TPA_PART_ATTENTION && is_memory_bound(own);
+        const part_sums *peer =
+            (has_large_weights(own) || streams_cache) && is_judged(model, own) ? best_peer(model, own) : NULL;
+        if (!peer)
             continue;
-        double needed = tpa_get_real(row, "warm_ideal_us") / efficiency_of(peer);
-        if (needed < poor_share * tunable_time(row) && tunable_time(row) - needed > most) {
-            most = tunable_time(row) - needed;
-            worst = row;
+        double tunable = own->time - kernel_overhead_ns * own->count,
+               needed = own->needed / efficiency_of(peer);
+        if (needed < poor_share * tunable && tunable - needed > most) {
+            most = tunable - needed;
+            worst = own;
             standard = peer;
         }
     }
-    if (!worst.cells)
+    if (!worst)
         return;
-    const char *part = tpa_get_text(worst, "part");
-    const char *peak =
-        tpa_equal(tpa_get_text(worst, "bound"), "memory") ? "the memory bandwidth" : "the peak FLOP rate";
-    const char *evidence = tpa_format(
-        a->arena,
-        "They take %.0f%% of the GPU time, at an estimated %.0f%% of %s. %s reaches %.0f%% in this trace.",
-        percent_of_warm_time(a, tpa_per_rank(a, worst, "warm_time_us")), 100 * efficiency_of(worst), peak,
-        tpa_get_text(standard, "part"), 100 * efficiency_of(standard));
-    tpa_add_finding(a, (tpa_finding){.kind = "part_above_floor",
-                                     .title = tpa_format(
-                                         a->arena, "The %s%s kernels take %.1f times their floor", part,
-                                         tpa_ends_with(part, "experts") ? "'" : "", 1 / efficiency_of(worst)),
-                                     .evidence = evidence,
-                                     .place = tpa_get_text(worst, "top_kernel"),
-                                     .remedy = remedy_for(part),
-                                     .recoverable = most / a->ranks,
-                                     .table = "parts",
-                                     .subject = part});
-}
-
-/* Without a config, the ops' own findings speak. A faster kernel gains little while the GPU waits for work.
- */
-static void find(tpa_advisor *a)
-{
-    const tpa_table *parts = tpa_advisor_table(a, "parts");
-    if (!tpa_known(tpa_summary(a->run), "model_parameters") ||
-        2 * tpa_sum_per_rank(a, "parts", "warm_time_us") < a->elapsed)
+    worst->kept = 1 - most / worst->time;
+    if (!price(a, model))
         return;
-    find_wide_parts(a, parts);
-    find_part_above_floor(a, parts);
+    const char *part = tpa_part_name(worst->part);
+    tpa_add_finding(
+        a,
+        (tpa_finding){tpa_format(a->arena, "The %s%s kernels take %.1f times %s", part,
+                                 tpa_ends_with(part, "experts") ? "'" : "", 1 / efficiency_of(worst),
+                                 worst->part == TPA_PART_EXPERTS ? "what even routing needs" : "their floor"),
+                      tpa_format(a->arena,
+                                 "They take %.0f%% of the GPU time, at an estimated %.0f%% of %s. %s reaches "
+                                 "%.0f%% in this trace.",
+                                 100 * worst->time / model->time, 100 * efficiency_of(worst),
+                                 is_memory_bound(worst) ? "the memory bandwidth" : "the peak FLOP rate",
+                                 tpa_part_name(standard->part), 100 * efficiency_of(standard)),
+                      tpa_get_text(worst->row, "top_kernel"), remedy_for(worst->part), "parts", part});
 }
-
-const tpa_finder tpa_slow_parts_finder = {1170, find};

@@ -1,24 +1,24 @@
 /* The ranks that the others wait for. */
 #include "tpa/ranks/across_ranks.h"
 
-#include "tpa/advice/findings.h"
+#include "finders.h"
 #include "tpa/base/sort.h"
 #include "tpa/rules/traits.h"
 
 #include <inttypes.h>
+#include <math.h>
 
-static bool marks_step(const char *name)
+static bool marks_step(const tpa_advisor *a, const char *name)
 {
-    return tpa_name_has(TPA_OF_ANNOTATION, name, TPA_IS_LOOP_STEP) ||
-           tpa_name_has(TPA_OF_ANNOTATION, name, TPA_IS_SERVING_STEP);
+    return tpa_table_lookup(tpa_advisor_table(a, "steps"), "name", name).cells != NULL;
 }
 
-static const char *activity_in(tpa_row gap)
+static const char *activity_in(const tpa_advisor *a, tpa_row gap)
 {
     const char *activity = tpa_get_text(gap, "annotation");
-    if (!activity || marks_step(activity))
+    if (!activity || marks_step(a, activity))
         activity = tpa_get_text(gap, "host_activity");
-    return activity && !marks_step(activity) && *activity != '(' ? activity : NULL;
+    return activity && !marks_step(a, activity) && *activity != '(' ? activity : NULL;
 }
 
 /* What the rank's host does in its GPU's longest gaps for at least `least` longer than the other ranks' hosts
@@ -30,7 +30,7 @@ static const char *unusual_host_activity(const tpa_advisor *a, int64_t rank, dou
     double *excess = TPA_NEW(a->arena, double, tpa_row_count(gaps) + 1);
     for (size_t i = 0; i < tpa_row_count(gaps); i++) {
         tpa_row gap = tpa_row_at(gaps, i);
-        const char *activity = activity_in(gap);
+        const char *activity = activity_in(a, gap);
         double weight = tpa_get(gap, "rank") == rank ? 1 : -1 / (a->ranks - 1);
         if (activity)
             excess[tpa_intern_string(names, activity)] += weight * (double)tpa_get(gap, "idle_us");
@@ -101,18 +101,20 @@ static const char *evidence_of(const tpa_advisor *a, tpa_row worst, const char *
             &text, " It is last at %" PRId64 " collectives, and the others wait %s longer than it does.",
             tpa_get(rank, "last_count"), tpa_timed(a, caused));
     if (saving < caused / 2)
-        tpa_append_string(
-            &text,
-            " A replay with it as fast as they are gains much less, because other work then sets the pace.");
+        tpa_append_string(&text, " A simulation with it as fast as they are gains much less, because other "
+                                 "work then sets the pace.");
     return text.data;
 }
 
-static void find(tpa_advisor *a)
+void tpa_find_straggler(tpa_advisor *a)
 {
     const tpa_table *stragglers = tpa_advisor_table(a, tpa_stragglers_schema.name);
-    if (!tpa_row_count(stragglers))
+    if (!a->run->stragglers || !tpa_row_count(stragglers))
         return;
     tpa_row worst = worst_of(stragglers);
+    double saving = tpa_price_run_fix(a, (tpa_run_scenario){.ranks = a->run->stragglers});
+    if (!(saving > 0 && tpa_is_worth_saying(a, fmax(saving, steady_waiting(a, worst)))))
+        return;
     tpa_integers ranks = ranks_in(a, stragglers);
     int64_t rank = tpa_get(worst, "rank");
     bool on_host = tpa_equal(tpa_get_text(worst, "side"), "host");
@@ -124,10 +126,8 @@ static void find(tpa_advisor *a)
     const char *suspects =
         on_host ? "Look for other work on its CPU cores, a wrong NUMA node, or work that only it does"
                 : "Look for a throttled or shared GPU, or for more data on it than on its peers";
-    double saving = tpa_what_if_share(tpa_what_if_row(a->run, TPA_NO_STRAGGLERS)) * a->elapsed;
-    bool is_found = tpa_add_finding(
+    tpa_add_finding(
         a, (tpa_finding){
-               .kind = "straggler",
                .title = tpa_format(a->arena,
                                    ranks.count > 1 ? "Ranks %s keep the others waiting"
                                                    : "Rank %s keeps the others waiting",
@@ -139,11 +139,6 @@ static void find(tpa_advisor *a)
                .remedy = tpa_format(
                    a->arena, "%s. tpa diff of a peer's trace and rank %" PRId64 "'s shows what is slower.",
                    suspects, rank),
-               .recoverable = saving,
-               .explains = steady_waiting(a, worst),
-               .table = tpa_stragglers_schema.name});
-    if (is_found && on_host)
-        tpa_claim_host_time(a, saving * (double)ranks.count / a->ranks, activity != NULL);
-}
 
-const tpa_finder tpa_straggler_finder = {150, find};
+               .table = tpa_stragglers_schema.name});
+}

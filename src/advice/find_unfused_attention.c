@@ -1,42 +1,86 @@
 /* Attention that is spelt out op by op, so that its scores go through memory. */
-#include "findings_roofline.h"
+#include "finders.h"
+#include "reachable.h"
+
+#include "tpa/cost/tensor_sizes.h"
 
 #include <math.h>
 
-/* A fused kernel still does the products. */
-static double time_when_fused(const tpa_op_rates *rates, tpa_row row)
+/* Below this many tokens the scores are small beside the queries, and a softmax may be anything. */
+enum { FEWEST_TOKENS = 128 };
+
+static tpa_tensor_sizes tensors_of(const tpa_advisor *a, const tpa_op_shape *shape)
 {
-    double time = (double)tpa_get(row, "time_us");
-    if (!tpa_equal(tpa_total_of(rates, row)->category, "gemm"))
-        return 0;
-    if (tpa_judged_time(row) <= 0)
-        return time;
-    return fmin(time, tpa_compute_time(row, tpa_reachable_share(rates->compute, "attention")));
+    const tpa_trace *trace = a->rank->linked->trace;
+    tpa_span op = {.args = shape->heaviest->key.owner_args};
+    return tpa_measure_tensors(tpa_arg_text(trace, &op, TPA_ARG_DIMS),
+                               tpa_arg_text(trace, &op, TPA_ARG_TYPES));
 }
 
-static void find(tpa_advisor *a)
+/* The heaviest softmax over a square matrix, or NULL. */
+static const tpa_op_shape *find_softmax(const tpa_advisor *a, double *tokens)
 {
-    tpa_op_rates rates = tpa_op_rates_of(a);
-    double time = 0, saving = 0;
-    for (size_t i = 0; i < tpa_row_count(rates.shapes); i++) {
-        tpa_row row = tpa_row_at(rates.shapes, i);
-        if (!tpa_is_part_of_attention(&rates, row))
+    const tpa_linked *linked = a->rank->linked;
+    const tpa_op_shape *softmax = NULL;
+    TPA_EACH (shape, a->rank->job->results->shapes->rows) {
+        const char *category =
+            linked->categories.items[linked->kernels.items[shape->heaviest->key.kernel].category];
+        if (!tpa_equal(category, "softmax") || (softmax && shape->time <= softmax->time))
             continue;
-        double own = (double)tpa_get(row, "time_us");
-        time += tpa_critical_saving(&rates, row, own);
-        saving += tpa_critical_saving(&rates, row, own - time_when_fused(&rates, row));
+        tpa_tensor_sizes sizes = tensors_of(a, shape);
+        if (sizes.first_matrix[0] >= FEWEST_TOKENS && sizes.first_matrix[0] == sizes.first_matrix[1]) {
+            softmax = shape;
+            *tokens = sizes.first_matrix[0];
+        }
     }
-    if (!tpa_is_worth_saying(a, saving))
+    return softmax;
+}
+
+/* Whether the op reads the scores, or is the GEMM that writes them. */
+static bool touches_scores(const tpa_advisor *a, const tpa_advised_op *op, double tokens)
+{
+    tpa_tensor_sizes sizes = tensors_of(a, op->shape);
+    const double *first = sizes.first_matrix, *last = sizes.last_matrix;
+    return (first[0] == tokens && first[1] == tokens) || (last[0] == tokens && last[1] == tokens) ||
+           (tpa_equal(op->category, "gemm") && first[0] == tokens && last[1] == tokens);
+}
+
+/* A fused kernel still does the GEMMs. */
+static double time_when_fused(const tpa_advisor *a, const tpa_op_rates *rates, const tpa_advised_op *op)
+{
+    if (!tpa_equal(op->category, "gemm"))
+        return 0;
+    if (!tpa_can_be_judged(a, op->shape))
+        return op->time;
+    return fmin(op->time, op->share * op->shape->rates.compute_floor /
+                              tpa_reachable_share(rates->compute, "attention"));
+}
+
+void tpa_find_unfused_attention(tpa_advisor *a)
+{
+    double tokens = 0, time = 0;
+    const tpa_op_shape *softmax = find_softmax(a, &tokens);
+    if (!softmax)
         return;
-    const char *name = tpa_get_text(rates.softmax, "name");
-    const char *evidence =
-        tpa_format(a->arena, "The ops that write and read the scores, %s, take %s on the critical path.",
-                   tpa_get_text(rates.softmax, "shapes"), tpa_timed(a, time));
-    tpa_add_finding(a, (tpa_finding){"unfused_attention", "Attention writes its whole score matrix to memory",
-                                     evidence, tpa_place_phrase(a, rates.softmax, name),
+    tpa_op_rates rates = tpa_op_rates_of(a);
+    TPA_EACH (op, rates.ops) {
+        if (!touches_scores(a, op, tokens))
+            continue;
+        time += op->time;
+        op->target = time_when_fused(a, &rates, op);
+    }
+    if (!tpa_is_worth_pricing(a, time))
+        return;
+    tpa_scenario fix = tpa_new_fix(a);
+    tpa_reach_targets(a, &rates, false, &fix);
+    if (!tpa_price_fix(a, &fix, true))
+        return;
+    const char *evidence = tpa_format(a->arena, "The ops that write and read the scores, %s, take %s.",
+                                      softmax->shapes, tpa_timed(a, time));
+    tpa_add_finding(a, (tpa_finding){"Attention writes its whole score matrix to memory", evidence,
+                                     tpa_site_phrase(a, softmax->heaviest),
                                      "Call scaled_dot_product_attention or FlashAttention there; in "
                                      "Transformers, attn_implementation=\"sdpa\".",
-                                     saving, "op_shapes", name});
+                                     "op_shapes",
+                                     tpa_text_of(a->rank->linked, softmax->heaviest->key.owner_name)});
 }
-
-const tpa_finder tpa_unfused_attention_finder = {1150, find};

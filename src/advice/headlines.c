@@ -83,13 +83,13 @@ static void describe_path(tpa_report *run)
 }
 
 /* Of the ranks' own paths. The one that crosses them also waits for ranks that start late, which has a note
- * of its own. Reports of the first release lack the sum. */
+ * of its own. */
 static double path_pct(const tpa_report *run, const char *class_name)
 {
     const tpa_table *path = tpa_report_find(run, "critical_path");
     tpa_row row = tpa_table_lookup(path, "class", class_name);
     double all = (double)tpa_table_sum(path, "rank_sum_us");
-    return all > 0 ? 100 * tpa_get_real(row, "rank_sum_us") / all : tpa_get_real(row, "share_pct");
+    return 100 * tpa_get_real(row, "rank_sum_us") / all;
 }
 
 static double unexplained_wait_pct(const tpa_report *run)
@@ -230,8 +230,9 @@ static void note_unseen_wait(tpa_report *run)
             "The GPU is busy, yet no wait for it is recorded, so the critical path may overstate the host.");
 }
 
-static void conclude(tpa_report *run)
+static void conclude(tpa_run_results *results)
 {
+    tpa_report *run = results->report;
     tpa_row summary = tpa_summary(run);
     if (tpa_known(summary, "step_us"))
         tpa_describe_steps(run);
@@ -249,4 +250,4 @@ static void conclude(tpa_report *run)
     note_devices(run);
 }
 
-const tpa_analysis tpa_headlines_analysis = {150, NULL, {NULL}, conclude};
+const tpa_analysis tpa_headlines_analysis = {NULL, {NULL}, conclude};

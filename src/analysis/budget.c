@@ -13,14 +13,10 @@
 static const double least_device_share = 0.05;
 
 typedef struct {
-    tpa_period inside; /* on the host: the step proper, as against the time between steps */
-    double ideal;      /* of the kernels whose time is in TPA_BUDGET_ABOVE_IDEAL so far */
-} step_state;
-
-typedef struct {
     const tpa_linked *linked;
     tpa_budget *budgets;
-    step_state *states;
+    const tpa_period *proper; /* by step, like the next */
+    double *ideal;            /* of the kernels whose time is in TPA_BUDGET_ABOVE_IDEAL so far */
     const tpa_idle_index *idle;
     int64_t *longest_events; /* by device */
     tpa_indices steps;       /* the timed steps of one process, whose periods follow one another */
@@ -82,7 +78,7 @@ static void add_compute(splitter *s, cover *compute, const tpa_work *work)
     for (piece p; advance(s, compute, event->start, event->end, &p);) {
         s->budgets[p.step].parts[part] += p.end - p.start;
         if (part == TPA_BUDGET_ABOVE_IDEAL)
-            s->states[p.step].ideal += ideal * (double)(p.end - p.start) / uncovered;
+            s->ideal[p.step] += ideal * (double)(p.end - p.start) / uncovered;
     }
 }
 
@@ -120,7 +116,7 @@ static void add_gap(splitter *s, cover *busy, const tpa_work *next)
             budget->longest_gap = gap.end - gap.start;
             budget->after_gap = next;
         }
-        tpa_period inside = s->states[gap.step].inside;
+        tpa_period inside = s->proper[gap.step];
         int64_t launched = next && next->launch ? next->launch->call->span.start : inside.start;
         bool is_outside = launched < inside.start || launched > inside.end;
         int64_t cut = is_outside ? gap.end : tpa_min(gap.end, tpa_max(gap.start, inside.start));
@@ -173,7 +169,7 @@ static void settle(splitter *s, uint32_t step, int64_t device_count)
     for (tpa_budget_part part = 0; part < TPA_BUDGET_COMPUTE_END; part++)
         parts[TPA_BUDGET_COMMUNICATION] -= parts[part];
     /* Caches let kernels beat the datasheet. */
-    parts[TPA_BUDGET_IDEAL] = llround(fmin(s->states[step].ideal, (double)parts[TPA_BUDGET_ABOVE_IDEAL]));
+    parts[TPA_BUDGET_IDEAL] = llround(fmin(s->ideal[step], (double)parts[TPA_BUDGET_ABOVE_IDEAL]));
     parts[TPA_BUDGET_ABOVE_IDEAL] -= parts[TPA_BUDGET_IDEAL];
     int64_t period = tpa_period_of(&s->linked->steps.items[step]), rounded_off = period;
     for (tpa_budget_part part = 0; part < TPA_BUDGET_PART_COUNT; part++) {
@@ -211,26 +207,23 @@ static bool runs_the_model(const tpa_linked *linked, const tpa_work *work)
     return work->replay || family == TPA_FAMILY_GEMM || family == TPA_FAMILY_CONV || family == TPA_FAMILY_MOE;
 }
 
-/* A loop's step proper is its marker. An engine's marker takes in some of its own work, such as preparing
- * inputs, so a serving step runs from the first launch of a graph or a matrix product to the last. */
-static void find_insides(splitter *s)
+tpa_period *tpa_steps_proper(tpa_arena *arena, const tpa_linked *linked)
 {
-    const tpa_linked *linked = s->linked;
+    tpa_period *proper = TPA_NEW(arena, tpa_period, linked->steps.count);
     for (size_t i = 0; i < linked->steps.count; i++)
-        s->states[i].inside = (tpa_period){INT64_MAX, INT64_MIN};
+        proper[i] = (tpa_period){INT64_MAX, INT64_MIN};
     TPA_EACH (work, linked->work) {
         uint32_t step = TPA_STEP_OF(linked, work);
         if (!work->launch || !tpa_is_serving(linked->steps.items[step].phase) ||
             !runs_the_model(linked, work))
             continue;
-        tpa_period *inside = &s->states[step].inside;
-        inside->start = tpa_min(inside->start, work->launch->call->span.start);
-        inside->end = tpa_max(inside->end, work->launch->call->span.start);
+        proper[step].start = tpa_min(proper[step].start, work->launch->call->span.start);
+        proper[step].end = tpa_max(proper[step].end, work->launch->call->span.start);
     }
     for (size_t i = 1; i < linked->steps.count; i++)
-        if (s->states[i].inside.start == INT64_MAX)
-            s->states[i].inside =
-                (tpa_period){linked->steps.items[i].span.start, linked->steps.items[i].span.end};
+        if (proper[i].start == INT64_MAX)
+            proper[i] = (tpa_period){linked->steps.items[i].span.start, linked->steps.items[i].span.end};
+    return proper;
 }
 
 /* By process, for those with steps: their GPU time by device. */
@@ -252,15 +245,17 @@ static int64_t **sum_devices(tpa_arena *arena, const tpa_linked *linked)
 tpa_budget *tpa_budget_steps(tpa_arena *arena, const tpa_linked *linked)
 {
     tpa_arena *scratch = tpa_arena_new();
-    splitter s = {linked, TPA_NEW(arena, tpa_budget, linked->steps.count),
-                  TPA_NEW(scratch, step_state, linked->steps.count), tpa_index_idle(scratch, linked),
+    splitter s = {linked,
+                  TPA_NEW(arena, tpa_budget, linked->steps.count),
+                  tpa_steps_proper(scratch, linked),
+                  TPA_NEW(scratch, double, linked->steps.count),
+                  tpa_index_idle(scratch, linked),
                   TPA_NEW(scratch, int64_t, linked->devices.count)};
     TPA_EACH (work, linked->work) {
         int64_t *longest = &s.longest_events[linked->tracks[work->track].device];
         *longest = tpa_max(*longest, tpa_work_time(work));
     }
     int64_t **times = sum_devices(scratch, linked);
-    find_insides(&s);
     TPA_EACH (window, linked->step_windows) {
         if (linked->steps.items[window->item].status != TPA_UNTIMED)
             TPA_PUSH(scratch, s.steps, window->item);

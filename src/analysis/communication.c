@@ -1,8 +1,8 @@
 /* Whose communication is exposed. */
 #include "tpa/schedule/collective_list.h"
 
-#include "tpa/analysis/collectives.h"
 #include "tpa/analysis/columns.h"
+#include "tpa/analysis/communication.h"
 #include "tpa/base/sort.h"
 
 static const tpa_column columns[] = {

@@ -57,4 +57,4 @@ static void run(tpa_job *job)
     }
 }
 
-const tpa_analysis tpa_copies_analysis = {1400, run, {&copies}};
+const tpa_analysis tpa_copies_analysis = {run, {&copies}};

@@ -1,8 +1,8 @@
 /* What the elapsed time consists of. */
 #include "critical_path.h"
 
-#include "tpa/analysis/collectives.h"
 #include "tpa/analysis/columns.h"
+#include "tpa/analysis/communication.h"
 #include "tpa/base/portions.h"
 #include "tpa/base/sort.h"
 #include "tpa/link/timing.h"
@@ -109,8 +109,6 @@ static int64_t host_extent(const tpa_linked *linked)
 typedef struct {
     tpa_walked_path path;
     tpa_job second_job;
-    tpa_schedule *schedule;
-    bool joins_ranks;
     tpa_path_walk *walk;
 } path_stages;
 
@@ -118,9 +116,7 @@ static void build_schedule(void *context)
 {
     path_stages *stages = context;
     tpa_job *job = stages->path.job;
-    stages->joins_ranks = tpa_may_have_collectives(job->linked);
-    stages->path.schedule = stages->schedule =
-        (stages->joins_ranks ? tpa_schedule_build : tpa_schedule_build_for_path)(job->arena, job->linked);
+    job->results->schedule = stages->path.schedule = tpa_schedule_build(job->results_arena, job->linked);
 }
 
 static void index_times(void *context)
@@ -139,11 +135,20 @@ static void walk_path(void *context)
     stages->walk = tpa_walk_path(&stages->path);
 }
 
-static void save_collectives(void *context)
+static void contract_graph(void *context)
 {
     path_stages *stages = context;
-    if (stages->joins_ranks)
-        tpa_save_collectives(&stages->second_job, stages->path.schedule);
+    tpa_job *job = &stages->second_job;
+    tpa_collective_list collectives = tpa_list_collectives(job->results_arena, job->linked);
+    if (collectives.items.count) {
+        tpa_measure_exposure(&collectives);
+        tpa_add_communication(job, &collectives);
+    }
+    tpa_contracted_rank *rank = TPA_NEW(job->results_arena, tpa_contracted_rank, 1);
+    *rank = tpa_contract_rank(job->results_arena, stages->path.schedule, job->origin, &collectives,
+                              job->options->question != NULL);
+    tpa_pack_rank_graph(job->report, &rank->graphs);
+    job->results->contracted = rank;
 }
 
 static void add_ops_and_classes(void *context)
@@ -173,8 +178,7 @@ static void run(tpa_job *job)
     path_stages stages = {{job}, *job};
     stages.second_job.arena = tpa_arena_branch(job->arena);
     TPA_SIDE_BY_SIDE(job->options->threads, &stages, build_schedule, index_times);
-    TPA_SIDE_BY_SIDE(job->options->threads, &stages, walk_path, save_collectives);
-    tpa_schedule_release_graph(stages.schedule);
+    TPA_SIDE_BY_SIDE(job->options->threads, &stages, walk_path, contract_graph);
     tpa_finish_walk(stages.walk);
 
     /* Threads may fill different tables of a report, but not add them. */
@@ -184,7 +188,6 @@ static void run(tpa_job *job)
 }
 
 const tpa_analysis tpa_critical_path_analysis = {
-    1100,
     run,
     {&critical_path, &tpa_critical_ops_schema, &tpa_critical_calls_schema, &tpa_syncs_schema},
     .is_slow = true};

@@ -27,7 +27,7 @@ typedef struct {
     int64_t all[TPA_PATH_CLASS_COUNT], warm[TPA_PATH_CLASS_COUNT];
 } tpa_class_times;
 
-/* What is kept of the path once the graph is gone. */
+/* The sums of a walk along the path. */
 typedef struct {
     tpa_job *job;
     const tpa_schedule *schedule;
@@ -42,7 +42,6 @@ typedef struct {
 
 typedef struct tpa_path_walk tpa_path_walk;
 
-/* Only the first half needs the graph, so freeing that makes room for the second, which fills the path. */
 tpa_path_walk *tpa_walk_path(tpa_walked_path *path);
 void tpa_finish_walk(tpa_path_walk *walk);
 

@@ -74,4 +74,4 @@ static void run(tpa_job *job)
     tpa_put(tpa_summary(job->report), "window_us", window);
 }
 
-const tpa_analysis tpa_devices_analysis = {300, run, {&devices}};
+const tpa_analysis tpa_devices_analysis = {run, {&devices}};

@@ -52,4 +52,4 @@ static void run(tpa_job *job)
             add_thread(job, track, origin);
 }
 
-const tpa_analysis tpa_failed_allocations_analysis = {1690, run, {&failed_allocations}};
+const tpa_analysis tpa_failed_allocations_analysis = {run, {&failed_allocations}};

@@ -1,5 +1,6 @@
 /* The times that a whole device stood idle, and what the host did meanwhile. */
 #include "tpa/analysis/columns.h"
+#include "tpa/analysis/pauses.h"
 #include "tpa/base/sort.h"
 #include "tpa/link/cursor.h"
 #include "tpa/schedule/idle.h"
@@ -74,6 +75,7 @@ typedef struct {
     tpa_job *job;
     const tpa_idle_index *index;
     tpa_cover warm;
+    tpa_pauses *pauses;
     gap longest[MOST_GAPS]; /* longest first */
     size_t longest_count;
     TPA_VEC(gap) found;
@@ -255,7 +257,10 @@ static void add_pause(const finder *f, const gap *g, thread_view *views)
     TPA_PUT_WARM(row, &f->warm, "count", count);
     TPA_PUT_WARM(row, &f->warm, "idle_us", time);
     put_activity(f->job, row, g, views);
-    tpa_put(row, "is_start_up", looks_like_start_up(f->job->linked, g, &views[g->next->launch->track]));
+    uint32_t track = g->next->launch->track;
+    TPA_PUSH(f->job->results_arena, f->pauses->list,
+             (tpa_pause){g->start, g->end, track, looks_like_start_up(f->job->linked, g, &views[track])});
+    tpa_put(row, "is_start_up", TPA_LAST(f->pauses->list).is_start_up);
     tpa_row_commit(row);
 }
 
@@ -281,6 +286,7 @@ static void run(tpa_job *job)
 {
     const tpa_linked *linked = job->linked;
     finder f = {job, tpa_index_idle(job->arena, linked), tpa_warm_periods(job)};
+    job->results->pauses = f.pauses = TPA_NEW(job->results_arena, tpa_pauses, 1);
     f.last_device = TPA_NEW(job->arena, uint32_t, linked->kernels.count);
     TPA_EACH (device, linked->devices)
         find_gaps(&f, device);
@@ -297,4 +303,4 @@ static void run(tpa_job *job)
     }
 }
 
-const tpa_analysis tpa_gaps_analysis = {1210, run, {&idle_causes, &gaps, &pauses}};
+const tpa_analysis tpa_gaps_analysis = {run, {&idle_causes, &gaps, &pauses}};

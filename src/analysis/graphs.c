@@ -136,4 +136,4 @@ static void run(tpa_job *job)
     }
 }
 
-const tpa_analysis tpa_graphs_analysis = {900, run, {&graphs, &replays}};
+const tpa_analysis tpa_graphs_analysis = {run, {&graphs, &replays}};

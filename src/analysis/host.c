@@ -302,5 +302,4 @@ static void run(tpa_job *job)
     add_calls(job);
 }
 
-const tpa_analysis tpa_host_analysis = {
-    1000, run, {&cpu_ops, &python_functions, &annotations, &runtime_calls}};
+const tpa_analysis tpa_host_analysis = {run, {&cpu_ops, &python_functions, &annotations, &runtime_calls}};

@@ -77,4 +77,4 @@ static void run(tpa_job *job)
         add_stream(job, track);
 }
 
-const tpa_analysis tpa_idle_analysis = {1200, run, {&idle}};
+const tpa_analysis tpa_idle_analysis = {run, {&idle}};

@@ -123,4 +123,4 @@ static void run(tpa_job *job)
             add_kernel(job, i, &sums[i]);
 }
 
-const tpa_analysis tpa_kernels_analysis = {500, run, {&categories, &kernels, &ops}};
+const tpa_analysis tpa_kernels_analysis = {run, {&categories, &kernels, &ops}};

@@ -211,4 +211,4 @@ static void run(tpa_job *job)
     add_short_kernels(job);
 }
 
-const tpa_analysis tpa_launches_analysis = {1300, run, {&launches, &queues, &short_kernels}};
+const tpa_analysis tpa_launches_analysis = {run, {&launches, &queues, &short_kernels}};

@@ -118,4 +118,4 @@ static void run(tpa_job *job)
         add_peak(job, device);
 }
 
-const tpa_analysis tpa_memory_analysis = {1700, run, {&memory, &memory_owners}};
+const tpa_analysis tpa_memory_analysis = {run, {&memory, &memory_owners}};

@@ -237,4 +237,4 @@ static void run(tpa_job *job)
         add_device(&s, &all.items[i]);
 }
 
-const tpa_analysis tpa_memory_roles_analysis = {1710, run, {&memory_roles}, .stands_alone = true};
+const tpa_analysis tpa_memory_roles_analysis = {run, {&memory_roles}, .stands_alone = true};

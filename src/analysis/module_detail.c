@@ -237,4 +237,4 @@ static void run(tpa_job *job)
     add_details(&d);
 }
 
-const tpa_analysis tpa_module_detail_analysis = {800, run, {&module_detail}};
+const tpa_analysis tpa_module_detail_analysis = {run, {&module_detail}};

@@ -51,7 +51,7 @@ static const tpa_column tree_columns[] = {
     {"forward_time_us", TPA_TIME, TPA_SUM, 0, "The forward part of its time"},
     {"backward_time_us", TPA_TIME, TPA_SUM, TPA_BRIEF, "The backward part of its time"},
     {"mean_us", TPA_TIME, TPA_RATIO, TPA_BRIEF | TPA_COMPARED, "Exclusive GPU time per call", "exclusive_us",
-     "calls", .former_of = "time_us"},
+     "calls"},
     {"stddev_us", TPA_TIME, TPA_DEVIATION, 0, "The sample deviation of that", "exclusive_us", "calls"},
     {"min_us", TPA_TIME, TPA_MIN, 0, "The fastest call"},
     {"max_us", TPA_TIME, TPA_MAX, 0, "The slowest call"},
@@ -288,4 +288,4 @@ static void run(tpa_job *job)
 }
 
 const tpa_analysis tpa_modules_analysis = {
-    700, run, {&module_tree, &module_types, &modules}, NULL, .is_slow = true, .stands_alone = true};
+    run, {&module_tree, &module_types, &modules}, NULL, .is_slow = true, .stands_alone = true};

@@ -11,8 +11,7 @@ static const tpa_column occupancy_columns[] = {
     TPA_COUNT_COLUMN("Runs with a recorded occupancy"),
     TPA_TIME_COLUMN,
     {"occupancy_pct", TPA_PERCENT, TPA_RATIO, TPA_BRIEF | TPA_BAR,
-     "The profiler's estimate of achieved occupancy, weighted by time", "occupied_us", "estimated_us",
-     .former_per = "time_us"},
+     "The profiler's estimate of achieved occupancy, weighted by time", "occupied_us", "estimated_us"},
     {"estimated_us", TPA_TIME, TPA_SUM, 0, "Time in the runs for which the profiler could estimate it"},
     {"occupied_us", TPA_TIME, TPA_SUM, 0, "Each run's time multiplied by its occupancy, summed"},
     {"underfilled_us", TPA_TIME, TPA_SUM, TPA_BRIEF, "Time in runs with fewer blocks than the GPU has SMs"},
@@ -179,4 +178,4 @@ static void run(tpa_job *job)
     add_samples(job);
 }
 
-const tpa_analysis tpa_occupancy_analysis = {1600, run, {&occupancy, &counters}};
+const tpa_analysis tpa_occupancy_analysis = {run, {&occupancy, &counters}};

@@ -13,7 +13,8 @@ double tpa_least_time(const tpa_linked *linked, const tpa_site_key *site, double
     return fmax(fmax(floor.ideal, floor.memory), 0);
 }
 
-void tpa_cover(tpa_coverage *coverage, const tpa_linked *linked, const tpa_site_key *site, int64_t time)
+void tpa_add_coverage(tpa_coverage *coverage, const tpa_linked *linked, const tpa_site_key *site,
+                      int64_t time)
 {
     tpa_family family = linked->kernels.items[site->kernel].family;
     if (family == TPA_FAMILY_COMMUNICATION)
@@ -40,6 +41,6 @@ bool tpa_has_floors(const tpa_linked *linked)
 {
     tpa_coverage coverage = {0};
     TPA_EACH (site, linked->selected.sites)
-        tpa_cover(&coverage, linked, &site->key, site->time);
+        tpa_add_coverage(&coverage, linked, &site->key, site->time);
     return tpa_is_covered(&coverage, linked);
 }

@@ -13,7 +13,8 @@ typedef struct {
     int64_t all, modelled, products, modelled_products;
 } tpa_coverage;
 
-void tpa_cover(tpa_coverage *coverage, const tpa_linked *linked, const tpa_site_key *site, int64_t time);
+void tpa_add_coverage(tpa_coverage *coverage, const tpa_linked *linked, const tpa_site_key *site,
+                      int64_t time);
 /* Whether enough has a floor for the sum of the floors to mean something. */
 bool tpa_is_covered(const tpa_coverage *coverage, const tpa_linked *linked);
 /* The same, of all that is selected. */

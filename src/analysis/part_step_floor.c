@@ -31,7 +31,7 @@ static void put_floor(tpa_job *job, const tpa_measured_steps *steps)
         if (!tpa_is_work_selected(linked, work) || !steps->is_main[TPA_STEP_OF(linked, work)])
             continue;
         const tpa_site_key *site = &tpa_site_of(linked, work)->key;
-        tpa_cover(&coverage, linked, site, tpa_work_time(work));
+        tpa_add_coverage(&coverage, linked, site, tpa_work_time(work));
         /* As in the budget's ideal work: a perfect step would hide or avoid copies and communication. */
         const tpa_kernel *kernel = tpa_kernel_of(linked, work);
         if (!site->cost || kernel->kind != TPA_KERNEL || kernel->family == TPA_FAMILY_COMMUNICATION)
@@ -199,8 +199,9 @@ static void describe_traffic(tpa_report *run, tpa_text *line)
         tpa_append_string(line, "; cache not counted)");
 }
 
-static void conclude(tpa_report *run)
+static void conclude(tpa_run_results *results)
 {
+    tpa_report *run = results->report;
     tpa_row row = tpa_summary(run);
     if (!tpa_known(row, "step_weight_bytes") ||
         !(tpa_known(row, "step_floor_us") || tpa_known(row, "mfu_pct")))
@@ -225,4 +226,4 @@ static void conclude(tpa_report *run)
     }
 }
 
-const tpa_analysis tpa_step_floor_analysis = {145, run, {NULL}, conclude, TPA_SUMMARY(summary)};
+const tpa_analysis tpa_step_floor_analysis = {run, {NULL}, conclude, TPA_SUMMARY(summary)};

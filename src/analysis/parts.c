@@ -220,8 +220,9 @@ static void run(tpa_job *job)
 }
 
 /* A row's time is then more than its floor and the time above that. */
-static void note_overlap(tpa_report *report)
+static void note_overlap(tpa_run_results *results)
 {
+    tpa_report *report = results->report;
     static const double notable_overlap_pct = 3;
     const tpa_table *table = tpa_report_find(report, parts.name);
     if (!tpa_table_sum(table, "above_floor_us"))
@@ -239,4 +240,4 @@ static const tpa_column summary[] = {
     {"layer_count", TPA_INTEGER, TPA_MAX, 0, "The layers of the transformer that a rank runs"},
 };
 
-const tpa_analysis tpa_parts_analysis = {280, run, {&parts}, note_overlap, TPA_SUMMARY(summary)};
+const tpa_analysis tpa_parts_analysis = {run, {&parts}, note_overlap, TPA_SUMMARY(summary)};

@@ -29,4 +29,4 @@ static void add_phases(tpa_job *job)
     }
 }
 
-const tpa_analysis tpa_phases_analysis = {400, add_phases, {&phases}};
+const tpa_analysis tpa_phases_analysis = {add_phases, {&phases}};

@@ -42,4 +42,4 @@ static void run(tpa_job *job)
     }
 }
 
-const tpa_analysis tpa_places_analysis = {2000, run, {&places}};
+const tpa_analysis tpa_places_analysis = {run, {&places}};

@@ -15,4 +15,4 @@ static void run(tpa_job *job)
         tpa_put(tpa_summary(job->report), "recompute_us", time);
 }
 
-const tpa_analysis tpa_recomputation_analysis = {1730, run, TPA_SUMMARY(summary_columns)};
+const tpa_analysis tpa_recomputation_analysis = {run, TPA_SUMMARY(summary_columns)};

@@ -58,4 +58,4 @@ static void run(tpa_job *job)
                  recording->unknown.commonest);
 }
 
-const tpa_analysis tpa_recording_analysis = {170, run, {NULL}, TPA_SUMMARY(summary_columns)};
+const tpa_analysis tpa_recording_analysis = {run, {NULL}, TPA_SUMMARY(summary_columns)};

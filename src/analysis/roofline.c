@@ -1,5 +1,6 @@
 /* Each op and shape against the datasheet. */
 #include "tpa/analysis/columns.h"
+#include "tpa/analysis/op_shapes.h"
 #include "tpa/analysis/rates.h"
 #include "tpa/base/sort.h"
 
@@ -31,12 +32,9 @@ static const tpa_column shape_columns[] = {
     {"source", TPA_TEXT, TPA_HEAVIEST, 0, "And the source line"},
 };
 
-static const tpa_schema op_shapes = {"op_shapes",
-                                     "Roofline",
+static const tpa_schema op_shapes = {"op_shapes", "Roofline",
                                      "Estimated FLOPs and bytes by op and shapes, against the datasheet",
-                                     TPA_COLUMNS(shape_columns),
-                                     TPA_ADDS_UP | TPA_DIFFED,
-                                     .former = {"above_roofline_us", "unmodelled_us"}};
+                                     TPA_COLUMNS(shape_columns), TPA_ADDS_UP | TPA_DIFFED};
 
 static const tpa_column ceiling_columns[] = {
     {"model", TPA_TEXT, TPA_KEY, TPA_BRIEF, "The row of the datasheet"},
@@ -49,14 +47,7 @@ static const tpa_schema ceilings = {
     "ceilings", "Ceilings",        "The peaks that the shares refer to", TPA_COLUMNS(ceiling_columns),
     0,          "peak_tflop_per_s"};
 
-typedef struct {
-    const char *shapes;
-    const tpa_site *heaviest;
-    int64_t time, events, calls, modelled_calls;
-    tpa_rates rates;
-} shape_sums;
-
-static const char *unaligned_sizes(tpa_arena *arena, const tpa_cost *cost)
+const char *tpa_unaligned_sizes(tpa_arena *arena, const tpa_cost *cost)
 {
     /* The values in 16 bytes. */
     static const int64_t multiples[TPA_DTYPE_COUNT] = {[TPA_DTYPE_FP16] = 8,
@@ -82,25 +73,33 @@ static const char *basis_of(const tpa_op_cost *cost)
     return cost->cost.approximate ? "approximate" : "estimate";
 }
 
-static void put_estimates(tpa_job *job, tpa_row row, const shape_sums *sums)
+const char *tpa_bound_of_shape(const tpa_op_shape *shape)
+{
+    const tpa_rates *rates = &shape->rates;
+    double calls = (double)tpa_max(shape->modelled_calls, 1);
+    if (rates->ideal_unknown || !(rates->has_flop || rates->has_bytes))
+        return NULL;
+    tpa_floor floor = {rates->compute_floor / calls, rates->memory_floor / calls, rates->ideal / calls};
+    return tpa_bound_of(floor, (double)rates->modelled_time / calls);
+}
+
+static void put_estimates(tpa_job *job, tpa_row row, const tpa_op_shape *sums)
 {
     const tpa_op_cost *cost = &job->linked->costs.items[sums->heaviest->key.cost];
     const tpa_rates *rates = &sums->rates;
-    double calls = (double)tpa_max(sums->modelled_calls, 1);
     tpa_put_rates(row, rates);
     tpa_put(row, "modelled_count", sums->modelled_calls);
     tpa_put_text(row, "dtype", tpa_dtype_name(cost->cost.dtype));
     tpa_put_text(row, "basis", basis_of(cost));
-    tpa_put_text(row, "unaligned", unaligned_sizes(job->arena, &cost->cost));
+    tpa_put_text(row, "unaligned", tpa_unaligned_sizes(job->arena, &cost->cost));
     if (rates->ideal_unknown)
         return;
-    tpa_floor floor = {rates->compute_floor / calls, rates->memory_floor / calls, rates->ideal / calls};
     tpa_put_real(row, "ideal_us", rates->ideal);
     tpa_put_real(row, "above_roofline_us", fmax((double)rates->modelled_time - rates->ideal, 0));
-    tpa_put_text(row, "bound", tpa_bound_of(floor, (double)rates->modelled_time / calls));
+    tpa_put_text(row, "bound", tpa_bound_of_shape(sums));
 }
 
-static void add_shape(tpa_job *job, const shape_sums *sums)
+static void add_shape(tpa_job *job, const tpa_op_shape *sums)
 {
     const tpa_linked *linked = job->linked;
     const tpa_site_key *site = &sums->heaviest->key;
@@ -147,7 +146,7 @@ static bool describes_better(const tpa_linked *linked, const tpa_site *site, con
     return order ? order > 0 : site->time > held->time;
 }
 
-static void add_site(const tpa_linked *linked, shape_sums *sums, const tpa_site *site)
+static void add_site(const tpa_linked *linked, tpa_op_shape *sums, const tpa_site *site)
 {
     tpa_rates rates = tpa_rates_of(linked, &site->key, site->flop, site->bytes, site->time);
     tpa_rates_add(&sums->rates, &rates);
@@ -162,9 +161,11 @@ static void add_site(const tpa_linked *linked, shape_sums *sums, const tpa_site 
 static void run(tpa_job *job)
 {
     const tpa_linked *linked = job->linked;
-    tpa_pool *keys = tpa_pool_new(job->arena), *shapes = tpa_pool_new(job->arena);
+    tpa_pool *keys = tpa_pool_new(job->arena), *shapes = tpa_pool_new(job->results_arena);
     tpa_map shapes_by_args = {.arena = job->arena};
-    TPA_VEC(shape_sums) rows = {0};
+    tpa_op_shapes *all = TPA_NEW(job->results_arena, tpa_op_shapes, 1);
+    all->row_of_site = TPA_NEW(job->results_arena, uint32_t, linked->selected.sites.count);
+    job->results->shapes = all;
     bool has_shapes = false;
     TPA_EACH (site, linked->selected.sites) {
         uint32_t text = tpa_map_get(&shapes_by_args, site->key.owner_args);
@@ -173,14 +174,16 @@ static void run(tpa_job *job)
             tpa_map_put(&shapes_by_args, site->key.owner_args, text);
         }
         uint32_t key[] = {site->key.owner_name, text}, index = TPA_GROUP(keys, key);
-        if (index >= rows.count)
-            TPA_PUSH(job->arena, rows, (shape_sums){tpa_pool_get(shapes, text - 1), site});
-        add_site(linked, &rows.items[index], site);
-        has_shapes |= *rows.items[index].shapes || site->key.cost;
+        if (index >= all->rows.count)
+            TPA_PUSH(job->results_arena, all->rows, (tpa_op_shape){tpa_pool_get(shapes, text - 1), site});
+        all->row_of_site[site - linked->selected.sites.items] = index;
+        add_site(linked, &all->rows.items[index], site);
+        has_shapes |= *all->rows.items[index].shapes || site->key.cost;
     }
-    for (size_t i = 0; has_shapes && i < rows.count; i++) {
-        add_shape(job, &rows.items[i]);
-        add_ceiling(job, &rows.items[i].heaviest->key);
+    all->rows.count = has_shapes ? all->rows.count : 0;
+    for (size_t i = 0; i < all->rows.count; i++) {
+        add_shape(job, &all->rows.items[i]);
+        add_ceiling(job, &all->rows.items[i].heaviest->key);
     }
     TPA_EACH (note, linked->cost_notes)
         TPA_NOTE(job->report, "%s", *note);
@@ -210,8 +213,9 @@ static void note_excess(tpa_report *report, const char *share, double least_time
              tpa_get_text(longest, "name"), tpa_get_real(longest, share), peak, others, causes);
 }
 
-static void conclude(tpa_report *report)
+static void conclude(tpa_run_results *results)
 {
+    tpa_report *report = results->report;
     /* Nearly every trace has a few small ops that find their inputs in cache. */
     static const double notable_share_of_gpu_time = 0.01;
     note_excess(report, "compute_pct", 0, "peak FLOP rate",
@@ -221,4 +225,4 @@ static void conclude(tpa_report *report)
                 "memory bandwidth", "it finds its inputs in cache or reads only part of them");
 }
 
-const tpa_analysis tpa_roofline_analysis = {600, run, {&op_shapes, &ceilings}, conclude};
+const tpa_analysis tpa_roofline_analysis = {run, {&op_shapes, &ceilings}, conclude};

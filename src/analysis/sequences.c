@@ -1,6 +1,7 @@
 /* Kernels that keep running one after another: within one op, and as runs that could be fused. */
 #include "tpa/analysis/columns.h"
 #include "tpa/analysis/coverage.h"
+#include "tpa/analysis/fusable.h"
 #include "tpa/link/timing.h"
 #include "warm.h"
 
@@ -193,21 +194,23 @@ static bool can_share_kernel(const tpa_work *work, const tpa_work *next)
     return work->launch->step == next->launch->step && work->launch->phase == next->launch->phase;
 }
 
+size_t tpa_fusable_run_at(const tpa_linked *linked, const tpa_work *first)
+{
+    const tpa_work *end = first;
+    while (end < linked->work.items + linked->work.count && is_fusable(linked, end) &&
+           (end == first || can_share_kernel(end - 1, end)))
+        end++;
+    return end - first >= SHORTEST ? (size_t)(end - first) : 0;
+}
+
 static void find_fusable_runs(tpa_job *job)
 {
     const tpa_linked *linked = job->linked;
     sequences all = {job, &fusable_runs, tpa_warm_periods(job), .positions.arena = job->arena};
-    size_t length = 0;
-    TPA_EACH (work, linked->work) {
-        bool fits = is_fusable(linked, work);
-        if (length && !(fits && can_share_kernel(work - 1, work))) {
-            tally(&all, work - length, length, 0);
-            length = 0;
-        }
-        length += fits;
+    for (size_t i = 0, length; i < linked->work.count; i += length ? length : 1) {
+        length = tpa_fusable_run_at(linked, &linked->work.items[i]);
+        tally(&all, &linked->work.items[i], length, 0);
     }
-    if (length)
-        tally(&all, linked->work.items + linked->work.count - length, length, 0);
     add_rows(&all);
 }
 
@@ -217,4 +220,4 @@ static void run(tpa_job *job)
     find_fusable_runs(job);
 }
 
-const tpa_analysis tpa_sequences_analysis = {1500, run, {&kernel_sequences, &fusable_runs}};
+const tpa_analysis tpa_sequences_analysis = {run, {&kernel_sequences, &fusable_runs}};

@@ -201,4 +201,4 @@ static void run(tpa_job *job)
         add_row(job, sums);
 }
 
-const tpa_analysis tpa_between_steps_analysis = {420, run, {&tpa_between_steps_schema, &engine_sums}};
+const tpa_analysis tpa_between_steps_analysis = {run, {&tpa_between_steps_schema, &engine_sums}};

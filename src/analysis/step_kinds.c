@@ -215,8 +215,9 @@ static void fill_summary(tpa_report *run, tpa_row row, bool are_warm)
     tpa_put_real(summary, "tokens_per_s", tpa_get_real(row, "tokens_per_s"));
 }
 
-static void conclude(tpa_report *run)
+static void conclude(tpa_run_results *results)
 {
+    tpa_report *run = results->report;
     const tpa_schema *const derived[] = {&step_kinds, &step_budget, &tpa_between_steps_schema};
     for (size_t i = 0; i < TPA_COUNT(derived); i++)
         tpa_report_remove(run, tpa_report_table(run, derived[i]));
@@ -243,5 +244,5 @@ static void conclude(tpa_report *run)
 
 /* The tables stand near the top of a report, but are made first, as the findings and much else read them. */
 const tpa_analysis tpa_step_kinds_analysis = {
-    90, NULL, {&step_budget, &step_kinds}, TPA_SUMMARY(summary_columns)};
-const tpa_analysis tpa_step_time_analysis = {2900, NULL, {NULL}, conclude};
+    NULL, {&step_budget, &step_kinds}, TPA_SUMMARY(summary_columns)};
+const tpa_analysis tpa_step_time_analysis = {NULL, {NULL}, conclude};

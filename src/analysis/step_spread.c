@@ -76,4 +76,4 @@ static void run(tpa_job *job)
     }
 }
 
-const tpa_analysis tpa_step_spread_analysis = {430, run, {&step_spread}, .stands_alone = true};
+const tpa_analysis tpa_step_spread_analysis = {run, {&step_spread}, .stands_alone = true};

@@ -131,7 +131,7 @@ static void run(tpa_job *job)
     if (linked->steps.count == 1)
         return;
     const step_sums *sums = sum_steps(job);
-    const tpa_budget *budgets = tpa_budget_steps(job->arena, linked);
+    const tpa_budget *budgets = job->results->budgets = tpa_budget_steps(job->results_arena, linked);
     const char **causes = tpa_explain_steps(job->arena, linked, budgets);
     const bool *is_selected = tpa_measure_steps(job->arena, linked).is_selected;
     int64_t origin = tpa_time_origin(linked), count = 0;
@@ -159,4 +159,4 @@ static void run(tpa_job *job)
             "Each step holds many of the server's own. To time those, pass their marker to --step-marker.");
 }
 
-const tpa_analysis tpa_steps_analysis = {410, run, {&steps}};
+const tpa_analysis tpa_steps_analysis = {run, {&steps}};

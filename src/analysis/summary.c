@@ -33,7 +33,7 @@ static const tpa_column summary_columns[] = {
      "modelled"},
     {"flop_utilization_pct", TPA_PERCENT, TPA_RATIO, TPA_BRIEF,
      "The share of the peak FLOP rate in a warm step; recomputed and unmodelled work count as none",
-     "compute_floor_us", "utilization_time_us", .former_per = "window_us"},
+     "compute_floor_us", "utilization_time_us"},
     {"cpu_op_count", TPA_INTEGER, TPA_SUM, 0, "Host ops"},
     {"cpu_op_time_us", TPA_TIME, TPA_SUM, 0, "Host time in ops, nested ones counted once"},
     {"python_frame_count", TPA_INTEGER, TPA_SUM, 0, "Python frames in the trace, whatever the selection"},
@@ -130,4 +130,4 @@ static void run(tpa_job *job)
     tpa_row_commit(row);
 }
 
-const tpa_analysis tpa_summary_analysis = {200, run, {&ranks}, TPA_SUMMARY(summary_columns)};
+const tpa_analysis tpa_summary_analysis = {run, {&ranks}, TPA_SUMMARY(summary_columns)};

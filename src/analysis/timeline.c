@@ -239,8 +239,9 @@ static bool add_rank(bins *all, tpa_row row, int64_t shift)
 }
 
 /* Reports of tpa 0.1 lack rank_bins. With one of those among the ranks, the bins stay merged by number. */
-static void conclude(tpa_report *report)
+static void conclude(tpa_run_results *results)
 {
+    tpa_report *report = results->report;
     const tpa_table *saved = tpa_report_find(report, rank_bins.name);
     if (tpa_row_count(saved) < 2)
         return;
@@ -264,5 +265,4 @@ static void conclude(tpa_report *report)
     put_bins(report, &all);
 }
 
-const tpa_analysis tpa_timeline_analysis = {
-    1750, run, {&timeline, &rank_bins}, conclude, .stands_alone = true};
+const tpa_analysis tpa_timeline_analysis = {run, {&timeline, &rank_bins}, conclude, .stands_alone = true};

@@ -124,8 +124,9 @@ static void choose(chooser *c, tpa_row row)
         put_mix(c, row, list);
 }
 
-static void conclude(tpa_report *run)
+static void conclude(tpa_run_results *results)
 {
+    tpa_report *run = results->report;
     static const char *const tables[] = {"categories", "parts", "module_types", "module_tree"};
     const tpa_table *kernels = tpa_report_find(run, "kernels");
     if (!kernels)
@@ -145,4 +146,4 @@ static void conclude(tpa_report *run)
 
 /* It concludes after the run's short names are settled. */
 const tpa_analysis tpa_top_kernels_analysis = {
-    8900, NULL, {&tpa_part_kernels_schema, &tpa_module_kernels_schema}, conclude};
+    NULL, {&tpa_part_kernels_schema, &tpa_module_kernels_schema}, conclude};

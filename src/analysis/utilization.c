@@ -104,4 +104,4 @@ static void run(tpa_job *job)
                  (double)measured.time * total.compute_floor / measured.floor);
 }
 
-const tpa_analysis tpa_utilization_analysis = {610, run, {NULL}, TPA_SUMMARY(summary_columns)};
+const tpa_analysis tpa_utilization_analysis = {run, {NULL}, TPA_SUMMARY(summary_columns)};

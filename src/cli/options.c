@@ -102,6 +102,8 @@ const option options[] = {
     {"speedup", 0, TEXTS, AT(speedups), FOR_PROJECT, "KIND:REGEX=FACTOR",
      "Make a kernel, category, op, module, part or rank:N[-M] FACTOR times as fast. Repeatable; the first "
      "match applies"},
+    {"fix", 0, TEXTS, AT(fixes), FOR_PROJECT, "KIND",
+     "Simulate the remedy of that kind of finding, or of all that are listed. Repeatable"},
     {"output-tokens", 0, COUNT, AT(output_tokens), FOR_PROJECT, "N",
      "Also give TTFT, ITL and the time for N output tokens"},
     {"threshold", 0, NUMBER, AT(threshold), FOR_CHECK, "SCORE", "Exit 1 below this score"},

@@ -48,7 +48,7 @@ typedef struct {
     tpa_arena *arena;
     const struct tpa_command *command;
     tpa_threads *pool;
-    tpa_strings operands, outputs, tables, detail_types, speedups, labels;
+    tpa_strings operands, outputs, tables, detail_types, speedups, fixes, labels;
     tpa_strings categories, datasheets, traits, formulas;
     const char *format, *sort, *annotation, *phase, *match, *gpu_model, *dtype, *fail_metric, *step_marker,
         *time;

@@ -2,18 +2,11 @@
 #include "emit.h"
 #include "run.h"
 
-#include "tpa/project/project_run.h"
+#include "tpa/advice/findings.h"
+#include "tpa/project/project.h"
 
 #include <ctype.h>
 #include <stdlib.h>
-
-typedef struct {
-    const arguments *args;
-    const tpa_projection_options *request;
-    bool takes_one_file;
-    tpa_report *of_one_rank;
-    tpa_run_projection *of_run;
-} projecting;
 
 /* "3" or "0-3", up to `end`. */
 static bool parse_ranks(const char *text, const char *end, tpa_speedup *speedup, tpa_error *error)
@@ -45,65 +38,51 @@ static bool parse_speedup(tpa_arena *arena, const char *text, tpa_speedup *speed
                         "it must read KIND:REGEX=FACTOR, where KIND is kernel, category, op, module or "
                         "part; or rank:N=FACTOR");
     char *end;
-    *speedup = (tpa_speedup){text, kind, NULL, strtod(equals + 1, &end)};
+    *speedup = (tpa_speedup){text, kind, .factor = strtod(equals + 1, &end)};
     if (end[*end == 'x'] || !(speedup->factor >= 0.001 && speedup->factor <= 1e12))
         return tpa_fail(error, "the factor must be a number from 0.001 to 1e12; 2 is twice as fast");
     const char *subject = strchr(text, ':') + 1;
     if (is_rank)
         return parse_ranks(subject, equals, speedup, error);
-    speedup->pattern = tpa_regex_new(tpa_copy_string(arena, subject, (size_t)(equals - subject)), error);
+    speedup->subject = tpa_copy_string(arena, subject, (size_t)(equals - subject));
+    speedup->pattern = tpa_regex_new(speedup->subject, error);
     return speedup->pattern != NULL;
 }
 
-static bool is_one_rank(const projecting *p, const tpa_recording *recording)
+static tpa_report *project(const arguments *args, tpa_question *question, tpa_error *error)
 {
-    TPA_EACH (speedup, p->request->speedups)
-        if (speedup->is_rank)
-            return false;
-    size_t count = 0;
-    TPA_EACH (trace, recording->traces)
-        count += trace->rank < 0 || tpa_ranges_hold(&p->args->rank.ranges, trace->rank);
-    return p->takes_one_file && count == 1;
-}
-
-static bool visit(void *context, const tpa_linked *linked, tpa_origin origin, tpa_error *error)
-{
-    projecting *p = context;
-    if (!is_one_rank(p, linked->trace->recording))
-        return tpa_run_projection_visit(p->of_run, linked, origin, error);
-    p->of_one_rank = tpa_project(linked, origin, p->request, error);
-    return p->of_one_rank != NULL;
-}
-
-static tpa_report *project(const arguments *args, const tpa_projection_options *request, tpa_error *error)
-{
-    tpa_run_files inputs = {0};
-    if (!tpa_list_files(args->arena, &args->operands, &inputs, error))
-        return NULL;
-    projecting p = {args, request, inputs.files.count == 1, .of_run = tpa_run_projection_new(request)};
-    tpa_rank_visitor visitor = {&p, visit, .skips_analyses = true};
-    tpa_report *gathered = analyze_operands(args, tpa_project_schemas, &visitor, error);
-    tpa_report *report = p.of_one_rank;
-    if (!gathered) {
-        tpa_report_free(report);
-        report = NULL;
-    } else if (report) {
+    tpa_report *gathered = ask_operands(args, tpa_project_schemas, question, error),
+               *answer = question->answer;
+    if (gathered && answer) {
+        tpa_report_inherit(answer, gathered);
         TPA_EACH (note, gathered->notes)
-            TPA_NOTE(report, "%s", *note);
-        TPA_EACH (filter, gathered->selection)
-            tpa_report_set(report, &report->selection, filter->key, filter->value);
+            TPA_NOTE(answer, "%s", *note);
     } else {
-        report = tpa_run_projection_finish(p.of_run, gathered, error);
+        if (gathered)
+            *error = question->error;
+        tpa_report_free(answer);
+        answer = NULL;
     }
     tpa_report_free(gathered);
-    tpa_run_projection_free(p.of_run);
-    return report;
+    return answer;
+}
+
+static bool check_scenario(const arguments *args, tpa_error *error)
+{
+    TPA_EACH (kind, args->fixes)
+        if (!tpa_check_fix(*kind, error))
+            return false;
+    if (args->gpu_model && !args->fixes.count)
+        return tpa_fail(
+            error,
+            "--gpu-model has no effect here: it says which GPU was recorded, and only --fix needs that");
+    return true;
 }
 
 static int run(const arguments *args, tpa_error *error)
 {
-    tpa_projection_options request = {.output_tokens = args->output_tokens.value};
-    bool parsed = true;
+    tpa_question request = {.output_tokens = args->output_tokens.value};
+    bool parsed = check_scenario(args, error);
     for (size_t i = 0; parsed && i < args->speedups.count; i++) {
         TPA_PUSH(args->arena, request.speedups, (tpa_speedup){0});
         parsed = parse_speedup(args->arena, args->speedups.items[i], &TPA_LAST(request.speedups), error) ||
@@ -124,10 +103,11 @@ const tpa_command project_command = {
     .name = "project",
     .bit = FOR_PROJECT,
     .operands = "TRACE...",
-    .summary = "What faster kernels would do to step time, TTFT and ITL",
+    .summary = "What a fix or faster kernels would do to step time, TTFT and ITL",
     .fewest = 1,
     .most = SIZE_MAX,
-    .examples = "tpa project trace.json.gz --speedup category:attention=2\n"
+    .examples = "tpa project trace.json.gz --fix all\n"
+                "tpa project trace.json.gz --speedup category:attention=2\n"
                 "tpa project serve.json.gz --speedup 'module:MLP=1.3' --output-tokens 256\n"
                 "tpa project ranks/ --speedup category:communication=2 --speedup rank:3=1.1\n",
     .run = run,

@@ -75,9 +75,7 @@ static bool is_fellow_report(tpa_arena *arena, const tpa_run_files *inputs, cons
     TPA_EACH (input, inputs->files)
         reads_reports = reads_reports || (!input->is_stream && seems_saved_report(arena, input->path));
     tpa_error ignored; /* what cannot be read stands for no trace */
-    tpa_report *saved =
-        reads_reports ? tpa_read_saved(path, tpa_summary_schema(), tpa_analysis_schemas(arena), &ignored)
-                      : NULL;
+    tpa_report *saved = reads_reports ? tpa_load_report(path, &ignored) : NULL;
     if (!saved)
         return false;
     tpa_run_files sources = {0};

@@ -39,9 +39,7 @@ static bool check_saved(const reading *r, const tpa_report *saved, tpa_error *er
 /* `name` is what messages call the file. */
 static tpa_report *read_saved(const reading *r, const char *path, const char *name, tpa_error *error)
 {
-    tpa_arena *arena = tpa_arena_new();
-    tpa_report *saved = tpa_read_saved(path, tpa_summary_schema(), tpa_analysis_schemas(arena), error);
-    tpa_arena_free(arena);
+    tpa_report *saved = tpa_load_report(path, error);
     if (saved && check_saved(r, saved, error))
         return saved;
     tpa_report_free(saved);
@@ -87,7 +85,7 @@ tpa_report *analyze_run(const arguments *args, const setup *s, tpa_run_files *in
                         const tpa_rank_visitor *visitor, tpa_error *error)
 {
     tpa_report *asked = describe_request(args, s);
-    reading r = {args, s, asked, inputs, visitor && visitor->skips_analyses};
+    reading r = {args, s, asked, inputs, s->analysis.question || (visitor && visitor->skips_analyses)};
     tpa_run_request request = {.files = inputs,
                                .reader = {&r, read_file},
                                .link = &s->link,
@@ -103,8 +101,9 @@ tpa_report *analyze_run(const arguments *args, const setup *s, tpa_run_files *in
     return report;
 }
 
-tpa_report *analyze_operands(const arguments *args, tpa_schemas schemas, const tpa_rank_visitor *visitor,
-                             tpa_error *error)
+static tpa_report *gather_operands(const arguments *args, tpa_schemas schemas,
+                                   const tpa_rank_visitor *visitor, struct tpa_question *question,
+                                   tpa_error *error)
 {
     tpa_run_files inputs = {0};
     if (!tpa_list_files(args->arena, &args->operands, &inputs, error) ||
@@ -112,6 +111,8 @@ tpa_report *analyze_operands(const arguments *args, tpa_schemas schemas, const t
         return NULL;
     setup s;
     bool is_ready = prepare_setup(args, NULL, &s, error);
+    s.analysis.question = question;
+    s.analysis.fixes = args->fixes;
     if (database_path(args))
         s.analysis.only_named_tables = false;
     if (args->command->bit == FOR_ANALYZE && writes_page(args))
@@ -130,4 +131,16 @@ tpa_report *analyze_operands(const arguments *args, tpa_schemas schemas, const t
     }
     record_request(args, report);
     return report;
+}
+
+tpa_report *analyze_operands(const arguments *args, tpa_schemas schemas, const tpa_rank_visitor *visitor,
+                             tpa_error *error)
+{
+    return gather_operands(args, schemas, visitor, NULL, error);
+}
+
+tpa_report *ask_operands(const arguments *args, tpa_schemas schemas, struct tpa_question *question,
+                         tpa_error *error)
+{
+    return gather_operands(args, schemas, NULL, question, error);
 }

@@ -16,5 +16,8 @@ tpa_report *analyze_run(const arguments *args, const setup *s, tpa_run_files *in
  * A command with further operands passes a copy of the arguments without them. */
 tpa_report *analyze_operands(const arguments *args, tpa_schemas schemas, const tpa_rank_visitor *visitor,
                              tpa_error *error);
+/* The same with only the analyses that the question needs. The last of them answers it. */
+tpa_report *ask_operands(const arguments *args, tpa_schemas schemas, struct tpa_question *question,
+                         tpa_error *error);
 
 #endif

@@ -51,6 +51,10 @@ tpa_tensor_sizes tpa_measure_tensors(const char *dims, const char *types)
             continue;
         double bytes = argument->count * argument->element->size;
         sizes.largest_bytes = fmax(sizes.largest_bytes, bytes);
+        for (int i = 0; argument->shape.rank > 2 && i < 2; i++) {
+            sizes.last_matrix[i] = tpa_shape_from_end(&argument->shape, 2 - i);
+            sizes.first_matrix[i] = sizes.first_matrix[i] > 0 ? sizes.first_matrix[i] : sizes.last_matrix[i];
+        }
         if (sizes.count++)
             continue;
         sizes.first_bytes = bytes;

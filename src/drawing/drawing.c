@@ -172,4 +172,4 @@ static void run(tpa_job *job)
     }
 }
 
-const tpa_analysis tpa_drawing_analysis = {1760, run, {&drawings}};
+const tpa_analysis tpa_drawing_analysis = {run, {&drawings}};

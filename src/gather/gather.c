@@ -265,7 +265,8 @@ tpa_report *tpa_gather_run(const tpa_run_request *request, tpa_error *error)
     tpa_arena *arena = tpa_arena_new();
     gathering g = {request, .passes = TPA_NEW(arena, pass, list->files.count),
                    .numbering = tpa_numbering_new(list), .linker = tpa_run_linker_begin(arena, request),
-                   .total = tpa_total_begin(!request->visitor || !request->visitor->skips_analyses)};
+                   .total = tpa_total_begin(
+                       request->visitor && request->visitor->skips_analyses ? NULL : request->analysis)};
     for (; g.current < PASS_COUNT && !g.has_usable_file && !g.has_failure; g.current++) {
         g.open = TPA_NO_OPEN_FILES;
         g.numbering_turns = g.adding_turns = TPA_FIRST_TURN;

@@ -11,11 +11,10 @@ enum {
     MOST_WAITING_CELLS = 2000000, /* 32 MB */
 };
 
-tpa_run_total tpa_total_begin(bool has_tables)
+tpa_run_total tpa_total_begin(const tpa_analysis_options *options)
 {
     tpa_report *warnings = tpa_report_new("analyze", tpa_summary_schema());
-    return (tpa_run_total){
-        .file_warnings = warnings, .has_tables = has_tables, .ranks.arena = warnings->arena};
+    return (tpa_run_total){.file_warnings = warnings, .options = options, .ranks.arena = warnings->arena};
 }
 
 static void count_rank(tpa_run_total *total, int64_t rank, int64_t world_size)
@@ -31,7 +30,7 @@ static void reduce(tpa_run_total *total, tpa_run_part part)
         count_rank(total, tpa_get(tpa_row_at(ranks, i), "rank"), tpa_get(tpa_row_at(ranks, i), "world_size"));
     if (!ranks && !part.is_saved)
         count_rank(total, part.rank, 0);
-    if (total->has_tables || !total->run) {
+    if (total->options || !total->run) {
         total->run = tpa_reduce(total->run, part.report);
     } else {
         tpa_report_inherit(total->run, part.report);
@@ -130,8 +129,8 @@ tpa_report *tpa_total_end(tpa_run_total *total, bool expects_all_ranks)
             tpa_report_warn(total->file_warnings, "unreadable_rank", 1, "%s; left out", file->reason);
     if (expects_all_ranks)
         warn_of_missing(total);
-    if (total->run && total->has_tables && total->needs_conclusion)
-        tpa_conclude(total->run);
+    if (total->run && total->options && total->needs_conclusion)
+        tpa_conclude(total->run, total->options);
     if (total->run)
         tpa_report_inherit(total->run, total->file_warnings);
     tpa_report_free(total->file_warnings);

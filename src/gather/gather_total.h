@@ -4,6 +4,7 @@
 
 #include "join.h"
 
+#include "tpa/analysis/analysis.h"
 #include "tpa/base/map.h"
 
 /* For a list of files or ranks in a message. */
@@ -20,13 +21,13 @@ typedef struct {
     size_t waiting_cells, part_count;
     tpa_report *file_warnings; /* these go after the ranks' own */
     TPA_VEC(tpa_left_out) left_out;
-    bool has_tables;
+    const tpa_analysis_options *options; /* NULL when the ranks have no tables */
     bool needs_conclusion; /* false for a saved report on its own, which stays as it was saved */
     tpa_map ranks;         /* those in `run` */
     int64_t world_size;    /* the most ranks that any part implies */
 } tpa_run_total;
 
-tpa_run_total tpa_total_begin(bool has_tables);
+tpa_run_total tpa_total_begin(const tpa_analysis_options *options);
 /* Takes over the part's report. */
 void tpa_total_add(tpa_run_total *total, tpa_run_part part);
 /* Warns that a file is left out; but not if `unless_rank`, which may be -1, gets a part from another file. */

@@ -15,8 +15,9 @@ static void rename_rows(tpa_table *table, const tpa_pool *full_names, const char
     }
 }
 
-static void conclude(tpa_report *run)
+static void conclude(tpa_run_results *results)
 {
+    tpa_report *run = results->report;
     const tpa_table *kernels = tpa_report_find(run, "kernels");
     if (!kernels || tpa_get(tpa_summary(run), "rank_count") < 2)
         return;
@@ -39,4 +40,4 @@ static void conclude(tpa_report *run)
     tpa_arena_free(arena);
 }
 
-const tpa_analysis tpa_short_names_analysis = {9000, NULL, {NULL}, conclude};
+const tpa_analysis tpa_short_names_analysis = {NULL, {NULL}, conclude};

@@ -198,7 +198,7 @@ bool tpa_apply_filters(tpa_linked *view, tpa_error *error)
                            tpa_phase_name(filters->phase));
     const bool *matches = NULL;
     if (filters->match &&
-        !(matches = tpa_match_work(view->arena, view, TPA_MATCH_KERNEL, filters->match, error)))
+        !(matches = tpa_match_work(view->arena, view, (tpa_search){TPA_MATCH_KERNEL, filters->match}, error)))
         return tpa_fail_in(error, "--match");
     select_calls(view);
     select_device_work(view, select_work(view, matches));

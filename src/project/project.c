@@ -1,160 +1,160 @@
-/* What faster kernels would do to the step time and the elapsed time, by replaying the schedule. */
-#include "projector.h"
-
-#include "tpa/analysis/columns.h"
-#include "tpa/analysis/trace_warnings.h"
+#include "projection.h"
 
 #include <math.h>
 
+/* The name under which each rank saves its scenario. */
+static const char scenario_name[] = "asked";
 /* A wait with no recorded cause is worth a word from this share of the elapsed time on. */
 static const double notable_wait_share = 0.1;
 
 static const tpa_column summary_columns[] = {
     {"baseline_step_us", TPA_TIME, TPA_SAME, TPA_BRIEF, "The mean period of the main kind's warm steps"},
-    {"projected_step_us", TPA_TIME, TPA_SAME, TPA_BRIEF, "The same with the speedups"},
+    {"projected_step_us", TPA_TIME, TPA_SAME, TPA_BRIEF, "The same in the scenario"},
+    {"baseline_warm_us", TPA_TIME, TPA_SAME, 0,
+     "A rank's warm steps of all kinds, which findings are measured on"},
+    {"projected_warm_us", TPA_TIME, TPA_SAME, 0, "The same in the scenario"},
     TPA_PROJECTION_COLUMNS("Elapsed time"),
     {"baseline_ttft_us", TPA_TIME, TPA_SAME, TPA_BRIEF,
      "Time to first token: the median prefill step, else mixed step"},
-    {"projected_ttft_us", TPA_TIME, TPA_SAME, TPA_BRIEF, "The same with the speedups"},
+    {"projected_ttft_us", TPA_TIME, TPA_SAME, TPA_BRIEF, "The same in the scenario"},
     {"baseline_itl_us", TPA_TIME, TPA_SAME, TPA_BRIEF,
      "Inter-token latency: the median time from one decode step's end to the next's"},
-    {"projected_itl_us", TPA_TIME, TPA_SAME, TPA_BRIEF, "The same with the speedups"},
+    {"projected_itl_us", TPA_TIME, TPA_SAME, TPA_BRIEF, "The same in the scenario"},
     {"baseline_e2e_us", TPA_TIME, TPA_SAME, TPA_BRIEF, "TTFT plus ITL for each further output token"},
-    {"projected_e2e_us", TPA_TIME, TPA_SAME, TPA_BRIEF, "The same with the speedups"},
+    {"projected_e2e_us", TPA_TIME, TPA_SAME, TPA_BRIEF, "The same in the scenario"},
     {"output_tokens", TPA_INTEGER, TPA_SAME, 0, "--output-tokens"},
 };
 
-static const tpa_column speedup_columns[] = {
-    {"order", TPA_INTEGER, TPA_KEY, 0, "As given"},
-    {"selector", TPA_TEXT, TPA_SAME, TPA_BRIEF, "The --speedup"},
-    TPA_COUNT_COLUMN("GPU events for which it is the first match"),
-    TPA_TIME_COLUMN,
-    {"plain_saving_us", TPA_TIME, TPA_SUM, TPA_BRIEF, "The GPU time that it saves"},
+static const tpa_column phase_columns[] = {
+    {"phase", TPA_TEXT, TPA_KEY, TPA_BRIEF, "The phase"},
+    TPA_PROJECTION_COLUMNS("The time by which its GPU work moved the end forward"),
 };
 
 static const tpa_schema summary = {"summary", "Summary", "Step time and elapsed time, before and after",
                                    TPA_COLUMNS(summary_columns)};
-static const tpa_schema speedups = {
-    "speedups", "Speedups", "What each selector matched", TPA_COLUMNS(speedup_columns), TPA_ASCENDING,
-    NULL,       20};
-const tpa_schema *const tpa_project_schemas[] = {&summary, &speedups, &tpa_projected_phases_schema,
+static const tpa_schema phases = {"phases",
+                                  "Phases",
+                                  "Elapsed time by phase; adds up to the totals",
+                                  TPA_COLUMNS(phase_columns),
+                                  TPA_NEEDS_COMPANY,
+                                  "baseline_us",
+                                  TPA_PHASE_COUNT};
+
+const tpa_schema *const tpa_project_schemas[] = {&summary, &tpa_speedups_schema, &phases,
                                                  &tpa_projected_steps_schema, NULL};
 
-/* Gives its factor to the matching events that no earlier speedup took, also outside the chosen steps. */
-static bool apply_speedup(tpa_projector *p, const tpa_speedup *speedup, size_t order, tpa_error *error)
+static void save_scenario(tpa_job *job)
 {
-    const tpa_linked *linked = p->linked;
-    const bool *matches = tpa_match_work(p->arena, linked, speedup->kind, speedup->pattern, error);
-    if (!matches)
-        return false;
-    int64_t matched = 0, count = 0, time = 0;
-    tpa_savings plain = {0};
-    for (size_t at = 0; at < linked->work.count; at++) {
-        const tpa_work *work = &linked->work.items[at];
-        matched += matches[at] && tpa_is_work_selected(linked, work);
-        if (!matches[at] || !linked->selected.passes_filters[at] || p->factors[at] > 0)
-            continue;
-        p->factors[at] = speedup->factor;
-        if (!tpa_is_work_selected(linked, work))
-            continue;
-        count++;
-        time += tpa_work_time(work);
-        tpa_add_saving(&plain, p, work);
-        if (!tpa_is_timing_reliable(linked, work))
-            TPA_NOTE(p->report,
-                     "The recorder put times on the wrong kernels, so what %s saves is unreliable.",
-                     speedup->text);
-    }
-    tpa_row row = tpa_row_begin(tpa_report_table(p->report, &speedups));
-    tpa_put(row, "order", (int64_t)order);
-    tpa_put_text(row, "selector", tpa_report_text(p->report, speedup->text));
-    tpa_put(row, "count", count);
-    tpa_put(row, "time_us", time);
-    tpa_put(row, "plain_saving_us", plain.gain - plain.loss);
-    tpa_row_commit(row);
-    return matched || tpa_fail(error, "it matches no GPU event; tpa analyze lists the names");
+    const tpa_contracted_rank *rank = job->results->contracted;
+    if (!rank)
+        return;
+    tpa_scenario scenario = tpa_scenario_new(job->arena, rank->schedule);
+    if (job->results->fixes)
+        tpa_add_scenario(&scenario, job->results->fixes);
+    job->failed = !tpa_apply_speedups(job, &scenario);
+    tpa_variant variant = tpa_variant_of(job->arena, rank, &scenario);
+    tpa_save_variant(job->report, rank, scenario_name, &variant);
 }
 
-static bool choose_factors(tpa_projector *p, const tpa_projection_options *options, tpa_error *error)
+static void add_elapsed_time(const tpa_projection *p)
 {
-    if (!p->linked->work.count)
-        return tpa_fail(error, "the trace has no GPU events to speed up");
-    p->factors = TPA_NEW(p->arena, double, p->linked->work.count);
-    for (size_t i = 0; i < options->speedups.count; i++) {
-        const tpa_speedup *speedup = &options->speedups.items[i];
-        if (speedup->is_rank)
-            return tpa_fail(error, "--speedup %s: it needs the traces of several ranks", speedup->text);
-        if (!apply_speedup(p, speedup, i, error))
-            return tpa_fail_in(error, "--speedup %s", speedup->text);
+    tpa_simulated_time elapsed = {0};
+    bool has_phases = false;
+    TPA_EACH (end, p->run->graphs.phase_ends)
+        has_phases |= end->phase != TPA_NO_PHASE;
+    for (tpa_phase phase = 0; phase < TPA_PHASE_COUNT; phase++) {
+        tpa_simulated_time time = p->outcome.phases[phase];
+        elapsed =
+            (tpa_simulated_time){elapsed.baseline + round(time.baseline), elapsed.saving + round(time.saving),
+                                 elapsed.plain + round(time.plain)};
+        if (!has_phases || (time.baseline == 0 && time.saving == 0 && time.plain == 0))
+            continue;
+        tpa_row row = tpa_row_begin(tpa_report_table(p->report, &phases));
+        tpa_put_text(row, "phase", phase ? tpa_phase_name(phase) : "(no phase)");
+        tpa_put_projection(row, time);
+        tpa_row_commit(row);
     }
-    for (size_t at = 0; at < p->linked->work.count; at++)
-        if (p->factors[at] == 0)
-            p->factors[at] = 1;
-    return true;
+    tpa_put_projection(tpa_summary(p->report), elapsed);
+    TPA_HEADLINE(p->report, "Projected elapsed time: %s%s.", tpa_change_phrase(p->arena, elapsed),
+                 elapsed.plain == 0 ? ""
+                                    : tpa_format(p->arena, "; the kernels themselves %s %s",
+                                                 elapsed.plain < 0 ? "lose" : "save",
+                                                 tpa_format_time(p->arena, fabs(elapsed.plain))));
 }
 
-typedef struct {
-    const tpa_schedule *schedule;
-    int64_t waited, on_host;
-} path_sums;
-
-static void add_leg(void *context, const tpa_leg *leg)
+static double on_path(const tpa_projection *p, tpa_path_class path_class)
 {
-    path_sums *sums = context;
-    if (leg->kind == TPA_EDGE_WAIT)
-        sums->waited += leg->end - leg->start;
-    else if (tpa_class_of_leg(sums->schedule, leg) == TPA_PATH_HOST)
-        sums->on_host += leg->end - leg->start;
+    tpa_row row = tpa_table_lookup(tpa_report_find(p->run->report, "critical_path"), "class",
+                                   tpa_path_class_name(path_class));
+    return (double)tpa_get(row, "rank_sum_us") / (double)p->run->ranks.count;
 }
 
 /* Where the GPU is nearly always busy, a host that fills the path is waiting in a way that was not recorded.
  */
-static void note_unseen_wait(const tpa_projector *p, int64_t on_host, double elapsed)
+static void note_unseen_waits(const tpa_projection *p)
 {
     static const double nearly_all = 0.8;
-    double busy = 0;
-    TPA_EACH (work, p->linked->work)
-        busy += tpa_is_work_selected(p->linked, work) ? (double)tpa_work_time(work) : 0;
-    if (busy >= nearly_all * elapsed * (double)p->linked->devices.count &&
-        (double)on_host >= nearly_all * elapsed)
+    const tpa_report *run = p->run->report;
+    double elapsed = p->outcome.elapsed.baseline, waited = on_path(p, TPA_PATH_UNEXPLAINED_WAIT);
+    double busy = tpa_get_real(tpa_summary(run), "gpu_time_us") /
+                  (double)tpa_row_count(tpa_report_find(run, "devices"));
+    if (busy >= nearly_all * elapsed && on_path(p, TPA_PATH_HOST) >= nearly_all * elapsed)
         TPA_NOTE(p->report,
                  "The GPU is busy, yet no wait for it is recorded, so the real gain may be larger.");
-}
-
-static void state_elapsed(const tpa_projector *p)
-{
-    tpa_row row = tpa_summary(p->report);
-    double baseline = tpa_get_real(row, "baseline_us"), saving = tpa_get_real(row, "saving_us");
-    double plain = tpa_get_real(row, "plain_saving_us");
-    TPA_HEADLINE(p->report, "Projected elapsed time: %s -> %s (%+.1f%%); the kernels themselves %s %s.",
-                 tpa_format_time(p->arena, baseline), tpa_format_time(p->arena, baseline - saving),
-                 baseline > 0 ? (0 - saving) * 100 / baseline : 0, plain < 0 ? "lose" : "save",
-                 tpa_format_time(p->arena, fabs(plain)));
-    path_sums path = {p->schedule};
-    tpa_walk_critical_path(p->schedule, add_leg, &path);
-    note_unseen_wait(p, path.on_host, baseline);
-    if ((double)path.waited > notable_wait_share * baseline)
+    if (waited > notable_wait_share * elapsed)
         TPA_HEADLINE(p->report,
                      "%s of that is a wait for something that the trace does not show, which stays fixed.",
-                     tpa_format_time(p->arena, (double)path.waited));
+                     tpa_format_time(p->arena, waited));
 }
 
-tpa_report *tpa_project(const tpa_linked *linked, tpa_origin origin, const tpa_projection_options *options,
-                        tpa_error *error)
+static void note_ranks(const tpa_projection *p)
 {
-    tpa_projector p = {
-        .linked = linked, .report = tpa_report_new("project", &summary), .arena = tpa_arena_new()};
-    bool done = choose_factors(&p, options, error);
-    if (done) {
-        p.schedule = tpa_schedule_build(p.arena, linked);
-        tpa_warn_of_trace(p.report, linked, origin);
-        tpa_project_elapsed(&p);
-        tpa_project_steps(&p, options->output_tokens);
-        state_elapsed(&p);
-        tpa_report_finish(p.report, tpa_project_schemas);
-    } else {
-        tpa_report_free(p.report);
-    }
-    tpa_arena_free(p.arena);
-    return done ? p.report : NULL;
+    const tpa_joined_run *run = p->run;
+    size_t unpaired = 0;
+    for (uint32_t call = 0; call < run->graphs.calls.count; call++)
+        unpaired += run->waits[tpa_batch_of(run, call)] < 0;
+    if (run->ranks.count > 1)
+        TPA_NOTE(p->report,
+                 "%zu ranks are simulated together. A faster collective saves on its transfer, not on its "
+                 "waiting.",
+                 run->ranks.count);
+    if (unpaired)
+        TPA_NOTE(p->report,
+                 "%zu of %zu collective calls have no partner among these ranks, so their waiting counts as "
+                 "transfer.",
+                 unpaired, run->graphs.calls.count);
 }
+
+static void conclude(tpa_run_results *results)
+{
+    tpa_question *question = results->options->question;
+    results->report->notes.count = 0; /* they are about tables that the answer does not have */
+    if (!results->joined) {
+        tpa_fail(&question->error, "%s",
+                 tpa_get(tpa_summary(results->report), "gpu_event_count")
+                     ? "the traces' times are too far apart to be simulated"
+                     : "the trace has no GPU events to speed up");
+        return;
+    }
+    tpa_projection p = {results->arena, results->joined, .report = tpa_report_new("project", &summary)};
+    if (!tpa_sum_speedups(results->report, question, p.report, &question->error)) {
+        tpa_report_free(p.report);
+        return;
+    }
+    tpa_variant variant = tpa_load_variant(p.arena, results->report, &p.run->graphs, scenario_name);
+    results->fixes.variant = &variant;
+    p.outcome = tpa_simulate(p.arena, p.run, results->fixes);
+    results->fixes.variant = NULL;
+    tpa_project_steps(&p);
+    if (question->output_tokens)
+        tpa_project_latencies(&p, question->output_tokens);
+    add_elapsed_time(&p);
+    note_unseen_waits(&p);
+    note_ranks(&p);
+    if (results->options->fixes.count && p.outcome.measured.saving == 0 && p.outcome.measured.plain == 0)
+        TPA_NOTE(p.report, "The run has nothing that this remedy would change.");
+    tpa_report_finish(p.report, tpa_project_schemas);
+    question->answer = p.report;
+}
+
+const tpa_analysis tpa_projection_analysis = {save_scenario, {NULL}, conclude};

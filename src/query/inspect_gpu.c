@@ -130,11 +130,12 @@ static uint32_t variant_index(gatherer *g, const tpa_work *work, const tpa_op_ca
     uint32_t index = TPA_GROUP(found->variant_keys, key);
     if (index == found->variants.count)
         TPA_PUSH(found->arena, found->variants,
-                 (tpa_variant){.key = key,
-                               .category = tpa_keep_text(found, linked->categories.items[kernel->category]),
-                               .blocks_per_sm = NAN,
-                               .registers = NAN,
-                               .shared_memory = NAN});
+                 (tpa_inspected_variant){.key = key,
+                                         .category =
+                                             tpa_keep_text(found, linked->categories.items[kernel->category]),
+                                         .blocks_per_sm = NAN,
+                                         .registers = NAN,
+                                         .shared_memory = NAN});
     return index;
 }
 
@@ -160,7 +161,7 @@ static event_group new_group(gatherer *g, const tpa_work *work, uint32_t op, con
                          tpa_caller_index(g->found, g->matches, own)};
     TPA_PUSH(g->found->arena, g->found->callers.items[group.caller].variants, group.variant);
 
-    tpa_variant *variant = &g->found->variants.items[group.variant];
+    tpa_inspected_variant *variant = &g->found->variants.items[group.variant];
     const tpa_trace *trace = g->linked->trace;
     const tpa_span *event = &work->event->span;
     group.occupancy = occupancy_of(trace, event);
@@ -193,7 +194,7 @@ static void add_to_group(gatherer *g, const tpa_work *work, event_group group)
     caller->count++;
     caller->time += time;
 
-    tpa_variant *variant = &g->found->variants.items[group.variant];
+    tpa_inspected_variant *variant = &g->found->variants.items[group.variant];
     variant->time += time;
     TPA_PUSH(g->found->arena, variant->durations, time);
     tpa_rates rates = tpa_rates_of(g->linked, &tpa_site_of(g->linked, work)->key,

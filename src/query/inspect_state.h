@@ -35,7 +35,7 @@ typedef struct {
     bool is_approximate;
     int64_t occupancy_time;
     double occupied_time, blocks_per_sm, registers, shared_memory; /* the last three: the largest, or NAN */
-} tpa_variant;
+} tpa_inspected_variant;
 
 _Static_assert(TPA_PART_COUNT <= 64, "a variant has a bit for each part");
 
@@ -69,7 +69,7 @@ typedef struct {
     tpa_report *report; /* with the tables that ranks add to directly */
     tpa_arena *arena;
     tpa_pool *strings, *variant_keys, *inputs_keys, *caller_keys;
-    TPA_VEC(tpa_variant) variants;
+    TPA_VEC(tpa_inspected_variant) variants;
     TPA_VEC(tpa_input_set) inputs;
     TPA_VEC(tpa_caller) callers;
     tpa_integers call_times;   /* what matched in each call of a matching op; for host ops, their own time */

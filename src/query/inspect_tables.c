@@ -15,7 +15,7 @@ static const char *parts_text(tpa_arena *arena, uint64_t parts)
     return text.data;
 }
 
-static void add_variant(tpa_inspection *inspection, const tpa_schema *schema, tpa_variant *variant)
+static void add_variant(tpa_inspection *inspection, const tpa_schema *schema, tpa_inspected_variant *variant)
 {
     tpa_found *found = &inspection->found;
     const char *name = tpa_kept_text(found, variant->key.kernel);
@@ -35,7 +35,7 @@ static void add_variant(tpa_inspection *inspection, const tpa_schema *schema, tp
     tpa_row_commit(row);
 }
 
-static void put_roofline(tpa_row row, const tpa_variant *variant)
+static void put_roofline(tpa_row row, const tpa_inspected_variant *variant)
 {
     const tpa_rates *rates = &variant->rates;
     double count = (double)variant->modelled_count;
@@ -48,7 +48,7 @@ static void put_roofline(tpa_row row, const tpa_variant *variant)
     tpa_put_real(row, "ideal_us", rates->ideal);
 }
 
-static void add_efficiency(tpa_found *found, const tpa_variant *variant)
+static void add_efficiency(tpa_found *found, const tpa_inspected_variant *variant)
 {
     if (!variant->modelled_count && !variant->occupancy_time && !(variant->registers > 0))
         return;
@@ -134,7 +134,7 @@ void tpa_fill_inspect_tables(tpa_inspection *inspection)
         tpa_has_one_kernel(found) ? &tpa_inspect_one_kernel_variants : &tpa_inspect_variants;
     void **order = TPA_HEAVIEST_FIRST(found->arena, found->variants);
     for (uint32_t i = 0; i < found->variants.count; i++) {
-        tpa_variant *variant = order[i];
+        tpa_inspected_variant *variant = order[i];
         variant->number = i + 1;
         add_variant(inspection, schema, variant);
         add_efficiency(found, variant);

@@ -1,7 +1,7 @@
 /* All that needs the ranks together. It reads only the report, so saved ranks give what their traces do. */
 #include "tpa/ranks/across_ranks.h"
 
-#include "tpa/analysis/collectives.h"
+#include "tpa/analysis/communication.h"
 
 #include <math.h>
 
@@ -32,30 +32,35 @@ static void finish_conclusions(tpa_report *report)
             tpa_table_finish(tpa_report_table(report, concluded[i]));
 }
 
-static void conclude(tpa_report *report)
+static void compare_ranks(tpa_run_results *results, tpa_joined_run *run)
 {
-    tpa_arena *arena = tpa_arena_new();
-    tpa_joined_run run;
-    if (tpa_join_run(arena, report, &run)) {
-        forget_conclusions(report);
-        tpa_add_collective_tables(&run);
-        tpa_find_pipeline(&run);
-        tpa_find_layout(&run);
-    }
-    if (run.order.count) {
-        tpa_cross_critical_path(&run);
-        tpa_add_what_ifs(&run, tpa_find_stragglers(&run));
-    } else if (run.ranks.count > 1) {
-        TPA_NOTE(report,
+    forget_conclusions(run->report);
+    tpa_add_collective_tables(run);
+    tpa_find_pipeline(run);
+    tpa_find_layout(run);
+    if (run->order.count) {
+        tpa_cross_critical_path(run);
+        results->stragglers = tpa_find_stragglers(run);
+        tpa_add_what_ifs(run, results->stragglers);
+    } else if (run->ranks.count > 1) {
+        TPA_NOTE(run->report,
                  "Some ranks were saved by an earlier tpa, without their graphs. To find stragglers and "
                  "pipeline bubbles, analyze their traces again.");
     }
-    finish_conclusions(report);
-    tpa_arena_free(arena);
+    finish_conclusions(run->report);
 }
 
-const tpa_analysis tpa_across_ranks_analysis = {1800,
-                                                NULL,
+static void conclude(tpa_run_results *results)
+{
+    tpa_joined_run *run = TPA_NEW(results->arena, tpa_joined_run, 1);
+    if (!tpa_join_run(results->arena, results->report, run))
+        return;
+    results->joined = run->order.count ? run : NULL;
+    if (run->graphs.calls.count)
+        compare_ranks(results, run);
+}
+
+const tpa_analysis tpa_across_ranks_analysis = {NULL,
                                                 {&tpa_pipeline_stages_schema, &tpa_stragglers_schema,
                                                  &tpa_communication_schema, &tpa_collective_summary_schema,
                                                  &tpa_collectives_schema, &tpa_process_groups_schema,
@@ -63,8 +68,8 @@ const tpa_analysis tpa_across_ranks_analysis = {1800,
                                                 conclude,
                                                 TPA_SUMMARY(summary_columns)};
 
-/* tpa_save_collectives fills these, as the critical path has the rank's graph at hand. */
-const tpa_analysis tpa_rank_graphs_analysis = {1850,
-                                               NULL,
+/* The critical path fills these, as it has the rank's graph at hand. */
+const tpa_analysis tpa_rank_graphs_analysis = {NULL,
                                                {&tpa_rank_graphs_schema, &tpa_graph_names_schema,
-                                                &tpa_collective_calls_schema, &tpa_rank_clocks_schema}};
+                                                &tpa_rank_scenarios_schema, &tpa_collective_calls_schema,
+                                                &tpa_rank_clocks_schema}};

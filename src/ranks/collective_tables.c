@@ -1,8 +1,8 @@
 /* Each collective's latency, waits and bandwidth. */
 #include "tpa/ranks/across_ranks.h"
 
-#include "tpa/analysis/collectives.h"
 #include "tpa/analysis/columns.h"
+#include "tpa/analysis/communication.h"
 #include "tpa/base/sort.h"
 
 #include <math.h>
@@ -22,10 +22,9 @@ static const tpa_column collective_columns[] = {
     {"start_skew_us", TPA_TIME, TPA_MAX, TPA_BRIEF, "The last start minus the first"},
     {"end_skew_us", TPA_TIME, TPA_MAX, 0, "The last end minus the first"},
     {"last_rank", TPA_INTEGER, TPA_SAME, TPA_BRIEF, "The rank that arrived last"},
-    {"algo_gb_per_s", TPA_REAL, TPA_RATIO, TPA_BRIEF, "Bytes over transfer time", "bytes", "transfer_us",
-     .former_per = "latency_us"},
+    {"algo_gb_per_s", TPA_REAL, TPA_RATIO, TPA_BRIEF, "Bytes over transfer time", "bytes", "transfer_us"},
     {"bus_gb_per_s", TPA_REAL, TPA_RATIO, TPA_BRIEF, "Bus bytes over transfer time", "bus_bytes",
-     "transfer_us", .former_per = "latency_us"},
+     "transfer_us"},
     {"bus_bytes", TPA_BYTES, TPA_MAX, 0,
      "Bytes times 2(n-1)/n for all-reduce, (n-1)/n for all-gather, reduce-scatter and all-to-all, else 1"},
     {"transfer_us", TPA_TIME, TPA_MAX, 0,
@@ -49,9 +48,9 @@ static const tpa_column summary_columns[] = {
     {"wait_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_COMPARED, "The sum of their mean waits"},
     {"mean_latency_us", TPA_TIME, TPA_RATIO, 0, "Per collective", "latency_us", "count"},
     {"algo_gb_per_s", TPA_REAL, TPA_RATIO, TPA_BRIEF, "Bytes over transfer time", "total_bytes",
-     "transfer_us", .former_per = "latency_us"},
+     "transfer_us"},
     {"bus_gb_per_s", TPA_REAL, TPA_RATIO, TPA_BRIEF | TPA_COMPARED, "Bus bytes over transfer time",
-     "bus_bytes", "transfer_us", .former_per = "latency_us"},
+     "bus_bytes", "transfer_us"},
     {"total_bytes", TPA_BYTES, TPA_SUM, 0, "The sum of their sizes"},
     {"bus_bytes", TPA_BYTES, TPA_SUM, 0, "The sum of their bus bytes"},
     {"transfer_us", TPA_TIME, TPA_SUM, 0, "The sum of their transfer times"},
@@ -116,8 +115,7 @@ static void put_size(const tpa_joined_run *run, tpa_row row, tpa_index_range mem
     const tpa_collective_call *calls = run->graphs.calls.items;
     uint32_t largest = run->members.items[members.first];
     bool is_even = true;
-    TPA_EACH_IN(call, run->members, members)
-    {
+    TPA_EACH_IN (call, run->members, members) {
         is_even &= !islessgreater(calls[*call].bytes, calls[largest].bytes);
         if (calls[*call].bytes > calls[largest].bytes || isnan(calls[largest].bytes))
             largest = *call;
@@ -134,8 +132,8 @@ static void put_waits(tabler *t, tpa_row row, tpa_index_range members, const tpa
 {
     const tpa_joined_run *run = t->run;
     double waited = 0, count = members.end - members.first;
-    TPA_EACH_IN(call, run->members, members)
-    waited += (double)tpa_wait_of(run, meeting, *call);
+    TPA_EACH_IN (call, run->members, members)
+        waited += (double)tpa_wait_of(run, meeting, *call);
     blame(t, meeting->last, llround(waited / (count - 1)));
     tpa_put_real(row, "wait_us", waited / count);
     tpa_put(row, "start_skew_us", meeting->last_start - meeting->first_start);

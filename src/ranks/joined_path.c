@@ -44,8 +44,8 @@ static void walk(walker *w, tpa_between selection)
         first = node;
         if (run->call_at[node])
             spend(w, node, TPA_PATH_GPU_COMMUNICATION, tpa_transfer_time(run, run->call_at[node] - 1));
-        TPA_EACH_IN(part, run->graphs.class_times, tpa_classes_of(&run->graphs, node))
-        spend(w, node, part->path_class, tpa_max(part->time, w->left - selection.length));
+        TPA_EACH_IN (part, run->graphs.class_times, tpa_classes_of(&run->graphs, node))
+            spend(w, node, part->path_class, tpa_max(part->time, w->left - selection.length));
     }
     w->times[TPA_PATH_UNEXPLAINED_WAIT] += w->left;
     if (w->left > selection.length / ELAPSED_PER_NOTED_DELAY)
@@ -59,9 +59,15 @@ static void walk(walker *w, tpa_between selection)
 static int64_t elapsed_of(const tpa_joined_run *run, const tpa_joined_rank *rank)
 {
     int64_t elapsed = 0;
-    TPA_EACH_IN(recording, run->graphs.recordings, rank->recordings)
-    elapsed += recording->selection.length;
+    TPA_EACH_IN (recording, run->graphs.recordings, rank->recordings)
+        elapsed += recording->selection.length;
     return elapsed;
+}
+
+static bool communicates(const tpa_joined_run *run, const tpa_joined_rank *rank)
+{
+    const tpa_rank_recording *recordings = run->graphs.recordings.items;
+    return recordings[rank->recordings.first].calls.first < recordings[rank->recordings.end - 1].calls.end;
 }
 
 static void put_path(tpa_table *table, const int64_t *times)
@@ -81,13 +87,14 @@ static void put_path(tpa_table *table, const int64_t *times)
 
 void tpa_cross_critical_path(tpa_joined_run *run)
 {
-    const tpa_joined_rank *slowest = run->ranks.items;
+    /* The graph of a rank without collectives does not say what its path consists of. */
+    const tpa_joined_rank *slowest = &run->ranks.items[tpa_rank_of(run, 0)];
     TPA_EACH (rank, run->ranks)
-        if (elapsed_of(run, rank) > elapsed_of(run, slowest))
+        if (communicates(run, rank) && elapsed_of(run, rank) > elapsed_of(run, slowest))
             slowest = rank;
     walker w = {run};
-    TPA_EACH_IN(recording, run->graphs.recordings, slowest->recordings)
-    walk(&w, recording->selection);
+    TPA_EACH_IN (recording, run->graphs.recordings, slowest->recordings)
+        walk(&w, recording->selection);
     tpa_table *table = tpa_report_find(run->report, "critical_path");
     bool is_the_runs = !run->graphs.recordings.items[0].is_one_phase &&
                        elapsed_of(run, slowest) == tpa_get(tpa_summary(run->report), "elapsed_us");

@@ -52,8 +52,7 @@ static int64_t rank_before(const tpa_joined_run *run, const tpa_joined_rank *ran
 {
     int64_t before = HAS_NO_TRANSFERS;
     uint32_t told_by = 0;
-    TPA_EACH_IN(recording, run->graphs.recordings, rank->recordings)
-    {
+    TPA_EACH_IN (recording, run->graphs.recordings, rank->recordings) {
         for (uint32_t call = recording->calls.first; call < recording->calls.end; call++) {
             uint32_t step = tpa_step_of_call(run, call).is_loop_step ? run->graphs.calls.items[call].step : 0;
             if ((before != HAS_NO_TRANSFERS && step <= told_by) || tpa_batch_of(run, call) != call ||
@@ -124,8 +123,8 @@ static bool *find_collectives_across_stages(const tpa_joined_run *run)
     for (size_t i = 0; i < run->collectives.count; i++) {
         tpa_index_range members = run->collectives.items[i];
         int32_t stage = run->ranks.items[tpa_rank_of(run, run->members.items[members.first])].stage;
-        TPA_EACH_IN(call, run->members, members)
-        crosses[i + 1] |= run->ranks.items[tpa_rank_of(run, *call)].stage != stage;
+        TPA_EACH_IN (call, run->members, members)
+            crosses[i + 1] |= run->ranks.items[tpa_rank_of(run, *call)].stage != stage;
     }
     return crosses;
 }
@@ -143,14 +142,12 @@ static double add_rank(const tpa_joined_run *run, const tpa_joined_rank *rank, c
                        stage_sums *sums)
 {
     double time = 0, steps = 0, waiting = 0, microbatches = 0;
-    TPA_EACH_IN(recording, run->graphs.recordings, rank->recordings)
-    {
+    TPA_EACH_IN (recording, run->graphs.recordings, rank->recordings) {
         if (!recording->has_measured_steps) {
             time += (double)recording->selection.length;
             steps++;
         }
-        TPA_EACH_IN(step, run->graphs.steps, recording->steps)
-        {
+        TPA_EACH_IN (step, run->graphs.steps, recording->steps) {
             time += step->is_measured ? (double)step->period.length : 0;
             steps += step->is_measured;
         }

@@ -41,13 +41,12 @@ static tpa_rank_profile profile_of(const tpa_joined_run *run, uint32_t rank)
 {
     tpa_rank_profile own = {rank, .path_time = run->ranks.items[rank].path_time};
     tally tallies[TPA_PHASE_COUNT][TPA_WORK_SIDES] = {0};
-    TPA_EACH_IN(recording, run->graphs.recordings, run->ranks.items[rank].recordings)
-    {
+    TPA_EACH_IN (recording, run->graphs.recordings, run->ranks.items[rank].recordings) {
         own.has_steps |= recording->has_measured_steps;
-        TPA_EACH_IN(load, run->graphs.loads, recording->loads)
-        for (tpa_work_side side = 0; side < TPA_WORK_SIDES; side++)
-            if (tpa_is_step_measured(run, recording, load->step))
-                add_load(&tallies[load->phase][side], load, side, recording->has_measured_steps);
+        TPA_EACH_IN (load, run->graphs.loads, recording->loads)
+            for (tpa_work_side side = 0; side < TPA_WORK_SIDES; side++)
+                if (tpa_is_step_measured(run, recording, load->step))
+                    add_load(&tallies[load->phase][side], load, side, recording->has_measured_steps);
     }
     for (tpa_phase phase = 0; phase < TPA_PHASE_COUNT; phase++)
         for (tpa_work_side side = 0; side < TPA_WORK_SIDES; side++)
@@ -71,8 +70,8 @@ static void find_peers(const tpa_joined_run *run, tpa_rank_profiles all)
         parents[rank] = rank;
     TPA_EACH (members, run->collectives) {
         uint32_t first = root_of(parents, tpa_rank_of(run, run->members.items[members->first]));
-        TPA_EACH_IN(call, run->members, *members)
-        parents[root_of(parents, tpa_rank_of(run, *call))] = first;
+        TPA_EACH_IN (call, run->members, *members)
+            parents[root_of(parents, tpa_rank_of(run, *call))] = first;
     }
     tpa_map counts = {.arena = run->arena};
     TPA_EACH (own, all) {

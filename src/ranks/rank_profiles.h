@@ -2,7 +2,7 @@
 #ifndef TPA_RANKS_RANK_PROFILES_H
 #define TPA_RANKS_RANK_PROFILES_H
 
-#include "tpa/simulate/joined_replay.h"
+#include "tpa/simulate/simulator.h"
 
 /* A rank's work in one phase, on one side. */
 typedef struct {

@@ -1,5 +1,5 @@
-/* Ranks that take longer than their peers for the same work. What they cost is what a replay gains when they
- * are made like those peers, since a slow rank that nobody waits for costs nothing. */
+/* Ranks that take longer than their peers for the same work. What they cost is what a simulation gains when
+ * they are made like those peers, since a slow rank that nobody waits for costs nothing. */
 #include "rank_profiles.h"
 #include "tpa/ranks/across_ranks.h"
 
@@ -18,7 +18,7 @@ static const tpa_column columns[] = {
     {"excess_us", TPA_TIME, TPA_SAME, TPA_BRIEF, "The difference"},
     {"steps", TPA_INTEGER, TPA_SAME, 0, "Steps that were compared; 0 where the whole recording was"},
     {"cost_us", TPA_TIME, TPA_MAX, TPA_BRIEF | TPA_MEASURE,
-     "What a replay of those steps saves when just this phase and side of all stragglers is like their "
+     "What a simulation of those steps saves when just this phase and side of all stragglers is like their "
      "peers'"},
     {"path_pct", TPA_PERCENT, TPA_SAME, TPA_BRIEF, "The share of the critical path that lies on this rank"},
 };
@@ -26,7 +26,7 @@ static const tpa_column columns[] = {
 const tpa_schema tpa_stragglers_schema = {"stragglers", "Stragglers",
                                           "Where ranks are slower than their peers", TPA_COLUMNS(columns)};
 
-/* Of the measured time: less is not worth a replay, or a row. */
+/* Of the measured time: less is not worth a simulation, or a row. */
 static const double least_share = 0.005;
 /* Of a straggler's excess: a smaller part of it gets no row. */
 static const double least_part = 0.1;
@@ -56,8 +56,8 @@ static tpa_rank_profiles find_suspects(const tpa_joined_run *run, double least)
 
 enum { ALL_PARTS = -1 };
 
-/* `only` is a phase times TPA_WORK_SIDES plus a side, or ALL_PARTS. */
-static double cost_of(const tpa_joined_run *run, tpa_rank_profiles suspects, int only)
+/* `only` is a phase times TPA_WORK_SIDES plus a side, or ALL_PARTS. NULL when nothing changes. */
+static tpa_rank_savings *mend(const tpa_joined_run *run, tpa_rank_profiles suspects, int only)
 {
     tpa_rank_savings *savings = TPA_NEW(run->arena, tpa_rank_savings, run->ranks.count);
     bool changes = false;
@@ -71,7 +71,15 @@ static double cost_of(const tpa_joined_run *run, tpa_rank_profiles suspects, int
             }
         }
     }
-    double cost = changes ? tpa_replay_saving(run, (tpa_what_if){.ranks = savings}) : 0;
+    if (!changes)
+        tpa_release(savings);
+    return changes ? savings : NULL;
+}
+
+static double cost_of(const tpa_joined_run *run, tpa_rank_profiles suspects, int only)
+{
+    tpa_rank_savings *savings = mend(run, suspects, only);
+    double cost = savings ? tpa_price(run, (tpa_run_scenario){.ranks = savings}).saving : 0;
     tpa_release(savings);
     return cost;
 }
@@ -100,26 +108,23 @@ static void add_rows(const tpa_joined_run *run, tpa_rank_profiles stragglers, tp
     }
 }
 
-double tpa_find_stragglers(const tpa_joined_run *run)
+const tpa_rank_savings *tpa_find_stragglers(const tpa_joined_run *run)
 {
-    double least = least_share * tpa_measured_time(run);
+    double least = least_share * tpa_price(run, (tpa_run_scenario){0}).baseline;
     tpa_rank_profiles suspects = find_suspects(run, least);
-    double whole = cost_of(run, suspects, ALL_PARTS), cost = whole;
+    double whole = cost_of(run, suspects, ALL_PARTS);
     if (whole <= least)
-        return 0;
+        return NULL;
     /* Mending more ranks never gains less, so the fewest that suffice can be found by halving. */
     for (size_t too_few = 0; suspects.count - too_few > 1;) {
         tpa_rank_profiles fewer = {suspects.items, (too_few + suspects.count) / 2};
-        double theirs = cost_of(run, fewer, ALL_PARTS);
-        if (theirs >= explained_share * whole) {
+        if (cost_of(run, fewer, ALL_PARTS) >= explained_share * whole)
             suspects = fewer;
-            cost = theirs;
-        } else {
+        else
             too_few = fewer.count;
-        }
     }
     for (tpa_phase phase = 0; phase < TPA_PHASE_COUNT; phase++)
         for (tpa_work_side side = 0; side < TPA_WORK_SIDES; side++)
             add_rows(run, suspects, phase, side);
-    return cost;
+    return mend(run, suspects, ALL_PARTS);
 }

@@ -1,10 +1,10 @@
-/* What replays of the run save with cheaper communication. */
+/* What simulations of the run save with cheaper communication. */
 #include "tpa/ranks/across_ranks.h"
 
 #include <math.h>
 
 static const tpa_column columns[] = {
-    {"change", TPA_TEXT, TPA_KEY, TPA_BRIEF, "What the replay changes"},
+    {"change", TPA_TEXT, TPA_KEY, TPA_BRIEF, "What the simulation changes"},
     {"saving_us", TPA_TIME, TPA_MAX, TPA_BRIEF | TPA_MEASURE,
      "What it saves of the warm steps, or without any, of the selection; the mean over ranks"},
     {"baseline_us", TPA_TIME, TPA_SAME, 0, "What those took"},
@@ -14,7 +14,7 @@ static const tpa_column columns[] = {
     {"mean_bytes", TPA_BYTES, TPA_SAME, 0, "Their mean size"},
 };
 
-const tpa_schema tpa_what_if_schema = {"what_if", "What if", "Replays of all ranks together",
+const tpa_schema tpa_what_if_schema = {"what_if", "What if", "Simulations of all ranks together",
                                        TPA_COLUMNS(columns)};
 
 enum {
@@ -27,17 +27,13 @@ enum {
     FEWEST_SMALL = 30,
 };
 
-tpa_row tpa_what_if_row(const tpa_report *report, const char *change)
+static tpa_row add_row(const tpa_joined_run *run, const char *change, tpa_run_scenario scenario)
 {
-    return tpa_table_lookup(tpa_report_find(report, tpa_what_if_schema.name), "change", change);
-}
-
-static tpa_row add_row(const tpa_joined_run *run, const char *change, double saving)
-{
+    tpa_simulated_time time = tpa_price(run, scenario);
     tpa_row row = tpa_row_begin(tpa_report_table(run->report, &tpa_what_if_schema));
     tpa_put_text(row, "change", change);
-    tpa_put_real(row, "saving_us", saving);
-    tpa_put_real(row, "baseline_us", tpa_measured_time(run));
+    tpa_put_real(row, "saving_us", time.saving);
+    tpa_put_real(row, "baseline_us", time.baseline);
     return tpa_row_commit(row);
 }
 
@@ -78,14 +74,15 @@ static bool *find_gradient_groups(const tpa_joined_run *run)
 }
 
 /* One call for each bucket stays as it is. */
-static void add_bucketing(const tpa_joined_run *run, float *shares)
+tpa_bucketing tpa_bucket_collectives(const tpa_joined_run *run)
 {
+    float *shares = TPA_NEW(run->arena, float, run->graphs.calls.count);
     const bool *of_gradients = find_gradient_groups(run);
     double count = 0, bytes = 0, steps = 0;
     TPA_EACH (recording, run->graphs.recordings) {
         steps += !recording->has_measured_steps;
-        TPA_EACH_IN(step, run->graphs.steps, recording->steps)
-        steps += step->is_measured;
+        TPA_EACH_IN (step, run->graphs.steps, recording->steps)
+            steps += step->is_measured;
         for (uint32_t i = recording->calls.first; i < recording->calls.end; i++) {
             const tpa_collective_call *call = &run->graphs.calls.items[i];
             shares[i] = could_be_bucketed(run, i) && of_gradients[run->group_of[call->form]] ? 1 : 0;
@@ -95,23 +92,30 @@ static void add_bucketing(const tpa_joined_run *run, float *shares)
             }
         }
     }
-    if (count < FEWEST_SMALL * steps)
-        return;
     double buckets = steps * fmax(1, ceil(bytes / steps / BUCKET_SIZE));
     for (size_t i = 0; i < run->graphs.calls.count; i++)
-        shares[i] *= (float)(1 - buckets / count);
-    tpa_row row = add_row(run, TPA_BUCKETED, tpa_replay_saving(run, (tpa_what_if){.transfers = shares}));
-    tpa_put_real(row, "calls_per_step", count / steps);
-    tpa_put_real(row, "mean_bytes", round(bytes / count));
+        shares[i] *= (float)fmax(0, 1 - buckets / count);
+    return (tpa_bucketing){shares, count / steps, round(bytes / count), count >= FEWEST_SMALL * steps};
 }
 
-void tpa_add_what_ifs(const tpa_joined_run *run, double straggler_saving)
+float *tpa_free_transfers(const tpa_joined_run *run)
 {
-    if (straggler_saving > 0)
-        add_row(run, TPA_NO_STRAGGLERS, straggler_saving);
     float *shares = TPA_NEW(run->arena, float, run->graphs.calls.count);
     for (size_t i = 0; i < run->graphs.calls.count; i++)
         shares[i] = 1;
-    add_row(run, TPA_FREE_TRANSFERS, tpa_replay_saving(run, (tpa_what_if){.transfers = shares}));
-    add_bucketing(run, shares);
+    return shares;
+}
+
+void tpa_add_what_ifs(const tpa_joined_run *run, const tpa_rank_savings *stragglers)
+{
+    if (stragglers)
+        add_row(run, "stragglers are like their peers", (tpa_run_scenario){.ranks = stragglers});
+    add_row(run, "transfers take no time", (tpa_run_scenario){.transfers = tpa_free_transfers(run)});
+    tpa_bucketing bucketing = tpa_bucket_collectives(run);
+    if (!bucketing.is_habit)
+        return;
+    tpa_row row =
+        add_row(run, "small collectives are bucketed", (tpa_run_scenario){.transfers = bucketing.shares});
+    tpa_put_real(row, "calls_per_step", bucketing.calls_per_step);
+    tpa_put_real(row, "mean_bytes", bucketing.mean_bytes);
 }

@@ -169,7 +169,7 @@ static void add_arrow(annotator *a, uint64_t from, int64_t leaves, uint64_t to, 
 static void add_critical_path(annotator *a)
 {
     const tpa_linked *linked = a->linked;
-    const tpa_schedule *schedule = tpa_schedule_build(a->arena, linked);
+    const tpa_schedule *schedule = tpa_schedule_build_for_path(a->arena, linked);
     tpa_path path = tpa_critical_path(a->arena, schedule);
     tpa_map releases = {.arena = a->arena};
     for (uint32_t i = 0; i < schedule->waits.count; i++)

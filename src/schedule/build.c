@@ -183,12 +183,3 @@ tpa_schedule *tpa_schedule_build_for_path(tpa_arena *arena, const tpa_linked *li
 {
     return build(arena, linked, false);
 }
-
-void tpa_schedule_release_graph(tpa_schedule *schedule)
-{
-    tpa_release(schedule->graph.nodes.items);
-    tpa_release(schedule->graph.slack_edges.items);
-    tpa_release(schedule->work_start);
-    schedule->graph = (tpa_dependencies){0};
-    schedule->work_start = NULL;
-}

@@ -13,7 +13,6 @@ typedef struct {
     tpa_collective_list *list;
     const tpa_linked *linked;
     tpa_arena *arena;
-    bool takes_all;
     tpa_collective_describer describer;
     tpa_pool *forms;
     tpa_map captured_ops; /* from a name to 1, or to 2 for a collective's */
@@ -60,8 +59,7 @@ static uint32_t index_of(const lister *l, const tpa_work *work)
 
 static bool is_taken(const lister *l, const tpa_work *work)
 {
-    return l->takes_all ? l->linked->selected.passes_filters[index_of(l, work)]
-                        : tpa_is_work_selected(l->linked, work);
+    return tpa_is_work_selected(l->linked, work);
 }
 
 static bool names_collective(const lister *l, uint32_t args)
@@ -244,10 +242,10 @@ static void assign_events(lister *l, tpa_work_list events)
     }
 }
 
-tpa_collective_list tpa_list_collectives(tpa_arena *arena, const tpa_linked *linked, bool takes_all)
+tpa_collective_list tpa_list_collectives(tpa_arena *arena, const tpa_linked *linked)
 {
     tpa_collective_list list = {arena, linked, .owners.arena = arena};
-    lister l = {&list, linked, arena, takes_all, .captured_ops.arena = arena, .item_of_op.arena = arena};
+    lister l = {&list, linked, arena, .captured_ops.arena = arena, .item_of_op.arena = arena};
     if (!tpa_may_have_collectives(linked))
         return list;
     find_collective_ops(&l);

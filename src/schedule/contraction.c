@@ -1,8 +1,10 @@
 /* The nodes are cut into segments, in their order: after each collective, and where the phase or step
  * changes. Few nodes have an edge out of their segment: the last of each thread and stream, as a rule. Those
- * remain, each with the longest way from every remaining node before it. So a replay that only moves
- * collectives is exact, and a rank takes a few nodes per collective. */
-#include "tpa/schedule/contraction.h"
+ * remain, each with the longest way from every remaining node before it. So a simulation that only moves
+ * collectives is exact, and a rank takes a few nodes per collective.
+ *
+ * No other rank can move the nodes of one without collectives, so each needs only its way from the start. */
+#include "contraction.h"
 
 #include "graph_segments.h"
 
@@ -21,6 +23,7 @@ enum { IS_NAMED = 1, ENDS_COLLECTIVE = 2, LEAVES_SEGMENT = 4, IS_NEEDED = 8 };
 typedef struct {
     int64_t delay, host, gpu;
     uint32_t source;
+    int64_t changed; /* the longest delay from that source under a retiming, which may be on another way */
 } way;
 
 /* The first is the way of the binding edges. */
@@ -39,24 +42,29 @@ struct tpa_contraction {
     tpa_arena *arena;
     const tpa_schedule *schedule;
     const tpa_node *nodes;
-    const tpa_rank_speedups *speedups;
     uint8_t *flags;     /* by node */
     tpa_map starts;     /* from a collective's end to its start plus one */
     tpa_map contracted; /* from a node to its place in the result plus one */
     tpa_segments segments;
-    ways *open; /* by node of the current segment */
-    TPA_VEC(remaining_node) remaining;
-    TPA_VEC(way) ways;
+    tpa_indices named;
 };
 
-tpa_contraction *tpa_contraction_new(tpa_arena *arena, const tpa_schedule *schedule,
-                                     const tpa_rank_speedups *speedups)
+/* One pass through all segments. Which ways it keeps does not depend on the change. */
+typedef struct {
+    tpa_arena *arena;
+    const tpa_contraction *c;
+    const tpa_retiming *change; /* may be NULL */
+    ways *open;                 /* by node of the current segment */
+    TPA_VEC(remaining_node) remaining;
+    TPA_VEC(way) ways;
+} crossing;
+
+tpa_contraction *tpa_contraction_new(tpa_arena *arena, const tpa_schedule *schedule)
 {
     tpa_contraction *c = TPA_NEW(arena, tpa_contraction, 1);
     *c = (tpa_contraction){arena,
                            schedule,
                            schedule->graph.nodes.items,
-                           speedups,
                            TPA_NEW(arena, uint8_t, schedule->graph.nodes.count),
                            {.arena = arena},
                            {.arena = arena}};
@@ -66,6 +74,8 @@ tpa_contraction *tpa_contraction_new(tpa_arena *arena, const tpa_schedule *sched
 
 void tpa_keep_node(tpa_contraction *contraction, uint32_t node)
 {
+    if (!contraction->flags[node])
+        TPA_PUSH(contraction->arena, contraction->named, node);
     contraction->flags[node] |= IS_NAMED;
 }
 
@@ -104,21 +114,20 @@ static int64_t binding_delay(const tpa_contraction *c, uint32_t node)
     return c->nodes[node].time - c->nodes[c->nodes[node].from].time;
 }
 
-/* An overlap is part of the earlier event, and shrinks with it. A collective's own time is left to the
- * replay, which knows how much of it is waiting. */
-static way edge_of(const tpa_contraction *c, uint32_t from, int64_t delay, tpa_edge_kind kind)
+/* A collective's own time is left to the simulator, which knows how much of it is waiting. */
+static way edge_of(const crossing *x, uint32_t from, uint32_t to, int64_t delay, bool is_binding)
 {
-    way edge = {delay, 0, 0, from};
-    bool is_on_gpu = c->nodes[from].on_gpu && (kind == TPA_EDGE_RUN || delay < 0);
-    if (is_on_gpu && !(c->flags[from] & ENDS_COLLECTIVE)) {
-        if (c->speedups)
-            edge.delay = llround((double)delay / c->speedups->work[c->nodes[from].subject]);
-        edge.gpu = edge.delay;
-    } else if (kind == TPA_EDGE_HOST) {
-        if (c->speedups)
-            edge.delay = llround((double)delay / c->speedups->host);
-        edge.host = edge.delay;
+    const tpa_contraction *c = x->c;
+    way edge = {delay, 0, 0, from, delay};
+    if (tpa_is_gpu_time(&c->schedule->graph, from, to, delay)) {
+        if (c->flags[from] & ENDS_COLLECTIVE)
+            return edge;
+        edge.gpu = delay;
+    } else if (is_binding && c->nodes[to].kind == TPA_EDGE_HOST) {
+        edge.host = delay;
     }
+    if (x->change)
+        edge.changed = x->change->delay_of(x->change->context, from, to, delay, is_binding);
     return edge;
 }
 
@@ -136,7 +145,9 @@ static void offer(const tpa_contraction *c, ways *into, way offered)
         into->items[into->count++] = offered;
         return;
     }
-    if (!rival) {
+    if (rival) {
+        offered.changed = rival->changed = tpa_max(offered.changed, rival->changed);
+    } else {
         rival = &into->items[1];
         for (size_t i = 2; i < into->count; i++)
             rival = arrival(c, &into->items[i]) < arrival(c, rival) ? &into->items[i] : rival;
@@ -145,58 +156,76 @@ static void offer(const tpa_contraction *c, ways *into, way offered)
         *rival = offered;
 }
 
-static void follow(const tpa_contraction *c, const tpa_segment *own, ways *into, way edge)
+static void follow(const crossing *x, const tpa_segment *own, ways *into, way edge)
 {
-    if (edge.source < own->first || (c->flags[edge.source] & IS_NAMED)) {
-        offer(c, into, edge);
+    if (edge.source < own->first || (x->c->flags[edge.source] & IS_NAMED)) {
+        offer(x->c, into, edge);
         return;
     }
-    const ways *before = &c->open[edge.source - own->first];
+    const ways *before = &x->open[edge.source - own->first];
     for (const way *w = before->items; w < before->items + before->count; w++)
-        offer(c, into, (way){w->delay + edge.delay, w->host + edge.host, w->gpu + edge.gpu, w->source});
+        offer(x->c, into,
+              (way){w->delay + edge.delay, w->host + edge.host, w->gpu + edge.gpu, w->source,
+                    tpa_max(w->changed + edge.changed, TPA_NO_DEPENDENCY)});
 }
 
-static void remain(tpa_contraction *c, uint32_t node, const tpa_segment *segment, const ways *into)
+static void remain(crossing *x, uint32_t node, const tpa_segment *segment, const ways *into)
 {
-    uint32_t first = (uint32_t)c->ways.count;
+    uint32_t first = (uint32_t)x->ways.count;
     for (size_t i = 0; i < into->count; i++)
-        TPA_PUSH(c->arena, c->ways, into->items[i]);
-    TPA_PUSH(c->arena, c->remaining, (remaining_node){node, segment, {first, (uint32_t)c->ways.count}});
+        TPA_PUSH(x->arena, x->ways, into->items[i]);
+    TPA_PUSH(x->arena, x->remaining, (remaining_node){node, segment, {first, (uint32_t)x->ways.count}});
 }
 
 /* Returns the next slack edge. */
-static size_t cross_segment(tpa_contraction *c, const tpa_segment *own, size_t next_edge)
+static size_t cross_segment(crossing *x, const tpa_segment *own, size_t next_edge)
 {
+    const tpa_contraction *c = x->c;
     const tpa_dependencies *graph = &c->schedule->graph;
     for (uint32_t i = (uint32_t)own->first; i < own[1].first; i++) {
-        ways *into = &c->open[i - own->first];
+        ways *into = &x->open[i - own->first];
         into->count = 0;
         if (i)
-            follow(c, own, into, edge_of(c, c->nodes[i].from, binding_delay(c, i), c->nodes[i].kind));
+            follow(x, own, into, edge_of(x, c->nodes[i].from, i, binding_delay(c, i), true));
         for (; next_edge < graph->slack_edges.count && graph->slack_edges.items[next_edge].to == i;
              next_edge++) {
             const tpa_slack_edge *edge = &graph->slack_edges.items[next_edge];
-            follow(c, own, into, edge_of(c, edge->from, edge->delay, TPA_EDGE_GAP));
+            follow(x, own, into, edge_of(x, edge->from, i, edge->delay, false));
         }
         if (c->flags[i] & ENDS_COLLECTIVE) {
             uint32_t start = tpa_map_get(&c->starts, i) - 1;
-            into->items[0] = (way){c->nodes[i].time - c->nodes[start].time, 0, 0, start};
+            int64_t time = c->nodes[i].time - c->nodes[start].time;
+            into->items[0] = (way){time, 0, 0, start, time};
             into->count = 1;
         }
         if (c->flags[i])
-            remain(c, i, own, into);
+            remain(x, i, own, into);
     }
     return next_edge;
 }
 
-static void find_needed_nodes(tpa_contraction *c)
+/* The caller frees its arena. */
+static crossing cross(const tpa_contraction *c, const tpa_retiming *change)
 {
-    for (size_t i = c->remaining.count; i-- > 0;) {
-        const remaining_node *node = &c->remaining.items[i];
-        if (c->flags[node->node] & (IS_NAMED | IS_NEEDED))
-            TPA_EACH_IN(w, c->ways, node->ways)
-        c->flags[w->source] |= IS_NEEDED;
-    }
+    crossing x = {tpa_arena_new(), c, change};
+    x.open = TPA_NEW(x.arena, ways, TPA_LONGEST_SEGMENT);
+    size_t next_edge = 0;
+    for (const tpa_segment *at = c->segments.items; at < &TPA_LAST(c->segments); at++)
+        next_edge = cross_segment(&x, at, next_edge);
+    return x;
+}
+
+static bool is_kept(const tpa_contraction *c, uint32_t node)
+{
+    return c->flags[node] & (IS_NAMED | IS_NEEDED);
+}
+
+static void find_needed_nodes(tpa_contraction *c, const crossing *x)
+{
+    for (size_t i = x->remaining.count; i-- > 0;)
+        if (is_kept(c, x->remaining.items[i].node))
+            TPA_EACH_IN (w, x->ways, x->remaining.items[i].ways)
+                c->flags[w->source] |= IS_NEEDED;
 }
 
 static void add_classes(const tpa_contraction *c, tpa_rank_graphs *graphs, uint32_t node, uint32_t source)
@@ -214,8 +243,8 @@ static void add_classes(const tpa_contraction *c, tpa_rank_graphs *graphs, uint3
             TPA_PUSH(graphs->arena, graphs->class_times, (tpa_class_time){times[i], i});
 }
 
-static void add_node(tpa_contraction *c, tpa_rank_graphs *graphs, const remaining_node *own,
-                     const tpa_measured_steps *measured)
+static void add_node(tpa_contraction *c, const crossing *x, tpa_rank_graphs *graphs,
+                     const remaining_node *own, const tpa_measured_steps *measured)
 {
     int64_t time = c->nodes[own->node].time;
     uint32_t node = tpa_add_moment(graphs, time - c->nodes[0].time, own->segment->phase);
@@ -223,28 +252,57 @@ static void add_node(tpa_contraction *c, tpa_rank_graphs *graphs, const remainin
         !measured->main_count || measured->is_measured[own->segment->step];
     tpa_map_put(&c->contracted, own->node, node + 1);
     for (uint32_t i = own->ways.end; i-- > own->ways.first;) {
-        const way *w = &c->ways.items[i];
+        const way *w = &x->ways.items[i];
         tpa_add_way(graphs, node,
                     (tpa_way){.from = tpa_contracted_node(c, w->source),
                               .slack = (float)(time - arrival(c, w)),
                               .host = (float)w->host,
                               .gpu = (float)w->gpu});
     }
-    if (own->node && !c->speedups && !(c->flags[own->node] & ENDS_COLLECTIVE))
-        add_classes(c, graphs, own->node, c->ways.items[own->ways.first].source);
+    if (own->node && !(c->flags[own->node] & ENDS_COLLECTIVE))
+        add_classes(c, graphs, own->node, x->ways.items[own->ways.first].source);
+}
+
+static void add_named_nodes(tpa_contraction *c, tpa_rank_graphs *graphs)
+{
+    TPA_EACH (named, c->named) {
+        uint32_t node = tpa_add_moment(graphs, c->nodes[*named].time - c->nodes[0].time, TPA_NO_PHASE);
+        tpa_map_put(&c->contracted, *named, node + 1);
+        if (*named)
+            tpa_add_way(graphs, node, (tpa_way){.from = tpa_contracted_node(c, 0)});
+    }
 }
 
 void tpa_contract(tpa_contraction *c, const tpa_measured_steps *measured, tpa_rank_graphs *graphs)
 {
+    if (!c->starts.count) {
+        add_named_nodes(c, graphs);
+        return;
+    }
     c->segments = tpa_cut_segments(c->arena, c->schedule, &c->starts);
     find_leaving_nodes(c);
-    c->open = TPA_NEW(c->arena, ways, TPA_LONGEST_SEGMENT);
-    size_t next_edge = 0;
-    for (const tpa_segment *at = c->segments.items; at < &TPA_LAST(c->segments); at++)
-        next_edge = cross_segment(c, at, next_edge);
-    find_needed_nodes(c);
-    TPA_EACH (node, c->remaining)
-        if (c->flags[node->node] & (IS_NAMED | IS_NEEDED))
-            add_node(c, graphs, node, measured);
+    crossing x = cross(c, NULL);
+    find_needed_nodes(c, &x);
+    TPA_EACH (node, x.remaining)
+        if (is_kept(c, node->node))
+            add_node(c, &x, graphs, node, measured);
+    tpa_arena_free(x.arena);
     tpa_add_loads(c->schedule, c->segments, graphs);
+}
+
+void tpa_contract_change(const tpa_contraction *c, const tpa_retiming *change, double *saved)
+{
+    if (!c->starts.count) {
+        int64_t *times = tpa_retime(c->arena, &c->schedule->graph, change, false);
+        TPA_EACH (named, c->named)
+            if (*named)
+                *saved++ = (double)(c->nodes[*named].time - c->nodes[0].time - times[*named]);
+        tpa_release(times);
+        return;
+    }
+    crossing x = cross(c, change);
+    TPA_EACH (node, x.remaining)
+        for (uint32_t i = node->ways.end; is_kept(c, node->node) && i-- > node->ways.first;)
+            *saved++ = (double)(x.ways.items[i].delay - x.ways.items[i].changed);
+    tpa_arena_free(x.arena);
 }

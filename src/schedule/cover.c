@@ -52,3 +52,14 @@ tpa_cover tpa_cover_without(tpa_arena *arena, const tpa_cover *cover, const tpa_
     }
     return rest;
 }
+
+tpa_cover tpa_cover_union(tpa_arena *arena, const tpa_cover *a, const tpa_cover *b)
+{
+    tpa_cover both = {0};
+    for (size_t i = 0, j = 0; i < a->count || j < b->count;) {
+        bool takes_a = j == b->count || (i < a->count && a->items[i].start <= b->items[j].start);
+        const tpa_stretch *next = takes_a ? &a->items[i++] : &b->items[j++];
+        tpa_cover_add(arena, &both, next->start, next->end);
+    }
+    return both;
+}

@@ -5,40 +5,38 @@
 #include <assert.h>
 #include <math.h>
 
-/* An overlap is part of the earlier event, and shrinks with it. */
-static int64_t replayed_delay(const tpa_node *from, int64_t delay, bool is_run, const double *speedups)
+typedef struct {
+    const tpa_dependencies *graph;
+    const tpa_retiming *change;
+    bool host_alone;
+} retimer;
+
+static int64_t new_delay(const retimer *r, uint32_t from, uint32_t to, int64_t delay, bool is_binding)
 {
-    if (speedups && from->on_gpu && (is_run || delay < 0))
-        return llround((double)delay / speedups[from->subject]);
-    return delay;
+    if (r->host_alone && tpa_is_gpu_time(r->graph, from, to, delay))
+        return 0;
+    return r->change ? r->change->delay_of(r->change->context, from, to, delay, is_binding) : delay;
 }
 
-int64_t *tpa_replay_dependencies(tpa_arena *arena, const tpa_dependencies *graph, const double *speedups)
+int64_t *tpa_retime(tpa_arena *arena, const tpa_dependencies *graph, const tpa_retiming *change,
+                    bool host_alone)
 {
+    const retimer r = {graph, change, host_alone};
     const tpa_node *nodes = graph->nodes.items;
-    int64_t *times = TPA_NEW(arena, int64_t, graph->nodes.count);
-    size_t next_edge = 0;
-    for (size_t i = 1; i < graph->nodes.count; i++) {
-        const tpa_node *from = &nodes[nodes[i].from];
-        assert(nodes[i].from < i);
-        times[i] = times[nodes[i].from] +
-                   replayed_delay(from, nodes[i].time - from->time, nodes[i].kind == TPA_EDGE_RUN, speedups);
-        for (; next_edge < graph->slack_edges.count && graph->slack_edges.items[next_edge].to == i;
-             next_edge++) {
-            const tpa_slack_edge *edge = &graph->slack_edges.items[next_edge];
-            int64_t delay = replayed_delay(&nodes[edge->from], edge->delay, false, speedups);
-            times[i] = tpa_max(times[i], times[edge->from] + delay);
+    const tpa_slack_edge *edges = graph->slack_edges.items;
+    int64_t *times = tpa_resize(arena, NULL, graph->nodes.count, sizeof *times);
+    size_t next = 0;
+    times[0] = 0;
+    for (uint32_t i = 1; i < graph->nodes.count; i++) {
+        uint32_t from = nodes[i].from;
+        assert(from < i);
+        times[i] = times[from] + new_delay(&r, from, i, nodes[i].time - nodes[from].time, true);
+        for (; next < graph->slack_edges.count && edges[next].to == i; next++) {
+            from = edges[next].from;
+            times[i] = tpa_max(times[i], times[from] + new_delay(&r, from, i, edges[next].delay, false));
         }
     }
     return times;
-}
-
-int64_t tpa_interval_end(const tpa_interval *interval, const int64_t *times)
-{
-    int64_t end = times[interval->start];
-    TPA_EACH (node, interval->ends)
-        end = tpa_max(end, times[*node]);
-    return end;
 }
 
 uint32_t tpa_last_node(const tpa_dependencies *graph, const tpa_interval *interval)

@@ -7,7 +7,7 @@
 #include "tpa/schedule/rank_graph.h"
 #include "tpa/schedule/schedule.h"
 
-/* Nodes. This bounds the scratch memory, and the error when a replay makes the host or the GPU faster, as
+/* Nodes. This bounds the scratch memory, and the error when a simulation makes the host or the GPU faster, as
  * another way through a segment may then be the longest. */
 enum { TPA_LONGEST_SEGMENT = 1024 };
 

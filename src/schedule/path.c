@@ -29,15 +29,14 @@ static void prepend(walker *w, tpa_leg leg)
     w->held = leg;
 }
 
-/* While a launch call runs, it is the host that takes the time. But no launch takes long to reach an idle
- * GPU, and no copy call long to start its copy: then they wait for work that the trace does not show. */
+/* No launch takes long to reach an idle GPU: then it waits for work that the trace does not show. */
 static void prepend_launch(walker *w, tpa_leg leg)
 {
     const tpa_linked_call *launch = w->schedule->linked->work.items[leg.subject].launch;
     int64_t returned = tpa_min(leg.end, tpa_max(leg.start, launch->call->span.end));
     tpa_edge_kind delay = leg.end - returned > TPA_SHORTEST_STALL ? TPA_EDGE_WAIT : TPA_EDGE_LAUNCH;
     prepend(w, (tpa_leg){returned, leg.end, delay, leg.subject, true});
-    if (launch->kind == TPA_CALL_COPY && returned - leg.start > TPA_SHORTEST_STALL)
+    if (!tpa_host_part_of_launch(launch, leg.start, leg.end))
         prepend(w, (tpa_leg){leg.start, returned, TPA_EDGE_WAIT, leg.subject, true});
     else
         prepend(w, (tpa_leg){leg.start, returned, TPA_EDGE_HOST, w->schedule->leader[launch->track], false});

@@ -1,5 +1,5 @@
 /* Writing a rank's graph into its report. rank_graph_unpack.c reads the same numbers in the same order. */
-#include "rank_graph_text.h"
+#include "tpa/schedule/packed_numbers.h"
 
 #include "tpa/schedule/rank_graph.h"
 
@@ -10,6 +10,7 @@
 static const tpa_column graph_columns[] = {
     TPA_RANK_COLUMN,
     {"origin_ns", TPA_TEXT, TPA_KEY, 0, "What its times count from; text, because a double would round it"},
+    {"digest", TPA_INTEGER, TPA_KEY, 0, "A hash of the graph"},
     {"graph", TPA_TEXT, TPA_SAME, 0, "Packed numbers"},
 };
 
@@ -37,13 +38,7 @@ typedef struct {
 
 static void put(packer *p, int64_t value)
 {
-    uint64_t bits = value < 0 ? ~((uint64_t)value << 1) : (uint64_t)value << 1;
-    char digits[64 / TPA_DIGIT_BITS + 1];
-    size_t count = 0;
-    for (; bits >= TPA_MORE_DIGITS; bits >>= TPA_DIGIT_BITS)
-        digits[count++] = TPA_GRAPH_DIGITS[TPA_MORE_DIGITS + bits % TPA_MORE_DIGITS];
-    digits[count++] = TPA_GRAPH_DIGITS[bits];
-    tpa_append(&p->text, digits, count);
+    tpa_pack_number(&p->text, value);
 }
 
 /* What is unknown, or too large to be true, is written as -1. */
@@ -103,8 +98,7 @@ static void put_nodes(packer *p)
         put_edges(p, node, &edges);
         tpa_index_range classes = tpa_classes_of(graphs, node);
         put(p, classes.end - classes.first);
-        TPA_EACH_IN(part, graphs->class_times, classes)
-        {
+        TPA_EACH_IN (part, graphs->class_times, classes) {
             put(p, part->path_class);
             put(p, part->time);
         }
@@ -117,11 +111,17 @@ static void put_steps(packer *p)
     TPA_EACH (step, p->graphs->steps) {
         put(p, step->number);
         put_between(p, step->period);
-        put_between(p, step->host);
-        put(p, step->phase);
-        put(p, step->is_loop_step);
-        put(p, step->is_measured);
-        put(p, step->is_main);
+        const int64_t numbers[] = {step->host_pace, step->pause, step->batch,
+                                   step->kind,      step->phase, step->status};
+        for (size_t i = 0; i < TPA_COUNT(numbers); i++)
+            put(p, numbers[i]);
+        const bool flags[] = {step->is_loop_step, step->is_measured, step->is_main,    step->is_selected,
+                              step->is_draft,     step->is_first,    step->is_serving, step->is_inner};
+        int64_t bits = 0;
+        for (size_t i = 0; i < TPA_COUNT(flags); i++)
+            bits |= (int64_t)flags[i] << i;
+        put(p, bits);
+        put_name(p, step->name);
     }
     put(p, (int64_t)p->graphs->loads.count);
     TPA_EACH (load, p->graphs->loads) {
@@ -159,28 +159,40 @@ static void put_calls(packer *p)
         put_real(p, call->bytes);
         put(p, tpa_call_time(p->graphs, call) - call->exposed);
         put_real(p, (double)call->exposed - call->exposed_tail);
-        put_real(p, (double)call->saved_share * TPA_SHARE_UNITS);
         last = *call;
     }
 }
 
-void tpa_pack_rank_graph(tpa_report *report, const tpa_rank_graphs *graphs)
+tpa_row tpa_recording_draft(tpa_report *report, const tpa_schema *schema, const tpa_rank_recording *recording)
+{
+    tpa_row row = tpa_row_begin(tpa_report_table(report, schema));
+    tpa_put(row, "rank", recording->rank);
+    tpa_put_text(row, "origin_ns", tpa_format(report->arena, "%" PRId64, recording->origin));
+    tpa_put(row, "digest", recording->digest);
+    return row;
+}
+
+void tpa_pack_rank_graph(tpa_report *report, tpa_rank_graphs *graphs)
 {
     assert(graphs->recordings.count == 1);
-    const tpa_rank_recording *recording = graphs->recordings.items;
+    tpa_rank_recording *recording = graphs->recordings.items;
     packer p = {report, graphs, {.arena = graphs->arena}};
     put(&p, TPA_GRAPH_VERSION);
     put(&p, recording->named_rank);
     put(&p, (int64_t)(recording->workload >> (64 - NAME_ID_BITS)));
-    put(&p, recording->is_one_phase);
+    put(&p, recording->chosen_phase);
     put_nodes(&p);
     put_between(&p, recording->selection);
     put_steps(&p);
     put_forms(&p);
     put_calls(&p);
-    tpa_row row = tpa_row_begin(tpa_report_table(report, &tpa_rank_graphs_schema));
-    tpa_put(row, "rank", recording->rank);
-    tpa_put_text(row, "origin_ns", tpa_format(graphs->arena, "%" PRId64, recording->origin));
+    put(&p, (int64_t)graphs->phase_ends.count);
+    TPA_EACH (end, graphs->phase_ends) {
+        put(&p, end->node);
+        put(&p, end->phase);
+    }
+    recording->digest = (int64_t)(tpa_hash(p.text.data, p.text.length) >> (64 - NAME_ID_BITS));
+    tpa_row row = tpa_recording_draft(report, &tpa_rank_graphs_schema, recording);
     tpa_put_text(row, "graph", p.text.data);
     tpa_row_commit(row);
 }

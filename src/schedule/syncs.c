@@ -228,6 +228,7 @@ uint32_t tpa_end_call(tpa_builder *b, const tpa_linked_call *call, uint32_t star
     released = tpa_min(released, span->end);
     /* Had nothing blocked it, the call would still have taken the time after its release. */
     b->candidates.items[0].least_delay = span->end - released;
-    TPA_PUSH(b->arena, b->schedule->waits, (tpa_wait){call, released - span->start, queue_was_full});
-    return tpa_add_node(b, span->end, call->track, false, binding);
+    uint32_t end = tpa_add_node(b, span->end, call->track, false, binding);
+    TPA_PUSH(b->arena, b->schedule->waits, (tpa_wait){call, released - span->start, end, queue_was_full});
+    return end;
 }

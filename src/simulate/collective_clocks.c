@@ -65,8 +65,7 @@ static void compare_ends(estimator *e, uint32_t reference)
         !ends_together(run, run->collectives.items[collective - 1]))
         return;
     e->is_used[collective - 1] = true;
-    TPA_EACH_IN(call, run->members, run->collectives.items[collective - 1])
-    {
+    TPA_EACH_IN (call, run->members, run->collectives.items[collective - 1]) {
         uint32_t rank = tpa_rank_of(run, *call);
         int64_t difference = tpa_time_of_call(run, *call).end - tpa_time_of_call(run, reference).end;
         if (e->is_settled[rank])
@@ -88,9 +87,9 @@ static void spread_from(estimator *e, uint32_t first)
     e->is_reached[first] = e->is_settled[first] = true;
     while (next < e->queue.count) {
         for (size_t end = e->queue.count; next < end; next++)
-            TPA_EACH_IN(recording, run->graphs.recordings, run->ranks.items[e->queue.items[next]].recordings)
-        for (uint32_t call = recording->calls.first; call < recording->calls.end; call++)
-            compare_ends(e, call);
+            TPA_EACH_IN (recording, run->graphs.recordings, run->ranks.items[e->queue.items[next]].recordings)
+                for (uint32_t call = recording->calls.first; call < recording->calls.end; call++)
+                    compare_ends(e, call);
         for (size_t i = next; i < e->queue.count; i++) {
             uint32_t rank = e->queue.items[i];
             run->ranks.items[rank].clock_offset = significant_median(e->differences[rank]);

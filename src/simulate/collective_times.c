@@ -43,8 +43,7 @@ tpa_period tpa_time_of_call(const tpa_joined_run *run, uint32_t call)
 tpa_meeting tpa_meeting_of(const tpa_joined_run *run, tpa_index_range members)
 {
     tpa_meeting all = {0, INT64_MAX, INT64_MAX, INT64_MIN, INT64_MAX, INT64_MIN};
-    TPA_EACH_IN(call, run->members, members)
-    {
+    TPA_EACH_IN (call, run->members, members) {
         tpa_period time = tpa_time_of_call(run, *call);
         if (time.start > all.last_start) {
             all.last = *call;

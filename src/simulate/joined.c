@@ -47,8 +47,7 @@ static bool left_early(const tpa_joined_run *run, const tpa_meeting *meeting, ui
 static void find_waits(tpa_joined_run *run, tpa_index_range members)
 {
     tpa_meeting meeting = tpa_meeting_of(run, members);
-    TPA_EACH_IN(call, run->members, members)
-    {
+    TPA_EACH_IN (call, run->members, members) {
         int64_t *wait = &run->waits[tpa_batch_of(run, *call)];
         *wait = tpa_max(*wait, left_early(run, &meeting, *call) ? 0 : tpa_wait_of(run, &meeting, *call));
     }
@@ -61,8 +60,7 @@ static void add_join(tpa_joined_run *run, tpa_index_range members)
     tpa_meeting meeting = tpa_meeting_of(run, members);
     uint32_t join = tpa_add_moment(graphs, 0, TPA_NO_PHASE);
     graphs->nodes.items[join].recording = tpa_recording_of(run, meeting.last);
-    TPA_EACH_IN(call, run->members, members)
-    {
+    TPA_EACH_IN (call, run->members, members) {
         const tpa_collective_call *own = &graphs->calls.items[*call];
         int64_t wait = meeting.last_start - tpa_time_of_call(run, *call).start;
         if (!left_early(run, &meeting, *call)) {
@@ -131,7 +129,7 @@ static void order_nodes(tpa_joined_run *run)
 bool tpa_join_run(tpa_arena *arena, tpa_report *report, tpa_joined_run *run)
 {
     *run = (tpa_joined_run){report, arena, tpa_rank_graphs_new(arena), .rank_places.arena = arena};
-    tpa_unpack_rank_graphs(report, &run->graphs);
+    tpa_unpack_rank_graphs(report, &run->graphs, report);
     tpa_read_listed_collectives(report, &run->graphs);
     if (!run->graphs.recordings.count)
         return false;
@@ -146,12 +144,26 @@ bool tpa_join_run(tpa_arena *arena, tpa_report *report, tpa_joined_run *run)
     TPA_EACH (recording, run->graphs.recordings)
         if (!recording->has_edges)
             return true;
+    run->first_join = (uint32_t)run->graphs.nodes.count;
     join_graphs(run);
     order_nodes(run);
     if (run->circle_count)
         tpa_report_warn(
             report, "collective_mismatch", (int64_t)run->circle_count,
-            "some collectives wait for each other in a circle as they are paired, so replays across "
+            "some collectives wait for each other in a circle as they are paired, so simulations across "
             "ranks are approximate");
+    return true;
+}
+
+bool tpa_join_alone(tpa_arena *arena, const tpa_report *report, tpa_joined_run *run)
+{
+    *run = (tpa_joined_run){NULL, arena, tpa_rank_graphs_new(arena), .rank_places.arena = arena};
+    tpa_unpack_rank_graphs(report, &run->graphs, NULL);
+    if (!run->graphs.recordings.count)
+        return false;
+    index_ranks(run);
+    index_calls(run);
+    run->first_join = (uint32_t)run->graphs.nodes.count;
+    order_nodes(run);
     return true;
 }

@@ -203,6 +203,6 @@ void tpa_order_model_events(tpa_model_run *run)
     for (size_t device = 0; device < linked->devices.count; device++)
         add_device(&o, device, by_names);
     TPA_EACH (stretch, run->stretches)
-        tpa_find_unfused_attention(run, &o.roles, *stretch);
+        tpa_mark_unfused_attention(run, &o.roles, *stretch);
     tpa_arena_free(scratch);
 }

@@ -87,7 +87,7 @@ static bool is_unfused_attention(const tpa_model_run *run, const tpa_role_finder
     return !has_fused && !tpa_any_with(run, before, after, never_inside);
 }
 
-void tpa_find_unfused_attention(tpa_model_run *run, const tpa_role_finder *roles, tpa_event_range stretch)
+void tpa_mark_unfused_attention(tpa_model_run *run, const tpa_role_finder *roles, tpa_event_range stretch)
 {
     const uint32_t product = TPA_ROLES(PRODUCT), end = stretch.end;
     bool has_fused = tpa_any_with(run, stretch.first, end, TPA_ROLES(ATTENTION));

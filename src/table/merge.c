@@ -30,16 +30,6 @@ void tpa_table_add_spread(tpa_table *table)
         tpa_table_widen(table, spread_columns[i]);
 }
 
-static void supply_former_values(tpa_row row)
-{
-    TPA_EACH (column, row.table->columns) {
-        if (column->former_of && !tpa_known(row, column->of))
-            tpa_put_real(row, column->of, tpa_get_real(row, column->former_of));
-        if (column->former_per && tpa_known(row, column->of) && !tpa_known(row, column->per))
-            tpa_put_real(row, column->per, tpa_get_real(row, column->former_per));
-    }
-}
-
 void tpa_table_merge(tpa_table *into, const tpa_table *part, int64_t rank)
 {
     if (part->columns.count > into->columns.count)
@@ -48,7 +38,6 @@ void tpa_table_merge(tpa_table *into, const tpa_table *part, int64_t rank)
         tpa_row from = tpa_row_at(part, i), row = tpa_row_begin(into);
         for (size_t column = 0; column < part->columns.count; column++)
             tpa_put_cell(row, column, from.cells[column]);
-        supply_former_values(row);
         int measure = measure_in(from);
         if (into->columns.count > part->columns.count && rank >= 0 && measure >= 0) {
             tpa_put(row, "rank_count", 1);
@@ -74,13 +63,10 @@ static void derive(tpa_table *table, const tpa_column *column)
     for (size_t i = 0; i < table->row_count; i++) {
         tpa_row row = tpa_row_at(table, i);
         double whole = column->role == TPA_RATIO ? tpa_get_real(row, column->per) : total;
-        if (column->former_per && isnan(whole))
-            whole = tpa_get_real(row, column->former_per);
         if (column->role == TPA_OF_PARENT && tpa_known(row, "parent"))
             whole = tpa_get_real(tpa_row_parent(row), of);
         double scale = column->scale != 0 ? column->scale : column->type == TPA_PERCENT ? 100 : 1;
-        const char *amount = column->former_of && !tpa_known(row, of) ? column->former_of : of;
-        tpa_put_real(row, column->key, tpa_get_real(row, amount) / whole * scale);
+        tpa_put_real(row, column->key, tpa_get_real(row, of) / whole * scale);
     }
 }
 

@@ -114,13 +114,9 @@ void tpa_table_order(tpa_table *table)
 {
     const tpa_schema *schema = table->schema;
     bool ascending = schema->flags & TPA_ASCENDING;
-    const char *order = schema->order;
-    if (schema->former.since &&
-        tpa_column_is_empty(table, (size_t)tpa_column_index(table, schema->former.since)))
-        order = schema->former.order;
     int column = ascending ? -1 : tpa_table_measure(table);
-    if (order)
-        column = tpa_column_index(table, order);
+    if (schema->order)
+        column = tpa_column_index(table, schema->order);
     sort_rows(table, (ordering){table, column, ascending, true});
 }
 

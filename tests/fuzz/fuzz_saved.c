@@ -28,17 +28,15 @@ static void write_and_free(tpa_arena *arena, tpa_report *report)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     tpa_arena *arena = tpa_arena_new();
-    tpa_schemas schemas = tpa_analysis_schemas(arena);
     const char *path = memory_file(data, size);
     tpa_error error = {""};
-    tpa_report *report = tpa_read_saved(path, tpa_summary_schema(), schemas, &error);
+    tpa_report *report = tpa_load_report(path, &error);
     REQUIRE(report || *error.message);
     if (report) {
         write_every_way(arena, report);
         write_and_free(arena, tpa_check(report, &error));
-        tpa_report *twice = tpa_reduce(tpa_read_saved(path, tpa_summary_schema(), schemas, &error),
-                                       tpa_read_saved(path, tpa_summary_schema(), schemas, &error));
-        tpa_conclude(twice);
+        tpa_report *twice = tpa_reduce(tpa_load_report(path, &error), tpa_load_report(path, &error));
+        tpa_conclude(twice, &(tpa_analysis_options){0});
         tpa_diff_options options = {{"a", "b"}, .per_step = size % 2};
         write_and_free(arena, tpa_diff(report, twice, &options, &error));
         write_and_free(arena, twice);

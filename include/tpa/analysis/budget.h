@@ -41,6 +41,9 @@ typedef struct {
     const tpa_work *after_gap; /* what ended that gap; may be NULL */
 } tpa_budget;
 
+/* Beside linked->steps: on the host, the step proper as against the time between steps. For a server that is
+ * from its model's first launch to the start of its last. */
+tpa_period *tpa_steps_proper(tpa_arena *arena, const tpa_linked *linked);
 /* Beside linked->steps, whatever the selection. Lives in the arena. */
 tpa_budget *tpa_budget_steps(tpa_arena *arena, const tpa_linked *linked);
 /* Beside linked->steps: what a cold or slow step spent its extra time on, else NULL. */

@@ -34,10 +34,10 @@ void tpa_put_rates(tpa_row row, const tpa_rates *rates);
      "bytes", "modelled_time_us"}, \
     {"compute_pct", TPA_PERCENT, TPA_RATIO, (flags) | TPA_COMPARED, \
      "Share of the datasheet's peak FLOP rate; above 100, fewer FLOPs ran than were counted", \
-     "compute_floor_us", "compute_rated_us", .former_per = "modelled_time_us"}, \
+     "compute_floor_us", "compute_rated_us"}, \
     {"bandwidth_pct", TPA_PERCENT, TPA_RATIO, (flags) | TPA_COMPARED, \
      "Share of the datasheet's memory bandwidth; cache hits can pass 100", \
-     "memory_floor_us", "memory_rated_us", .former_per = "modelled_time_us"}, \
+     "memory_floor_us", "memory_rated_us"}, \
     {"flop", TPA_FLOP, TPA_SUM, 0, "Estimated floating-point operations"}, \
     {"bytes", TPA_BYTES, TPA_SUM, 0, "Estimated bytes read and written"}, \
     {"modelled_time_us", TPA_TIME, TPA_SUM, 0, "The GPU time that has an estimate"}, \

@@ -9,6 +9,8 @@ typedef struct {
     size_t count;
     double first_bytes, largest_bytes;
     const char *scalar_type; /* of the first, by the name of PyTorch's ScalarType: "BFloat16" */
+    /* The last two sizes of the first and the last tensor that have three dimensions or more; else 0. */
+    double first_matrix[2], last_matrix[2];
 } tpa_tensor_sizes;
 
 /* From the JSON of Input Dims and Input type. */

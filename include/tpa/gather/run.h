@@ -17,6 +17,9 @@ tpa_report *tpa_reduce(tpa_report *run, tpa_report *part);
 /* Gives a report of one rank another number. */
 void tpa_renumber_rank(tpa_report *report, int64_t rank);
 /* Adds what needs every rank: collectives, findings, headlines and notes. */
-void tpa_conclude(tpa_report *run);
+void tpa_conclude(tpa_report *run, const tpa_analysis_options *options);
+
+/* Reads a saved report, and gives one of an earlier release what later code expects. NULL on failure. */
+tpa_report *tpa_load_report(const char *path, tpa_error *error);
 
 #endif

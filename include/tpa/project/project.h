@@ -1,27 +1,29 @@
-/* What faster kernels would do to a run. */
+/* What a scenario would do to a run. It is the analysis that runs last: each rank saves its scenario, and the
+ * run is simulated with them all. */
 #ifndef TPA_PROJECT_PROJECT_H
 #define TPA_PROJECT_PROJECT_H
 
-#include "tpa/analysis/analysis.h"
 #include "tpa/link/search.h"
+#include "tpa/table/report.h"
 
 typedef struct {
     const char *text;
     tpa_match_kind kind;
+    const char *subject; /* the pattern as it was given */
     tpa_regex *pattern;
     double factor;
     bool is_rank; /* it speeds up all work of these ranks, and has no pattern */
     int64_t first_rank, last_rank;
 } tpa_speedup;
 
-typedef struct {
+typedef struct tpa_question {
     TPA_VEC(tpa_speedup) speedups;
     int64_t output_tokens; /* 0 when not given */
-} tpa_projection_options;
+    /* Concluding the run sets one of these. The caller frees the answer. */
+    tpa_report *answer;
+    tpa_error error;
+} tpa_question;
 
-/* NULL when a speedup matches nothing. */
-tpa_report *tpa_project(const tpa_linked *linked, tpa_origin origin, const tpa_projection_options *options,
-                        tpa_error *error);
 /* Its summary first, like tpa_check_schemas. */
 extern const tpa_schema *const tpa_project_schemas[];
 

@@ -26,8 +26,8 @@ static inline bool tpa_is_communication(const tpa_kernel *kernel)
     return kernel->kind == TPA_KERNEL && kernel->family == TPA_FAMILY_COMMUNICATION;
 }
 
-/* Lists the selected ones, or with `takes_all` those that pass the filters in any step. */
-tpa_collective_list tpa_list_collectives(tpa_arena *arena, const tpa_linked *linked, bool takes_all);
+/* Lists the selected ones. */
+tpa_collective_list tpa_list_collectives(tpa_arena *arena, const tpa_linked *linked);
 
 /* Fills in how much of each was exposed. */
 void tpa_measure_exposure(tpa_collective_list *list);

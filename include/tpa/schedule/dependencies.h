@@ -2,8 +2,8 @@
  * has been freed.
  *
  * A node is a moment. It comes after each of its edges' nodes by at least that edge's delay. One edge, the
- * binding one, held it up in the recording: its delay is the difference of the recorded times, so a replay
- * without changes gives those times back. The other edges had slack. */
+ * binding one, held it up in the recording: its delay is the difference of the recorded times, so a
+ * simulation without changes gives those times back. The other edges had slack. */
 #ifndef TPA_SCHEDULE_DEPENDENCIES_H
 #define TPA_SCHEDULE_DEPENDENCIES_H
 
@@ -46,10 +46,27 @@ typedef struct {
     tpa_indices ends;
 } tpa_interval;
 
-/* Each node's time, from node 0's, when every GPU event is `speedups[index]` times as fast. NULL changes
- * nothing. */
-int64_t *tpa_replay_dependencies(tpa_arena *arena, const tpa_dependencies *graph, const double *speedups);
-int64_t tpa_interval_end(const tpa_interval *interval, const int64_t *times);
+/* Other delays for the edges. */
+typedef struct {
+    const void *context;
+    /* May return TPA_NO_DEPENDENCY. */
+    int64_t (*delay_of)(const void *context, uint32_t from, uint32_t to, int64_t delay, bool is_binding);
+} tpa_retiming;
+
+/* A delay that holds nothing up, and that a way's delays can be added to without overflow. */
+#define TPA_NO_DEPENDENCY (INT64_MIN / 4)
+
+/* Whether the edge is part of the GPU event at which it starts. An overlap is, and shrinks with it. */
+static inline bool tpa_is_gpu_time(const tpa_dependencies *graph, uint32_t from, uint32_t to, int64_t delay)
+{
+    const tpa_node *end = &graph->nodes.items[to];
+    return graph->nodes.items[from].on_gpu && (end->kind == TPA_EDGE_RUN || delay < 0);
+}
+
+/* Each node's time, from node 0's. With `host_alone`, no GPU event takes any time. `change` may be NULL. */
+int64_t *tpa_retime(tpa_arena *arena, const tpa_dependencies *graph, const tpa_retiming *change,
+                    bool host_alone);
+
 /* The node at which the interval ended in the recording; following `from` gives its critical path. */
 uint32_t tpa_last_node(const tpa_dependencies *graph, const tpa_interval *interval);
 

@@ -1,8 +1,9 @@
-/* What a run keeps of each rank: its collectives, and its dependency graph contracted to their starts and
- * ends. A report holds it as packed text, so that traces and saved ranks are joined in the same way.
+/* What a run keeps of each rank: its collectives and steps, and its dependency graph contracted to their
+ * starts and ends. A report holds it as packed text, so that traces and saved ranks are joined in the same
+ * way.
  *
- * Times are nanoseconds. Edges hold slack rather than delay: a replay asks how far each moment moves, and so
- * needs no common clock. */
+ * Times are nanoseconds. Edges hold slack rather than delay: a simulation asks how far each moment moves, and
+ * so needs no common clock. */
 #ifndef TPA_SCHEDULE_RANK_GRAPH_H
 #define TPA_SCHEDULE_RANK_GRAPH_H
 
@@ -25,7 +26,6 @@ typedef struct {
     double bytes;              /* NAN when unknown */
     int64_t exposed;           /* of a batch, all on its first call */
     float exposed_tail;        /* the part of that which runs unbroken to its end */
-    float saved_share;         /* of its transfer, in a projection */
     uint32_t form, start, end; /* start and end are nodes */
     uint32_t step, sequence;   /* an index of steps and its number in the group, each plus one; or 0 */
     int32_t peer;              /* of a send or a receive */
@@ -61,10 +61,24 @@ typedef struct {
 typedef struct {
     int64_t number;
     tpa_between period;
-    tpa_between host; /* from its start on the host to the next step's */
-    tpa_phase phase;  /* when serving */
-    bool is_loop_step, is_measured, is_main;
+    int64_t host_pace; /* what its host needs for it on a GPU that takes no time */
+    int64_t pause;     /* how much of its period comes before its marker */
+    int64_t batch;     /* -1 when not marked */
+    const char *name;  /* may be NULL */
+    uint32_t kind;     /* the first step of its kind, among its recording's */
+    tpa_phase phase;   /* when serving */
+    tpa_step_status status;
+    bool is_loop_step, is_measured, is_main, is_selected, is_draft;
+    bool is_first;   /* of its process */
+    bool is_serving; /* one of a server's steps, which its latencies are made of */
+    bool is_inner;   /* such a step inside the steps of the program's loop; those come first */
 } tpa_rank_step;
+
+/* Where a run of GPU events of one phase ends. */
+typedef struct {
+    uint32_t node;
+    tpa_phase phase;
+} tpa_phase_end;
 
 typedef enum { TPA_ON_HOST, TPA_ON_GPU, TPA_WORK_SIDES } tpa_work_side;
 
@@ -86,11 +100,13 @@ typedef struct {
     int64_t named_rank; /* by its trace or file, or -1; differs where replicas number their ranks alike */
     int64_t origin;     /* with the base time */
     uint64_t workload;  /* equal where the same kernels ran equally often */
+    int64_t digest;     /* of its packed text, which tells recordings with one origin apart */
     tpa_between selection;
     bool has_edges;    /* false in the reports of earlier versions */
     bool is_one_phase; /* --phase chose parts of the selection */
+    tpa_phase chosen_phase;
     bool has_measured_steps;
-    tpa_index_range calls, steps, loads; /* calls are in the order of their launches */
+    tpa_index_range calls, steps, loads, edges, phase_ends; /* calls are in the order of their launches */
 } tpa_rank_recording;
 
 typedef struct {
@@ -103,6 +119,7 @@ typedef struct {
     TPA_VEC(tpa_class_time) class_times;
     TPA_VEC(tpa_rank_step) steps;
     TPA_VEC(tpa_load) loads;
+    TPA_VEC(tpa_phase_end) phase_ends; /* only where the elapsed time is wanted by phase */
 } tpa_rank_graphs;
 
 #define TPA_EACH_IN(item, vec, range) \
@@ -132,12 +149,18 @@ static inline int64_t tpa_call_time(const tpa_rank_graphs *graphs, const tpa_col
 extern const tpa_schema tpa_rank_graphs_schema, tpa_graph_names_schema, tpa_collective_calls_schema,
     tpa_rank_clocks_schema;
 
-/* Saves `graphs`, which must hold one recording. */
-void tpa_pack_rank_graph(tpa_report *report, const tpa_rank_graphs *graphs);
-/* Adds all that the report holds; its text stays the report's. A damaged recording is left out with a
- * warning. */
-void tpa_unpack_rank_graphs(tpa_report *report, tpa_rank_graphs *graphs);
-/* The origin_ns of a row of state. */
+/* The first number of a packed graph. */
+enum { TPA_GRAPH_VERSION = 2 };
+
+/* Saves `graphs`, which must hold one recording, and sets its digest. */
+void tpa_pack_rank_graph(tpa_report *report, tpa_rank_graphs *graphs);
+/* Adds all that the report holds; its text stays the report's. A damaged recording is left out, with a
+ * warning in `warned` unless that is NULL. */
+void tpa_unpack_rank_graphs(const tpa_report *report, tpa_rank_graphs *graphs, tpa_report *warned);
+/* A draft in a table of state, with the keys of the recording. */
+tpa_row tpa_recording_draft(tpa_report *report, const tpa_schema *schema,
+                            const tpa_rank_recording *recording);
+/* The origin_ns of such a row. */
 int64_t tpa_read_origin(tpa_row row);
 /* The same for the reports of earlier versions, which have collectives but no edges. */
 void tpa_read_listed_collectives(const tpa_report *report, tpa_rank_graphs *graphs);

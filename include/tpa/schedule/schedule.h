@@ -4,6 +4,7 @@
 #define TPA_SCHEDULE_H
 
 #include "tpa/base/portions.h"
+#include "tpa/base/sort.h"
 #include "tpa/link/link.h"
 #include "tpa/schedule/dependencies.h"
 #include "tpa/schedule/idle.h"
@@ -15,6 +16,7 @@ enum { TPA_QUEUE_ENTRIES = 1024 };
 typedef struct {
     const tpa_linked_call *call;
     int64_t blocked;
+    uint32_t end; /* a node */
     bool queue_was_full;
 } tpa_wait;
 
@@ -34,13 +36,12 @@ typedef struct {
 tpa_schedule *tpa_schedule_build(tpa_arena *arena, const tpa_linked *linked);
 /* The same without slack edges and the steps' work: its path can be walked, but it cannot be replayed. */
 tpa_schedule *tpa_schedule_build_for_path(tpa_arena *arena, const tpa_linked *linked);
-/* Frees the graph and work_start, which are nearly all of a schedule, ahead of the arena. */
-void tpa_schedule_release_graph(tpa_schedule *schedule);
-
-static inline int64_t *tpa_schedule_replay(tpa_arena *arena, const tpa_schedule *schedule,
-                                           const double *speedups)
+/* How much of the time from a launch's start to its work's is the host's. While the call runs it is, but no
+ * copy call takes long to start its copy: then it waits for work that the trace does not show. */
+static inline int64_t tpa_host_part_of_launch(const tpa_linked_call *launch, int64_t start, int64_t end)
 {
-    return tpa_replay_dependencies(arena, &schedule->graph, speedups);
+    int64_t running = tpa_min(end, tpa_max(start, launch->call->span.end)) - start;
+    return launch->kind == TPA_CALL_COPY && running > TPA_SHORTEST_STALL ? 0 : running;
 }
 
 /* A stretch of the critical path. */

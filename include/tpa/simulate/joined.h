@@ -37,7 +37,8 @@ typedef struct {
     uint32_t *collective_of; /* by call: plus one, or 0 when it was left unpaired with a warning */
 
     int64_t *waits; /* by call; of a batch, its first has the longest of them. -1 for one that met nobody */
-    tpa_indices order;   /* of nodes, for a replay; empty when some rank has no edges */
+    uint32_t first_join; /* the nodes from here on are joins */
+    tpa_indices order;   /* of nodes, for a simulation; empty when some rank has no edges */
     size_t circle_count; /* edges that the order had to leave out */
 } tpa_joined_run;
 
@@ -55,7 +56,9 @@ const tpa_collective_kind *tpa_kind_of_form(const tpa_collective_form *form);
  * has none. Everything lives in the arena. */
 bool tpa_join_run(tpa_arena *arena, tpa_report *report, tpa_joined_run *run);
 
-/* The stages of that. */
+/* The same for one rank's report, whose collectives meet nobody. It leaves the report as it is. */
+bool tpa_join_alone(tpa_arena *arena, const tpa_report *report, tpa_joined_run *run);
+/* The stages of joining. */
 void tpa_match_collectives(tpa_joined_run *run);
 void tpa_match_transfers(tpa_joined_run *run);
 void tpa_estimate_offsets(tpa_joined_run *run);

@@ -51,9 +51,8 @@ typedef struct {
     tpa_role role;
     unsigned flags;
     const char *help;
-    const char *of, *per;               /* keys of other columns; a share without `of` is of the measure */
-    double scale;                       /* on held values (nanoseconds); 0 means 1, or 100 for a percentage */
-    const char *former_per, *former_of; /* stand in for those two in reports saved before they existed */
+    const char *of, *per; /* keys of other columns; a share without `of` is of the measure */
+    double scale;         /* on held values (nanoseconds); 0 means 1, or 100 for a percentage */
 } tpa_column;
 
 enum {
@@ -78,10 +77,6 @@ typedef struct {
     unsigned flags;
     const char *order; /* the column to sort by, largest in size first; NULL for the measure */
     size_t brief_rows; /* rows in the default text; 0 leaves the table out of it */
-    /* Reports saved before the column `since` existed keep the order that they had. */
-    struct {
-        const char *order, *since;
-    } former;
 } tpa_schema;
 
 /* The key of a TPA_PER_RANK table. */

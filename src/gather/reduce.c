@@ -1,108 +1,11 @@
 /* Running the analyses: per rank, then across ranks. */
+#include "catalogue.h"
 #include "tpa/base/sort.h"
 #include "tpa/gather/run.h"
-
-#include <assert.h>
-
-/* Written by the build, in no order; ends with NULL. */
-extern const tpa_analysis *const tpa_analysis_registry[];
-
-/* Filled once, and constant from then on. */
-static pthread_once_t catalogue_once = PTHREAD_ONCE_INIT;
-static struct {
-    tpa_arena *arena;
-    TPA_VEC(const tpa_analysis *) analyses; /* by position */
-    tpa_schema summary;
-} catalogue;
-
-static int by_position(const void *a, const void *b, const void *context)
-{
-    const tpa_analysis *const *x = a, *const *y = b;
-    (void)context;
-    assert(*x == *y || (*x)->position != (*y)->position);
-    return TPA_ORDER((*x)->position, (*y)->position);
-}
-
-static void fill_catalogue(void)
-{
-    catalogue.arena = tpa_arena_new();
-    for (const tpa_analysis *const *analysis = tpa_analysis_registry; *analysis; analysis++)
-        TPA_PUSH(catalogue.arena, catalogue.analyses, *analysis);
-    TPA_SORT(catalogue.analyses, by_position, NULL);
-    TPA_VEC(tpa_column) columns = {0};
-    TPA_EACH (analysis, catalogue.analyses)
-        for (size_t i = 0; i < (*analysis)->summary_count; i++)
-            TPA_PUSH(catalogue.arena, columns, (*analysis)->summary[i]);
-    catalogue.summary =
-        (tpa_schema){"summary", "Summary", "The totals of the selection", columns.items, columns.count};
-}
-
-const tpa_schema *tpa_summary_schema(void)
-{
-    pthread_once(&catalogue_once, fill_catalogue);
-    return &catalogue.summary;
-}
-
-tpa_schemas tpa_analysis_schemas(tpa_arena *arena)
-{
-    TPA_VEC(const tpa_schema *) schemas = {0};
-    pthread_once(&catalogue_once, fill_catalogue);
-    TPA_EACH (analysis, catalogue.analyses)
-        for (tpa_schemas table = (*analysis)->tables; *table; table++)
-            TPA_PUSH(arena, schemas, *table);
-    TPA_PUSH(arena, schemas, NULL);
-    return schemas.items;
-}
 
 static void finish(tpa_report *report)
 {
     tpa_report_finish(report, tpa_analysis_schemas(report->arena));
-}
-
-typedef struct {
-    const tpa_analysis *analysis;
-    tpa_job *job;
-} task;
-
-static void run_task(void *tasks, size_t index)
-{
-    const task *own = (task *)tasks + index;
-    own->job->arena = tpa_arena_new();
-    own->analysis->run(own->job);
-    tpa_arena_free(own->job->arena);
-}
-
-static bool has_named_table(const tpa_analysis *analysis, const tpa_analysis_options *options)
-{
-    for (tpa_schemas table = analysis->tables; *table; table++)
-        if (tpa_has_string(&options->tables, (*table)->name))
-            return true;
-    return false;
-}
-
-static bool is_needed(const tpa_analysis *analysis, const tpa_analysis_options *options)
-{
-    if (!options->only_named_tables || !analysis->stands_alone || has_named_table(analysis, options))
-        return true;
-    /* What is concluded from tables may rest on any of them. */
-    TPA_EACH (other, catalogue.analyses)
-        if ((*other)->conclude && !(*other)->run && has_named_table(*other, options))
-            return true;
-    return false;
-}
-
-/* `jobs` stands beside the analyses. The slow ones start first, so that the others fill in around them. */
-static void run_jobs(const tpa_analysis_options *options, tpa_job *jobs)
-{
-    tpa_arena *arena = tpa_arena_new();
-    TPA_VEC(task) tasks = {0};
-    for (int slow = 1; slow >= 0; slow--)
-        for (size_t i = 0; i < catalogue.analyses.count; i++)
-            if (catalogue.analyses.items[i]->run && catalogue.analyses.items[i]->is_slow == slow &&
-                is_needed(catalogue.analyses.items[i], options))
-                TPA_PUSH(arena, tasks, (task){catalogue.analyses.items[i], &jobs[i]});
-    tpa_parallel(options->threads, tasks.count, run_task, tasks.items);
-    tpa_arena_free(arena);
 }
 
 static void fill_rank_row(tpa_report *report)
@@ -128,29 +31,73 @@ static void merge_all_but_tables(tpa_report *into, const tpa_report *part)
             TPA_NOTE(into, "%s", *note);
 }
 
+typedef struct {
+    const tpa_analysis *analysis;
+    tpa_job job;
+} task;
+
+static void run_task(void *tasks, size_t index)
+{
+    task *own = ((task **)tasks)[index];
+    own->job.arena = tpa_arena_new();
+    own->analysis->run(&own->job);
+    tpa_arena_free(own->job.arena);
+}
+
+/* Runs the tasks, the slow ones first so that the others fill in around them, and moves their tables into the
+ * rank's report. */
+static bool run_wave(tpa_arena *arena, task *tasks, size_t count, tpa_report *report, tpa_error *error)
+{
+    TPA_VEC(task *) queue = {0};
+    for (int slow = 1; slow >= 0; slow--)
+        for (task *own = tasks; own < tasks + count; own++)
+            if (own->analysis->is_slow == slow)
+                TPA_PUSH(arena, queue, own);
+    tpa_parallel(tasks->job.options->threads, count, run_task, queue.items);
+    bool failed = false;
+    for (task *own = tasks; own < tasks + count; own++) {
+        if (own->job.failed)
+            *error = own->job.error;
+        failed |= own->job.failed;
+        merge_all_but_tables(report, own->job.report);
+        TPA_EACH (table, own->job.report->tables) {
+            if (tpa_report_find(report, (*table)->schema->name)) {
+                tpa_table_merge(tpa_report_table(report, (*table)->schema), *table, -1);
+                continue;
+            }
+            tpa_table_finish(*table);
+            TPA_PUSH(report->arena, report->tables, *table);
+            *table = NULL;
+        }
+        tpa_report_free(own->job.report);
+    }
+    return !failed;
+}
+
 tpa_report *tpa_analyze_rank(const tpa_linked *linked, tpa_origin origin, const tpa_analysis_options *options,
                              tpa_error *error)
 {
+    tpa_arena *arena = tpa_arena_new();
     tpa_report *report = tpa_report_new("analyze", tpa_summary_schema());
-    tpa_job *jobs = TPA_NEW(report->arena, tpa_job, catalogue.analyses.count);
+    tpa_rank_results results = {report};
+    tpa_analyses needed = tpa_needed_analyses(arena, options);
     origin.file = tpa_report_text(report, origin.file);
-    for (size_t i = 0; i < catalogue.analyses.count; i++)
-        jobs[i] = (tpa_job){linked, options, origin, tpa_report_new("analyze", tpa_summary_schema())};
-    run_jobs(options, jobs);
-
-    bool failed = false;
-    for (tpa_job *job = jobs; job < jobs + catalogue.analyses.count; job++) {
-        if (job->failed)
-            *error = job->error;
-        failed |= job->failed;
-        merge_all_but_tables(report, job->report);
-        TPA_EACH (table, job->report->tables)
-            TPA_PUSH(report->arena, report->tables, *table);
-        job->report->tables.count = 0;
-        tpa_report_free(job->report);
+    bool done = true;
+    for (int wave = 0, last = 0; done && wave <= last; wave++) {
+        TPA_VEC(task) tasks = {0};
+        TPA_EACH (analysis, needed) {
+            int own_wave = (*analysis)->run ? tpa_wave_of(*analysis) : -1;
+            last = (int)tpa_max(last, own_wave);
+            if (own_wave == wave)
+                TPA_PUSH(arena, tasks,
+                         (task){*analysis,
+                                {linked, options, origin, tpa_report_new("analyze", tpa_summary_schema()),
+                                 .results = &results, .results_arena = tpa_arena_branch(arena)}});
+        }
+        done = !tasks.count || run_wave(arena, tasks.items, tasks.count, report, error);
     }
-    tpa_release(jobs);
-    if (failed) {
+    tpa_arena_free(arena);
+    if (!done) {
         tpa_report_free(report);
         return NULL;
     }
@@ -228,13 +175,16 @@ static void add_unowned_time(tpa_report *run)
     }
 }
 
-void tpa_conclude(tpa_report *run)
+void tpa_conclude(tpa_report *run, const tpa_analysis_options *options)
 {
     add_unowned_time(run);
     run->headlines.count = 0;
     finish(run);
-    for (size_t i = catalogue.analyses.count; i-- > 0;)
-        if (catalogue.analyses.items[i]->conclude)
-            catalogue.analyses.items[i]->conclude(run);
+    tpa_run_results results = {run, tpa_arena_new(), options};
+    tpa_analyses order = tpa_in_concluding_order(results.arena, tpa_needed_analyses(results.arena, options));
+    TPA_EACH (analysis, order)
+        if ((*analysis)->conclude)
+            (*analysis)->conclude(&results);
+    tpa_arena_free(results.arena);
     finish(run);
 }

@@ -1,0 +1,36 @@
+/* One recording's graph, contracted to its collectives and to the ends of its steps. */
+#ifndef TPA_SCHEDULE_CONTRACTED_RANK_H
+#define TPA_SCHEDULE_CONTRACTED_RANK_H
+
+#include "tpa/link/origin.h"
+#include "tpa/schedule/collective_list.h"
+#include "tpa/schedule/rank_graph.h"
+#include "tpa/schedule/schedule.h"
+
+/* From one node of the schedule to another. */
+typedef struct {
+    uint32_t first, last;
+    int64_t waited; /* by a first step, for work from before the recording, which is in no period */
+} tpa_host_span;
+
+typedef struct {
+    tpa_arena *arena;
+    const tpa_schedule *schedule;
+    struct tpa_contraction *contraction;
+    tpa_rank_graphs graphs;     /* of one recording */
+    tpa_indices staging_copies; /* work that only serves a collective's kernel */
+    tpa_indices call_work;      /* beside its calls: the first GPU event of each */
+    tpa_host_span *host_spans;  /* beside its steps */
+} tpa_contracted_rank;
+
+/* Lives in the arena. Borrows the text of `collectives`. */
+tpa_contracted_rank tpa_contract_rank(tpa_arena *arena, const tpa_schedule *schedule, tpa_origin origin,
+                                      const tpa_collective_list *collectives, bool with_phases);
+/* The steps of the graph that own the event, each plus one or 0: the outer one, then the inner. */
+void tpa_graph_steps_of(const tpa_linked *linked, const tpa_work *work, uint32_t steps[2]);
+/* By edge, from the recording's first: how much the change shortens it. */
+void tpa_edge_savings(const tpa_contracted_rank *rank, const tpa_retiming *change, double *saved);
+/* By step. `change` may be NULL. */
+void tpa_host_paces(const tpa_contracted_rank *rank, const tpa_retiming *change, int64_t *paces);
+
+#endif

@@ -1,0 +1,40 @@
+/* A scenario: new durations for one rank's GPU events, host stretches and waits. It is the simulator's input,
+ * whether a finding, --speedup or another option is its source. */
+#ifndef TPA_SIMULATE_SCENARIO_H
+#define TPA_SIMULATE_SCENARIO_H
+
+#include "tpa/base/map.h"
+#include "tpa/schedule/schedule.h"
+
+typedef struct tpa_scenario {
+    tpa_arena *arena;
+    const tpa_schedule *schedule;
+    float *kept;        /* by work: its new exclusive time over the recorded one; NULL when none changes */
+    double host_kept;   /* the same for all host work */
+    tpa_cover *removed; /* by leading thread: host work that takes no time; may be NULL */
+    tpa_map unblocked;  /* the end nodes of calls that no longer wait for the GPU */
+} tpa_scenario;
+
+/* Changes nothing at first. Lives in the arena. */
+tpa_scenario tpa_scenario_new(tpa_arena *arena, const tpa_schedule *schedule);
+/* Multiplies the event's duration, unless a filter other than --step and --annotation leaves it out. */
+void tpa_scale_work(tpa_scenario *scenario, const tpa_work *work, double factor);
+/* Takes what the thread, or its autograd partner, does at those times away. */
+void tpa_remove_host_time(tpa_scenario *scenario, uint32_t track, const tpa_cover *times);
+void tpa_unblock(tpa_scenario *scenario, const tpa_wait *wait);
+/* Makes the other's changes too. */
+void tpa_add_scenario(tpa_scenario *scenario, const tpa_scenario *other);
+
+static inline double tpa_kept_share(const tpa_scenario *scenario, const tpa_work *work)
+{
+    return scenario->kept ? scenario->kept[work - scenario->schedule->linked->work.items] : 1;
+}
+
+/* What the event's own duration loses; negative when it grows. */
+int64_t tpa_work_saving(const tpa_scenario *scenario, const tpa_work *work);
+bool tpa_changes_host(const tpa_scenario *scenario);
+/* The delay that an edge of the schedule has in the scenario. */
+int64_t tpa_scenario_delay(const tpa_scenario *scenario, uint32_t from, uint32_t to, int64_t delay,
+                           bool is_binding);
+
+#endif

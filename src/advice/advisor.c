@@ -1,0 +1,159 @@
+/* What every finder uses: the measured figures, and phrases. */
+#include "advisor.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdio.h>
+
+/* A finding must be worth this share of the elapsed time, which is more than runs usually differ by. */
+static const double smallest_share = 0.04;
+
+bool tpa_is_worth_saying(const tpa_advisor *a, double saving)
+{
+    return saving > 0 && saving >= smallest_share * a->elapsed;
+}
+
+bool tpa_is_host_time_worth_saying(const tpa_advisor *a, double saving)
+{
+    /* The profiler slows the host, so its general slowness must be larger to be believed. */
+    static const double smallest_host_share = 0.1;
+    return saving > 0 && saving >= smallest_host_share * a->elapsed;
+}
+
+bool tpa_is_asked_for(const tpa_advisor *a)
+{
+    return tpa_has_string(&a->options->fixes, a->finder->kind);
+}
+
+void tpa_add_finding(tpa_advisor *a, tpa_finding finding)
+{
+    finding.kind = a->finder->kind;
+    finding.saving = a->finder->is_not_about_time ? NAN : a->priced.saving;
+    finding.scenario = a->priced.scenario;
+    TPA_PUSH(a->arena, a->found, finding);
+}
+
+void tpa_put_words(tpa_row row, const tpa_finding *finding)
+{
+    tpa_put_text(row, "title", finding->title);
+    tpa_put_text(row, "evidence", finding->evidence);
+    tpa_put_text(row, "place", finding->place);
+    tpa_put_text(row, "remedy", finding->remedy);
+    tpa_put_text(row, "table", finding->table);
+    tpa_put_text(row, "subject", finding->subject);
+}
+
+const tpa_finding *tpa_has_finding(const tpa_advisor *a, const char *kind)
+{
+    bool is_declared = false;
+    for (size_t i = 0; i < TPA_COUNT(a->finder->needs); i++)
+        is_declared |= tpa_equal(a->finder->needs[i], kind);
+    assert(is_declared);
+    TPA_EACH (finding, a->found)
+        if (tpa_equal(finding->kind, kind))
+            return finding;
+    return NULL;
+}
+
+double tpa_per_rank(const tpa_advisor *a, tpa_row row, const char *key)
+{
+    return (double)tpa_get(row, key) / a->ranks;
+}
+
+double tpa_sum_per_rank(const tpa_advisor *a, const char *table, const char *key)
+{
+    return (double)tpa_table_sum(tpa_advisor_table(a, table), key) / a->ranks;
+}
+
+double tpa_measured(const tpa_advisor *a, tpa_row row, const char *key)
+{
+    enum { LONGEST_KEY = 64 };
+    char warm_key[LONGEST_KEY];
+    snprintf(warm_key, sizeof warm_key, "warm_%s", key);
+    return tpa_per_rank(a, row, a->is_warm ? warm_key : key);
+}
+
+double tpa_on_path(const tpa_advisor *a, tpa_path_class path_class)
+{
+    tpa_row row =
+        tpa_table_lookup(tpa_advisor_table(a, "critical_path"), "class", tpa_path_class_name(path_class));
+    return a->is_warm ? tpa_per_rank(a, row, "warm_time_us") : tpa_per_rank(a, row, "rank_sum_us");
+}
+
+double tpa_measured_sum(const tpa_advisor *a, const char *table, const char *key)
+{
+    return tpa_sum_per_rank(a, table, a->is_warm ? tpa_format(a->arena, "warm_%s", key) : key);
+}
+
+tpa_row tpa_most_measured(const tpa_advisor *a, const char *table, const char *key)
+{
+    const tpa_table *rows = tpa_advisor_table(a, table);
+    tpa_row best = {0};
+    for (size_t i = 0; i < tpa_row_count(rows); i++)
+        if (tpa_measured(a, tpa_row_at(rows, i), key) > tpa_measured(a, best, key))
+            best = tpa_row_at(rows, i);
+    return best;
+}
+
+tpa_advisor tpa_advisor_of(tpa_arena *arena, const tpa_report *report, const tpa_analysis_options *options,
+                           const tpa_joined_run *joined)
+{
+    tpa_advisor a = {report, arena, options,
+                     .ranks = fmax(1, (double)tpa_get(tpa_summary(report), "rank_count"))};
+    a.is_warm = tpa_sum_per_rank(&a, "critical_path", "warm_time_us") > 0;
+    a.elapsed = joined ? tpa_price(joined, (tpa_run_scenario){0}).baseline
+                       : tpa_get_real(tpa_summary(report), "elapsed_us");
+    for (tpa_phase phase = 0; phase < TPA_PHASE_COUNT; phase++)
+        a.is_serving |=
+            tpa_is_serving(phase) &&
+            tpa_table_lookup(tpa_advisor_table(&a, "phases"), "phase", tpa_phase_name(phase)).cells;
+    return a;
+}
+
+const char *tpa_counted(const tpa_advisor *a, double count, const char *noun)
+{
+    double whole = fmax(1, round(count));
+    return tpa_format(a->arena, "%.0f %s%s", whole, noun, whole == 1 ? "" : "s");
+}
+
+const char *tpa_timed(const tpa_advisor *a, double ns)
+{
+    return tpa_format_time(a->arena, ns);
+}
+
+/* An absolute path is mostly where the package was installed: three of its parts find the file. */
+static const char *short_source(const char *source)
+{
+    enum { PARTS_KEPT = 3 };
+    if (source[0] != '/')
+        return source;
+    const char *start = source + strlen(source);
+    for (int parts = 0; start > source && parts < PARTS_KEPT;)
+        parts += *--start == '/';
+    return start > source ? start + 1 : source;
+}
+
+const char *tpa_phrase_place(const tpa_advisor *a, const char *op, const char *module, const char *source)
+{
+    tpa_text place = {.arena = a->arena};
+    if (op)
+        tpa_append_string(&place, op);
+    if (module)
+        tpa_append_item(&place, " in ", strrchr(module, '/') ? strrchr(module, '/') + 1 : module);
+    if (source)
+        tpa_append_item(&place, " at ", short_source(source));
+    return place.data;
+}
+
+const char *tpa_place_phrase(const tpa_advisor *a, tpa_row row, const char *op)
+{
+    return tpa_phrase_place(a, op, tpa_get_text(row, "module"), tpa_get_text(row, "source"));
+}
+
+const char *tpa_site_phrase(const tpa_advisor *a, const tpa_site *site)
+{
+    const tpa_linked *linked = a->rank->linked;
+    return tpa_phrase_place(a, tpa_text_of(linked, site->key.owner_name),
+                            linked->groups[TPA_BY_TYPE].items[site->key.module_group].path,
+                            tpa_source_text(a->arena, linked, site->key.source));
+}

@@ -1,0 +1,79 @@
+/* Waits for the host that are no fault of the program, or that the trace cannot judge. They get notes, not
+ * findings. */
+#include "finders.h"
+
+#include <math.h>
+
+static void note_profiler(const tpa_advisor *a)
+{
+    double time = tpa_on_path(a, TPA_PATH_PROFILER);
+    if (tpa_is_worth_saying(a, time))
+        tpa_add_excuse(
+            a, "profiler", time,
+            tpa_format(a->arena,
+                       "The profiler's own work holds the run up for %s (%.0f%%). Give it a warm-up step.",
+                       tpa_timed(a, time), 100 * time / a->elapsed));
+}
+
+static void note_start_up(tpa_advisor *a)
+{
+    const tpa_table *pauses = tpa_advisor_table(a, "pauses");
+    tpa_row longest = {0};
+    double time = 0;
+    for (size_t i = 0; i < tpa_row_count(pauses); i++) {
+        tpa_row pause = tpa_row_at(pauses, i);
+        if (!tpa_get(pause, "is_start_up"))
+            continue;
+        time += tpa_pause_time(a, pause);
+        if (tpa_pause_time(a, pause) > tpa_pause_time(a, longest))
+            longest = pause;
+    }
+    time = fmin(time, a->rank->host_left);
+    tpa_claim_host_time(a, time, true);
+    time += tpa_on_path(a, TPA_PATH_START_UP);
+    const char *activity = tpa_get_text(longest, "host_activity");
+    if (tpa_is_worth_saying(a, time))
+        tpa_add_excuse(
+            a, "start_up", time,
+            tpa_format(a->arena,
+                       "%s (%.0f%%) looks like start-up: the GPU waits while kernels are first used%s%s. No "
+                       "finding counts that; to be rid of it, profile after a warm-up.",
+                       tpa_timed(a, time), 100 * time / a->elapsed, activity ? ", longest in " : "",
+                       activity ? activity : ""));
+}
+
+/* A trace that lacks GPU events shows the GPU idle when it was not. */
+static void note_lost_events(tpa_advisor *a)
+{
+    bool lacks_events = false;
+    TPA_EACH (warning, a->report->warnings)
+        lacks_events |= tpa_equal(warning->code, "gpu_events_lost");
+    if (!lacks_events || !tpa_is_worth_saying(a, a->rank->host_left))
+        return;
+    tpa_add_excuse(a, "lost_events", a->rank->host_left,
+                   "With GPU events lost, idle time is too high, so no finding blames the host for it.");
+    tpa_claim_host_time(a, a->rank->host_left, true);
+}
+
+/* One recorded step of a server that replays graphs cannot show whether the host's work is hidden. */
+static void note_lone_step(tpa_advisor *a)
+{
+    double time = a->rank->host_left;
+    bool blocks = tpa_is_worth_saying(a, tpa_measured_sum(a, "syncs", "stall_us"));
+    if (!tpa_has_lone_step(a) || !a->is_serving || !a->rank->runs_graphs || blocks ||
+        !tpa_is_worth_saying(a, time))
+        return;
+    tpa_add_excuse(
+        a, "lone_step", time,
+        tpa_format(a->arena, "The GPU waits %s for the host, which a server may hide behind the step before.",
+                   tpa_timed(a, time)));
+    tpa_claim_host_time(a, time, true);
+}
+
+void tpa_find_excuses(tpa_advisor *a)
+{
+    note_start_up(a);
+    note_profiler(a);
+    note_lost_events(a);
+    note_lone_step(a);
+}

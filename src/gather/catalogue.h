@@ -1,0 +1,16 @@
+/* Every analysis, and the order in which they run. */
+#ifndef TPA_GATHER_CATALOGUE_H
+#define TPA_GATHER_CATALOGUE_H
+
+#include "tpa/analysis/analysis.h"
+
+typedef TPA_VEC(const tpa_analysis *) tpa_analyses;
+
+/* Those that the options need, in the order of the report. */
+tpa_analyses tpa_needed_analyses(tpa_arena *arena, const tpa_analysis_options *options);
+/* On a rank, an analysis runs beside all others of its wave. Waves count from 0. */
+int tpa_wave_of(const tpa_analysis *analysis);
+/* The same list, each after what it needs, and otherwise from the end of the report to its top. */
+tpa_analyses tpa_in_concluding_order(tpa_arena *arena, tpa_analyses needed);
+
+#endif
