@@ -57,16 +57,8 @@ endif()
 
 file(GLOB commands CONFIGURE_DEPENDS src/cli/*.c)
 tpa_registry(tpa_command ${commands})
-add_library(tpa_commands OBJECT ${commands} tpa_command_registry.c)
-target_link_libraries(tpa_commands PUBLIC tpa_core)
-add_executable(tpa $<TARGET_OBJECTS:tpa_commands>)
+add_executable(tpa ${commands} tpa_command_registry.c)
 target_link_libraries(tpa PRIVATE tpa_core)
-
-# For the benchmark: tpa on one thread, with a clock that counts only what cannot run in parallel.
-add_executable(tpa_serial_share EXCLUDE_FROM_ALL tests/bench/serial_share.c)
-target_link_libraries(tpa_serial_share PRIVATE tpa_commands)
-target_link_options(tpa_serial_share PRIVATE
-  LINKER:--wrap=tpa_parallel,--wrap=tpa_await_turn,--wrap=tpa_pass_turn,--wrap=tpa_scan_source)
 
 include(cmake/Install.cmake)
 

@@ -51,7 +51,6 @@ static:
 	sh cmake/build-static.sh
 
 bench: all
-	$(call compile,$(BUILD),,tpa_serial_share)
 	python3 tests/bench/bench.py $(BUILD)/tpa
 	python3 tests/bench/ranks.py $(BUILD)/tpa
 

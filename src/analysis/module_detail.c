@@ -36,9 +36,10 @@ static const tpa_schema module_detail = {
 
 typedef struct {
     uint32_t index;
-    int64_t time, wrapped_time;
+    int64_t time;
     tpa_indices calls;
-    bool has_children, is_wrapper, is_layer;
+    bool has_children, is_wrapper;
+    bool is_block; /* a layer, or a module beside the layers such as the head */
 } candidate;
 
 typedef struct {
@@ -47,15 +48,17 @@ typedef struct {
     tpa_indices chosen; /* module calls */
 } detailer;
 
-static int layers_then_time(const void *a, const void *b, const void *context)
+/* A smaller share of the time explains nothing. */
+enum { TIMES_THE_SMALLEST_BLOCK = 50 };
+
+static int blocks_then_time(const void *a, const void *b, const void *context)
 {
     const candidate *x = a, *y = b;
     (void)context;
-    return x->is_layer != y->is_layer ? y->is_layer - x->is_layer : TPA_ORDER(y->time, x->time);
+    return x->is_block != y->is_block ? y->is_block - x->is_block : TPA_ORDER(y->time, x->time);
 }
 
-/* A wrapper spends most of its time in blocks that it repeats, or in other wrappers. Layers are what
- * wrappers hold. Returns the groups by type, those most worth showing first. */
+/* Returns the groups by type, those most worth showing first. A wrapper only holds layers. */
 static candidate *rank_groups(const detailer *d, size_t count)
 {
     const tpa_linked *linked = d->job->linked;
@@ -66,23 +69,23 @@ static candidate *rank_groups(const detailer *d, size_t count)
             continue;
         TPA_PUSH(d->job->arena, group->calls, i);
         group->time += tpa_module_time(linked, d->sums, i);
-        group->has_children |= linked->modules.items[i].origin == TPA_INFERRED;
     }
+    const tpa_module_group *groups = linked->groups[TPA_BY_TYPE].items;
+    int64_t total = 0;
     for (size_t i = count; --i > 0;) {
-        candidate *group = &all[i], *parent = &all[linked->groups[TPA_BY_TYPE].items[i].parent];
-        group->index = (uint32_t)i;
-        group->is_wrapper = group->wrapped_time > group->time / 2;
+        candidate *parent = &all[groups[i].parent];
+        all[i].index = (uint32_t)i;
         parent->has_children = true;
-        if (group->is_wrapper || (group->has_children && group->calls.count >= 2 * parent->calls.count))
-            parent->wrapped_time += group->time;
+        parent->is_wrapper |= groups[i].is_layer || all[i].is_wrapper;
+        total += groups[i].parent ? 0 : all[i].time;
     }
-    int64_t total = all[0].wrapped_time;
     for (size_t i = 1; i < count; i++) {
-        uint32_t parent = linked->groups[TPA_BY_TYPE].items[i].parent;
-        all[i].is_layer = !all[i].is_wrapper && all[i].has_children && (!parent || all[parent].is_wrapper) &&
-                          all[i].time > total / 50;
+        bool stands_beside_layers =
+            all[i].has_children && (!groups[i].parent || all[groups[i].parent].is_wrapper);
+        all[i].is_block = !all[i].is_wrapper && (groups[i].is_layer || stands_beside_layers) &&
+                          all[i].time > total / TIMES_THE_SMALLEST_BLOCK;
     }
-    tpa_sort(all, count, sizeof *all, layers_then_time, NULL);
+    tpa_sort(all, count, sizeof *all, blocks_then_time, NULL);
     return all;
 }
 

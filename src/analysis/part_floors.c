@@ -7,10 +7,13 @@ static const double least_share_of_products = 0.8, least_share_of_all = 0.5;
 
 double tpa_least_time(const tpa_linked *linked, const tpa_site_key *site, double flop, double bytes)
 {
-    if (!site->cost)
+    /* The model that a config describes needs no casts, copies or fills of their own: they could be fused
+     * away. */
+    bool is_avoidable = site->part == TPA_PART_ELEMENTWISE || site->part == TPA_PART_QUANTIZATION;
+    if (!site->cost || (is_avoidable && linked->tree.first_cost))
         return 0;
     tpa_floor floor = tpa_floor_of(linked, site, flop, bytes);
-    return fmax(fmax(floor.ideal, floor.memory), 0);
+    return fmax(fmax(floor.ideal, floor.least_memory), 0);
 }
 
 void tpa_add_coverage(tpa_coverage *coverage, const tpa_linked *linked, const tpa_site_key *site,
@@ -32,8 +35,8 @@ bool tpa_is_covered(const tpa_coverage *coverage, const tpa_linked *linked)
 {
     /* With a config, notes say what has no floor. */
     bool covers_all =
-        linked->parts.first_cost || (double)coverage->modelled >= least_share_of_all * (double)coverage->all;
-    return coverage->modelled && covers_all && !linked->parts.mismatch &&
+        linked->tree.first_cost || (double)coverage->modelled >= least_share_of_all * (double)coverage->all;
+    return coverage->modelled && covers_all && !linked->tree.mismatch &&
            (double)coverage->modelled_products >= least_share_of_products * (double)coverage->products;
 }
 

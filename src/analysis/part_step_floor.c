@@ -12,7 +12,7 @@ static const tpa_column summary[] = {
     {"step_floor_us", TPA_TIME, TPA_MAX, 0,
      "The sum of the kernels' floors in one step of the main kind, on one GPU"},
     {"step_weight_bytes", TPA_BYTES, TPA_MAX, 0,
-     "The weights that such a step's forward passes read, by the config"},
+     "The weights that such a step's forward passes read, by the config and with even routing"},
     {"step_min_weight_bytes", TPA_BYTES, TPA_MAX, 0, "The same if every token chose the same experts"},
     {"step_cache_bytes", TPA_BYTES, TPA_MAX, 0,
      "The cache that they read and write; null when its size is unknown"},
@@ -38,9 +38,6 @@ static void put_floor(tpa_job *job, const tpa_measured_steps *steps)
             continue;
         double floor =
             tpa_least_time(linked, site, tpa_work_flop(linked, work), tpa_work_bytes(linked, work));
-        /* Recorded shapes may be those of small tensors, which a cache supplies faster than memory could. */
-        if (!linked->parts.first_cost || site->cost < linked->parts.first_cost)
-            floor = fmin(floor, (double)tpa_work_time(work));
         total += floor;
         by_compute +=
             tpa_floor_of(linked, site, tpa_work_flop(linked, work), tpa_work_bytes(linked, work)).compute >=
@@ -50,6 +47,11 @@ static void put_floor(tpa_job *job, const tpa_measured_steps *steps)
     }
     if (!(total > 0) || !tpa_is_covered(&coverage, linked))
         return;
+    if (total > (double)steps->main_time * (double)linked->devices.count) {
+        TPA_NOTE(job->report, "The step beats its floor, so it gets none: its data may come from a cache, or "
+                              "the datasheet is wrong.");
+        return;
+    }
     tpa_row row = tpa_summary(job->report);
     tpa_put_real(row, "step_floor_us", total / (double)steps->main_count / (double)linked->devices.count);
     tpa_put_text(row, "step_floor_bound", 2 * by_compute > total ? "compute" : "memory");
@@ -59,10 +61,8 @@ static void put_config_totals(tpa_job *job, const tpa_measured_steps *steps)
 {
     const tpa_linked *linked = job->linked;
     tpa_pass sum = {0};
-    TPA_EACH (pass, linked->parts.passes) {
-        const tpa_work *work = &linked->work.items[pass->first_work];
-        if (!pass->is_modelled || pass->is_backward || pass->is_recomputed ||
-            !steps->is_main[TPA_STEP_OF(linked, work)])
+    TPA_EACH (pass, linked->tree.passes) {
+        if (!pass->is_modelled || pass->is_backward || pass->is_recomputed || !steps->is_main[pass->step])
             continue;
         sum.flop += pass->flop;
         sum.weight_bytes += pass->weight_bytes;
@@ -74,13 +74,13 @@ static void put_config_totals(tpa_job *job, const tpa_measured_steps *steps)
         return;
     tpa_row row = tpa_summary(job->report);
     double devices = (double)linked->devices.count, count = (double)steps->main_count * devices;
-    bool knows_cache = !sum.lacks_context && !(linked->parts.too_fast_parts >> TPA_PART_ATTENTION & 1);
+    bool knows_cache = !sum.lacks_context && !(linked->tree.too_fast_parts >> TPA_PART_ATTENTION & 1);
     tpa_put_real(row, "step_weight_bytes", round(sum.weight_bytes / count));
     tpa_put_real(row, "step_min_weight_bytes", round(sum.min_weight_bytes / count));
     tpa_put_real(row, "step_cache_bytes",
-                 knows_cache && !linked->parts.is_training ? round(sum.cache_bytes / count) : NAN);
+                 knows_cache && !linked->tree.is_training ? round(sum.cache_bytes / count) : NAN);
     const tpa_gpu *gpu = linked->devices.items[0].gpu;
-    if (!linked->parts.is_training || !gpu)
+    if (!linked->tree.is_training || !gpu)
         return;
     double peak = tpa_gpu_peak(gpu, TPA_DTYPE_FP16, true) * 1e3 * devices; /* FLOPs a nanosecond */
     tpa_put_real(row, "mfu_pct", 100 * TRAINING_PASSES * sum.flop / peak / (double)steps->main_time);
@@ -88,28 +88,21 @@ static void put_config_totals(tpa_job *job, const tpa_measured_steps *steps)
 
 static void note_model(tpa_job *job)
 {
-    const tpa_model_parts *parts = &job->linked->parts;
+    const tpa_tree *tree = &job->linked->tree;
     const tpa_config *config = job->linked->options->model.config;
     tpa_text split = {.arena = job->arena};
-    if (parts->tp > 1)
-        tpa_append_format(&split, ", tensor parallel over %" PRId64 " GPUs", parts->tp);
-    if (parts->expert_ways > parts->tp)
-        tpa_append_format(&split, ", experts over %" PRId64 " GPUs", parts->expert_ways);
-    if (parts->stages > 1)
-        tpa_append_format(&split, ", in %" PRId64 " pipeline stages", parts->stages);
+    if (tree->tp > 1)
+        tpa_append_format(&split, ", tensor parallel over %" PRId64 " GPUs", tree->tp);
+    if (tree->expert_ways > tree->tp)
+        tpa_append_format(&split, ", experts over %" PRId64 " GPUs", tree->expert_ways);
+    if (tree->stages > 1)
+        tpa_append_format(&split, ", in %" PRId64 " pipeline stages", tree->stages);
     double parameters = tpa_config_parameters(config, false);
     tpa_put_real(tpa_summary(job->report), "model_parameters", parameters);
-    /* The trace does not say which experts ran. */
-    if (config->experts && !parts->has_capped_experts)
-        tpa_append_string(&split, ", even routing assumed");
     TPA_NOTE(job->report, "Floors are estimates from the config: %zu layers, %.3gB parameters%s.",
              config->layers.count, parameters / 1e9, tpa_text_string(&split));
-    if (parts->has_capped_experts)
-        TPA_NOTE(
-            job->report,
-            "The experts' floor says little: even routing would read more bytes than their time allows.");
     for (tpa_part part = 0; part < TPA_PART_COUNT; part++)
-        if (parts->too_fast_parts >> part & 1)
+        if (tree->too_fast_parts >> part & 1)
             TPA_NOTE(job->report, "%s beats its floor, so it gets none: its data may be narrower, or cached.",
                      tpa_part_name(part));
 }
@@ -119,18 +112,18 @@ static void note_gaps(tpa_job *job)
     const tpa_linked *linked = job->linked;
     bool lacks_context = false, lacks_tokens = false, used_grid = false;
     uint32_t other_depth = 0;
-    TPA_EACH (pass, linked->parts.passes) {
-        bool is_forward = !pass->is_backward && !pass->is_recomputed;
+    TPA_EACH (pass, linked->tree.passes) {
+        bool is_forward = pass->source == TPA_FROM_ROLES && !pass->is_backward && !pass->is_recomputed;
         /* Recorded shapes may have given attention its cost. */
         lacks_context |=
-            pass->lacks_context && (linked->parts.is_training || !linked->work.items[pass->first_work].owner);
+            pass->lacks_context && (linked->tree.is_training || !linked->work.items[pass->first_work].owner);
         used_grid |= pass->token_source == TPA_TOKENS_FROM_GRID;
-        if (is_forward && pass->layer_count != linked->parts.layer_count)
+        if (is_forward && pass->layer_count != linked->tree.layer_count)
             other_depth++;
         else if (is_forward)
             lacks_tokens |= !pass->is_modelled;
     }
-    if (lacks_context && linked->parts.is_training)
+    if (lacks_context && linked->tree.is_training)
         TPA_NOTE(job->report,
                  "The sequence length is unknown, so MFU leaves out attention: give --context-length.");
     else if (lacks_context)
@@ -153,16 +146,16 @@ static void run(tpa_job *job)
 {
     const tpa_linked *linked = job->linked;
     const tpa_config *config = linked->options->model.config;
-    if (linked->parts.mismatch) {
+    if (linked->tree.mismatch) {
         tpa_report_warn(job->report, "model_mismatch", 1,
                         "%s does not fit the trace, and gave no figures: %s", config->path,
-                        linked->parts.mismatch);
+                        linked->tree.mismatch);
         return;
     }
     if (config) {
         note_model(job);
         note_gaps(job);
-    } else if (linked->parts.layer_count > 1 && !tpa_has_floors(linked)) {
+    } else if (linked->tree.layer_count > 1 && !tpa_has_floors(linked)) {
         TPA_NOTE(job->report,
                  "For the floor of each part of the model, pass its config.json to --model-config.");
     }
@@ -190,9 +183,9 @@ static void describe_traffic(tpa_report *run, tpa_text *line)
         tpa_append_string(line, ", set by compute");
         return;
     }
-    tpa_append_format(line, " (%s of weights", bytes_in(run, "step_weight_bytes"));
+    tpa_append_format(line, " (%s of weights", bytes_in(run, "step_min_weight_bytes"));
     if (tpa_get_real(row, "step_min_weight_bytes") < tpa_get_real(row, "step_weight_bytes"))
-        tpa_append_format(line, ", or as little as %s by routing", bytes_in(run, "step_min_weight_bytes"));
+        tpa_append_format(line, " at least, %s with even routing", bytes_in(run, "step_weight_bytes"));
     if (tpa_known(row, "step_cache_bytes"))
         tpa_append_format(line, "; %s of cache)", bytes_in(run, "step_cache_bytes"));
     else

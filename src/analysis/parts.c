@@ -21,10 +21,14 @@ static const tpa_column columns[] = {
      "Its exclusive time beyond the floor, or all of it without one; only when the products have floors"},
     {"floor_pct", TPA_PERCENT, TPA_RATIO, TPA_BRIEF, "The floor as a share of its time", "ideal_us",
      "time_us"},
+    {"beats_floor", TPA_FLAG, TPA_MAX, 0,
+     "It is faster than its floor, as small tensors from a cache are, so that is withheld"},
     {"bound", TPA_TEXT, TPA_HEAVIEST, TPA_BRIEF, "What sets the floor: compute or memory"},
     TPA_RATE_COLUMNS(0),
     {"min_bytes", TPA_BYTES, TPA_SUM, 0, "The bytes if every token chose the same experts"},
     {"max_bytes", TPA_BYTES, TPA_SUM, 0, "The bytes if the tokens chose as many experts as they can"},
+    {"possible_bytes", TPA_BYTES, TPA_SUM, 0,
+     "The most that the experts' time allows at the peak bandwidth, where even routing needs more"},
     {"dtype", TPA_TEXT, TPA_HEAVIEST, 0, "The precision that chose the peak"},
     {"bits", TPA_REAL, TPA_HEAVIEST, 0, "Bits for one weight with its scales, or for one value in the cache"},
     {"exclusive_us", TPA_TIME, TPA_SUM, 0, "Its time that no earlier event of the stream covers"},
@@ -62,8 +66,8 @@ static part_sums *sums_of(sums_by_phase *all, const tpa_site_key *site)
 /* NULL unless the site's cost came from the config. */
 static const tpa_config_cost *config_cost_of(const tpa_linked *linked, const tpa_site *site)
 {
-    uint32_t first = linked->parts.first_cost;
-    return first && site->key.cost >= first ? &linked->parts.costs.items[site->key.cost - first] : NULL;
+    uint32_t first = linked->tree.first_cost;
+    return first && site->key.cost >= first ? &linked->tree.costs.items[site->key.cost - first] : NULL;
 }
 
 static void add_site(const tpa_linked *linked, part_sums *sums, const tpa_site *site)
@@ -138,7 +142,11 @@ static bool has_main_product(tpa_part part)
 static void put_estimates(const tpa_linked *linked, tpa_row row, const part_sums *sums)
 {
     const tpa_rates *rates = &sums->rates;
-    if (is_unreliable(sums)) {
+    bool is_routed_unevenly = sums->fewer_bytes < 0 && rates->memory_floor > (double)rates->modelled_time;
+    if (is_routed_unevenly && !is_unreliable(sums))
+        tpa_put_real(row, "possible_bytes",
+                     rates->bytes * (double)rates->modelled_time / rates->memory_floor);
+    if (is_unreliable(sums) || is_routed_unevenly) {
         tpa_put_real(row, "flop", rates->flop);
         tpa_put_real(row, "bytes", rates->bytes);
     } else {
@@ -158,9 +166,12 @@ static void put_estimates(const tpa_linked *linked, tpa_row row, const part_sums
     if (!(sums->ideal > 0) || is_unreliable(sums) ||
         (is_sliver && !has_main_product(sums->heaviest->key.part)))
         return;
-    /* Small tensors come from a cache, faster than memory could supply them. */
-    tpa_put_real(row, "ideal_us", fmin(sums->ideal, (double)sums->time));
-    tpa_put_real(row, "warm_ideal_us", fmin(sums->warm_ideal, (double)sums->warm_time));
+    if (sums->ideal > (double)sums->time) {
+        tpa_put(row, "beats_floor", true);
+        return;
+    }
+    tpa_put_real(row, "ideal_us", sums->ideal);
+    tpa_put_real(row, "warm_ideal_us", sums->warm_ideal);
     tpa_put_text(row, "bound", rates->compute_floor > rates->memory_floor ? "compute" : "memory");
 }
 
@@ -183,7 +194,8 @@ static void add_part(tpa_job *job, const part_sums *sums, tpa_phase phase, bool 
     if (sums->heaviest_modelled && (has_product || 2 * sums->rates.modelled_time >= sums->time))
         put_estimates(job->linked, row, sums);
     if (is_ranked && !is_unreliable(sums))
-        tpa_put(row, "above_floor_us", tpa_max(sums->exclusive - tpa_get(row, "ideal_us"), 0));
+        tpa_put(row, "above_floor_us",
+                tpa_get(row, "beats_floor") ? 0 : tpa_max(sums->exclusive - tpa_get(row, "ideal_us"), 0));
     tpa_row_commit(row);
 }
 
@@ -201,9 +213,9 @@ static bool is_mostly_reliable(sums_by_phase *all)
 static void run(tpa_job *job)
 {
     const tpa_linked *linked = job->linked;
-    if (!linked->parts.layer_count)
+    if (!linked->tree.layer_count)
         return;
-    tpa_put(tpa_summary(job->report), "layer_count", linked->parts.layer_count);
+    tpa_put(tpa_summary(job->report), "layer_count", linked->tree.layer_count);
     sums_by_phase *all = TPA_NEW(job->arena, sums_by_phase, TPA_PART_COUNT);
     TPA_EACH (site, linked->selected.sites) {
         part_sums *sums = sums_of(all, &site->key);
@@ -220,9 +232,8 @@ static void run(tpa_job *job)
 }
 
 /* A row's time is then more than its floor and the time above that. */
-static void note_overlap(tpa_run_results *results)
+static void note_overlap(tpa_report *report)
 {
-    tpa_report *report = results->report;
     static const double notable_overlap_pct = 3;
     const tpa_table *table = tpa_report_find(report, parts.name);
     if (!tpa_table_sum(table, "above_floor_us"))
@@ -236,8 +247,30 @@ static void note_overlap(tpa_run_results *results)
             overlap);
 }
 
+static void conclude(tpa_run_results *results)
+{
+    tpa_report *report = results->report;
+    const tpa_table *table = tpa_report_find(report, parts.name);
+    tpa_text beaten = {.arena = results->arena};
+    for (size_t i = 0; i < tpa_row_count(table); i++) {
+        tpa_row row = tpa_row_at(table, i);
+        const char *part = tpa_get_text(row, "part");
+        if (tpa_known(row, "possible_bytes"))
+            TPA_NOTE(report,
+                     "Routing was uneven: the experts' time allows at most %.0f%% of the bytes that even "
+                     "routing reads.",
+                     100 * tpa_get_real(row, "possible_bytes") / tpa_get_real(row, "bytes"));
+        if (tpa_get(row, "beats_floor") && part && !strstr(tpa_text_string(&beaten), part))
+            tpa_append_item(&beaten, ", ", part);
+    }
+    if (beaten.length)
+        TPA_NOTE(report, "Faster than memory allows, as from a cache, and so without a floor: %s.",
+                 beaten.data);
+    note_overlap(report);
+}
+
 static const tpa_column summary[] = {
     {"layer_count", TPA_INTEGER, TPA_MAX, 0, "The layers of the transformer that a rank runs"},
 };
 
-const tpa_analysis tpa_parts_analysis = {run, {&parts}, note_overlap, TPA_SUMMARY(summary)};
+const tpa_analysis tpa_parts_analysis = {run, {&parts}, conclude, TPA_SUMMARY(summary)};

@@ -38,31 +38,64 @@ void expect_bytes(uint64_t bytes)
     pthread_mutex_unlock(&bar.lock);
 }
 
+/* The first drawing waits, so that quick work shows none. Call it with the lock held. */
+static bool is_time_to_draw(void)
+{
+    double now = seconds_now();
+    bar.next_draw = bar.next_draw > 0 ? bar.next_draw : now + 0.3;
+    if (now < bar.next_draw)
+        return false;
+    bar.next_draw = now + 0.1;
+    bar.is_drawn = true;
+    return true;
+}
+
+static void draw_bar(const char *activity, uint64_t done, uint64_t total)
+{
+    int filled = done < total ? (int)(done * BAR_WIDTH / total) : BAR_WIDTH;
+    fprintf(stderr, "\r%s [%-*.*s] %3.0f%%", activity, BAR_WIDTH, filled, "##############################",
+            100.0 * (double)done / (double)(total | 1));
+}
+
+static bool can_draw(void)
+{
+    return isatty(STDERR_FILENO) && !tpa_equal(getenv("TERM"), "dumb");
+}
+
 static void advance(void *context, uint64_t done, uint64_t total)
 {
     (void)total;
     progress_part *part = context;
-    double now = seconds_now();
     pthread_mutex_lock(&bar.lock);
     bar.done += done - part->done;
     part->done = done;
-    bar.next_draw = bar.next_draw > 0 ? bar.next_draw : now + 0.3;
-    if (now >= bar.next_draw) {
-        int filled = bar.done < bar.total ? (int)(bar.done * BAR_WIDTH / bar.total) : BAR_WIDTH;
+    if (is_time_to_draw()) {
         if (bar.done <= bar.total)
-            fprintf(stderr, "\rReading [%-*.*s] %3.0f%%", BAR_WIDTH, filled, "##############################",
-                    100.0 * (double)bar.done / (double)(bar.total | 1));
+            draw_bar("Reading", bar.done, bar.total);
         else
             fprintf(stderr, "\rReading %.0f MB\033[K", (double)bar.done / 1e6);
-        bar.next_draw = now + 0.1;
-        bar.is_drawn = true;
     }
+    pthread_mutex_unlock(&bar.lock);
+}
+
+void show_cells_written(size_t written, size_t count)
+{
+    enum { CELLS_THAT_TAKE_SECONDS = 1000000 };
+    static bool has_advised;
+    if (count >= CELLS_THAT_TAKE_SECONDS && !has_advised)
+        say("a workbook of %.1f million cells takes a while; -o DIR/ (CSV) and -o FILE.sqlite are much "
+            "faster",
+            (double)count / 1e6);
+    has_advised = true;
+    pthread_mutex_lock(&bar.lock);
+    if (can_draw() && is_time_to_draw())
+        draw_bar("Writing", written, count);
     pthread_mutex_unlock(&bar.lock);
 }
 
 tpa_read_options read_options(const arguments *args, progress_part *part)
 {
-    bool shows = !args->quiet && isatty(STDERR_FILENO) && !tpa_equal(getenv("TERM"), "dumb");
+    bool shows = !args->quiet && can_draw();
     return (tpa_read_options){
         .threads = args->pool, .progress = shows ? advance : NULL, .progress_context = part};
 }

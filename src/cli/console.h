@@ -26,6 +26,8 @@ typedef struct {
 void expect_bytes(uint64_t bytes);
 /* `part` must outlive the reading. */
 tpa_read_options read_options(const arguments *args, progress_part *part);
+/* For a workbook. With very many cells it also says, once, which formats are faster. */
+void show_cells_written(size_t written, size_t count);
 void clear_progress(void);
 
 #endif

@@ -203,7 +203,10 @@ static bool write_file(const arguments *args, const tpa_report *report, const ch
         return false;
     format kind = format_of(path);
     if (kind == AS_WORKBOOK) {
-        bool written = tpa_write_xlsx(report, temporary, begin_scratch_folder(), args->pool, error);
+        tpa_book_options book = {begin_scratch_folder(), args->pool,
+                                    args->quiet ? NULL : show_cells_written};
+        bool written = tpa_write_xlsx(report, temporary, book, error);
+        clear_progress();
         remove_scratch_folder();
         return written || tpa_fail_in(error, "%s", path);
     }

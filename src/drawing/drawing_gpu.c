@@ -7,7 +7,6 @@
 
 enum {
     SHORTEST_GAP = 5000, /* nanoseconds; queued kernels follow each other within this */
-    FEWEST_LAYERS = 2,   /* modules of one type in one parent that count as its layers */
 };
 
 static const char *device_lane(const tpa_drawing *drawing, const char *kind, size_t device)
@@ -43,27 +42,16 @@ static void draw_steps(tpa_drawing *drawing)
     tpa_lane_end(&lane, "{\"kind\":\"steps\"");
 }
 
-/* By module group: the group that names its band. That is the outermost around it that is one of several
- * of its type in its parent, as layers are; else the outermost but one, as a model's head is. */
+/* By module group: the group that names its band. That is the layer around it; else the outermost but one, as
+ * a model's head is. */
 static const uint32_t *band_groups(tpa_arena *arena, const tpa_linked *linked)
 {
     const tpa_module_group *groups = linked->groups[TPA_BY_PATH].items;
-    size_t count = linked->groups[TPA_BY_PATH].count;
-    uint64_t *families = TPA_NEW(arena, uint64_t, count);
-    tpa_map sizes = {.arena = arena};
-    for (size_t group = 1; group < count; group++) {
-        families[group] =
-            tpa_pair(groups[group].parent, linked->modules.items[groups[group].first_call].type);
-        tpa_map_put(&sizes, families[group], tpa_map_get(&sizes, families[group]) + 1);
-    }
-    uint32_t *bands = TPA_NEW(arena, uint32_t, count + 1);
-    bool *is_in_layer = TPA_NEW(arena, bool, count + 1);
-    for (uint32_t group = 1; group < count; group++) {
+    uint32_t *bands = TPA_NEW(arena, uint32_t, linked->groups[TPA_BY_PATH].count + 1);
+    for (uint32_t group = 1; group < linked->groups[TPA_BY_PATH].count; group++) {
         uint32_t parent = groups[group].parent;
-        bool is_layer =
-            parent && !is_in_layer[parent] && tpa_map_get(&sizes, families[group]) >= FEWEST_LAYERS;
-        is_in_layer[group] = is_layer || is_in_layer[parent];
-        bands[group] = is_layer || !groups[parent].parent ? group : bands[parent];
+        bool is_outer = !groups[parent].parent && !groups[parent].is_layer;
+        bands[group] = groups[group].is_layer || is_outer ? group : bands[parent];
     }
     return bands;
 }

@@ -57,7 +57,6 @@ static void gather_replays(tpa_linked *linked)
             TPA_PUSH(linked->arena, linked->replays, (tpa_replay){.launch = work->launch, .first = i});
         TPA_LAST(linked->replays).count++;
         work->replay = (uint32_t)linked->replays.count - 1;
-        work->place.op = 0;
     }
 }
 

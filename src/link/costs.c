@@ -21,17 +21,12 @@ typedef struct {
     uint32_t *numbers; /* by op: its share's index plus one, if it owns events */
 } sharing;
 
-/* Holds a guess at the bytes against the time that they took. False when the guess cannot be right. */
-static bool fit_to_time(const tpa_cost *cost, const tpa_gpu *gpu, op_share *share)
+/* Beyond what any cache explains, a guess at the bytes counts a table that is only indexed, and is withheld.
+ */
+static bool is_refuted(const tpa_cost *cost, const tpa_gpu *gpu, const op_share *share)
 {
-    if (!cost->approximate || !gpu)
-        return true;
-    double possible = floor(gpu->gb_per_s * (double)share->time_left);
-    /* Fewer experts ran than even routing would reach. */
-    if (cost->least_bytes > 0 && share->bytes_left > possible)
-        share->bytes_left = fmax(possible, cost->least_bytes);
-    /* Beyond what any cache explains, the guess counts a table that is only indexed. */
-    return !(share->bytes_left > MOST_CACHE_GAIN * possible);
+    double least = cost->least_bytes > 0 ? cost->least_bytes : cost->bytes;
+    return cost->approximate && gpu && least > MOST_CACHE_GAIN * gpu->gb_per_s * (double)share->time_left;
 }
 
 /* The extra nanosecond gives events of no length a share too. */
@@ -71,8 +66,7 @@ static void check_costs(void *context, tpa_portion portion)
     const tpa_linked *linked = s->linked;
     for (uint32_t i = (uint32_t)portion.first; i < portion.end; i++) {
         op_share *share = s->numbers[i] ? share_of(s, i) : NULL;
-        if (!share ||
-            !fit_to_time(tpa_cost_of_op(linked, i), linked->devices.items[share->device].gpu, share))
+        if (!share || is_refuted(tpa_cost_of_op(linked, i), linked->devices.items[share->device].gpu, share))
             linked->ops.items[i].cost = 0;
     }
 }
@@ -99,7 +93,7 @@ uint32_t tpa_add_share(tpa_linked *linked, tpa_share share)
         return known;
     if (linked->share_numbers.count < MOST_REMEMBERED)
         tpa_map_put(&linked->share_numbers, key, (uint32_t)linked->shares.count);
-    TPA_PUSH(linked->arena, linked->shares, share);
+    TPA_PUSH(linked->cost_arena, linked->shares, share);
     return (uint32_t)linked->shares.count - 1;
 }
 
@@ -123,9 +117,9 @@ static void give_share(const sharing *s, tpa_work *work)
 
 void tpa_share_costs(tpa_linked *linked)
 {
-    linked->share_numbers.arena = linked->arena;
-    TPA_PUSH(linked->arena, linked->shares, (tpa_share){NAN, NAN});
-    TPA_PUSH(linked->arena, linked->costs, (tpa_op_cost){.cost = {.flop = NAN, .bytes = NAN}});
+    linked->share_numbers.arena = linked->cost_arena;
+    TPA_PUSH(linked->cost_arena, linked->shares, (tpa_share){NAN, NAN});
+    TPA_PUSH(linked->cost_arena, linked->costs, (tpa_op_cost){.cost = {.flop = NAN, .bytes = NAN}});
     tpa_arena *scratch = tpa_arena_new();
     tpa_indices owned = tpa_choose_owners(scratch, linked);
     sharing s = {linked, scratch, .numbers = TPA_NEW(scratch, uint32_t, linked->ops.count)};
@@ -135,4 +129,11 @@ void tpa_share_costs(tpa_linked *linked)
     TPA_EACH (index, owned)
         give_share(&s, &linked->work.items[*index]);
     tpa_arena_free(scratch);
+}
+
+tpa_floor tpa_floor_of(const tpa_linked *linked, const tpa_site_key *site, double flop, double bytes)
+{
+    const tpa_gpu *gpu =
+        linked->kernels.items[site->kernel].crosses_bus ? NULL : linked->devices.items[site->device].gpu;
+    return tpa_floor_on(gpu, &linked->costs.items[site->cost].cost, flop, bytes);
 }

@@ -48,7 +48,7 @@ tpa_cost_lookup *tpa_cost_lookup_new(tpa_arena *scratch, tpa_linked *linked)
 
 static void add_note(tpa_linked *linked, const char *note)
 {
-    TPA_PUSH(linked->arena, linked->cost_notes, note);
+    TPA_PUSH(linked->cost_arena, linked->cost_notes, note);
 }
 
 static op_name name_of(tpa_cost_lookup *lookup, const tpa_op_call *op)
@@ -60,7 +60,7 @@ static op_name name_of(tpa_cost_lookup *lookup, const tpa_op_call *op)
         op_name name = {tpa_cost_needs(text)};
         tpa_error error;
         if (!tpa_user_formula_find(linked->options->formulas, text, &name.user_formula, &error))
-            add_note(linked, tpa_format(linked->arena, "%s.", error.message));
+            add_note(linked, tpa_format(linked->cost_arena, "%s.", error.message));
         TPA_PUSH(lookup->scratch, lookup->names, name);
         *number = lookup->names.count;
     }
@@ -74,7 +74,7 @@ static const char *main_kernel_name(const tpa_linked *linked, tpa_op_work work)
 
 static uint32_t keep(tpa_linked *linked, tpa_op_cost found)
 {
-    TPA_PUSH(linked->arena, linked->costs, found);
+    TPA_PUSH(linked->cost_arena, linked->costs, found);
     return (uint32_t)linked->costs.count - 1;
 }
 
@@ -192,7 +192,7 @@ static uint32_t apply_formula(tpa_cost_lookup *lookup, const tpa_op_call *op, tp
         return keep(linked, found);
     }
     if (lookup->uses[formula] != REPORTED)
-        add_note(linked, tpa_format(linked->arena, "%s was not applied to a call of %.200s: %s.",
+        add_note(linked, tpa_format(linked->cost_arena, "%s was not applied to a call of %.200s: %s.",
                                     tpa_user_formula_place(formulas, formula), inputs.name, error.message));
     lookup->uses[formula] = REPORTED;
     return 0;
@@ -216,6 +216,7 @@ void tpa_note_unused_formulas(tpa_cost_lookup *lookup)
     const tpa_user_formulas *formulas = linked->options->formulas;
     for (uint32_t formula = 1; formula <= tpa_user_formula_count(formulas); formula++)
         if (lookup->uses[formula] == UNUSED)
-            add_note(linked, tpa_format(linked->arena, "%s is the formula of no op that launched GPU work.",
-                                        tpa_user_formula_place(formulas, formula)));
+            add_note(linked,
+                     tpa_format(linked->cost_arena, "%s is the formula of no op that launched GPU work.",
+                                tpa_user_formula_place(formulas, formula)));
 }

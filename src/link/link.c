@@ -14,7 +14,7 @@ tpa_linked *tpa_select(const tpa_linked *whole, const tpa_selection *selection, 
     tpa_linked *view = TPA_NEW(arena, tpa_linked, 1);
     *view = *whole;
     view->arena = arena;
-    view->work_arena = NULL;
+    view->work_arena = view->cost_arena = NULL;
     view->trace = tpa_extend_trace(arena, whole->trace);
     view->selected = (tpa_selected){.filters = *selection};
     view->whole = NULL;

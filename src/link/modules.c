@@ -130,6 +130,7 @@ static void group_calls(tpa_linked *linked, tpa_grouping grouping, tpa_arena *sc
         if (module->group[grouping] == linked->groups[grouping].count)
             TPA_PUSH(linked->arena, linked->groups[grouping],
                      (tpa_module_group){parent, parent ? outer.depth + 1 : 0, i, phase});
+        linked->groups[grouping].items[module->group[grouping]].is_layer |= module->is_layer;
     }
     label_groups(linked, grouping, keys, scratch);
 }

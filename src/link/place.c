@@ -212,12 +212,15 @@ static void place_by_external_id(tpa_arena *scratch, tpa_placer *placer)
         move_strays_to(placer, &strays, track);
 }
 
-static void place_work(void *context, tpa_portion portion)
+/* The op that launched a graph is not that of its events. */
+static void place_work(const tpa_linked *linked)
 {
-    tpa_work *work = ((tpa_linked *)context)->work.items;
-    for (size_t i = portion.first; i < portion.end; i++)
-        if (work[i].launch)
-            work[i].place = work[i].launch->place;
+    TPA_EACH (work, linked->work) {
+        if (work->launch)
+            work->place = work->launch->place;
+        if (work->replay)
+            work->place.op = 0;
+    }
 }
 
 void tpa_place_calls(tpa_linked *linked, const tpa_spans *backward_roots)
@@ -230,6 +233,6 @@ void tpa_place_calls(tpa_linked *linked, const tpa_spans *backward_roots)
     for (uint32_t track = 0; !linked->work.count && track < linked->trace->tracks.count; track++)
         place_host_ops(scratch, &placer, track);
     place_by_external_id(scratch, &placer);
-    tpa_parallel_portions(linked->options->threads, linked->work.count, place_work, linked);
+    place_work(linked);
     tpa_arena_free(scratch);
 }

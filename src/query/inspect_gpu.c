@@ -56,7 +56,7 @@ static op_call *survey_calls(tpa_arena *arena, const tpa_linked *linked)
 /* A cost from --model-config belongs to an op that stands for a part, and was never called. */
 static bool is_from_config(const tpa_linked *linked, const tpa_work *work)
 {
-    return linked->parts.first_cost && linked->ops.items[work->owner].cost >= linked->parts.first_cost;
+    return linked->tree.first_cost && linked->ops.items[work->owner].cost >= linked->tree.first_cost;
 }
 
 /* The op call whose inputs describe the event: the one that matched, else the one that its cost is from. */

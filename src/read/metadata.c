@@ -65,6 +65,34 @@ static void read_profiler(tpa_recording *recording, const char *args)
             tpa_recording_note(recording, "%s", tpa_json_string(recording->arena, note));
 }
 
+static bool read_time(const char *object, const char *key, int64_t *time)
+{
+    tpa_slice value = tpa_json_member(object, key);
+    return value.at && tpa_json_scaled(value, 3, time) && *time >= -TPA_LATEST_TIME &&
+           *time <= TPA_LATEST_TIME;
+}
+
+static void read_slice(tpa_recording *recording, const char *args)
+{
+    recording->slice = tpa_json_string(recording->arena, tpa_json_member(args, "selection"));
+    const char *list = tpa_json_member(args, "steps").at;
+    if (!list || *list != '[')
+        return;
+    for (tpa_slice item; tpa_json_next_item(&list, &item);) {
+        tpa_sliced_step step = {0};
+        if (*item.at != '{' || !read_time(item.at, "start", &step.start) ||
+            !read_time(item.at, "end", &step.end) ||
+            !read_time(item.at, "period_start", &step.period_start) ||
+            !read_time(item.at, "period_end", &step.period_end))
+            return;
+        step.rank = tpa_json_integer(item.at, "rank", -1);
+        step.source = tpa_json_integer(item.at, "source", -1);
+        step.status = tpa_json_integer(item.at, "status", -1);
+        step.name = tpa_json_string(recording->arena, tpa_json_member(item.at, "name"));
+        TPA_PUSH(recording->arena, recording->sliced_steps, step);
+    }
+}
+
 void tpa_read_metadata(tpa_metadata *metadata, tpa_recording *recording, const char *event)
 {
     tpa_slice name = tpa_json_member(event, "name");
@@ -78,7 +106,7 @@ void tpa_read_metadata(tpa_metadata *metadata, tpa_recording *recording, const c
     else if (tpa_slice_is(name, "\"tpa_damage\""))
         read_inherited_damage(recording, args);
     else if (tpa_slice_is(name, "\"tpa_slice\""))
-        recording->slice = tpa_json_string(recording->arena, tpa_json_member(args, "selection"));
+        read_slice(recording, args);
     else if (tpa_slice_is(name, "\"tpa_profiler\""))
         read_profiler(recording, args);
 }

@@ -13,24 +13,21 @@
 /* A fixed date makes the same report give the same bytes. */
 enum { CREATED = 946684800 };
 
-/* Closing reads only the frame, packing only the report, and sharing only the sheets. */
-typedef struct {
-    tpa_book *book;
-    tpa_arena *packing_arena;
-    lxw_error result;
-    int cause; /* an errno */
-} closing;
+/* Characters: a cell holds 32,767. */
+enum { PIECE_LENGTH = 32000 };
+/* A cell takes libxlsxwriter about 150 bytes. Past this many, rows go to its temporary files at once, and the
+ * charts then hold no copy of their data. */
+enum { MOST_CELLS_IN_MEMORY = 200000 };
 
 /* libxlsxwriter prints its failures as well as returning them. The lock keeps other threads' messages. */
-static void close_quietly(void *context)
+static bool close_quietly(tpa_book *book, tpa_error *error)
 {
-    closing *c = context;
     flockfile(stderr);
     int kept = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0), nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
     bool silenced = kept >= 0 && nowhere >= 0 && dup2(nowhere, STDERR_FILENO) >= 0;
     errno = 0;
-    c->result = workbook_close(c->book->workbook);
-    c->cause = errno;
+    lxw_error result = workbook_close(book->workbook);
+    int cause = errno;
     if (silenced)
         dup2(kept, STDERR_FILENO);
     if (kept >= 0)
@@ -38,57 +35,64 @@ static void close_quietly(void *context)
     if (nowhere >= 0)
         close(nowhere);
     funlockfile(stderr);
+    if (result)
+        return tpa_fail(error, "cannot write the workbook: %s",
+                        cause ? strerror(cause) : lxw_strerror(result));
+    return !book->failure || tpa_fail(error, "cannot write the workbook: %s", lxw_strerror(book->failure));
 }
+
+typedef struct {
+    tpa_book *book;
+    tpa_arena *packing_arena;
+    tpa_text packed;
+} writing;
 
 static void pack_report(void *context)
 {
-    const closing *c = context;
-    c->book->packed_report = tpa_pack_report(c->packing_arena, c->book->report);
+    writing *w = context;
+    w->packed = tpa_pack_report(w->packing_arena, w->book->report);
 }
 
-static void share_rows(void *context)
+static void write_sheets(void *context)
 {
-    tpa_book *book = ((closing *)context)->book;
-    TPA_EACH (sheet, book->sheets)
-        tpa_book_share_rows(book, sheet);
-    tpa_book_share_rows(book, &book->glossary);
-}
-
-static bool write_frame(tpa_book *book, const char *path, const char *scratch_folder, tpa_error *error)
-{
-    tpa_book_plan(book);
-    lxw_workbook_options options = {.tmpdir = (char *)scratch_folder};
-    book->workbook = workbook_new_opt(path, &options);
-    if (!book->workbook)
-        tpa_out_of_memory();
-    workbook_set_properties(book->workbook, &(lxw_doc_properties){.author = "tpa", .created = CREATED});
-
+    tpa_book *book = ((writing *)context)->book;
     lxw_worksheet *summary = tpa_book_write_summary(book);
     TPA_EACH (sheet, book->sheets)
         tpa_book_write_table(book, sheet);
     tpa_book_write_glossary(book);
     tpa_book_write_charts(book, summary);
-    tpa_book_reserve_state(book);
-
-    closing c = {book, tpa_arena_branch(book->arena)};
-    TPA_SIDE_BY_SIDE(book->threads, &c, close_quietly, pack_report, share_rows);
-    if (c.result)
-        return tpa_fail(error, "cannot write the workbook: %s",
-                        c.cause ? strerror(c.cause) : lxw_strerror(c.result));
-    return !book->failure || tpa_fail(error, "cannot write the workbook: %s", lxw_strerror(book->failure));
 }
 
-bool tpa_write_xlsx(const tpa_report *report, const char *path, const char *scratch_folder,
-                    tpa_threads *threads, tpa_error *error)
+static void write_state(tpa_book *book, const tpa_text *packed)
+{
+    lxw_worksheet *sheet = tpa_book_add_sheet(book, TPA_STATE_SHEET);
+    worksheet_hide(sheet);
+    tpa_book_text(book, sheet, 0, 0, "A packed copy of this report, which tpa reads back. Do not edit it.",
+                  NULL);
+    for (size_t at = 0; at < packed->length; at += PIECE_LENGTH) {
+        char *piece = tpa_format(book->arena, "%.*s", PIECE_LENGTH, packed->data + at);
+        tpa_book_text(book, sheet, 1 + at / PIECE_LENGTH, 0, piece, NULL);
+        tpa_release(piece);
+    }
+}
+
+bool tpa_write_xlsx(const tpa_report *report, const char *path, tpa_book_options options, tpa_error *error)
 {
     tpa_arena *arena = tpa_arena_new();
-    tpa_book book = {.arena = arena,
-                     .report = report,
-                     .threads = threads,
-                     .scratch.arena = arena,
-                     .strings = {tpa_pool_new(arena), {.arena = arena}}};
-    bool written = write_frame(&book, path, scratch_folder, error) && tpa_book_fill(&book, path, error);
-    tpa_table_free(book.meanings);
+    tpa_book book = {.arena = arena, .report = report, .options = &options, .scratch.arena = arena};
+    tpa_book_plan(&book);
+    TPA_EACH (sheet, book.sheets)
+        book.cell_count += sheet->rows.count * sheet->columns.count;
+    book.workbook = workbook_new_opt(
+        path, &(lxw_workbook_options){.constant_memory = book.cell_count > MOST_CELLS_IN_MEMORY,
+                                      .tmpdir = (char *)options.scratch_folder});
+    if (!book.workbook)
+        tpa_out_of_memory();
+    workbook_set_properties(book.workbook, &(lxw_doc_properties){.author = "tpa", .created = CREATED});
+    writing w = {&book, tpa_arena_branch(arena)};
+    TPA_SIDE_BY_SIDE(options.threads, &w, write_sheets, pack_report);
+    write_state(&book, &w.packed);
+    bool written = close_quietly(&book, error) && tpa_book_is_whole(path, error);
     tpa_arena_free(arena);
     return written;
 }

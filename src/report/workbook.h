@@ -1,13 +1,11 @@
-/* The parts of the workbook writer.
- *
- * libxlsxwriter writes the frame: a whole workbook with all styles, but without the tables' rows. It would
- * take microseconds for each of their cells, on one thread, so tpa fills those in on all threads. */
+/* The parts of the workbook writer. */
 #ifndef TPA_REPORT_WORKBOOK_H
 #define TPA_REPORT_WORKBOOK_H
 
 #include "tpa/base/map.h"
 #include "tpa/base/pool.h"
 #include "tpa/base/threads.h"
+#include "tpa/report/writers.h"
 #include "tpa/table/report.h"
 
 #include <xlsxwriter.h>
@@ -51,11 +49,6 @@ enum {
 /* A number's style follows its sign where the column is a change. */
 typedef enum { TPA_NEUTRAL, TPA_RISE, TPA_FALL, TPA_TREND_COUNT } tpa_trend;
 
-/* The numbers of a column's styles in the workbook. Text has only the neutral one. */
-typedef struct {
-    int32_t by_trend[TPA_TREND_COUNT];
-} tpa_column_styles;
-
 /* Sheets of one topic stand together, and share the colour of their tabs. */
 typedef struct {
     const char *title;
@@ -69,49 +62,27 @@ typedef struct {
     tpa_indices rows, columns; /* those shown, in order */
     size_t total_rows;         /* before any cut */
     const tpa_sheet_group *group;
-    /* Set with the frame: */
-    const char *part;
-    tpa_column_styles *styles; /* beside `columns` */
-    size_t line_letters;       /* at which a row's longest text wraps; 0 when none does */
-    double row_padding;        /* in points, where it does */
 } tpa_sheet;
-
-typedef struct {
-    tpa_pool *distinct;
-    tpa_map by_address; /* to a text's id in the pool, plus one */
-    int64_t use_count;
-    int64_t first_number; /* in the workbook, of id 0; known once the frame has been read */
-} tpa_row_strings;
 
 typedef struct {
     tpa_arena *arena;
     const tpa_report *report;
-    tpa_threads *threads; /* may be NULL */
+    const tpa_book_options *options;
     TPA_VEC(tpa_sheet) sheets;
-    tpa_sheet glossary;
-    tpa_table *meanings; /* its table, which the book owns */
-    const char *state_part;
-    tpa_text packed_report;
+    size_t cell_count, cells_written; /* of the sheets */
     lxw_workbook *workbook;
     lxw_error failure; /* the first one */
     tpa_text scratch;
     /* Made on first use. The last of the numbers' is for those that name something. */
     lxw_format *styles[TPA_STYLE_COUNT], *numbers[TPA_FLOP + 1][TPA_TREND_COUNT + 1];
-    int32_t indent_styles[TPA_DEEPEST_INDENT + 1]; /* by a tree's depth; 0 while there is no tree */
-    tpa_row_strings strings;
+    lxw_format *indents[TPA_DEEPEST_INDENT + 1]; /* by a tree's depth */
 } tpa_book;
 
 /* workbook_cells.c */
 void tpa_book_check(tpa_book *book, lxw_error result);
 lxw_worksheet *tpa_book_add_sheet(tpa_book *book, const char *name);
-/* The sheet's path in the zip file. */
-const char *tpa_book_part_of(tpa_book *book, const lxw_worksheet *sheet);
 lxw_format *tpa_book_style(tpa_book *book, tpa_style style);
-void tpa_book_add_indents(tpa_book *book);
-tpa_trend tpa_book_trend(const tpa_column *column, tpa_cell cell);
-lxw_format *tpa_book_number_style(tpa_book *book, const tpa_column *column, tpa_trend trend);
-/* Whether a number has more digits than a spreadsheet keeps, and so must be written as text. */
-bool tpa_book_is_too_long(const tpa_column *column, tpa_cell cell);
+lxw_format *tpa_book_indent(tpa_book *book, int64_t depth);
 /* Text that a cell can hold. Valid until the next call. */
 const char *tpa_book_safe_text(tpa_book *book, const char *text);
 void tpa_book_text(tpa_book *book, lxw_worksheet *sheet, size_t row, size_t column, const char *text,
@@ -131,35 +102,15 @@ const char *tpa_book_heading(tpa_book *book, const tpa_column *column);
 /* workbook_plan.c: decides the sheets, with their names, rows and columns. */
 void tpa_book_plan(tpa_book *book);
 
-/* workbook_strings.c */
-/* Notes one use of the text in a row. It must outlive the book. */
-void tpa_book_share_text(tpa_book *book, const char *text);
-/* Adds those to the frame's XML of its shared strings, which ends with its root. False when that has no
- * counts. */
-bool tpa_book_fill_strings(tpa_book *book, tpa_text *xml);
-/* From then on, for any thread. */
-int64_t tpa_book_string_number(const tpa_book *book, const char *text);
-
 /* workbook_rows.c */
 bool tpa_book_is_tree_label(const tpa_table *table, const tpa_column *column);
-/* Gives the frame the styles that the sheet's rows need, and an empty last row in their place. */
-void tpa_book_reserve_rows(tpa_book *book, lxw_worksheet *sheet, tpa_sheet *plan);
-/* Shares the text of the sheet's rows. Leaves the frame alone. */
-void tpa_book_share_rows(tpa_book *book, const tpa_sheet *plan);
-/* Appends the XML of the sheet's rows from `first` up to `end`. Any thread. */
-void tpa_book_append_rows(const tpa_book *book, const tpa_sheet *plan, size_t first, size_t end,
-                          tpa_text *xml);
+void tpa_book_write_rows(tpa_book *book, lxw_worksheet *sheet, const tpa_sheet *plan);
 
-/* workbook_state.c */
-void tpa_book_reserve_state(tpa_book *book);
-/* Puts the packed report into the frame's XML of that sheet. False when that is not whole. */
-bool tpa_book_fill_state(const tpa_book *book, tpa_text *xml);
-
-/* workbook_fill.c: replaces the frame at `path` with the whole workbook. */
-bool tpa_book_fill(tpa_book *book, const char *path, tpa_error *error);
+/* workbook_check.c: libxlsxwriter does not notice when a temporary file is cut short. */
+bool tpa_book_is_whole(const char *path, tpa_error *error);
 
 /* workbook_tables.c */
-void tpa_book_write_table(tpa_book *book, tpa_sheet *plan);
+void tpa_book_write_table(tpa_book *book, const tpa_sheet *plan);
 void tpa_book_write_glossary(tpa_book *book);
 
 /* workbook_summary.c: returns the sheet. */

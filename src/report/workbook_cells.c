@@ -2,6 +2,7 @@
 #include "present.h"
 #include "workbook.h"
 
+#include "tpa/base/sort.h"
 #include <ctype.h>
 
 /* In UTF-16 units, less room for one more character and an ellipsis. */
@@ -59,11 +60,6 @@ lxw_worksheet *tpa_book_add_sheet(tpa_book *book, const char *name)
     return sheet;
 }
 
-const char *tpa_book_part_of(tpa_book *book, const lxw_worksheet *sheet)
-{
-    return tpa_format(book->arena, "xl/worksheets/sheet%d.xml", sheet->index + 1);
-}
-
 static lxw_format *new_format(tpa_book *book)
 {
     lxw_format *format = workbook_add_format(book->workbook);
@@ -98,18 +94,19 @@ lxw_format *tpa_book_style(tpa_book *book, tpa_style style)
     return format;
 }
 
-void tpa_book_add_indents(tpa_book *book)
+lxw_format *tpa_book_indent(tpa_book *book, int64_t depth)
 {
-    for (uint8_t level = 0; level <= TPA_DEEPEST_INDENT && !book->indent_styles[level]; level++) {
-        lxw_format *format = new_format(book);
-        format_set_indent(format, level);
-        if (!level)
-            format_set_bold(format);
-        book->indent_styles[level] = lxw_format_get_xf_index(format);
+    lxw_format **format = &book->indents[tpa_min(depth, TPA_DEEPEST_INDENT)];
+    if (!*format) {
+        *format = new_format(book);
+        format_set_indent(*format, (uint8_t)(format - book->indents));
+        if (!depth)
+            format_set_bold(*format);
     }
+    return *format;
 }
 
-tpa_trend tpa_book_trend(const tpa_column *column, tpa_cell cell)
+static tpa_trend trend_of(const tpa_column *column, tpa_cell cell)
 {
     double change = column->flags & TPA_SIGNED ? tpa_cell_number(column->type, cell) : 0;
     if (change == 0)
@@ -117,12 +114,13 @@ tpa_trend tpa_book_trend(const tpa_column *column, tpa_cell cell)
     return change > 0 ? TPA_RISE : TPA_FALL;
 }
 
-bool tpa_book_is_too_long(const tpa_column *column, tpa_cell cell)
+/* Whether a number has more digits than a spreadsheet keeps, and so must be written as text. */
+static bool is_too_long(const tpa_column *column, tpa_cell cell)
 {
     return column->type < TPA_REAL && (cell.integer > LARGEST_NUMBER || cell.integer < -LARGEST_NUMBER);
 }
 
-lxw_format *tpa_book_number_style(tpa_book *book, const tpa_column *column, tpa_trend trend)
+static lxw_format *number_style(tpa_book *book, const tpa_column *column, tpa_trend trend)
 {
     /* "_W" leaves a letter's width before the next column's text. LibreOffice garbles it after an exponent.
      */
@@ -198,7 +196,7 @@ void tpa_book_text(tpa_book *book, lxw_worksheet *sheet, size_t row, size_t colu
 void tpa_book_number(tpa_book *book, lxw_worksheet *sheet, size_t row, size_t column, const tpa_column *kind,
                      tpa_cell cell)
 {
-    if (tpa_book_is_too_long(kind, cell)) {
+    if (is_too_long(kind, cell)) {
         tpa_text digits = {.arena = book->arena};
         tpa_append_exact(&digits, kind->type, cell);
         tpa_book_text(book, sheet, row, column, digits.data, NULL);
@@ -206,9 +204,8 @@ void tpa_book_number(tpa_book *book, lxw_worksheet *sheet, size_t row, size_t co
     }
     double value = tpa_cell_number(kind->type, cell);
     value /= kind->type == TPA_TIME ? 1000 : kind->type == TPA_PERCENT ? 100 : 1;
-    tpa_book_check(book,
-                   worksheet_write_number(sheet, (lxw_row_t)row, (lxw_col_t)column, value,
-                                          tpa_book_number_style(book, kind, tpa_book_trend(kind, cell))));
+    tpa_book_check(book, worksheet_write_number(sheet, (lxw_row_t)row, (lxw_col_t)column, value,
+                                                number_style(book, kind, trend_of(kind, cell))));
 }
 
 void tpa_book_link(tpa_book *book, lxw_worksheet *sheet, size_t row, size_t column, const char *target)

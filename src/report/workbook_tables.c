@@ -94,7 +94,7 @@ static void write_header(tpa_book *book, lxw_worksheet *sheet, const tpa_sheet *
     }
 }
 
-void tpa_book_write_table(tpa_book *book, tpa_sheet *plan)
+void tpa_book_write_table(tpa_book *book, const tpa_sheet *plan)
 {
     lxw_worksheet *sheet = tpa_book_add_sheet(book, plan->name);
     if (plan->group->color)
@@ -102,7 +102,7 @@ void tpa_book_write_table(tpa_book *book, tpa_sheet *plan)
     if (plan->table->schema->flags & TPA_TREE) /* a parent stands above its children */
         worksheet_outline_settings(sheet, true, false, true, false);
     write_header(book, sheet, plan);
-    tpa_book_reserve_rows(book, sheet, plan);
+    tpa_book_write_rows(book, sheet, plan);
 }
 
 /* The sheets of one table stand together, and are explained once. */
@@ -116,21 +116,21 @@ static bool is_shown(const tpa_book *book, const tpa_sheet *first, uint32_t colu
     return false;
 }
 
-static const tpa_column glossary_columns[] = {
-    {"sheet", TPA_TEXT, TPA_KEY, 0, "Sheet"},
-    {"column", TPA_TEXT, TPA_KEY, 0, "Column"},
-    {"meaning", TPA_TEXT, TPA_KEY, 0, "Meaning"},
-    {"key", TPA_TEXT, TPA_KEY, 0, "Key in JSON and CSV"},
-};
-
-static const tpa_schema glossary = {
-    "glossary", "What each column means",
-    "Times are in microseconds, and a GB is 10^9 bytes. An empty cell is unknown, not zero.",
-    TPA_COLUMNS(glossary_columns)};
-
-static tpa_table *list_meanings(tpa_book *book)
+void tpa_book_write_glossary(tpa_book *book)
 {
-    tpa_table *meanings = tpa_table_new(&glossary);
+    static const char *const headings[] = {"Sheet", "Column", "Meaning", "Key in JSON and CSV"};
+    static const double widths[TPA_COUNT(headings)] = {30, 28, MEANING_WIDTH, 40};
+    lxw_worksheet *sheet = tpa_book_add_sheet(book, TPA_COLUMNS_SHEET);
+    worksheet_freeze_panes(sheet, TPA_HEADER_ROW + 1, 0);
+    write_caption(book, sheet, "What each column means",
+                  "Times are in microseconds, and a GB is 10^9 bytes. An empty cell is unknown, not zero.",
+                  TPA_STYLE_CAPTION);
+    for (size_t i = 0; i < TPA_COUNT(headings); i++) {
+        worksheet_set_column(sheet, (lxw_col_t)i, (lxw_col_t)i, widths[i], NULL);
+        tpa_book_text(book, sheet, TPA_HEADER_ROW, i, headings[i],
+                      tpa_book_style(book, TPA_STYLE_TEXT_HEADER));
+    }
+    size_t row = TPA_HEADER_ROW + 1;
     TPA_EACH (plan, book->sheets) {
         const tpa_table *table = plan->table;
         if (plan > book->sheets.items && plan[-1].table == table)
@@ -139,37 +139,12 @@ static tpa_table *list_meanings(tpa_book *book)
             const tpa_column *column = &table->columns.items[i];
             if (!is_shown(book, plan, i))
                 continue;
-            tpa_row row = tpa_row_begin(meanings);
-            tpa_put_text(row, "sheet", table->schema->title);
-            tpa_put_text(row, "column", tpa_book_heading(book, column));
-            tpa_put_text(row, "meaning", column->help);
-            tpa_put_text(row, "key", column->key);
-            tpa_row_append(row);
+            if (strlen(column->help) >= MEANING_WIDTH)
+                tpa_book_fit_row(sheet, row, column->help, MEANING_WIDTH, 0);
+            tpa_book_text(book, sheet, row, 0, table->schema->title, NULL);
+            tpa_book_text(book, sheet, row, 1, tpa_book_heading(book, column), NULL);
+            tpa_book_text(book, sheet, row, 2, column->help, tpa_book_style(book, TPA_STYLE_WRAPPED));
+            tpa_book_text(book, sheet, row++, 3, column->key, NULL);
         }
     }
-    return meanings;
-}
-
-void tpa_book_write_glossary(tpa_book *book)
-{
-    static const double widths[TPA_COUNT(glossary_columns)] = {30, 28, MEANING_WIDTH, 40};
-    lxw_worksheet *sheet = tpa_book_add_sheet(book, TPA_COLUMNS_SHEET);
-    worksheet_freeze_panes(sheet, TPA_HEADER_ROW + 1, 0);
-    write_caption(book, sheet, glossary.title, glossary.help, TPA_STYLE_CAPTION);
-    tpa_sheet *plan = &book->glossary;
-    plan->table = book->meanings = list_meanings(book);
-    for (uint32_t i = 0; i < TPA_COUNT(glossary_columns); i++) {
-        TPA_PUSH(book->arena, plan->columns, i);
-        worksheet_set_column(sheet, (lxw_col_t)i, (lxw_col_t)i, widths[i], NULL);
-        tpa_book_text(book, sheet, TPA_HEADER_ROW, i, glossary_columns[i].help,
-                      tpa_book_style(book, TPA_STYLE_TEXT_HEADER));
-    }
-    for (uint32_t i = 0; i < plan->table->row_count; i++)
-        TPA_PUSH(book->arena, plan->rows, i);
-    if (!plan->rows.count)
-        return;
-    tpa_book_reserve_rows(book, sheet, plan);
-    plan->line_letters = MEANING_WIDTH;
-    plan->styles[tpa_column_index(plan->table, "meaning")].by_trend[TPA_NEUTRAL] =
-        lxw_format_get_xf_index(tpa_book_style(book, TPA_STYLE_WRAPPED));
 }

@@ -5,6 +5,7 @@
 
 #include "tpa/base/sort.h"
 #include "tpa/read/track_finder.h"
+#include <inttypes.h>
 
 struct tpa_slicer {
     tpa_arena *arena;
@@ -212,6 +213,37 @@ static void copy_if_kept(const void *slicer, const tpa_piece *event, tpa_text *o
         append_event(out, event);
 }
 
+static void append_time(tpa_text *text, const char *key, int64_t time)
+{
+    tpa_append_format(text, ", \"%s\": ", key);
+    tpa_append_us(text, time);
+}
+
+/* The steps whose work is all in the slice. Without their neighbours, they could not be found or timed again.
+ */
+static void append_whole_steps(tpa_text *text, const tpa_slicer *slicer, const tpa_linked *linked)
+{
+    const tpa_selection *filters = linked ? &linked->selected.filters : NULL;
+    if (!filters || filters->annotation || filters->match || filters->has_device || filters->has_stream ||
+        (filters->phase && !tpa_is_serving(filters->phase)))
+        return;
+    const bool *is_selected = tpa_measure_steps(slicer->arena, linked).is_selected;
+    for (size_t i = 1; i < linked->steps.count; i++) {
+        const tpa_step *step = &linked->steps.items[i];
+        if (!is_selected[i] || step->span.start < slicer->range.from || step->period.end > slicer->range.to)
+            continue;
+        tpa_append_item(text, ", ", "{\"name\": ");
+        tpa_append_json(text, tpa_text_of(linked, step->span.name));
+        tpa_append_format(text, ", \"rank\": %" PRId64 ", \"source\": %d, \"status\": %d",
+                          linked->trace->rank, step->source, step->status);
+        append_time(text, "start", step->span.start);
+        append_time(text, "end", step->span.end);
+        append_time(text, "period_start", step->period.start);
+        append_time(text, "period_end", step->period.end);
+        tpa_append_string(text, "}");
+    }
+}
+
 bool tpa_write_slice(const tpa_slicer *slicer, const char *filters, const tpa_damage *damage, tpa_input input,
                      const tpa_read_options *options, tpa_sink *sink, tpa_error *error)
 {
@@ -219,7 +251,10 @@ bool tpa_write_slice(const tpa_slicer *slicer, const char *filters, const tpa_da
     tpa_open_mark(&mark, TPA_SLICE_MARK);
     tpa_append_string(&mark, "\"selection\": ");
     tpa_append_json(&mark, filters);
-    tpa_append_string(&mark, "}}");
+    tpa_text steps = {.arena = slicer->arena};
+    for (size_t i = 0; i < slicer->recording->traces.count; i++)
+        append_whole_steps(&steps, slicer, slicer->plans[i].linked);
+    tpa_append_format(&mark, ", \"steps\": [%s]}}", tpa_text_string(&steps));
     tpa_append_damage_mark(&closing, damage);
     tpa_editor editor = {slicer, copy_if_kept, .opening = mark.data, .closing = closing.data,
                          .revise_later = tpa_release_whole_flows};

@@ -31,6 +31,11 @@ void tpa_move_to_inferred_module(tpa_inferred_modules *modules, tpa_work *work)
     if (!modules->section && modules->name) {
         modules->section = add_module(modules, modules->name, modules->root, TPA_INFERRED);
         linked->modules.items[modules->section].structure = modules->structure;
+        tpa_layer *layer = &linked->tree.layers.items[tpa_layer_of(linked, work) - linked->tree.layers.items];
+        if (layer != linked->tree.layers.items && !layer->module) {
+            layer->module = modules->section;
+            linked->modules.items[modules->section].is_layer = true;
+        }
     }
     work->place.module = modules->section ? modules->section : modules->root;
     /* Kernels in a row with the same name from mark_kernels are one call. */
@@ -59,24 +64,29 @@ typedef struct {
 
 typedef TPA_VEC(section) sections;
 
-static sections sections_of(tpa_arena *arena, const tpa_linked *linked, tpa_sequence sequence,
-                            bool has_layers)
+static sections sections_of(tpa_arena *arena, const tpa_linked *linked, const tpa_graph *graph)
 {
     sections all = {0};
-    tpa_indices starts = has_layers ? tpa_infer_layers(arena, sequence) : (tpa_indices){0};
-    if (!starts.count) {
-        TPA_PUSH(arena, all, (section){0, (uint32_t)sequence.count, "graph", NULL, 0});
+    if (!graph->layer_count) {
+        TPA_PUSH(arena, all, (section){0, graph->event_count, "graph", NULL, 0});
         return all;
     }
-    TPA_PUSH(arena, all, (section){0, starts.items[0], "head", "InferredHead", 0});
-    for (size_t i = 0; i + 1 < starts.count; i++) {
-        section layer = {starts.items[i], starts.items[i + 1], "layer",
-                         tpa_format(arena, "InferredLayer_%zu", i), 0};
-        for (size_t at = layer.first; at < layer.end; at++)
-            layer.structure += tpa_layer_variant_term(linked, sequence.ids[at]);
-        TPA_PUSH(arena, all, layer);
+    const tpa_replay *replay = &linked->replays.items[graph->first_replay];
+    for (uint32_t first = 0, end = 0; first < replay->count; first = end) {
+        const tpa_layer *layer = tpa_layer_of(linked, tpa_replayed_work(linked, replay, first));
+        uint64_t structure = 0;
+        for (; end < replay->count && tpa_layer_of(linked, tpa_replayed_work(linked, replay, end)) == layer;
+             end++)
+            structure += tpa_layer_variant_term(linked, tpa_replayed_work(linked, replay, end)->kernel);
+        if (layer != linked->tree.layers.items)
+            TPA_PUSH(arena, all,
+                     (section){first, end, "layer", tpa_format(arena, "InferredLayer_%u", layer->number),
+                               structure});
+        else
+            TPA_PUSH(
+                arena, all,
+                (section){first, end, first ? "tail" : "head", first ? "InferredTail" : "InferredHead", 0});
     }
-    TPA_PUSH(arena, all, (section){TPA_LAST(starts), (uint32_t)sequence.count, "tail", "InferredTail", 0});
     return all;
 }
 
@@ -105,7 +115,7 @@ static void add_graph_modules(tpa_linked *linked, uint32_t graph, tpa_indices re
 {
     tpa_arena *scratch = tpa_arena_new();
     tpa_sequence sequence = tpa_sequence_of(scratch, linked, &linked->graphs.items[graph]);
-    sections all = sections_of(scratch, linked, sequence, linked->graphs.items[graph].layer_count > 0);
+    sections all = sections_of(scratch, linked, &linked->graphs.items[graph]);
     const uint32_t *positions = name_positions(scratch, linked, sequence, all);
     const char *name = tpa_format(scratch, "(graph %u)", graph);
     TPA_EACH (index, replays) {
@@ -124,9 +134,34 @@ static void add_graph_modules(tpa_linked *linked, uint32_t graph, tpa_indices re
     tpa_arena_free(scratch);
 }
 
+/* A shallower graph has no depth to speak of, so one half as deep is no sign of a draft model. */
+enum { FEWEST_TARGET_LAYERS = 4 };
+
+static bool could_be_model(const tpa_graph *graph)
+{
+    return graph->role != TPA_GRAPH_PIECE && (graph->has_attention || graph->layer_count);
+}
+
+/* In speculative decoding, the graph of a draft model, under half as deep, runs between the target's. */
+static void mark_drafts(tpa_linked *linked)
+{
+    uint32_t deepest = 0;
+    bool has_draft = false;
+    if (linked->tree.is_training || linked->is_training)
+        return;
+    TPA_EACH (graph, linked->graphs)
+        deepest = (uint32_t)tpa_max(deepest, graph->layer_count);
+    TPA_EACH (graph, linked->graphs)
+        has_draft |=
+            deepest >= FEWEST_TARGET_LAYERS && could_be_model(graph) && graph->layer_count * 2 < deepest;
+    TPA_EACH (graph, linked->graphs)
+        if (has_draft && could_be_model(graph))
+            graph->role = graph->layer_count * 2 < deepest ? TPA_GRAPH_DRAFT : TPA_GRAPH_TARGET;
+}
+
 void tpa_add_graph_modules(tpa_linked *linked)
 {
-    tpa_mark_drafts(linked);
+    mark_drafts(linked);
     tpa_arena *scratch = tpa_arena_new();
     const tpa_indices *replays = tpa_replays_by_graph(scratch, linked);
     for (uint32_t graph = 0; graph < linked->graphs.count; graph++)

@@ -90,6 +90,7 @@ static bool link_events(first_stages *stages, tpa_error *error)
 static void link_places(void *context)
 {
     const first_stages *stages = context;
+    tpa_gather_graphs(stages->linked);
     tpa_find_steps(stages->linked, stages->notable_frames);
     tpa_place_calls(stages->linked, stages->backward_roots);
 }
@@ -106,6 +107,7 @@ tpa_linked *tpa_link_host(const tpa_trace *trace, const tpa_link_options *option
     tpa_linked *linked = TPA_NEW(arena, tpa_linked, 1);
     *linked = (tpa_linked){.arena = arena,
                            .work_arena = tpa_arena_branch(arena),
+                           .cost_arena = tpa_arena_branch(arena),
                            .trace = tpa_extend_trace(arena, trace),
                            .options = options,
                            .rules_of_traits = options->traits ? options->traits : tpa_built_in_traits()};

@@ -1,148 +1,153 @@
-/* Splitting a graph into layers by its kernel sequence alone.
- *
- * Each layer of a language model mixes tokens once, whatever else differs between layers, so bursts of
- * attention kernels mark the layers. Without them, the count that most kernels repeat by does. */
+/* Filling the tree's layers from each source in turn. A later source takes only the events that are left. */
+#include "model_run.h"
 #include "tpa/graphs/replays.h"
+#include <assert.h>
 
-enum {
-    PRODUCTS_BETWEEN_LAYERS = 3, /* fewer may run inside one attention block, as in latent attention */
-    MOST_CANDIDATES = 64,        /* distinct counts to try, which keeps the search linear */
-    LEAST_REPEATING_PCT = 80,    /* of the events that repeat at all, a layer count must explain this many */
-    /* A kernel may also run a time or two in the head or the tail, but with few layers that could be chance.
-     */
-    LAYERS_FOR_ONE_EXTRA = 4,
-    LAYERS_FOR_TWO_EXTRA = 9,
-};
+typedef struct {
+    tpa_model_run *run;
+    tpa_linked *linked;
+    tpa_tree *tree;
+    tpa_map by_module; /* from a layer module's call and a direction to its layer */
+    tpa_map by_root;   /* from a model's call and a direction to its pass plus one */
+} filler;
 
-static bool is_product(const tpa_kernel *kernel)
+static uint32_t add_layer(const filler *f, tpa_layer layer)
 {
-    return (kernel->family == TPA_FAMILY_GEMM || kernel->family == TPA_FAMILY_MOE) && !kernel->is_helper;
+    if (!f->tree->layer_of)
+        f->tree->layer_of = TPA_NEW(f->linked->arena, uint32_t, f->linked->work.count);
+    TPA_PUSH(f->linked->arena, f->tree->layers, layer);
+    return (uint32_t)f->tree->layers.count - 1;
 }
 
-static tpa_indices attention_bursts(tpa_arena *arena, tpa_sequence sequence)
+static uint32_t add_pass(const filler *f, const tpa_work *first, tpa_node_source source)
 {
-    tpa_indices bursts = {0};
-    size_t products = PRODUCTS_BETWEEN_LAYERS;
-    for (uint32_t at = 0; at < sequence.count; at++) {
-        products += is_product(sequence.kernels[at]);
-        if (sequence.kernels[at]->family != TPA_FAMILY_ATTENTION)
+    TPA_PUSH(f->linked->arena, f->tree->passes,
+             (tpa_pass){TPA_STEP_OF(f->linked, first), source, (uint32_t)(first - f->linked->work.items),
+                        .is_backward = first->launch && first->launch->backward,
+                        .is_recomputed = first->launch && first->launch->recomputed});
+    return (uint32_t)f->tree->passes.count - 1;
+}
+
+static uint32_t direction_of(const tpa_work *work)
+{
+    return work->launch ? 2U * work->launch->recomputed + work->launch->backward : 0;
+}
+
+/* Where a module shows a layer, it also says which events are in it. */
+static void add_parsed_layers(filler *f, uint32_t pass)
+{
+    const tpa_model_run *run = f->run;
+    const tpa_found_pass *found = &run->passes.items[pass];
+    for (uint32_t number = 0; number < found->layer_count; number++) {
+        uint32_t module = run->layers.items[found->first_layer + number].module;
+        uint32_t layer =
+            add_layer(f, (tpa_layer){pass, number, module, module ? TPA_FROM_MODULES : TPA_FROM_ROLES});
+        uint32_t first = tpa_layer_start(run, found, number), end = tpa_layer_start(run, found, number + 1);
+        if (module)
+            tpa_map_put(&f->by_module, tpa_pair(module, direction_of(tpa_work_at(run, first))), layer);
+        for (uint32_t at = first; !module && at < end; at++)
+            f->tree->layer_of[run->events.items[at].work] = layer;
+    }
+}
+
+/* Layers without a parent have only their step to hold them together. */
+static uint32_t pass_of_module(filler *f, uint32_t module, const tpa_work *work)
+{
+    const tpa_module *modules = f->linked->modules.items;
+    uint32_t root = module;
+    while (modules[root].parent)
+        root = modules[root].parent;
+    uint64_t key =
+        tpa_pair(root == module ? UINT32_MAX - TPA_STEP_OF(f->linked, work) : root, direction_of(work));
+    if (!tpa_map_get(&f->by_root, key))
+        tpa_map_put(&f->by_root, key, add_pass(f, work, TPA_FROM_MODULES) + 1);
+    return tpa_map_get(&f->by_root, key) - 1;
+}
+
+static int by_pass_and_module(const void *a, const void *b, const void *layers)
+{
+    const tpa_layer *x = (const tpa_layer *)layers + *(const uint32_t *)a,
+                    *y = (const tpa_layer *)layers + *(const uint32_t *)b;
+    return x->pass != y->pass ? TPA_ORDER(x->pass, y->pass) : TPA_ORDER(x->module, y->module);
+}
+
+static void add_module_layers(filler *f)
+{
+    tpa_tree *tree = f->tree;
+    tpa_indices added = {0};
+    TPA_EACH (work, f->linked->work) {
+        size_t index = (size_t)(work - f->linked->work.items);
+        uint32_t module = f->run->layer_modules[work->place.module];
+        if (!module || (tree->layer_of && tree->layer_of[index]))
             continue;
-        if (products >= PRODUCTS_BETWEEN_LAYERS)
-            TPA_PUSH(arena, bursts, at);
-        products = 0;
+        uint64_t key = tpa_pair(module, direction_of(work));
+        uint32_t layer = tpa_map_get(&f->by_module, key);
+        if (!layer) {
+            layer = add_layer(f, (tpa_layer){pass_of_module(f, module, work), 0, module, TPA_FROM_MODULES});
+            tpa_map_put(&f->by_module, key, layer);
+            TPA_PUSH(f->run->arena, added, layer);
+        }
+        assert(tree->layer_of);
+        tree->layer_of[index] = layer;
     }
-    return bursts;
+    /* Module calls are numbered as they ran forward. */
+    TPA_SORT(added, by_pass_and_module, tree->layers.items);
+    TPA_EACH (layer, added)
+        tree->layers.items[*layer].number = tree->passes.items[tree->layers.items[*layer].pass].layer_count++;
 }
 
-/* A layer begins with the norm before its input projections, or after the collective that holds it. */
-static uint32_t start_before(tpa_sequence sequence, uint32_t burst, uint32_t limit)
+/* The layers of the deepest pass that lie in the replay. */
+static uint32_t count_layers_in(const filler *f, const tpa_replay *replay)
 {
-    uint32_t at = burst, projection = burst;
-    for (; at > limit; at--) {
-        const tpa_kernel *kernel = sequence.kernels[at - 1];
-        if (kernel->family == TPA_FAMILY_NORMALIZATION && projection != burst)
-            return at - 1;
-        if (kernel->family == TPA_FAMILY_COMMUNICATION && projection != burst)
-            return at;
-        if (kernel->family == TPA_FAMILY_ATTENTION || kernel->family == TPA_FAMILY_MOE)
-            break;
-        if (is_product(kernel) && projection == burst)
-            projection = at - 1;
-    }
-    return projection;
-}
-
-/* The last layer lasts as long as the latest one that has the same anchor. */
-static uint32_t last_layer_end(tpa_sequence sequence, tpa_indices anchors, tpa_indices starts)
-{
-    size_t last = anchors.count - 1, model = last - 1;
-    while (model > 0 && sequence.ids[anchors.items[model]] != sequence.ids[anchors.items[last]])
-        model--;
-    uint32_t end = anchors.items[last] + (starts.items[model + 1] - anchors.items[model]);
-    return end < sequence.count ? end : (uint32_t)sequence.count;
-}
-
-static bool repeats_by(uint32_t count, uint32_t layers)
-{
-    uint32_t extra = (uint32_t)(layers >= LAYERS_FOR_ONE_EXTRA) + (layers >= LAYERS_FOR_TWO_EXTRA);
-    return count >= layers && count % layers <= extra;
-}
-
-static size_t events_repeating_by(tpa_sequence sequence, const uint32_t *counts, uint32_t layers)
-{
-    size_t events = 0;
-    for (size_t at = 0; at < sequence.count; at++)
-        events += repeats_by(counts[at], layers);
-    return events;
-}
-
-/* The largest count that explains most of the events that repeat at all, or 0. */
-static uint32_t dominant_count(tpa_arena *arena, tpa_sequence sequence, const uint32_t *counts)
-{
-    size_t repeated = 0;
-    tpa_map tried = {.arena = arena};
-    uint32_t best = 0;
-    for (size_t at = 0; at < sequence.count; at++)
-        repeated += counts[at] > 1;
-    for (size_t at = 0; at < sequence.count && tried.count < MOST_CANDIDATES; at++) {
-        uint32_t count = counts[at];
-        if (count < 2 || count <= best || tpa_map_get(&tried, count))
+    uint32_t most = 0;
+    tpa_map seen = {.arena = f->run->arena}, counts = {.arena = f->run->arena};
+    for (size_t at = 0; f->tree->layer_of && at < replay->count; at++) {
+        uint32_t layer = f->tree->layer_of[f->linked->replayed.items[replay->first + at]],
+                 pass = f->tree->layers.items[layer].pass;
+        if (!layer || tpa_map_get(&seen, layer))
             continue;
-        tpa_map_put(&tried, count, 1);
-        size_t events = events_repeating_by(sequence, counts, count);
-        if (events * 100 >= repeated * LEAST_REPEATING_PCT && events * 2 >= sequence.count &&
-            events >= 2 * (size_t)count)
-            best = count;
+        tpa_map_put(&seen, layer, 1);
+        tpa_map_put(&counts, pass, tpa_map_get(&counts, pass) + 1);
+        most = (uint32_t)tpa_max(most, tpa_map_get(&counts, pass));
     }
-    return best;
+    return most;
 }
 
-static tpa_indices split_by_count(tpa_arena *arena, tpa_sequence sequence, const uint32_t *counts)
+static void add_repeats(const filler *f, const tpa_replay *replay, tpa_indices starts)
 {
-    tpa_indices anchors = {0}, starts = {0};
-    uint32_t layers = dominant_count(arena, sequence, counts), first = 0;
-    if (!layers)
-        return starts;
-    while (counts[first] != layers)
-        first++;
-    for (uint32_t at = first; at < sequence.count; at++)
-        if (sequence.ids[at] == sequence.ids[first])
-            TPA_PUSH(arena, anchors, at);
-    if (anchors.count < 2)
-        return starts;
-    /* Reach back from the anchor for as long as the first two layers agree, and leave the last one whole. */
-    uint32_t lead = 0, period = anchors.items[1] - first;
-    while (lead < first && lead + 1 < period &&
-           sequence.ids[first - lead - 1] == sequence.ids[anchors.items[1] - lead - 1])
-        lead++;
-    for (size_t i = 0; i < anchors.count; i++) {
-        uint32_t start = anchors.items[i] - lead;
-        TPA_PUSH(arena, starts, i && start <= anchors.items[i - 1] ? anchors.items[i] : start);
+    uint32_t pass = add_pass(f, tpa_replayed_work(f->linked, replay, 0), TPA_FROM_REPETITION);
+    f->tree->passes.items[pass].layer_count = (uint32_t)starts.count - 1;
+    for (uint32_t number = 0; number + 1 < starts.count; number++) {
+        uint32_t layer = add_layer(f, (tpa_layer){pass, number, 0, TPA_FROM_REPETITION});
+        for (uint32_t at = starts.items[number]; at < starts.items[number + 1]; at++)
+            f->tree->layer_of[f->linked->replayed.items[replay->first + at]] = layer;
     }
-    TPA_PUSH(arena, starts, last_layer_end(sequence, anchors, starts));
-    return starts;
 }
 
-/* For each event, how often its kernel runs. */
-static const uint32_t *count_runs(tpa_arena *arena, tpa_sequence sequence)
+static void add_graph_layers(const filler *f)
 {
-    tpa_map runs = {.arena = arena};
-    uint32_t *counts = TPA_NEW(arena, uint32_t, sequence.count);
-    for (size_t at = 0; at < sequence.count; at++)
-        tpa_map_put(&runs, sequence.ids[at], tpa_map_get(&runs, sequence.ids[at]) + 1);
-    for (size_t at = 0; at < sequence.count; at++)
-        counts[at] = tpa_map_get(&runs, sequence.ids[at]);
-    return counts;
+    tpa_linked *linked = f->linked;
+    const tpa_indices *replays = tpa_replays_by_graph(f->run->arena, linked);
+    TPA_EACH (graph, linked->graphs) {
+        uint32_t count = count_layers_in(f, &linked->replays.items[graph->first_replay]);
+        tpa_indices starts =
+            count > 1 ? (tpa_indices){0}
+                      : tpa_find_repeats(f->run->arena, tpa_sequence_of(f->run->arena, linked, graph));
+        if (starts.count) {
+            count = (uint32_t)starts.count - 1;
+            TPA_EACH (replay, replays[graph - linked->graphs.items])
+                add_repeats(f, &linked->replays.items[*replay], starts);
+        }
+        graph->layer_count = count > 1 ? count : 0;
+    }
 }
 
-tpa_indices tpa_infer_layers(tpa_arena *arena, tpa_sequence sequence)
+void tpa_fill_layers(tpa_model_run *run)
 {
-    const uint32_t *counts = count_runs(arena, sequence);
-    tpa_indices bursts = attention_bursts(arena, sequence), starts = {0};
-    if (bursts.count < 2 || !events_repeating_by(sequence, counts, (uint32_t)bursts.count))
-        return split_by_count(arena, sequence, counts);
-    for (size_t i = 0; i < bursts.count; i++)
-        TPA_PUSH(arena, starts, start_before(sequence, bursts.items[i], i ? bursts.items[i - 1] + 1 : 0));
-    TPA_PUSH(arena, starts, last_layer_end(sequence, bursts, starts));
-    return starts;
+    filler f = {run, run->linked, &run->linked->tree, {.arena = run->arena}, {.arena = run->arena}};
+    TPA_PUSH(f.linked->arena, f.tree->layers, (tpa_layer){0});
+    for (uint32_t pass = 0; pass < run->passes.count; pass++)
+        add_parsed_layers(&f, pass);
+    add_module_layers(&f);
+    add_graph_layers(&f);
 }

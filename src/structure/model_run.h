@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     uint32_t first; /* in `events` */
     tpa_config_layer kind;
+    uint32_t module; /* the layer module around its attention, or 0 */
 } tpa_found_layer;
 
 typedef struct {
@@ -39,15 +40,39 @@ typedef struct {
     TPA_VEC(tpa_found_layer) layers;
     TPA_VEC(tpa_found_pass) passes; /* beside the linked ones */
     const tpa_found_pass *main;     /* the forward pass that stands for the model; NULL when there is none */
+    const uint32_t *layer_modules;  /* from tpa_find_layer_modules */
     tpa_kernel_facts *kernel_facts; /* by kernel, read when first needed */
 } tpa_model_run;
 
-/* Sets the part of each event, and its position where it is replayed. The result is for tpa_cost_parts, and
- * NULL without a config. */
+/* Modules that stand for a launch's replays and for sections of them. Each is added with its first event.
+ * Start with the first three members. */
+typedef struct {
+    tpa_linked *linked;
+    const tpa_linked_call *launch;
+    const char *root_name, *name;
+    uint64_t structure;
+    uint32_t root, section, marked, mark;
+} tpa_inferred_modules;
+
+/* `name` is NULL for events that go straight under the root, and must last until the next section. */
+void tpa_begin_inferred_module(tpa_inferred_modules *modules, const char *name, uint64_t structure);
+/* Leaves an event alone that has another module than the launch. */
+void tpa_move_to_inferred_module(tpa_inferred_modules *modules, tpa_work *work);
+/* Layers are of one variant when the same kernels do their heavy work: a structure is the sum of these. */
+uint64_t tpa_layer_variant_term(const tpa_linked *linked, uint32_t kernel);
+
+/* By module call: the call around it, or itself, that is a layer; 0 for none. Marks those calls. */
+uint32_t *tpa_find_layer_modules(tpa_arena *arena, tpa_linked *linked);
+/* Gives the tree the layers of the passes that roles showed, then those that modules or repetition show. */
+void tpa_fill_layers(tpa_model_run *run);
+
+/* Fills the tree. The caller frees the result's arena. */
 tpa_model_run *tpa_find_parts(tpa_linked *linked);
+/* Gives replayed events their positions, and piecewise graphs their modules. */
+void tpa_name_parts(tpa_model_run *run);
 /* Gives the replayed events that are left their inferred modules, and a position where they have no part. */
 void tpa_add_graph_modules(tpa_linked *linked);
-/* Gives the parts the FLOPs and bytes of the options' config. Frees `run`, which may be NULL. */
+/* Gives the parts the FLOPs and bytes of the options' config. */
 void tpa_cost_parts(tpa_model_run *run);
 
 /* Fills `events`, with their roles, and `stretches`. Leaves both empty when nothing could be attention. */

@@ -84,7 +84,9 @@ static void name_positions(tpa_model_run *run)
 static tpa_pass summarize_pass(const tpa_model_run *run, const tpa_found_pass *found)
 {
     uint32_t attention = tpa_next_with(run, found->events.first, found->events.end, TPA_MIXING_ROLES);
-    tpa_pass pass = {.first_work = run->events.items[attention].work,
+    tpa_pass pass = {.step = TPA_STEP_OF(run->linked, tpa_work_at(run, attention)),
+                     .source = TPA_FROM_ROLES,
+                     .first_work = run->events.items[attention].work,
                      .layer_count = found->layer_count,
                      .is_backward = found->events.is_backward,
                      .is_recomputed = found->events.is_recomputed};
@@ -104,7 +106,7 @@ static tpa_pass summarize_pass(const tpa_model_run *run, const tpa_found_pass *f
 static const tpa_found_pass *find_main_pass(tpa_model_run *run)
 {
     enum { RARE = 4 }; /* times less GPU time than the commonest depth's */
-    const tpa_pass *passes = run->linked->parts.passes.items;
+    const tpa_pass *passes = run->linked->tree.passes.items;
     int64_t *times = TPA_NEW(run->arena, int64_t, run->layers.count + 1), most = 0;
     for (size_t i = 0; i < run->passes.count; i++) {
         if (passes[i].is_backward || passes[i].is_recomputed)
@@ -166,15 +168,16 @@ static void find_parts(tpa_model_run *run)
     TPA_EACH (stretch, run->stretches)
         label_helpers(run, *stretch);
     TPA_EACH (pass, run->passes)
-        TPA_PUSH(linked->arena, linked->parts.passes, summarize_pass(run, pass));
+        TPA_PUSH(linked->arena, linked->tree.passes, summarize_pass(run, pass));
     run->main = find_main_pass(run);
-    if (!run->main)
+    /* Only repeated layers make a model a transformer. */
+    if (!run->main || count_layers(run, run->main) < 2) {
+        run->main = NULL;
+        run->passes.count = linked->tree.passes.count = 0;
         return;
-    linked->parts.layer_count = count_layers(run, run->main);
+    }
+    linked->tree.layer_count = count_layers(run, run->main);
     write_parts(run);
-    name_positions(run);
-    TPA_EACH (pass, run->passes)
-        tpa_add_piecewise_layers(run, pass);
 }
 
 tpa_model_run *tpa_find_parts(tpa_linked *linked)
@@ -182,9 +185,16 @@ tpa_model_run *tpa_find_parts(tpa_linked *linked)
     tpa_arena *arena = tpa_arena_new();
     tpa_model_run *run = TPA_NEW(arena, tpa_model_run, 1);
     *run = (tpa_model_run){.arena = arena, .linked = linked};
+    run->layer_modules = tpa_find_layer_modules(arena, linked);
     find_parts(run);
-    if (linked->options->model.config)
-        return run;
-    tpa_arena_free(arena);
-    return NULL;
+    tpa_fill_layers(run);
+    return run;
+}
+
+void tpa_name_parts(tpa_model_run *run)
+{
+    if (run->main)
+        name_positions(run);
+    TPA_EACH (pass, run->passes)
+        tpa_add_piecewise_layers(run, pass);
 }

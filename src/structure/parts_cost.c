@@ -10,11 +10,6 @@
 
 /* A part that beats its floor by more than a datasheet is ever off has smaller weights than the config's. */
 static const double most_speed_of_peak = 1.1;
-/* The best streaming kernels reach about this share of the datasheet's bandwidth. */
-static const double attainable_bandwidth = 0.9;
-/* Routing differs from layer to layer, so some are always cut short. Below this share, most are. */
-static const double notable_cap = 0.8;
-
 /* The kernels that do one part's own work in one layer, or before or after the layers. */
 typedef struct {
     int64_t time, count;
@@ -29,7 +24,6 @@ typedef struct {
     const tpa_config *config;
     bool is_trial;
     double floors[TPA_PART_COUNT], times[TPA_PART_COUNT]; /* nanoseconds, summed by the trial */
-    double even_expert_bytes, allowed_expert_bytes;
     tpa_pool *cost_keys;
     uint32_t op_names[TPA_PART_COUNT];
     tpa_pass *pass;
@@ -107,9 +101,9 @@ static uint32_t add_cost(costing *c, tpa_part part, const tpa_part_cost *cost, t
     double key[] = {part, precision.bits, precision.compute, cost->is_matrix, varies ? 0 : cost->flop, least,
                     most};
     uint32_t index = TPA_GROUP(c->cost_keys, key);
-    if (index == linked->parts.costs.count) {
+    if (index == linked->tree.costs.count) {
         bool is_range = part == TPA_PART_EXPERTS;
-        TPA_PUSH(linked->arena, linked->parts.costs,
+        TPA_PUSH(linked->arena, linked->tree.costs,
                  (tpa_config_cost){is_range ? least : NAN, is_range ? most : NAN, precision.bits});
         TPA_PUSH(
             linked->arena, linked->costs,
@@ -117,13 +111,14 @@ static uint32_t add_cost(costing *c, tpa_part part, const tpa_part_cost *cost, t
                                    .bytes = cost->weight_bytes + cost->cache_bytes + cost->activation_bytes,
                                    .dtype = precision.compute,
                                    .matrix = cost->is_matrix,
-                                   .approximate = true}});
+                                   .approximate = true,
+                                   .least_bytes = is_range ? least : 0}});
     }
     if (!c->op_names[part])
         c->op_names[part] =
             tpa_link_intern(linked, tpa_format(c->run->arena, "config::%s", tpa_part_name(part)));
     TPA_PUSH(linked->arena, linked->ops,
-             (tpa_op_call){.name = c->op_names[part], .cost = linked->parts.first_cost + index});
+             (tpa_op_call){.name = c->op_names[part], .cost = linked->tree.first_cost + index});
     return (uint32_t)linked->ops.count - 1;
 }
 
@@ -146,30 +141,25 @@ static void cost_part(costing *c, share *shares, tpa_config_layer layer, tpa_par
     double other_bytes = cost.cache_bytes + cost.activation_bytes;
     if (c->is_trial) {
         if (can_compare && !own->has_recorded_cost) {
-            c->floors[part] += fmax(cost.flop / tpa_gpu_peak(gpu, precision.compute, cost.is_matrix) / 1e3,
-                                    (cost.min_weight_bytes + other_bytes) / gpu->gb_per_s);
+            tpa_floor floor =
+                tpa_floor_on(gpu, &(tpa_cost){.dtype = precision.compute, .matrix = cost.is_matrix},
+                             cost.flop, cost.min_weight_bytes + other_bytes);
+            c->floors[part] += fmax(floor.compute, floor.memory);
             c->times[part] += (double)own->time;
         }
         return;
     }
-    if (linked->parts.too_fast_parts >> part & 1)
+    if (linked->tree.too_fast_parts >> part & 1)
         return;
-    double allowed =
-        can_compare ? attainable_bandwidth * gpu->gb_per_s * (double)own->time - other_bytes : NAN;
-    double weight_bytes = fmax(fmin(cost.weight_bytes, allowed), cost.min_weight_bytes);
-    if (part == TPA_PART_EXPERTS) {
-        c->even_expert_bytes += cost.weight_bytes;
-        c->allowed_expert_bytes += weight_bytes;
-    }
     c->pass->flop += cost.flop;
-    c->pass->weight_bytes += weight_bytes;
+    c->pass->weight_bytes += cost.weight_bytes;
     c->pass->min_weight_bytes += cost.min_weight_bytes;
     c->pass->cache_bytes += cost.cache_bytes;
     if (own->has_recorded_cost)
         return;
     own->op = add_cost(c, part, &cost, precision);
     own->flop = round(cost.flop);
-    own->bytes = round(weight_bytes + other_bytes);
+    own->bytes = round(cost.weight_bytes + other_bytes);
 }
 
 /* Whole numbers in proportion to time; the last event takes what is left. */
@@ -220,7 +210,7 @@ static void cost_pass(costing *c, const tpa_found_pass *pass)
 static void cost_passes(costing *c, const tpa_workload *loads)
 {
     for (size_t i = 0; i < c->run->passes.count; i++) {
-        c->pass = &c->run->linked->parts.passes.items[i];
+        c->pass = &c->run->linked->tree.passes.items[i];
         c->load = loads[i];
         if (c->pass->is_modelled)
             cost_pass(c, &c->run->passes.items[i]);
@@ -240,33 +230,24 @@ static const char *judge_trial(const costing *c)
                               "its %s would run at %.0f%% of the GPU's peak; check --tp and the precision",
                               tpa_part_name(part), 100 * c->floors[part] / c->times[part]);
         if (c->floors[part] > c->times[part])
-            linked->parts.too_fast_parts |= 1U << part;
+            linked->tree.too_fast_parts |= 1U << part;
     }
     return NULL;
 }
 
-static void apply_config(tpa_model_run *run)
+void tpa_cost_parts(tpa_model_run *run)
 {
-    tpa_model_parts *parts = &run->linked->parts;
-    parts->mismatch = tpa_fit_config(run);
-    if (parts->mismatch)
+    tpa_tree *tree = &run->linked->tree;
+    tree->mismatch = tpa_fit_config(run);
+    if (tree->mismatch)
         return;
     costing c = {run, run->linked->options->model.config, true, .cost_keys = tpa_pool_new(run->arena)};
     const tpa_workload *loads = tpa_find_workloads(run);
     cost_passes(&c, loads);
-    parts->mismatch = judge_trial(&c);
-    if (parts->mismatch)
+    tree->mismatch = judge_trial(&c);
+    if (tree->mismatch)
         return;
     c.is_trial = false;
-    parts->first_cost = (uint32_t)run->linked->costs.count;
+    tree->first_cost = (uint32_t)run->linked->costs.count;
     cost_passes(&c, loads);
-    parts->has_capped_experts = c.allowed_expert_bytes < notable_cap * c.even_expert_bytes;
-}
-
-void tpa_cost_parts(tpa_model_run *run)
-{
-    if (!run)
-        return;
-    apply_config(run);
-    tpa_arena_free(run->arena);
 }

@@ -58,7 +58,7 @@ static void label_head(tpa_model_run *run, tpa_event_range tail, const tpa_work 
     for (uint32_t at = tail.first; at < tail.end; at++) {
         const tpa_work *work = tpa_work_at(run, at);
         bool is_comparable =
-            run->linked->parts.is_training && 2 * tpa_work_time(work) > tpa_work_time(longest);
+            run->linked->tree.is_training && 2 * tpa_work_time(work) > tpa_work_time(longest);
         if (tpa_has_role(run, at, PRODUCT) && (work->kernel == longest->kernel || is_comparable))
             run->events.items[at].part = TPA_PART_LM_HEAD;
     }
@@ -103,7 +103,7 @@ void tpa_end_pass(tpa_model_run *run, tpa_event_range tail)
     uint32_t finished = tpa_past_last_with(run, tail.first, tail.end, FINISHING_ROLES);
     uint32_t head = tpa_next_with(run, tail.first, tail.end, PRODUCT);
     uint32_t roles = LOOSE_ROLES | TPA_ROLES(COMPILED_REDUCTION);
-    if (run->linked->parts.is_training) {
+    if (run->linked->tree.is_training) {
         tpa_label(run, head, tail.end, roles, TPA_PART_LOSS);
     } else if (finished > head) {
         tpa_label(run, head, finished, roles, TPA_PART_SAMPLING);

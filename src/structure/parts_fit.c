@@ -57,7 +57,7 @@ static int64_t shown_tp(const tpa_model_run *run, const tpa_found_pass *pass, in
     uint32_t first = tpa_layer_start(run, pass, 0);
     /* RCCL gives all collectives one name. Training also gathers weights in every layer; serving does not. */
     uint32_t roles = TPA_REDUCING_ROLES;
-    if (!linked->parts.is_training)
+    if (!linked->tree.is_training)
         roles |= TPA_ROLES(COMMUNICATION);
     uint32_t summing_layers = 0;
     for (uint32_t layer = 0; layer < pass->layer_count; layer++) {
@@ -70,7 +70,7 @@ static int64_t shown_tp(const tpa_model_run *run, const tpa_found_pass *pass, in
     if (2 * summing_layers <= pass->layer_count)
         return 1;
     int64_t size =
-        recorded_group_size(run, first, linked->parts.is_training ? pass->tail : pass->events.end, roles);
+        recorded_group_size(run, first, linked->tree.is_training ? pass->tail : pass->events.end, roles);
     if (size)
         return size;
     double ratio = recorded_split(run, pass);
@@ -92,9 +92,9 @@ static int64_t choose_tp(const tpa_model_run *run, const tpa_found_pass *pass, i
 static bool exchanges_tokens(const tpa_model_run *run, const tpa_found_pass *pass, int64_t tp)
 {
     uint32_t roles = TPA_ROLES(EXCHANGE);
-    if (tp == 1 && !run->linked->parts.is_training)
+    if (tp == 1 && !run->linked->tree.is_training)
         roles = TPA_COMMUNICATION_ROLES;
-    uint32_t expert_layers = run->linked->parts.passes.items[pass - run->passes.items].expert_layers;
+    uint32_t expert_layers = run->linked->tree.passes.items[pass - run->passes.items].expert_layers;
     return expert_layers &&
            tpa_count_with(run, tpa_layer_start(run, pass, 0), pass->tail, roles) >= expert_layers;
 }
@@ -112,7 +112,7 @@ static int64_t pipeline_stages(const tpa_model_run *run, const tpa_found_pass *p
     bool has_embedding = false;
     for (uint32_t at = pass->events.first; at < tpa_layer_start(run, pass, 0); at++)
         has_embedding |= run->events.items[at].part == TPA_PART_EMBEDDING || tpa_work_at(run, at)->replay;
-    bool is_whole = has_embedding && run->linked->parts.passes.items[pass - run->passes.items].has_head;
+    bool is_whole = has_embedding && run->linked->tree.passes.items[pass - run->passes.items].has_head;
     bool sends =
         tpa_any_with(run, 0, (uint32_t)run->events.count, TPA_ROLES(EXCHANGE) | TPA_ROLES(COMMUNICATION));
     return is_share && sends && !is_whole ? stages : 0;
@@ -167,7 +167,7 @@ const char *tpa_fit_config(tpa_model_run *run)
         return tpa_format(linked->arena, "it has %zu layers, and the trace has %u", config->layers.count,
                           pass->layer_count);
     const char *mismatch =
-        compare_layer_kinds(linked, &linked->parts.passes.items[pass - run->passes.items], stages);
+        compare_layer_kinds(linked, &linked->tree.passes.items[pass - run->passes.items], stages);
     if (mismatch)
         return mismatch;
     int64_t tp = choose_tp(run, pass, gpus / stages);
@@ -176,8 +176,8 @@ const char *tpa_fit_config(tpa_model_run *run)
     if (fmod(config->heads, (double)tp) != 0)
         return tpa_format(linked->arena, "its %.0f heads cannot be split among %lld GPUs: check --tp",
                           config->heads, (long long)tp);
-    linked->parts.tp = tp;
-    linked->parts.stages = stages;
-    linked->parts.expert_ways = exchanges_tokens(run, pass, tp) ? tpa_max(gpus / stages, tp) : tp;
+    linked->tree.tp = tp;
+    linked->tree.stages = stages;
+    linked->tree.expert_ways = exchanges_tokens(run, pass, tp) ? tpa_max(gpus / stages, tp) : tp;
     return compare_shapes(run, pass, tp);
 }

@@ -65,7 +65,7 @@ static void describe_events(void *context, tpa_portion portion)
         uint32_t step = TPA_STEP_OF(linked, work);
         uint8_t role = tpa_role_of_work(&o->roles, work);
         /* A server uses the optimizers' kernels to copy lists of tensors. */
-        if (role == TPA_ROLE_OPTIMIZER && !linked->parts.is_training)
+        if (role == TPA_ROLE_OPTIMIZER && !linked->tree.is_training)
             role = TPA_ROLE_OTHER;
         o->events.items[i] =
             (ordered_event){.work = o->launches.items[i].work,
@@ -140,8 +140,7 @@ static bool repeats_graph(const orderer *o, const tpa_work *work)
     if (work != tpa_replayed_work(linked, replay, 0))
         return false;
     const tpa_graph *graph = &linked->graphs.items[replay->graph];
-    return graph->has_attention && graph->layer_count > 1 &&
-           o->seen_in[replay->graph] == o->run->stretches.count + 1;
+    return graph->attends_repeatedly && o->seen_in[replay->graph] == o->run->stretches.count + 1;
 }
 
 /* A stretch ends with its step, or when a product runs in the other direction. */
@@ -198,7 +197,7 @@ void tpa_order_model_events(tpa_model_run *run)
                  .seen_in = TPA_NEW(scratch, uint32_t, linked->graphs.count)};
     TPA_SIDE_BY_SIDE(linked->options->threads, &o, order_devices, describe_kernels);
     bool by_names = has_unmarked_backward(&o);
-    linked->parts.is_training = linked->is_training || by_names;
+    linked->tree.is_training = linked->is_training || by_names;
     TPA_RESERVE(run->arena, run->events, linked->work.count);
     for (size_t device = 0; device < linked->devices.count; device++)
         add_device(&o, device, by_names);

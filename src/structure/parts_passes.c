@@ -54,6 +54,14 @@ static bool is_cross_attention(const tpa_model_run *run, tpa_event_range gap)
            tpa_count_with(run, gap.first, gap.end, PRODUCT) <= MOST_MATRICES * tpa_products_per_matrix(gap);
 }
 
+/* Whether the attention after the gap is another layer's. Modules know best. */
+static bool begins_layer(const tpa_model_run *run, tpa_event_range gap, uint32_t module, bool is_linear)
+{
+    if (module && TPA_LAST(run->passes).layer_count && TPA_LAST(run->layers).module)
+        return module != TPA_LAST(run->layers).module;
+    return is_linear || !is_cross_attention(run, gap);
+}
+
 /* Attention lies between projections. A kernel of its kind that does not marks no layer: it keeps the cache's
  * books, or the recording cut its layer. */
 static void demote_stray_attention(tpa_model_run *run, tpa_event_range stretch)
@@ -90,8 +98,9 @@ void tpa_parse_stretch(tpa_model_run *run, tpa_event_range stretch)
         bool is_linear = tpa_any_with(run, attention, end, TPA_ROLES(LINEAR_ATTENTION));
         tpa_label(run, attention, end, LOOSE_ROLES,
                   is_linear ? TPA_PART_LINEAR_ATTENTION : TPA_PART_ATTENTION);
-        if (is_linear || !is_cross_attention(run, between(stretch, gap_start, attention))) {
-            TPA_PUSH(run->arena, run->layers, (tpa_found_layer){layer, {.is_linear = is_linear}});
+        uint32_t module = run->layer_modules[tpa_work_at(run, attention)->place.module];
+        if (begins_layer(run, between(stretch, gap_start, attention), module, is_linear)) {
+            TPA_PUSH(run->arena, run->layers, (tpa_found_layer){layer, {.is_linear = is_linear}, module});
             TPA_LAST(run->passes).layer_count++;
         }
 

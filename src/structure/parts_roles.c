@@ -74,7 +74,7 @@ uint8_t tpa_role_of_work(const tpa_role_finder *roles, const tpa_work *work)
  * says that they are batched, no other kernel may do attention. A router's softmax
  * is followed by a top-k, and a sampler's by the next pass. */
 static bool is_unfused_attention(const tpa_model_run *run, const tpa_role_finder *roles, uint32_t before,
-                                 uint32_t after, bool has_fused)
+                                 uint32_t after, bool has_fused, bool is_backward)
 {
     const uint32_t never_inside = TPA_ROLES(SELECTION) | TPA_ROLES(ROUTING) | TPA_ROLES(EXPERTS) |
                                   TPA_ROLES(SAMPLING) | TPA_ROLES(GATHER) | TPA_ROLES(LOSS);
@@ -84,6 +84,10 @@ static bool is_unfused_attention(const tpa_model_run *run, const tpa_role_finder
     if (roles->by_op[tpa_work_at(run, before)->place.op] == TPA_ROLE_ATTENTION &&
         roles->by_op[tpa_work_at(run, after)->place.op] == TPA_ROLE_ATTENTION)
         return true;
+    /* A classifier's softmax is followed by its own gradient, and then by the head's. */
+    for (uint32_t at = before + 1; at < after && !is_backward && !has_fused; at++)
+        if (tpa_is_backward_kernel(tpa_text_of(run->linked, tpa_work_at(run, at)->event->span.name)))
+            return false;
     return !has_fused && !tpa_any_with(run, before, after, never_inside);
 }
 
@@ -94,7 +98,7 @@ void tpa_mark_unfused_attention(tpa_model_run *run, const tpa_role_finder *roles
     uint32_t earlier = end, before = tpa_next_with(run, stretch.first, end, product);
     while (before < end) {
         uint32_t after = tpa_next_with(run, before + 1, end, product);
-        if (after < end && is_unfused_attention(run, roles, before, after, has_fused)) {
+        if (after < end && is_unfused_attention(run, roles, before, after, has_fused, stretch.is_backward)) {
             /* Going backward, each of the two has two gradients. */
             uint32_t first = stretch.is_backward && earlier < end ? earlier : before;
             if (stretch.is_backward)

@@ -92,8 +92,8 @@ static tpa_workload workload_of(tpa_model_run *run, const tpa_found_pass *pass, 
     tpa_workload load = {.tokens = count_tokens(run, pass, step, source),
                          .sequences = step->batch > 0 ? (double)step->batch : NAN,
 
-                         .tp = (double)linked->parts.tp,
-                         .expert_ways = (double)linked->parts.expert_ways,
+                         .tp = (double)linked->tree.tp,
+                         .expert_ways = (double)linked->tree.expert_ways,
                          .is_decode = step->phase == TPA_DECODE,
                          .has_extent = step->has_extent,
                          .extent = step->extent};
@@ -104,13 +104,13 @@ static tpa_workload workload_of(tpa_model_run *run, const tpa_found_pass *pass, 
     tpa_record_use(linked, TPA_OPTION_CONTEXT_LENGTH, fate_of(given->context_length, marked_length));
     tpa_record_use(linked, TPA_OPTION_BATCH_TOKENS,
                    fate_of(given->batch_tokens, *source == TPA_TOKENS_GIVEN ? 0 : load.tokens));
-    if (linked->parts.is_training && length)
+    if (linked->tree.is_training && length)
         load.sequences = fmax(load.tokens / length, 1);
     if (!load.has_extent && length)
         assume_context(&load, length);
     /* A server needs logits for each sequence's last token only. Without a count, one keeps the floor true.
      */
-    load.logit_rows = linked->parts.is_training || load.is_decode ? load.tokens : fmax(load.sequences, 1);
+    load.logit_rows = linked->tree.is_training || load.is_decode ? load.tokens : fmax(load.sequences, 1);
     return load;
 }
 
@@ -119,7 +119,7 @@ static const tpa_step **steps_of_passes(const tpa_model_run *run)
 {
     static const tpa_step unmarked = {.batch = -1, .tokens = -1, .cached_tokens = -1};
     const tpa_linked *linked = run->linked;
-    const tpa_pass *passes = linked->parts.passes.items;
+    const tpa_pass *passes = linked->tree.passes.items;
     const tpa_step **steps = TPA_NEW(run->arena, const tpa_step *, run->passes.count);
     for (size_t i = 0; i < run->passes.count; i++) {
         const tpa_linked_call *launch = linked->work.items[passes[i].first_work].launch;
@@ -156,7 +156,7 @@ const tpa_workload *tpa_find_workloads(tpa_model_run *run)
     const tpa_step **steps = steps_of_passes(run);
     TPA_VEC(timed_workload) forward = {0};
     for (size_t i = 0; i < run->passes.count; i++) {
-        tpa_pass *pass = &linked->parts.passes.items[i];
+        tpa_pass *pass = &linked->tree.passes.items[i];
         if (pass->is_backward || pass->is_recomputed || pass->layer_count != run->main->layer_count)
             continue;
         loads[i] = workload_of(run, &run->passes.items[i], steps[i], &pass->token_source);
@@ -167,7 +167,7 @@ const tpa_workload *tpa_find_workloads(tpa_model_run *run)
     assert(forward.items); /* the main pass is among them */
     TPA_SORT(forward, tpa_by_leading_integer, NULL);
     for (size_t i = 0; i < run->passes.count; i++) {
-        tpa_pass *pass = &linked->parts.passes.items[i];
+        tpa_pass *pass = &linked->tree.passes.items[i];
         size_t earlier = TPA_FIRST_ABOVE(forward, start_of(linked, pass));
         if (!(pass->is_backward || pass->is_recomputed) || !earlier ||
             pass->layer_count > run->main->layer_count)

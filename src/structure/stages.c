@@ -1,14 +1,13 @@
-/* The second half of linking, and views of the result. */
+/* The second half of linking: from the graphs on. */
 #include "model_run.h"
 
 #include "tpa/link/option_use.h"
 #include "tpa/link/timing.h"
 
-/* Stages that need nothing of each other. Of the work, parts write `part` and `place.module`; costs write
- * `owner` and `share`, the ops' `cost`, and the fields that run_last_stages copies back. */
+/* Stages that need nothing of each other, and add no strings. Of the work, parts write `part`, and costs
+ * write `owner` and `share`. */
 typedef struct {
     tpa_linked *linked;
-    tpa_linked costing; /* a copy with another arena, and a pool that gains no strings meanwhile */
     tpa_arena *timing_arena;
     tpa_model_run *model;
 } last_stages;
@@ -17,13 +16,11 @@ static void link_parts(void *context)
 {
     last_stages *stages = context;
     stages->model = tpa_find_parts(stages->linked);
-    tpa_add_graph_modules(stages->linked);
-    tpa_group_modules(stages->linked);
 }
 
 static void link_costs(void *stages)
 {
-    tpa_share_costs(&((last_stages *)stages)->costing);
+    tpa_share_costs(((last_stages *)stages)->linked);
 }
 
 static void link_timing(void *context)
@@ -34,15 +31,14 @@ static void link_timing(void *context)
 
 static void run_last_stages(tpa_linked *linked)
 {
-    last_stages stages = {linked, *linked, tpa_arena_branch(linked->arena)};
-    stages.costing.arena = tpa_arena_branch(linked->arena);
-    linked->trace = tpa_extend_trace(linked->arena, linked->trace);
+    last_stages stages = {linked, tpa_arena_branch(linked->arena)};
     TPA_SIDE_BY_SIDE(linked->options->threads, &stages, link_parts, link_costs, link_timing);
-    linked->costs = stages.costing.costs;
-    linked->cost_notes = stages.costing.cost_notes;
-    linked->shares = stages.costing.shares;
-    linked->share_numbers = stages.costing.share_numbers;
-    tpa_cost_parts(stages.model);
+    tpa_name_parts(stages.model);
+    tpa_add_graph_modules(linked);
+    tpa_group_modules(linked);
+    if (linked->options->model.config)
+        tpa_cost_parts(stages.model);
+    tpa_arena_free(stages.model->arena);
 }
 
 tpa_linked *tpa_link_whole(const tpa_trace *trace, const tpa_link_options *options, tpa_error *error)

@@ -12,7 +12,8 @@ typedef struct {
 } step_work;
 
 typedef struct {
-    tpa_linked *linked;
+    const tpa_linked *linked;
+    tpa_step_list list;
     step_work *work;           /* by step */
     uint32_t *first_steps;     /* by process */
     tpa_integers backlog_ends; /* of the streams, rising */
@@ -25,11 +26,14 @@ static uint32_t process_of(const tpa_linked *linked, uint32_t track)
 }
 
 /* Calls learn their steps only later, when they are placed. */
-static uint32_t owner_of(const tpa_linked *linked, const tpa_work *work)
+static uint32_t owner_of(const timer *t, const tpa_work *work)
 {
-    if (!work->launch || linked->steps.items[1].source == TPA_BY_KERNELS)
+    const tpa_linked *linked = t->linked;
+    if (t->list.steps->items[1].source == TPA_BY_KERNELS)
         return tpa_step_of_work(linked, &work->event->span, NULL);
-    const tpa_window *window = tpa_window_at(&linked->step_windows, process_of(linked, work->launch->track),
+    if (!work->launch)
+        return 0;
+    const tpa_window *window = tpa_window_at(t->list.windows, process_of(linked, work->launch->track),
                                              work->launch->call->span.start);
     return window ? window->item : 0;
 }
@@ -38,12 +42,12 @@ static uint32_t owner_of(const tpa_linked *linked, const tpa_work *work)
 static uint32_t step_that_follows(const timer *t, const tpa_work *work)
 {
     const tpa_linked *linked = t->linked;
-    bool is_on_gpu = linked->steps.items[1].source == TPA_BY_KERNELS;
+    bool is_on_gpu = t->list.steps->items[1].source == TPA_BY_KERNELS;
     if (!is_on_gpu && !work->launch)
         return 0;
     uint32_t first = is_on_gpu ? 1 : t->first_steps[process_of(linked, work->launch->track)];
     int64_t issued = is_on_gpu ? work->event->span.start : work->launch->call->span.start;
-    return first && issued < linked->steps.items[first].span.start ? first : 0;
+    return first && issued < t->list.steps->items[first].span.start ? first : 0;
 }
 
 static const step_work no_work = {.end = INT64_MIN, .earlier = INT64_MIN};
@@ -65,7 +69,7 @@ static void sum_portion(void *context, tpa_portion portion)
     step_work run = no_work;
     for (size_t i = portion.first; i < portion.end; i++) {
         const tpa_work *work = &t->linked->work.items[i];
-        uint32_t owner = owner_of(t->linked, work), step = owner ? owner : step_that_follows(t, work);
+        uint32_t owner = owner_of(t, work), step = owner ? owner : step_that_follows(t, work);
         if (step != current) {
             hand_in(t, current, run);
             current = step;
@@ -82,12 +86,12 @@ static void sum_portion(void *context, tpa_portion portion)
 
 static void sum_work(timer *t)
 {
-    tpa_linked *linked = t->linked;
-    for (size_t i = 0; i < linked->steps.count; i++)
+    const tpa_linked *linked = t->linked;
+    for (size_t i = 0; i < t->list.steps->count; i++)
         t->work[i] = no_work;
     tpa_parallel_portions(linked->options->threads, linked->work.count, sum_portion, t);
-    for (size_t i = 1; i < linked->steps.count; i++)
-        linked->steps.items[i].event_count += t->work[i].count;
+    for (size_t i = 1; i < t->list.steps->count; i++)
+        t->list.steps->items[i].event_count += t->work[i].count;
 }
 
 /* Events at the front of a stream that have no launch were launched before the recording. */
@@ -148,7 +152,7 @@ static int64_t end_of_unrecorded(const timer *t, uint32_t step)
             const tpa_work *work = device->work.items[i];
             if (work->event->span.start >= t->work[step].end)
                 break;
-            if (work->launch && owner_of(linked, work) == step)
+            if (work->launch && owner_of(t, work) == step)
                 latest = tpa_max(latest, end_of_wait(linked, work, reach));
             done += work->launch ? tpa_work_time(work) : 0;
             reach = tpa_max(reach, work->event->span.end);
@@ -159,7 +163,7 @@ static int64_t end_of_unrecorded(const timer *t, uint32_t step)
 
 static int64_t start_of_first(const timer *t, uint32_t index, int64_t earlier)
 {
-    const tpa_step *step = &t->linked->steps.items[index];
+    const tpa_step *step = &t->list.steps->items[index];
     if (step->source != TPA_BY_KERNELS)
         earlier = tpa_max(earlier, end_of_backlog(t, t->work[index].end));
     if (earlier == INT64_MIN)
@@ -169,12 +173,11 @@ static int64_t start_of_first(const timer *t, uint32_t index, int64_t earlier)
 
 static void set_periods(timer *t)
 {
-    tpa_linked *linked = t->linked;
     int64_t reach = INT64_MIN;
     bool is_first = true;
-    TPA_EACH (window, linked->step_windows) {
+    TPA_EACH (window, *t->list.windows) {
         uint32_t index = window->item;
-        tpa_step *step = &linked->steps.items[index];
+        tpa_step *step = &t->list.steps->items[index];
         if (index == t->first_steps[window->owner]) {
             reach = t->work[index].earlier;
             is_first = true;
@@ -194,11 +197,11 @@ static void set_periods(timer *t)
 }
 
 /* Without a GPU, a step lasts until the next one starts. */
-static void set_host_periods(tpa_linked *linked)
+static void set_host_periods(const timer *t)
 {
-    TPA_EACH (window, linked->step_windows) {
-        linked->steps.items[window->item].period = (tpa_period){window->start, window->end};
-        linked->steps.items[window->item].status = TPA_STEADY;
+    TPA_EACH (window, *t->list.windows) {
+        t->list.steps->items[window->item].period = (tpa_period){window->start, window->end};
+        t->list.steps->items[window->item].status = TPA_STEADY;
     }
 }
 
@@ -216,14 +219,14 @@ static void set_kinds(tpa_arena *scratch, tpa_steps *steps)
     }
 }
 
-void tpa_time_steps(tpa_linked *linked)
+void tpa_time_steps(const tpa_linked *linked, tpa_step_list list)
 {
-    if (linked->steps.count == 1)
+    if (list.steps->count == 1)
         return;
     tpa_arena *scratch = tpa_arena_new();
-    timer t = {linked, TPA_NEW(scratch, step_work, linked->steps.count),
+    timer t = {linked, list, TPA_NEW(scratch, step_work, list.steps->count),
                TPA_NEW(scratch, uint32_t, linked->trace->tracks.count), .lock = PTHREAD_MUTEX_INITIALIZER};
-    TPA_EACH (window, linked->step_windows)
+    TPA_EACH (window, *list.windows)
         if (!t.first_steps[window->owner])
             t.first_steps[window->owner] = window->item;
     if (linked->work.count) {
@@ -231,8 +234,8 @@ void tpa_time_steps(tpa_linked *linked)
         find_backlogs(&t, scratch);
         set_periods(&t);
     } else {
-        set_host_periods(linked);
+        set_host_periods(&t);
     }
-    set_kinds(scratch, &linked->steps);
+    set_kinds(scratch, list.steps);
     tpa_arena_free(scratch);
 }

@@ -3,6 +3,7 @@
  * Some kernels, such as the embedding or the loss, run once a step, so several names share the number of
  * steps as their count. One of them, the anchor, cuts the sequence into rounds. The rounds are steps if they
  * are alike in length, cover most of the sequence, and are more than the layers of one pass. */
+#include "launch_order.h"
 #include "step_stages.h"
 
 #include <assert.h>
@@ -38,34 +39,27 @@ static int64_t time_of(const sequence *s, size_t position)
     return s->by_launch ? work->launch->call->span.start : work->event->span.start;
 }
 
-/* A graph's streams may start in any order, so its events go by kernel. */
-static int by_launch_start(const void *a, const void *b, const void *context)
-{
-    const tpa_work *x = *(const tpa_work *const *)a, *y = *(const tpa_work *const *)b;
-    (void)context;
-    if (x->launch->call->span.start != y->launch->call->span.start)
-        return TPA_ORDER(x->launch->call->span.start, y->launch->call->span.start);
-    return TPA_ORDER(x->kernel, y->kernel);
-}
-
 /* Takes the events of the device that has most. */
 static void order_events(sequence *s)
 {
-    const tpa_work_list *all = &s->linked->devices.items[0].work;
+    const tpa_linked_device *busiest = s->linked->devices.items;
     TPA_EACH (device, s->linked->devices)
-        if (device->work.count > all->count)
-            all = &device->work;
+        if (device->work.count > busiest->work.count)
+            busiest = device;
+    const tpa_work_list *all = &busiest->work;
     assert(all->items);
     size_t launched = 0;
     for (size_t i = 0; i < all->count; i++)
         launched += all->items[i]->launch != NULL;
     s->by_launch = (double)launched >= least_share_launched * (double)all->count;
-    TPA_RESERVE(s->arena, s->events, all->count);
-    TPA_EACH (work, *all)
-        if ((*work)->launch || !s->by_launch)
-            TPA_PUSH(s->arena, s->events, *work);
-    if (s->by_launch)
-        TPA_SORT(s->events, by_launch_start, NULL);
+    if (!s->by_launch) {
+        s->events = *all;
+        return;
+    }
+    tpa_launch_order order = tpa_order_by_launch(s->arena, s->linked, busiest);
+    TPA_EACH (item, order)
+        if (s->linked->work.items[item->work].launch)
+            TPA_PUSH(s->arena, s->events, &s->linked->work.items[item->work]);
 }
 
 static void index_kernels(sequence *s)
@@ -244,7 +238,6 @@ tpa_steps tpa_steps_by_repeats(tpa_arena *arena, tpa_linked *linked)
         return steps;
     sequence s = {tpa_arena_new(), linked};
     order_events(&s);
-    assert(s.events.items);
     index_kernels(&s);
     anchor a = find_outermost(&s);
     if (a.count && !looks_like_a_step(&s, &a))

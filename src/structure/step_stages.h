@@ -5,14 +5,24 @@
 #include "tpa/link/stages.h"
 
 /* Each gives the steps of a trace that marks none, without numbers, or none. They live in `arena`. */
+tpa_steps tpa_steps_of_slice(tpa_arena *arena, tpa_linked *linked);
 tpa_steps tpa_steps_of_training(tpa_arena *arena, tpa_linked *linked);
 tpa_steps tpa_steps_by_repeats(tpa_arena *arena, tpa_linked *linked);
 
-/* Gives each of linked->steps its period, event count and kind. A step with a period becomes TPA_STEADY. */
-void tpa_time_steps(tpa_linked *linked);
+/* The steps of the program's loop, or a server's inside those. */
+typedef struct {
+    tpa_steps *steps;
+    const tpa_windows *windows;
+} tpa_step_list;
+
+/* Gives each step its period, event count and kind. A step with a period becomes TPA_STEADY. */
+void tpa_time_steps(const tpa_linked *linked, tpa_step_list list);
 /* Tells the cold and the slow steps from the steady ones, and takes the period from those that were cut
  * short. */
-void tpa_judge_steps(tpa_linked *linked);
+void tpa_judge_steps(const tpa_linked *linked, tpa_step_list list);
+
+/* A slice lacks the steps around its own, so it brings their periods and their status. */
+void tpa_restore_sliced_steps(tpa_linked *linked);
 
 static inline tpa_step tpa_inferred_step(tpa_step_source source, uint32_t track, tpa_span span)
 {

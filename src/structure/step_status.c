@@ -29,7 +29,8 @@ typedef struct {
 } norm;
 
 typedef struct {
-    tpa_linked *linked;
+    const tpa_linked *linked;
+    tpa_step_list list;
     tpa_arena *scratch;
     norm *norms;              /* by kind */
     bool *is_first, *is_last; /* by step: among the timed ones of its process */
@@ -39,8 +40,8 @@ typedef struct {
 static void find_edges(judge *j)
 {
     const tpa_window *previous = NULL;
-    TPA_EACH (window, j->linked->step_windows) {
-        if (j->linked->steps.items[window->item].status == TPA_UNTIMED)
+    TPA_EACH (window, *j->list.windows) {
+        if (j->list.steps->items[window->item].status == TPA_UNTIMED)
             continue;
         bool continues = previous && previous->owner == window->owner;
         if (continues)
@@ -54,7 +55,7 @@ static void find_edges(judge *j)
 /* A marker shows that its step's start was recorded. Nothing shows that the last step's end was. */
 static void drop_partial_steps(judge *j)
 {
-    tpa_steps *steps = &j->linked->steps;
+    tpa_steps *steps = j->list.steps;
     for (size_t i = 1; i < steps->count; i++) {
         const tpa_step *step = &steps->items[i];
         int64_t *fewest = &j->norms[step->kind].fewest_events;
@@ -80,7 +81,7 @@ static int64_t low_median(int64_t *values, size_t count)
 
 static void find_norm(const judge *j, norm *usual)
 {
-    const tpa_step *steps = j->linked->steps.items;
+    const tpa_step *steps = j->list.steps->items;
     usual->count = usual->steps.count;
     for (size_t i = 0; i < usual->count; i++)
         j->values[i] = steps[usual->steps.items[i]].tokens;
@@ -95,7 +96,7 @@ static void find_norm(const judge *j, norm *usual)
 
 static void find_norms(judge *j)
 {
-    const tpa_steps *steps = &j->linked->steps;
+    const tpa_steps *steps = j->list.steps;
     for (uint32_t i = 1; i < steps->count; i++)
         if (steps->items[i].status != TPA_UNTIMED && !j->is_first[i])
             TPA_PUSH(j->scratch, j->norms[steps->items[i].kind].steps, i);
@@ -138,21 +139,22 @@ static int64_t stalls_in(const tpa_linked *linked, tpa_period period)
  * and for longer than the next step lasts. */
 static bool is_cold(const judge *j, const tpa_window *window)
 {
-    const tpa_step *step = &j->linked->steps.items[window->item];
+    const tpa_step *step = &j->list.steps->items[window->item];
     const norm *usual = &j->norms[step->kind];
     if (usual->count)
         return is_clearly_slower(step, usual, cold_excess);
     if (!j->is_first[window->item] || j->is_last[window->item] || !j->linked->work.count)
         return false;
-    int64_t next_period = tpa_period_of(&j->linked->steps.items[window[1].item]);
+    int64_t next_period = tpa_period_of(&j->list.steps->items[window[1].item]);
     return stalls_in(j->linked, step->period) > tpa_max(tpa_period_of(step) / 2, next_period);
 }
 
-void tpa_judge_steps(tpa_linked *linked)
+void tpa_judge_steps(const tpa_linked *linked, tpa_step_list list)
 {
-    size_t count = linked->steps.count;
+    size_t count = list.steps->count;
     tpa_arena *scratch = tpa_arena_new();
     judge j = {linked,
+               list,
                scratch,
                TPA_NEW(scratch, norm, count),
                TPA_NEW(scratch, bool, count),
@@ -162,8 +164,8 @@ void tpa_judge_steps(tpa_linked *linked)
     drop_partial_steps(&j);
     find_norms(&j);
     bool is_leading = false;
-    TPA_EACH (window, linked->step_windows) {
-        tpa_step *step = &linked->steps.items[window->item];
+    TPA_EACH (window, *list.windows) {
+        tpa_step *step = &list.steps->items[window->item];
         is_leading |= j.is_first[window->item];
         if (step->status == TPA_UNTIMED)
             continue;

@@ -119,17 +119,16 @@ static void inherit_serving(tpa_linked *linked)
 
 static tpa_steps infer_steps(tpa_arena *arena, tpa_linked *linked)
 {
-    tpa_steps steps = tpa_steps_of_training(arena, linked);
+    tpa_steps steps = tpa_steps_of_slice(arena, linked);
+    if (!steps.count)
+        steps = tpa_steps_of_training(arena, linked);
     return steps.count ? steps : tpa_steps_by_repeats(arena, linked);
 }
 
-/* The stages work on `steps`, so they get a copy of the linked trace in which these stand there. */
-static void time_and_judge(tpa_linked copy, tpa_steps steps, tpa_windows windows)
+static void time_and_judge(const tpa_linked *linked, tpa_step_list list)
 {
-    copy.steps = steps;
-    copy.step_windows = windows;
-    tpa_time_steps(&copy);
-    tpa_judge_steps(&copy);
+    tpa_time_steps(linked, list);
+    tpa_judge_steps(linked, list);
 }
 
 void tpa_find_steps(tpa_linked *linked, const tpa_spans *notable_frames)
@@ -154,7 +153,8 @@ void tpa_find_steps(tpa_linked *linked, const tpa_spans *notable_frames)
     }
     tpa_arena_free(scratch);
     tpa_join_autograd_windows(linked);
-    time_and_judge(*linked, linked->steps, linked->step_windows);
+    time_and_judge(linked, (tpa_step_list){&linked->steps, &linked->step_windows});
+    tpa_restore_sliced_steps(linked);
     if (markers.loop.count)
-        time_and_judge(*linked, linked->serving_steps, linked->serving_windows);
+        time_and_judge(linked, (tpa_step_list){&linked->serving_steps, &linked->serving_windows});
 }

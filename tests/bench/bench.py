@@ -21,8 +21,6 @@ from typing import NamedTuple, Optional
 EXAMPLE = Path(__file__).resolve().parents[2] / "data" / "example.json.gz"
 SHIFTED = re.compile(r'("(?:ts|id|correlation|External id|Sequence number)": ?)([1-9]\d*)')
 SLOW_SECONDS = 20  # a run this long varies too little to be worth repeating
-SERIAL_BUILD = "_serial_share"  # beside the binary; it reports its own time: see serial_share.c
-SERIAL_SECONDS = re.compile(r"serial seconds: (\S+) reading, (\S+) after")
 JSON_LOAD = """
 import gzip, json, sys
 with (gzip.open if sys.argv[2] == "gzip" else open)(sys.argv[1], "rb") as file:
@@ -56,8 +54,7 @@ def run_once(command: list[str]) -> Cost:
     *messages, kib = done.stderr.decode(errors="replace").splitlines()
     if done.returncode:
         raise Failure(messages[0][:200])
-    serial = SERIAL_SECONDS.fullmatch(messages[-1]) if messages else None
-    return Cost(sum(map(float, serial.groups())) if serial else seconds, int(kib) / 1024)
+    return Cost(seconds, int(kib) / 1024)
 
 
 def is_gzip(trace: Path) -> bool:
@@ -80,9 +77,6 @@ def commands(tpa: str, duckdb: Optional[str], trace: Path, size: int, scratch: P
     path, packed = str(trace), is_gzip(trace)
     found = {"`igzip -t`": ["igzip", "-t", path]} if packed else {"`cat`": ["cat", path]}
     found["`tpa analyze` to xlsx"] = [tpa, "analyze", path, "-o", str(scratch / "report.xlsx")]
-    if Path(tpa + SERIAL_BUILD).exists():
-        found["`tpa analyze`, its serial share"] = [tpa + SERIAL_BUILD, "analyze", path, "--threads", "64",
-                                                    "-o", str(scratch / "report.xlsx")]
     found["`tpa analyze`, every event to xlsx"] = [tpa, "analyze", path, "--table", "events",
                                                    "-o", str(scratch / "events.xlsx")]
     found["`tpa diff` with itself"] = [tpa, "diff", path, path]

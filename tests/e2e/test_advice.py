@@ -168,7 +168,7 @@ class Kernels(AdviceCase):
             trace.launch("void cudnn::ops::nchwToNhwcKernel<float>(float*)", 3000)
             trace.launch(CONV, 500)
         finding = self.only_finding(trace, "layout_conversions")
-        self.assertEqual(finding["recoverable_us"], 3000)
+        self.assertEqual(finding["recoverable_us"], 2998)  # the convolution then waits for its own launch
         self.assertIn("channels_last", finding["remedy"])
 
     def test_unfused_attention_is_one_finding(self):

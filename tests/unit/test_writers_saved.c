@@ -32,7 +32,7 @@ static const char *workbook_of(const tpa_report *report)
 {
     tpa_error error;
     const char *path = file_of("");
-    assert_true(tpa_write_xlsx(report, path, NULL, NULL, &error));
+    assert_true(tpa_write_xlsx(report, path, (tpa_book_options){0}, &error));
     return path;
 }
 

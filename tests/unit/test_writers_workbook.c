@@ -12,7 +12,7 @@ static const char *save(const tpa_report *report)
 {
     tpa_error error = {""};
     const char *path = scratch_file("", 0);
-    if (!tpa_write_xlsx(report, path, NULL, NULL, &error))
+    if (!tpa_write_xlsx(report, path, (tpa_book_options){0}, &error))
         fail_msg("%s", error.message);
     return path;
 }
@@ -156,7 +156,7 @@ static void write_in_vain(const tpa_report *report, const char *path, rlim_t siz
     getrlimit(RLIMIT_FSIZE, &usual);
     signal(SIGXFSZ, SIG_IGN);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){size_limit, usual.rlim_max});
-    bool written = tpa_write_xlsx(report, path, NULL, NULL, &error);
+    bool written = tpa_write_xlsx(report, path, (tpa_book_options){0}, &error);
     setrlimit(RLIMIT_FSIZE, &usual);
     dup2(kept, STDERR_FILENO);
     close(kept);
@@ -197,7 +197,7 @@ TEST(rows_keep_their_order_on_any_number_of_threads)
     tpa_threads *threads = tpa_threads_new(3);
     tpa_error error;
     const char *path = scratch_file("", 0);
-    assert_true(tpa_write_xlsx(report, path, NULL, threads, &error));
+    assert_true(tpa_write_xlsx(report, path, (tpa_book_options){.threads = threads}, &error));
     tpa_threads_free(threads);
 
     const char *xml = part_text(report->arena, path, "xl/worksheets/sheet5.xml");

@@ -11,10 +11,11 @@ struct tpa_link_options;
 typedef enum { TPA_GRAPH_PLAIN, TPA_GRAPH_TARGET, TPA_GRAPH_DRAFT, TPA_GRAPH_PIECE } tpa_graph_role;
 
 typedef struct {
-    uint32_t first_replay, event_count, layer_count;
+    uint32_t first_replay, event_count;
+    uint32_t layer_count; /* of the deepest pass of the tree that it holds; 0 under two */
     tpa_graph_role role;
     double capture_match; /* 0 to 1; NAN when no capture was tried */
-    bool has_attention;
+    bool has_attention, attends_repeatedly;
     bool capture_refused;
     bool shapes_refused; /* the capture fits, but is of another number of tokens */
 } tpa_graph;

@@ -11,8 +11,8 @@
 #include "tpa/cost/user_formulas.h"
 #include "tpa/link/costs.h"
 #include "tpa/link/graphs.h"
-#include "tpa/link/parts.h"
 #include "tpa/link/selection.h"
+#include "tpa/link/tree.h"
 #include "tpa/rules/categories.h"
 #include "tpa/rules/traits.h"
 
@@ -82,6 +82,7 @@ typedef struct {
     tpa_module_origin origin;
     uint64_t structure; /* calls of one type that differ in it are variants */
     uint32_t group[TPA_GROUPING_COUNT];
+    bool is_layer;
 } tpa_module;
 
 /* The calls that share a path of names, or of types and variants, and a serving phase. */
@@ -89,6 +90,7 @@ typedef struct {
     uint32_t parent, depth, first_call;
     tpa_phase phase;
     const char *label, *path;
+    bool is_layer;  /* its calls are layers of the tree */
     uint32_t order; /* from 1, as the groups run within a step */
 } tpa_module_group;
 
@@ -207,7 +209,8 @@ typedef struct {
 
 typedef struct tpa_linked {
     tpa_arena *arena;
-    tpa_arena *work_arena;  /* a branch, as the work and its launches are linked beside the ops and frames */
+    /* Branches, as the work is linked beside the ops and frames, and costed beside the search for parts. */
+    tpa_arena *work_arena, *cost_arena;
     const tpa_trace *trace; /* the caller's, but with a pool that also holds the strings made here */
     const tpa_link_options *options;
     const tpa_traits *rules_of_traits;
@@ -235,7 +238,7 @@ typedef struct tpa_linked {
         *positions; /* by work: where in a graph's layer, as text such as "qkv_proj"; NULL without replays */
     tpa_indices replayed;  /* of work */
     tpa_host_ops host_ops; /* only when there is no work */
-    tpa_model_parts parts;
+    tpa_tree tree;
     struct tpa_timing *timing; /* see timing.h */
 
     tpa_steps steps, serving_steps; /* from 1, in time order; the same unless the program marks its loop */
@@ -282,6 +285,13 @@ static inline double tpa_work_flop(const tpa_linked *linked, const tpa_work *wor
 static inline double tpa_work_bytes(const tpa_linked *linked, const tpa_work *work)
 {
     return linked->shares.items[work->share].bytes;
+}
+
+/* The blank layer 0 for none. */
+static inline const tpa_layer *tpa_layer_of(const tpa_linked *linked, const tpa_work *work)
+{
+    return &linked->tree.layers
+                .items[linked->tree.layer_of ? linked->tree.layer_of[work - linked->work.items] : 0];
 }
 
 static inline int64_t tpa_work_time(const tpa_work *work)

@@ -32,7 +32,8 @@ static inline bool tpa_is_serving(tpa_phase phase)
  * up. */
 enum { TPA_SHORTEST_STALL = 1000000 };
 
-/* How a step was found. All but the first are inferred. */
+/* How a step was found. All but the first are inferred. Slices and saved reports hold these numbers, and
+ * those of the next type: add only at the end. */
 typedef enum {
     TPA_BY_MARKER,
     TPA_BY_OPTIMIZER,

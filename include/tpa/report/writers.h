@@ -25,10 +25,15 @@ void tpa_write_markdown(const tpa_report *report, const tpa_view *view, FILE *ou
 void tpa_write_json(const tpa_report *report, FILE *out);
 void tpa_write_html(const tpa_report *report, FILE *out);
 void tpa_write_csv(const tpa_table *table, FILE *out);
-/* Writes straight to `path`, which should be a temporary name. The message does not name the file.
- * The sheets pass through files in `scratch_folder`; NULL leaves the place to libxlsxwriter. */
-bool tpa_write_xlsx(const tpa_report *report, const char *path, const char *scratch_folder,
-                    tpa_threads *threads, tpa_error *error);
+
+typedef struct {
+    const char *scratch_folder; /* that the sheets pass through; NULL leaves the place to libxlsxwriter */
+    tpa_threads *threads;       /* may be NULL */
+    void (*show_progress)(size_t cells_written, size_t cell_count); /* may be NULL */
+} tpa_book_options;
+
+/* Writes straight to `path`, which should be a temporary name. The message does not name the file. */
+bool tpa_write_xlsx(const tpa_report *report, const char *path, tpa_book_options options, tpa_error *error);
 
 /* Cuts a table to its first rows, or a tree to its heaviest branches. A TPA_BUDGET stays whole. */
 void tpa_keep_leading_rows(tpa_table *table, size_t limit);

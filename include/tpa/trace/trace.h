@@ -278,6 +278,13 @@ typedef struct {
     const char *producer;  /* a phrase, or NULL when it cannot be told */
 } tpa_unknown_events;
 
+/* A step as the trace had it that a slice was cut from. A file may say anything here. */
+typedef struct {
+    int64_t rank, start, end, period_start, period_end;
+    int64_t source, status; /* a tpa_step_source and a tpa_step_status */
+    const char *name;
+} tpa_sliced_step;
+
 /* One file, or one set of files that belong together. */
 typedef struct tpa_recording {
     tpa_arena *arena, *strings_arena;
@@ -293,6 +300,7 @@ typedef struct tpa_recording {
     bool is_unclosed;         /* a bare array without its bracket: valid, but perhaps still being written */
     bool ranks_are_positions; /* its processes were numbered from 0, as the file names no ranks */
     const char *slice;        /* the selection that tpa slice kept; else NULL */
+    TPA_VEC(tpa_sliced_step) sliced_steps;
     tpa_damage damage;
     tpa_damage inherited; /* of the trace that tpa rewrote as this one */
     tpa_unknown_events unknown;

@@ -1,7 +1,8 @@
-/* The forward passes of a transformer that were found among the GPU events, and what a config says of them.
- */
-#ifndef TPA_LINK_PARTS_H
-#define TPA_LINK_PARTS_H
+/* The one tree of a trace: steps hold passes, passes hold layers, and each GPU event has its layer and its
+ * part. structure/ fills it from markers, then modules, then the kernels' roles, then repetition. All else
+ * only reads it. */
+#ifndef TPA_LINK_TREE_H
+#define TPA_LINK_TREE_H
 
 #include "tpa/cost/parts.h"
 #include "tpa/link/steps.h"
@@ -15,9 +16,14 @@ typedef enum {
     TPA_TOKENS_FROM_GRID,
 } tpa_token_source;
 
-/* One run through the model on one device. */
+/* What showed a pass or a layer. A step has its own sources. */
+typedef enum { TPA_FROM_MODULES, TPA_FROM_ROLES, TPA_FROM_REPETITION } tpa_node_source;
+
+/* One run through a model on one device. A micro-batch is one, and so is a draft. */
 typedef struct {
-    uint32_t first_work; /* its first attention kernel */
+    uint32_t step;          /* in linked->steps; 0 for none */
+    tpa_node_source source; /* only a pass from roles is a transformer's, with parts */
+    uint32_t first_work;    /* its first attention kernel, or else its first event */
     uint32_t layer_count, linear_layers, expert_layers;
     int64_t time; /* the GPU time of its events */
     bool is_backward, is_recomputed;
@@ -29,6 +35,13 @@ typedef struct {
     double flop, weight_bytes, min_weight_bytes, cache_bytes;
 } tpa_pass;
 
+typedef struct {
+    uint32_t pass;
+    uint32_t number; /* from 0, in the order of the forward pass */
+    uint32_t module; /* the call that it is, or that stands for it; 0 for none */
+    tpa_node_source source;
+} tpa_layer;
+
 /* What a cost that came from the config holds beyond FLOPs and bytes, for one call. */
 typedef struct {
     double min_bytes, max_bytes; /* NAN unless routing decides them */
@@ -36,18 +49,19 @@ typedef struct {
 } tpa_config_cost;
 
 typedef struct {
-    TPA_VEC(tpa_pass) passes;
-    uint32_t layer_count; /* of the forward passes that take most time; 0 when none was found */
+    TPA_VEC(tpa_pass) passes;  /* those from roles come first */
+    TPA_VEC(tpa_layer) layers; /* from 1 */
+    uint32_t *layer_of;        /* by work; NULL when there are no layers */
+    uint32_t layer_count; /* of a transformer's forward passes that take most time; 0 for no transformer */
 
     bool is_training; /* as the trace marks, or as its kernels' names show */
 
     const char *mismatch; /* why the config does not fit the trace; NULL when it does, or there is none */
     int64_t tp, expert_ways, stages; /* how the model is taken to be split; 0 without a config */
     uint32_t too_fast_parts;         /* a bit per part that beats the config's floor, and so has none */
-    bool has_capped_experts;         /* even routing would not fit in the measured time */
     uint32_t first_cost;             /* the linked costs from here on came from the config; 0 for none */
     TPA_VEC(tpa_config_cost) costs;  /* beside those */
-} tpa_model_parts;
+} tpa_tree;
 
 _Static_assert(TPA_PART_COUNT <= 32, "a set of parts has 32 bits");
 

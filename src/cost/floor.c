@@ -1,5 +1,4 @@
-/* The least time that some work could take on its GPU. */
-#include "tpa/link/link.h"
+#include "tpa/cost/floor.h"
 
 #include <math.h>
 
@@ -8,18 +7,17 @@
 /* A TFLOP/s is this many FLOPs in a nanosecond; a GB/s is one byte. */
 #define FLOP_PER_NS_AT_ONE_TFLOP_PER_S 1e3
 
-tpa_floor tpa_floor_of(const tpa_linked *linked, const tpa_site_key *site, double flop, double bytes)
+tpa_floor tpa_floor_on(const tpa_gpu *gpu, const tpa_cost *cost, double flop, double bytes)
 {
-    const tpa_gpu *gpu = linked->devices.items[site->device].gpu;
-    const tpa_cost *cost = &linked->costs.items[site->cost].cost;
-    if (!gpu || cost->off_device || linked->kernels.items[site->kernel].crosses_bus)
-        return (tpa_floor){NAN, NAN, NAN};
+    if (!gpu || cost->off_device)
+        return (tpa_floor){NAN, NAN, NAN, NAN};
     double peak = tpa_gpu_peak(gpu, cost->dtype, cost->matrix);
     tpa_floor floor = {flop == 0 ? 0 : flop / peak / FLOP_PER_NS_AT_ONE_TFLOP_PER_S, bytes / gpu->gb_per_s,
                        NAN};
-    /* A product whose peak is unknown may well be bound by it. */
+    floor.least_memory = floor.memory * (cost->least_bytes > 0 ? cost->least_bytes / cost->bytes : 1);
+    /* A GEMM whose peak is unknown may well be bound by it. */
     if (!(cost->matrix && isnan(floor.compute)))
-        floor.ideal = fmax(floor.compute, floor.memory);
+        floor.ideal = fmax(floor.compute, floor.least_memory);
     return floor;
 }
 
