@@ -8,10 +8,11 @@ if(TPA_STATIC)
   target_link_options(tpa_libraries INTERFACE -static)
 endif()
 
-pkg_check_modules(REQUIRED_LIBRARIES IMPORTED_TARGET libcjson xlsxwriter libpcre2-8 sqlite3 minizip expat zlib)
+pkg_check_modules(REQUIRED_LIBRARIES IMPORTED_TARGET libcjson xlsxwriter libpcre2-8 sqlite3 minizip expat zlib
+                  libutf8proc)
 if(NOT REQUIRED_LIBRARIES_FOUND)
   message(FATAL_ERROR "tpa needs the development packages of cJSON, libxlsxwriter, PCRE2, SQLite, "
-                      "minizip, expat and zlib. On Debian and Ubuntu, `make` installs them.")
+                      "minizip, expat, utf8proc and zlib. On Debian and Ubuntu, `make` installs them.")
 endif()
 target_link_libraries(tpa_libraries INTERFACE PkgConfig::REQUIRED_LIBRARIES Threads::Threads m)
 

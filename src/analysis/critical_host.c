@@ -59,12 +59,10 @@ typedef struct {
     TPA_VEC(name_sums) list;
 } name_set;
 
-/* The ops and the calls are each tallied in portions. */
 typedef struct {
     const tpa_walked_path *path;
     tpa_path_host host;
     const tpa_cover *own_warm; /* by leader */
-    name_set of_ops[TPA_MOST_PORTIONS], of_calls[TPA_MOST_PORTIONS];
 } host_tally;
 
 static void add_to_name(name_set *set, const name_sums *part)
@@ -72,8 +70,7 @@ static void add_to_name(name_set *set, const name_sums *part)
     uint64_t key = tpa_pair(part->longest.span->name, part->schema == &tpa_critical_calls_schema);
     uint32_t position = tpa_map_get(&set->positions, key);
     if (!position || position > set->list.count) {
-        if (!set->positions.arena)
-            set->positions.arena = tpa_arena_new();
+
         TPA_PUSH(set->positions.arena, set->list, *part);
         tpa_map_put(&set->positions, key, (uint32_t)set->list.count);
         return;
@@ -95,37 +92,14 @@ static void tally(const host_tally *t, name_set *set, const tpa_schema *schema, 
     add_to_name(set, &(name_sums){schema, event, .count = {1, event.time.warm > 0}, .time = event.time});
 }
 
-static void tally_ops(void *context, tpa_portion portion)
+static void tally_calls(const host_tally *t, name_set *names, uint32_t track)
 {
-    host_tally *t = context;
-    for (size_t i = portion.first; i < portion.end; i++) {
-        const tpa_path_op *item = &t->host.ops.items[i];
-        tally(t, &t->of_ops[portion.number], &tpa_critical_ops_schema,
-              (host_event){&item->op->span, item->track, {item->time}}, item->start);
-    }
-}
-
-static void tally_calls(void *context, tpa_lane_piece piece)
-{
-    host_tally *t = context;
-    const tpa_cover *own = &t->host.own[t->path->schedule->leader[piece.track]];
-    if (!own->count)
-        return;
-    tpa_outermost calls = tpa_outermost_of(t->path->job->linked, TPA_LANE_CALLS, piece);
-    for (const tpa_span *call; (call = tpa_next_outermost(&calls));) {
+    const tpa_cover *own = &t->host.own[t->path->schedule->leader[track]];
+    tpa_outermost calls = tpa_outermost_of(t->path->job->linked, TPA_LANE_CALLS, track);
+    for (const tpa_span *call; own->count && (call = tpa_next_outermost(&calls));) {
         int64_t time = tpa_covered(own, call->start, call->end);
         if (time)
-            tally(t, &t->of_calls[piece.portion], &tpa_critical_calls_schema,
-                  (host_event){call, piece.track, {time}}, call->start);
-    }
-}
-
-static void merge_names(name_set *all, name_set *portions)
-{
-    for (name_set *portion = portions; portion < portions + TPA_MOST_PORTIONS; portion++) {
-        TPA_EACH (part, portion->list)
-            add_to_name(all, part);
-        tpa_arena_free(portion->positions.arena);
+            tally(t, names, &tpa_critical_calls_schema, (host_event){call, track, {time}}, call->start);
     }
 }
 
@@ -171,13 +145,14 @@ tpa_warm_sum tpa_add_critical_host(const tpa_walked_path *path)
 
     host_tally t = {path, host, own_warm};
     name_set names = {.positions.arena = arena};
-    tpa_parallel_portions(path->job->options->threads, host.ops.count, tally_ops, &t);
-    merge_names(&names, t.of_ops);
+    TPA_EACH (op, host.ops)
+        tally(&t, &names, &tpa_critical_ops_schema, (host_event){&op->op->span, op->track, {op->time}},
+              op->start);
     tpa_warm_sum in_ops = {0};
     TPA_EACH (sums, names.list)
         tpa_warm_merge(&in_ops, sums->time);
-    tpa_parallel_lane(linked, TPA_LANE_CALLS, tally_calls, &t);
-    merge_names(&names, t.of_calls);
+    for (uint32_t track = 0; track < linked->trace->tracks.count; track++)
+        tally_calls(&t, &names, track);
 
     TPA_SORT(names.list, by_place_of_longest, NULL);
     tpa_stacks stacks = {0};

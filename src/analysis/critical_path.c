@@ -109,7 +109,6 @@ static int64_t host_extent(const tpa_linked *linked)
 typedef struct {
     tpa_walked_path path;
     tpa_job second_job;
-    tpa_path_walk *walk;
 } path_stages;
 
 static void build_schedule(void *context)
@@ -132,7 +131,7 @@ static void index_times(void *context)
 static void walk_path(void *context)
 {
     path_stages *stages = context;
-    stages->walk = tpa_walk_path(&stages->path);
+    tpa_walk_path(&stages->path);
 }
 
 static void contract_graph(void *context)
@@ -179,7 +178,6 @@ static void run(tpa_job *job)
     stages.second_job.arena = tpa_arena_branch(job->arena);
     TPA_SIDE_BY_SIDE(job->options->threads, &stages, build_schedule, index_times);
     TPA_SIDE_BY_SIDE(job->options->threads, &stages, walk_path, contract_graph);
-    tpa_finish_walk(stages.walk);
 
     /* Threads may fill different tables of a report, but not add them. */
     for (tpa_schemas table = tpa_critical_path_analysis.tables; *table; table++)

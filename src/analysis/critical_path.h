@@ -40,10 +40,7 @@ typedef struct {
     tpa_resumption *resumptions; /* beside them */
 } tpa_walked_path;
 
-typedef struct tpa_path_walk tpa_path_walk;
-
-tpa_path_walk *tpa_walk_path(tpa_walked_path *path);
-void tpa_finish_walk(tpa_path_walk *walk);
+void tpa_walk_path(tpa_walked_path *path);
 
 /* The op that a kernel is listed under. */
 static inline uint32_t tpa_owner_name_of(const tpa_linked *linked, const tpa_work *work)

@@ -42,11 +42,6 @@ typedef struct {
     TPA_VEC(sync_sums) list;
 } sync_set;
 
-typedef struct {
-    const tpa_walked_path *path;
-    sync_set portions[TPA_MOST_PORTIONS];
-} sync_tally;
-
 static int64_t idle_before(const tpa_walked_path *path, const tpa_work *next, int64_t since)
 {
     const tpa_busy_index *busy = &path->busy[path->job->linked->tracks[next->track].device];
@@ -128,31 +123,15 @@ static sync_sums sums_of(const tpa_walked_path *path, const tpa_wait *wait)
     return sums;
 }
 
-static void tally_waits(void *context, tpa_portion portion)
-{
-    sync_tally *t = context;
-    tpa_arena *arena = tpa_arena_new();
-    sync_set set = {arena, tpa_pool_new(arena)};
-    for (size_t i = portion.first; i < portion.end; i++) {
-        const tpa_wait *wait = &t->path->schedule->waits.items[i];
-        if (!tpa_is_call_selected(t->path->job->linked, wait->call))
-            continue;
-        sync_sums alone = sums_of(t->path, wait);
-        add_to_sync(&set, &alone);
-    }
-    t->portions[portion.number] = set;
-}
-
 void tpa_add_syncs(const tpa_walked_path *path)
 {
     tpa_job *job = path->job;
-    sync_tally t = {path};
-    size_t count = tpa_parallel_portions(job->options->threads, path->schedule->waits.count, tally_waits, &t);
     sync_set all = {job->arena, tpa_pool_new(job->arena)};
-    for (size_t i = 0; i < count; i++) {
-        TPA_EACH (part, t.portions[i].list)
-            add_to_sync(&all, part);
-        tpa_arena_free(t.portions[i].arena);
+    TPA_EACH (wait, path->schedule->waits) {
+        if (!tpa_is_call_selected(job->linked, wait->call))
+            continue;
+        sync_sums alone = sums_of(path, wait);
+        add_to_sync(&all, &alone);
     }
     TPA_EACH (sums, all.list)
         add_row(path, sums);

@@ -1,9 +1,11 @@
 #include "tpa/base/text.h"
+#include "tpa/base/sort.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <strings.h>
+#include <utf8proc.h>
 
 static char *make_room(tpa_text *text, size_t length)
 {
@@ -98,20 +100,8 @@ void tpa_append_us(tpa_text *text, int64_t ns)
 
 int tpa_utf8_length(const char *at)
 {
-    const unsigned char *bytes = (const unsigned char *)at;
-    if (bytes[0] < 0x80)
-        return bytes[0] != 0;
-    if (bytes[0] < 0xC2 || bytes[0] > 0xF4)
-        return 0;
-    int length = bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
-    uint32_t point = bytes[0] & (0x7FU >> length);
-    for (int i = 1; i < length; i++) {
-        if ((bytes[i] & 0xC0) != 0x80)
-            return 0;
-        point = point << 6 | (bytes[i] & 0x3FU);
-    }
-    bool overlong = (length == 3 && point < 0x800) || (length == 4 && point < 0x10000);
-    return overlong || point > 0x10FFFF || (point >= 0xD800 && point <= 0xDFFF) ? 0 : length;
+    utf8proc_int32_t code;
+    return *at ? (int)tpa_max(0, utf8proc_iterate((const utf8proc_uint8_t *)at, -1, &code)) : 0;
 }
 
 void tpa_append_utf8(tpa_text *text, const char *bytes, size_t length)

@@ -203,8 +203,7 @@ static bool write_file(const arguments *args, const tpa_report *report, const ch
         return false;
     format kind = format_of(path);
     if (kind == AS_WORKBOOK) {
-        tpa_book_options book = {begin_scratch_folder(), args->pool,
-                                    args->quiet ? NULL : show_cells_written};
+        tpa_book_options book = {begin_scratch_folder(), args->pool, args->quiet ? NULL : show_cells_written};
         bool written = tpa_write_xlsx(report, temporary, book, error);
         clear_progress();
         remove_scratch_folder();

@@ -15,13 +15,13 @@ static void look_inside(tpa_linked *linked, uint32_t index, tpa_indices replays,
     tpa_arena *scratch = tpa_arena_new();
     tpa_graph *graph = &linked->graphs.items[index];
     tpa_sequence sequence = tpa_sequence_of(scratch, linked, graph);
-    graph->attends_repeatedly = tpa_attends_repeatedly(sequence);
+    graph->attends_repeatedly = tpa_attends_repeatedly(scratch, sequence);
     tpa_alignments matches = {0};
     if (captures)
         matches = tpa_match_graph(scratch, linked, captures, graph, sequence, replays.count);
     /* Inferred layers say more than compiled code's modules. A server's graph without any is one piece of
      * many. */
-    bool gets_layers = graph->attends_repeatedly || tpa_find_repeats(scratch, sequence).count ||
+    bool gets_layers = tpa_find_repeats(scratch, sequence).count ||
                        tpa_is_serving(linked->replays.items[graph->first_replay].launch->phase);
     bool with_modules = matches.count && (!gets_layers || tpa_has_model_modules(matches.items[0].segment));
     for (size_t nth = 0; matches.count && nth < replays.count; nth++)

@@ -1,4 +1,5 @@
-/* What repeats in a graph's kernel sequence: the last resort for its layers. */
+/* What repeats in a graph's kernel sequence: the last resort for its layers. Bursts of attention kernels mark
+ * the repeats; without them, the count that most kernels repeat by does. */
 #include "tpa/graphs/replays.h"
 
 enum {
@@ -16,17 +17,42 @@ static bool is_gemm(const tpa_kernel *kernel)
     return (kernel->family == TPA_FAMILY_GEMM || kernel->family == TPA_FAMILY_MOE) && !kernel->is_helper;
 }
 
-bool tpa_attends_repeatedly(tpa_sequence sequence)
+static tpa_indices attention_bursts(tpa_arena *arena, tpa_sequence sequence)
 {
-    size_t gemms = GEMMS_BETWEEN_LAYERS, bursts = 0;
+    tpa_indices bursts = {0};
+    size_t gemms = GEMMS_BETWEEN_LAYERS;
     for (uint32_t at = 0; at < sequence.count; at++) {
         gemms += is_gemm(sequence.kernels[at]);
         if (sequence.kernels[at]->family != TPA_FAMILY_ATTENTION)
             continue;
-        bursts += gemms >= GEMMS_BETWEEN_LAYERS;
+        if (gemms >= GEMMS_BETWEEN_LAYERS)
+            TPA_PUSH(arena, bursts, at);
         gemms = 0;
     }
-    return bursts > 1;
+    return bursts;
+}
+
+bool tpa_attends_repeatedly(tpa_arena *arena, tpa_sequence sequence)
+{
+    return attention_bursts(arena, sequence).count > 1;
+}
+
+/* A layer begins with the norm before its input projections, or after the collective that holds it. */
+static uint32_t start_before(tpa_sequence sequence, uint32_t burst, uint32_t limit)
+{
+    uint32_t at = burst, projection = burst;
+    for (; at > limit; at--) {
+        const tpa_kernel *kernel = sequence.kernels[at - 1];
+        if (kernel->family == TPA_FAMILY_NORMALIZATION && projection != burst)
+            return at - 1;
+        if (kernel->family == TPA_FAMILY_COMMUNICATION && projection != burst)
+            return at;
+        if (kernel->family == TPA_FAMILY_ATTENTION || kernel->family == TPA_FAMILY_MOE)
+            break;
+        if (is_gemm(kernel) && projection == burst)
+            projection = at - 1;
+    }
+    return projection;
 }
 
 /* The last layer lasts as long as the latest one that has the same anchor. */
@@ -114,5 +140,12 @@ static const uint32_t *count_runs(tpa_arena *arena, tpa_sequence sequence)
 
 tpa_indices tpa_find_repeats(tpa_arena *arena, tpa_sequence sequence)
 {
-    return split_by_count(arena, sequence, count_runs(arena, sequence));
+    const uint32_t *counts = count_runs(arena, sequence);
+    tpa_indices bursts = attention_bursts(arena, sequence), starts = {0};
+    if (bursts.count < 2 || !events_repeating_by(sequence, counts, (uint32_t)bursts.count))
+        return split_by_count(arena, sequence, counts);
+    for (size_t i = 0; i < bursts.count; i++)
+        TPA_PUSH(arena, starts, start_before(sequence, bursts.items[i], i ? bursts.items[i - 1] + 1 : 0));
+    TPA_PUSH(arena, starts, last_layer_end(sequence, bursts, starts));
+    return starts;
 }

@@ -24,31 +24,11 @@ static int by_launch_and_start(const void *a, const void *b, const void *context
     return order ? order : TPA_ORDER(x->launch, y->launch);
 }
 
-typedef struct {
-    const tpa_linked *linked;
-    tpa_arena *arenas[TPA_MOST_PORTIONS];
-    tpa_indices portions[TPA_MOST_PORTIONS];
-} replayed_work;
-
-static void list_replayed(void *context, tpa_portion portion)
-{
-    replayed_work *all = context;
-    tpa_arena *arena = all->arenas[portion.number] = tpa_arena_new();
-    tpa_indices found = {0};
-    for (size_t i = portion.first; i < portion.end; i++)
-        if (is_replayed(all->linked, &all->linked->work.items[i]))
-            TPA_PUSH(arena, found, (uint32_t)i);
-    all->portions[portion.number] = found;
-}
-
 static void gather_replays(tpa_linked *linked)
 {
-    replayed_work all = {linked};
-    size_t count = tpa_parallel_portions(linked->options->threads, linked->work.count, list_replayed, &all);
-    for (size_t i = 0; i < count; i++) {
-        TPA_APPEND(linked->arena, linked->replayed, all.portions[i]);
-        tpa_arena_free(all.arenas[i]);
-    }
+    for (uint32_t i = 0; i < linked->work.count; i++)
+        if (is_replayed(linked, &linked->work.items[i]))
+            TPA_PUSH(linked->arena, linked->replayed, i);
     TPA_PARALLEL_SORT(linked->options->threads, linked->replayed, by_launch_and_start, linked->work.items);
     TPA_PUSH(linked->arena, linked->replays, (tpa_replay){0});
     for (uint32_t i = 0; i < linked->replayed.count; i++) {
@@ -144,74 +124,35 @@ typedef struct {
     uint64_t event_count, grids, graph_ids;
 } graph_key;
 
-typedef struct {
-    const tpa_linked *linked;
-    graph_key *keys; /* by replay */
-} key_maker;
-
-static bool starts_before(const void *replay, const void *place)
+static graph_key key_of(const tpa_linked *linked, const tpa_replay *replay)
 {
-    return ((const tpa_replay *)replay)->first < *(const size_t *)place;
-}
-
-/* The replays that start in a portion of the replayed events. */
-static tpa_portion replays_in(const tpa_linked *linked, tpa_portion events)
-{
-    const tpa_replay *replays = linked->replays.items + 1;
-    size_t count = linked->replays.count - 1;
-    return (tpa_portion){
-        events.number, 1 + tpa_count_preceding(replays, count, sizeof *replays, starts_before, &events.first),
-        1 + tpa_count_preceding(replays, count, sizeof *replays, starts_before, &events.end)};
-}
-
-static void make_keys(void *context, tpa_portion portion)
-{
-    const key_maker *maker = context;
-    const tpa_linked *linked = maker->linked;
-    tpa_portion replays = replays_in(linked, portion);
-    for (size_t i = replays.first; i < replays.end; i++) {
-        const tpa_replay *replay = &linked->replays.items[i];
-        mend_order(linked, replay);
-        graph_key key = {replay->count};
-        for (size_t at = 0; at < replay->count; at++) {
-            uint32_t index = linked->replayed.items[replay->first + at];
-            const tpa_span *event = &linked->work.items[index].event->span;
-            key.grids += tpa_mix(node_of(linked, index), tpa_arg_id(linked->trace, event, TPA_ARG_GRID));
-            key.graph_ids += tpa_mix(node_of(linked, index), tpa_arg_id(linked->trace, event, TPA_ARG_GRAPH));
-        }
-        maker->keys[i] = key;
+    graph_key key = {replay->count};
+    for (size_t at = 0; at < replay->count; at++) {
+        uint32_t index = linked->replayed.items[replay->first + at];
+        const tpa_span *event = &linked->work.items[index].event->span;
+        key.grids += tpa_mix(node_of(linked, index), tpa_arg_id(linked->trace, event, TPA_ARG_GRID));
+        key.graph_ids += tpa_mix(node_of(linked, index), tpa_arg_id(linked->trace, event, TPA_ARG_GRAPH));
     }
-}
-
-static void order_replays(void *context, tpa_portion portion)
-{
-    const tpa_linked *linked = context;
-    tpa_arena *scratch = tpa_arena_new();
-    uint32_t *next_of_node = TPA_NEW(scratch, uint32_t, NODE_KINDS + linked->kernels.count);
-    tpa_portion replays = replays_in(linked, portion);
-    for (size_t i = replays.first; i < replays.end; i++) {
-        const tpa_replay *replay = &linked->replays.items[i];
-        order_like(scratch, linked, replay,
-                   &linked->replays.items[linked->graphs.items[replay->graph].first_replay], next_of_node);
-    }
-    tpa_arena_free(scratch);
+    return key;
 }
 
 void tpa_gather_graphs(tpa_linked *linked)
 {
     gather_replays(linked);
     tpa_arena *scratch = tpa_arena_new();
-    key_maker maker = {linked, TPA_NEW(scratch, graph_key, linked->replays.count)};
-    tpa_parallel_portions(linked->options->threads, linked->replayed.count, make_keys, &maker);
     tpa_pool *keys = tpa_pool_new(scratch);
+    uint32_t *next_of_node = TPA_NEW(scratch, uint32_t, NODE_KINDS + linked->kernels.count);
     for (uint32_t i = 1; i < linked->replays.count; i++) {
         tpa_replay *replay = &linked->replays.items[i];
-        replay->graph = TPA_GROUP(keys, maker.keys[i]);
+        mend_order(linked, replay);
+        graph_key key = key_of(linked, replay);
+        replay->graph = TPA_GROUP(keys, key);
         if (replay->graph == linked->graphs.count)
             TPA_PUSH(linked->arena, linked->graphs,
                      (tpa_graph){.first_replay = i, .event_count = replay->count, .capture_match = NAN});
+        order_like(scratch, linked, replay,
+                   &linked->replays.items[linked->graphs.items[replay->graph].first_replay], next_of_node);
     }
-    tpa_parallel_portions(linked->options->threads, linked->replayed.count, order_replays, linked);
     tpa_arena_free(scratch);
 }
 

@@ -3,9 +3,6 @@
 
 #include "tpa/base/search.h"
 
-/* Marks a call that gets an entry, beside its count of work. */
-#define IS_KEPT (UINT32_C(1) << 31)
-
 typedef struct {
     tpa_linked *linked;
     tpa_arena *scratch;
@@ -13,7 +10,6 @@ typedef struct {
     tpa_map by_flow;    /* built when first needed */
     uint32_t *launches; /* by work: a call's number, or 0 */
     uint32_t *entries;  /* by call number: at first its count of work, at last its index among the linked */
-    size_t kept_before[TPA_MOST_PORTIONS + 1]; /* by portion of the calls */
 } correlator;
 
 static bool is_at_most(const void *first_number, const void *number)
@@ -60,7 +56,7 @@ static uint32_t follow_flow(correlator *c, const tpa_work *work)
     if (!c->by_flow.arena)
         index_flow_starts(c);
     uint32_t call = tpa_map_get(&c->by_flow, id);
-    return call ? call : tpa_call_with(&c->calls, id);
+    return call ? call : tpa_id_index_get(&c->calls.by_correlation, id);
 }
 
 static tpa_call_kind kind_of(const tpa_linked *linked, const tpa_call *call)
@@ -82,95 +78,45 @@ static bool is_idle_call(const tpa_linked *linked, call_address address)
     return !follows_query && (is_last || kind_of(linked, call + 1) != TPA_CALL_QUERY);
 }
 
-static void look_up_launches(void *context, tpa_portion portion)
-{
-    const correlator *c = context;
-    tpa_numbered_calls calls = c->calls;
-    for (size_t i = portion.first; i < portion.end; i++)
-        c->launches[i] = tpa_call_with(&calls, c->linked->work.items[i].event->correlation);
-}
-
 static void find_launches(correlator *c)
 {
     tpa_linked *linked = c->linked;
-    tpa_parallel_portions(linked->options->threads, linked->work.count, look_up_launches, c);
     for (size_t i = 0; i < linked->work.count; i++) {
+        uint64_t correlation = linked->work.items[i].event->correlation;
+        c->launches[i] = tpa_id_index_get(&c->calls.by_correlation, correlation);
         if (!c->launches[i]) {
             c->launches[i] = follow_flow(c, &linked->work.items[i]);
-            linked->uncorrelated_count += !linked->work.items[i].event->correlation;
+            linked->uncorrelated_count += !correlation;
         }
         c->entries[c->launches[i]]++;
-    }
-}
-
-static void choose_calls(void *context, tpa_portion portion)
-{
-    correlator *c = context;
-    size_t kept = 0;
-    for (uint32_t number = (uint32_t)portion.first + 1; number <= portion.end; number++) {
-        if (!c->entries[number] && is_idle_call(c->linked, address_of(c, number)))
-            continue;
-        c->entries[number] |= IS_KEPT;
-        kept++;
-    }
-    c->kept_before[portion.number + 1] = kept;
-}
-
-static void enter_calls(void *context, tpa_portion portion)
-{
-    const correlator *c = context;
-    size_t next = c->kept_before[portion.number];
-    for (uint32_t number = (uint32_t)portion.first + 1; number <= portion.end; number++) {
-        if (!c->entries[number])
-            continue;
-        call_address address = address_of(c, number);
-        const tpa_call *call = &address.track->calls.items[address.index];
-        c->linked->calls.items[next] = (tpa_linked_call){.call = call,
-                                                         .work_count = c->entries[number] & ~IS_KEPT,
-                                                         .track = tpa_track_index(c->linked, address.track),
-                                                         .kind = kind_of(c->linked, call)};
-        c->entries[number] = (uint32_t)next++;
-    }
-}
-
-static bool is_up_to_track(const void *call, const void *track)
-{
-    return ((const tpa_linked_call *)call)->track <= *(const size_t *)track;
-}
-
-static void divide_by_track(tpa_linked *linked)
-{
-    size_t first = 0;
-    for (size_t track = 0; track < linked->trace->tracks.count; track++) {
-        tpa_linked_track *thread = &linked->tracks[track];
-        size_t end = tpa_count_preceding(linked->calls.items, linked->calls.count, sizeof(tpa_linked_call),
-                                         is_up_to_track, &track);
-        thread->first_call = (uint32_t)first;
-        thread->call_count = (uint32_t)(end - first);
-        for (size_t i = first; i < end && !thread->launches; i++)
-            thread->launches = linked->calls.items[i].work_count != 0;
-        first = end;
     }
 }
 
 static void add_calls(correlator *c)
 {
     tpa_linked *linked = c->linked;
-    tpa_parallel_portions(linked->options->threads, c->calls.count, choose_calls, c);
-    for (size_t i = 1; i <= TPA_MOST_PORTIONS; i++)
-        c->kept_before[i] += c->kept_before[i - 1];
-    TPA_RESERVE(linked->work_arena, linked->calls, c->kept_before[TPA_MOST_PORTIONS]);
-    linked->calls.count = c->kept_before[TPA_MOST_PORTIONS];
-    tpa_parallel_portions(linked->options->threads, c->calls.count, enter_calls, c);
-    divide_by_track(linked);
-}
-
-static void point_to_launches(void *context, tpa_portion portion)
-{
-    const correlator *c = context;
-    for (size_t i = portion.first; i < portion.end; i++)
+    /* Pages that stay unused cost nothing. */
+    TPA_RESERVE(linked->work_arena, linked->calls, c->calls.count);
+    for (uint32_t index = 0; index < linked->trace->tracks.count; index++) {
+        const tpa_track *track = &linked->trace->tracks.items[index];
+        tpa_linked_track *thread = &linked->tracks[index];
+        uint32_t *entries = c->entries + c->calls.first_number[index];
+        thread->first_call = (uint32_t)linked->calls.count;
+        for (size_t i = 0; i < track->calls.count; i++) {
+            if (!entries[i] && is_idle_call(linked, (call_address){track, i}))
+                continue;
+            const tpa_call *call = &track->calls.items[i];
+            thread->launches |= entries[i] != 0;
+            TPA_PUSH(
+                linked->work_arena, linked->calls,
+                (tpa_linked_call){
+                    .call = call, .work_count = entries[i], .track = index, .kind = kind_of(linked, call)});
+            entries[i] = thread->first_call + thread->call_count++;
+        }
+    }
+    for (size_t i = 0; i < linked->work.count; i++)
         if (c->launches[i])
-            c->linked->work.items[i].launch = &c->linked->calls.items[c->entries[c->launches[i]]];
+            linked->work.items[i].launch = &linked->calls.items[c->entries[c->launches[i]]];
 }
 
 /* The index of all calls is large, and later stages look up only those that recorded an awaited event. */
@@ -179,7 +125,7 @@ static void keep_event_records(correlator *c)
     tpa_linked *linked = c->linked;
     TPA_EACH (track, linked->trace->tracks) {
         TPA_EACH (sync, track->syncs) {
-            uint32_t call = tpa_call_with(&c->calls, sync->record_correlation);
+            uint32_t call = tpa_id_index_get(&c->calls.by_correlation, sync->record_correlation);
             if (!call)
                 continue;
             call_address address = address_of(c, call);
@@ -219,7 +165,6 @@ void tpa_correlate(tpa_linked *linked, const tpa_numbered_calls *calls)
                     .entries = TPA_NEW(scratch, uint32_t, calls->count + 1)};
     find_launches(&c);
     add_calls(&c);
-    tpa_parallel_portions(linked->options->threads, linked->work.count, point_to_launches, &c);
     keep_event_records(&c);
     tpa_release_large(linked->options->threads, scratch);
     tpa_arena_free(scratch);

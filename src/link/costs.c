@@ -60,11 +60,10 @@ static void weigh(sharing *s, const tpa_work *work)
 }
 
 /* An op keeps its cost only if it owns events, and the cost fits their time. */
-static void check_costs(void *context, tpa_portion portion)
+static void check_costs(const sharing *s)
 {
-    const sharing *s = context;
     const tpa_linked *linked = s->linked;
-    for (uint32_t i = (uint32_t)portion.first; i < portion.end; i++) {
+    for (uint32_t i = 0; i < linked->ops.count; i++) {
         op_share *share = s->numbers[i] ? share_of(s, i) : NULL;
         if (!share || is_refuted(tpa_cost_of_op(linked, i), linked->devices.items[share->device].gpu, share))
             linked->ops.items[i].cost = 0;
@@ -125,7 +124,7 @@ void tpa_share_costs(tpa_linked *linked)
     sharing s = {linked, scratch, .numbers = TPA_NEW(scratch, uint32_t, linked->ops.count)};
     TPA_EACH (index, owned)
         weigh(&s, &linked->work.items[*index]);
-    tpa_parallel_portions(linked->options->threads, linked->ops.count, check_costs, &s);
+    check_costs(&s);
     TPA_EACH (index, owned)
         give_share(&s, &linked->work.items[*index]);
     tpa_arena_free(scratch);

@@ -43,18 +43,12 @@ static void consider_as_main(const ownership *o, uint32_t candidate, uint32_t *m
         *main = candidate;
 }
 
-static void clear_ops(void *ops, tpa_portion portion)
-{
-    memset((op_state *)ops + portion.first, 0, (portion.end - portion.first) * sizeof(op_state));
-}
-
 /* Built-in formulas need an op's args, which many recordings leave out. */
 static void survey_ops(ownership *o)
 {
     const tpa_linked *linked = o->linked;
     bool has_user_formulas = tpa_user_formula_count(linked->options->formulas) != 0;
-    o->ops = tpa_resize(o->scratch, NULL, linked->ops.count, sizeof(op_state));
-    tpa_parallel_portions(linked->options->threads, linked->ops.count, clear_ops, o->ops);
+    o->ops = TPA_NEW(o->scratch, op_state, linked->ops.count);
     for (size_t i = 1; i < linked->ops.count; i++) {
         const tpa_op_call *op = &linked->ops.items[i];
         o->ops[i].may_have_cost = has_user_formulas || op->args || o->ops[op->parent].may_have_cost;

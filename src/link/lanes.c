@@ -57,35 +57,10 @@ const tpa_span *tpa_next_outermost(tpa_outermost *spans)
     return NULL;
 }
 
-/* The first span that is still open when the one at `index` starts; `index` when there is none. */
-static size_t first_open_at(const tpa_outermost *spans, const int64_t *block_ends, size_t index)
-{
-    int64_t time = spans->all[index].start;
-    for (size_t i = 0; i < index;) {
-        if (i % TPA_SPANS_PER_BLOCK == 0 && i + TPA_SPANS_PER_BLOCK <= index &&
-            block_ends[i / TPA_SPANS_PER_BLOCK] <= time)
-            i += TPA_SPANS_PER_BLOCK;
-        else if (spans->all[i].end <= time || only_marks(spans, &spans->all[i]))
-            i++;
-        else
-            return i;
-    }
-    return index;
-}
-
-tpa_outermost tpa_outermost_of(const tpa_linked *linked, tpa_lane lane, tpa_lane_piece piece)
+tpa_outermost tpa_outermost_of(const tpa_linked *linked, tpa_lane lane, uint32_t track)
 {
     assert(lane <= TPA_LANE_CALLS);
-    const int64_t *block_ends = linked->tracks[piece.track].block_ends[lane];
-    tpa_outermost spans = {linked, lane,
-                           (const tpa_span *)linked->trace->tracks.items[piece.track].lanes[lane].items,
-                           .end = piece.first, .reach = INT64_MIN};
-    /* What reaches into the piece shows from the last moment with nothing open. Where spans overlap without
-     * nesting, that is not sought further. */
-    size_t around = first_open_at(&spans, block_ends, piece.first);
-    spans.next = first_open_at(&spans, block_ends, around) == around ? around : 0;
-    while (tpa_next_outermost(&spans))
-        continue;
-    spans.end = piece.end;
-    return spans;
+    const tpa_track *own = &linked->trace->tracks.items[track];
+    return (tpa_outermost){linked, lane, (const tpa_span *)own->lanes[lane].items,
+                           .end = own->lanes[lane].count, .reach = INT64_MIN};
 }

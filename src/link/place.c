@@ -140,8 +140,7 @@ static void place_host_ops(tpa_arena *scratch, tpa_placer *placer, uint32_t trac
     if (!count)
         return;
     tpa_sweep sweep = tpa_sweep_of(scratch, placer, track);
-    tpa_outermost ops =
-        tpa_outermost_of(linked, TPA_LANE_OPS, (tpa_lane_piece){.track = track, .end = count});
+    tpa_outermost ops = tpa_outermost_of(linked, TPA_LANE_OPS, track);
     for (const tpa_span *op; (op = tpa_next_outermost(&ops));) {
         tpa_host_op item = {.op = (const tpa_op *)op, .track = track};
         item.place = tpa_sweep_to(&sweep, op->start, &item.backward);

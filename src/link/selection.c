@@ -92,18 +92,12 @@ static bool has_phase(const tpa_linked *linked, tpa_phase phase)
     return linked->is_training && !tpa_is_serving(phase);
 }
 
-static void select_some_calls(void *context, tpa_portion portion)
-{
-    const tpa_linked *view = context;
-    for (size_t i = portion.first; i < portion.end; i++)
-        view->selected.calls[i] =
-            tpa_is_selected(view, view->calls.items[i].track, view->calls.items[i].call->span.start);
-}
-
 static void select_calls(tpa_linked *view)
 {
     view->selected.calls = TPA_NEW(view->arena, bool, view->calls.count);
-    tpa_parallel_portions(view->options->threads, view->calls.count, select_some_calls, view);
+    TPA_EACH (call, view->calls)
+        view->selected.calls[call - view->calls.items] =
+            tpa_is_selected(view, call->track, call->call->span.start);
     TPA_EACH (moved, view->moved_calls)
         view->selected.calls[moved->call] = tpa_is_selected(view, moved->track, moved->time);
 }
@@ -118,38 +112,22 @@ static bool passes_filters(const tpa_linked *view, const tpa_work *work)
     return !filters->phase || (work->launch && work->launch->phase == filters->phase);
 }
 
-typedef struct {
-    const tpa_linked *view;
-    const bool *matches; /* NULL without --match */
-    atomic_bool leaves_some_out;
-} work_selector;
-
-static void select_some_work(void *context, tpa_portion portion)
-{
-    work_selector *s = context;
-    const tpa_linked *view = s->view;
-    const tpa_selected *selected = &view->selected;
-    bool takes_all = true;
-    for (size_t i = portion.first; i < portion.end; i++) {
-        const tpa_work *work = &view->work.items[i];
-        bool is_chosen = work->launch ? tpa_is_call_selected(view, work->launch)
-                                      : tpa_is_event_chosen(view, &work->event->span, NULL);
-        selected->passes_filters[i] = passes_filters(view, work) && (!s->matches || s->matches[i]);
-        selected->site_of[i] = selected->passes_filters[i] && is_chosen;
-        takes_all &= selected->site_of[i];
-    }
-    if (!takes_all)
-        s->leaves_some_out = true;
-}
-
 /* Returns whether all of it is taken. */
 static bool select_work(tpa_linked *view, const bool *matches)
 {
     view->selected.passes_filters = tpa_resize(view->arena, NULL, view->work.count, sizeof(bool));
     view->selected.site_of = tpa_resize(view->arena, NULL, view->work.count, sizeof(uint32_t));
-    work_selector selector = {view, matches, false};
-    tpa_parallel_portions(view->options->threads, view->work.count, select_some_work, &selector);
-    return !selector.leaves_some_out;
+    const tpa_selected *selected = &view->selected;
+    bool takes_all = true;
+    for (size_t i = 0; i < view->work.count; i++) {
+        const tpa_work *work = &view->work.items[i];
+        bool is_chosen = work->launch ? tpa_is_call_selected(view, work->launch)
+                                      : tpa_is_event_chosen(view, &work->event->span, NULL);
+        selected->passes_filters[i] = passes_filters(view, work) && (!matches || matches[i]);
+        selected->site_of[i] = selected->passes_filters[i] && is_chosen;
+        takes_all &= selected->site_of[i];
+    }
+    return takes_all;
 }
 
 static void select_device_work(tpa_linked *view, bool takes_all)

@@ -72,29 +72,17 @@ static void find_thread_origins(tpa_arena *arena, tpa_placer *placer, uint32_t i
     }
 }
 
-typedef struct {
-    const tpa_trace *trace;
-    atomic_bool found;
-} stack_search;
-
-static void seek_call_stack(void *context, tpa_lane_piece piece)
-{
-    stack_search *search = context;
-    const tpa_op *ops = search->trace->tracks.items[piece.track].ops.items;
-    for (size_t i = piece.first; i < piece.end && !search->found; i++)
-        if (tpa_arg_id(search->trace, &ops[i].span, TPA_ARG_CALL_STACK))
-            search->found = true;
-}
-
 /* Without frames or recorded stacks, every op stands in the same empty place. */
 static bool has_places(const tpa_linked *linked)
 {
     TPA_EACH (track, linked->trace->tracks)
         if (track->frames.count)
             return true;
-    stack_search search = {linked->trace, false};
-    tpa_parallel_lane(linked, TPA_LANE_OPS, seek_call_stack, &search);
-    return search.found;
+    TPA_EACH (track, linked->trace->tracks)
+        TPA_EACH (op, track->ops)
+            if (tpa_arg_id(linked->trace, &op->span, TPA_ARG_CALL_STACK))
+                return true;
+    return false;
 }
 
 void tpa_find_origins(tpa_arena *arena, tpa_placer *placer)

@@ -55,86 +55,39 @@ static void find_devices(tpa_linked *linked)
     }
 }
 
-/* Distinct kernels, in the order of their first events. */
-typedef struct {
-    tpa_map numbers; /* plus one */
-    TPA_VEC(tpa_kernel) list;
-} kernel_set;
-
-static uint32_t number_of(kernel_set *set, tpa_kernel kernel)
+/* Kernels are numbered in the order of their first events. */
+static uint32_t kernel_of(tpa_linked *linked, tpa_map *numbers, const tpa_gpu_event *event)
 {
-    uint64_t key = tpa_pair(kernel.kind, kernel.name);
-    uint32_t number = tpa_map_get(&set->numbers, key);
+    uint64_t key = tpa_pair(event->kind, event->span.name);
+    uint32_t number = tpa_map_get(numbers, key);
     if (!number) {
-        TPA_PUSH(set->numbers.arena, set->list, kernel);
-        tpa_map_put(&set->numbers, key, number = (uint32_t)set->list.count);
+        TPA_PUSH(linked->work_arena, linked->kernels, (tpa_kernel){event->span.name, event->kind});
+        tpa_map_put(numbers, key, number = (uint32_t)linked->kernels.count);
     }
     return number - 1;
-}
-
-/* Each portion numbers the kernels its own way at first. */
-typedef struct {
-    tpa_linked *linked;
-    kernel_set kernels[TPA_MOST_PORTIONS];
-    tpa_indices final_numbers[TPA_MOST_PORTIONS];
-    bool has_marks[TPA_MOST_PORTIONS];
-    const tpa_work **by_device; /* beside the work, as a device's tracks stand together */
-} gatherer;
-
-static void list_work(void *context, tpa_lane_piece piece)
-{
-    gatherer *g = context;
-    kernel_set *kernels = &g->kernels[piece.portion];
-    if (!kernels->numbers.arena)
-        kernels->numbers.arena = tpa_arena_new();
-    const tpa_gpu_event *events = g->linked->trace->tracks.items[piece.track].gpu.items;
-    tpa_work *work = g->linked->work.items + g->linked->tracks[piece.track].first_work;
-    for (size_t i = piece.first; i < piece.end; i++) {
-        if (tpa_arg_id(g->linked->trace, &events[i].span, TPA_ARG_MARK))
-            g->has_marks[piece.portion] = true;
-        work[i] = (tpa_work){.event = &events[i],
-                             .track = piece.track,
-                             .kernel = number_of(kernels, (tpa_kernel){events[i].span.name, events[i].kind})};
-    }
-}
-
-static void join_kernels(tpa_arena *scratch, gatherer *g)
-{
-    kernel_set all = {.numbers.arena = scratch};
-    for (size_t i = 0; i < TPA_MOST_PORTIONS; i++) {
-        TPA_EACH (kernel, g->kernels[i].list)
-            TPA_PUSH(scratch, g->final_numbers[i], number_of(&all, *kernel));
-        tpa_arena_free(g->kernels[i].numbers.arena);
-        g->linked->has_marks |= g->has_marks[i];
-    }
-    TPA_APPEND(g->linked->work_arena, g->linked->kernels, all.list);
-}
-
-static void finish_work(void *context, tpa_lane_piece piece)
-{
-    const gatherer *g = context;
-    size_t before = g->linked->tracks[piece.track].first_work;
-    for (size_t i = before + piece.first; i < before + piece.end; i++) {
-        tpa_work *work = &g->linked->work.items[i];
-        work->kernel = g->final_numbers[piece.portion].items[work->kernel];
-        g->by_device[i] = work;
-    }
 }
 
 void tpa_gather_work(tpa_linked *linked)
 {
     find_devices(linked);
     TPA_RESERVE(linked->work_arena, linked->work, linked->work.count);
-    gatherer g = {linked,
-                  .by_device = tpa_resize(linked->work_arena, NULL, linked->work.count, sizeof(void *))};
-    tpa_arena *scratch = tpa_arena_new();
-    tpa_parallel_lane(linked, TPA_LANE_GPU, list_work, &g);
-    join_kernels(scratch, &g);
-    tpa_parallel_lane(linked, TPA_LANE_GPU, finish_work, &g);
-    tpa_arena_free(scratch);
+    /* Beside the work, as a device's tracks stand together. */
+    const tpa_work **by_device = tpa_resize(linked->work_arena, NULL, linked->work.count, sizeof(void *));
+    tpa_map numbers = {.arena = tpa_arena_new()};
+    size_t next = 0;
+    for (uint32_t track = 0; track < linked->trace->tracks.count; track++) {
+        TPA_EACH (event, linked->trace->tracks.items[track].gpu) {
+            linked->has_marks |= tpa_arg_id(linked->trace, &event->span, TPA_ARG_MARK) != 0;
+            linked->work.items[next] =
+                (tpa_work){.event = event, .track = track, .kernel = kernel_of(linked, &numbers, event)};
+            by_device[next] = &linked->work.items[next];
+            next++;
+        }
+    }
+    tpa_arena_free(numbers.arena);
     TPA_EACH (device, linked->devices) {
-        device->work.items = g.by_device;
-        g.by_device += device->work.count;
+        device->work.items = by_device;
+        by_device += device->work.count;
         TPA_PARALLEL_SORT(linked->options->threads, device->work, tpa_by_work_start, NULL);
     }
 }

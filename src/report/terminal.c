@@ -1,5 +1,6 @@
 /* Text that is safe for a terminal, and fits its width. */
 #include "text.h"
+#include <utf8proc.h>
 
 void tpa_append_printable(tpa_text *text, const char *string)
 {
@@ -27,13 +28,20 @@ const char *tpa_printable(tpa_arena *arena, const char *text)
     return printable.data;
 }
 
+/* Moves past one character, and returns its columns. */
+static size_t pass_character(const char **at)
+{
+    utf8proc_int32_t code;
+    utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)*at, -1, &code);
+    *at += length > 0 ? length : 1;
+    return length > 0 ? (size_t)utf8proc_charwidth(code) : 1;
+}
+
 size_t tpa_display_width(const char *text)
 {
     size_t width = 0;
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-        width += (*at & 0xC0) == 0x80                          ? 0
-                 : (*at >= 0xE3 && *at <= 0xED) || *at >= 0xF0 ? 2
-                                                               : 1; /* CJK and emoji */
+    while (*text)
+        width += pass_character(&text);
     return width;
 }
 
@@ -52,8 +60,8 @@ void tpa_print_wrapped(const tpa_terminal *t, const char *style, const char *lea
     fputs(lead, t->out);
     for (const char *at = tpa_printable(t->arena, text); *at;) {
         const char *end = at, *blank = NULL;
-        for (size_t width = 0; *end && width < room; width += (unsigned char)*end >= 0xE3 ? 2 : 1) {
-            end += tpa_utf8_length(end);
+        for (size_t width = 0; *end && width < room;) {
+            width += pass_character(&end);
             blank = *end == ' ' ? end : blank;
         }
         end = *end && blank ? blank : end;

@@ -50,14 +50,6 @@ static uint32_t *work_of_call(const stages *s, size_t call)
     return s->launched + s->group_ends[call] - s->builder->linked->calls.items[call].work_count;
 }
 
-static void sort_groups(void *context, tpa_portion portion)
-{
-    const stages *s = context;
-    for (size_t i = portion.first; i < portion.end; i++)
-        tpa_sort(work_of_call(s, i), s->builder->linked->calls.items[i].work_count, sizeof(uint32_t),
-                 tpa_by_event_start, s->builder);
-}
-
 static void group_by_call(void *context)
 {
     stages *s = context;
@@ -69,7 +61,9 @@ static void group_by_call(void *context)
     for (uint32_t i = 0; i < linked->work.count; i++)
         if (linked->work.items[i].launch)
             launched[ends[linked->work.items[i].launch - linked->calls.items]++] = i;
-    tpa_parallel_portions(linked->options->threads, linked->calls.count, sort_groups, s);
+    for (size_t i = 0; i < linked->calls.count; i++)
+        tpa_sort(work_of_call(s, i), linked->calls.items[i].work_count, sizeof(uint32_t), tpa_by_event_start,
+                 s->builder);
 }
 
 static void index_idle(void *context)

@@ -1,7 +1,5 @@
-/* Whether a rank has collectives, before they are listed. A rank without any needs a smaller graph. */
+/* Whether a rank has collectives, before they are listed. */
 #include "tpa/schedule/collective_list.h"
-
-#include "tpa/base/portions.h"
 
 /* True also where that is not cheap to tell: for an op that a capture supplied, or one nested very deep. */
 static bool may_be_in_collective(const tpa_linked *linked, uint32_t op)
@@ -12,22 +10,6 @@ static bool may_be_in_collective(const tpa_linked *linked, uint32_t op)
             tpa_has_trait(linked, TPA_OF_OP, linked->ops.items[op].name, TPA_IS_COLLECTIVE))
             return true;
     return false;
-}
-
-typedef struct {
-    const tpa_linked *linked;
-    atomic_bool found;
-} copy_search;
-
-static void seek_collective_copy(void *context, tpa_portion portion)
-{
-    copy_search *search = context;
-    for (size_t i = portion.first; i < portion.end && !search->found; i++) {
-        const tpa_work *work = &search->linked->work.items[i];
-        if (tpa_kernel_of(search->linked, work)->kind == TPA_COPY &&
-            may_be_in_collective(search->linked, work->place.op))
-            search->found = true;
-    }
 }
 
 static bool has_collective_op(const tpa_linked *linked)
@@ -44,8 +26,10 @@ bool tpa_may_have_collectives(const tpa_linked *linked)
     TPA_EACH (kernel, linked->kernels)
         if (tpa_is_communication(kernel))
             return true;
-    copy_search search = {linked, false};
-    if (has_collective_op(linked))
-        tpa_parallel_portions(linked->options->threads, linked->work.count, seek_collective_copy, &search);
-    return search.found;
+    if (!has_collective_op(linked))
+        return false;
+    TPA_EACH (work, linked->work)
+        if (tpa_kernel_of(linked, work)->kind == TPA_COPY && may_be_in_collective(linked, work->place.op))
+            return true;
+    return false;
 }

@@ -2,7 +2,6 @@
 #include "builder.h"
 
 #include "tpa/base/parallel_sort.h"
-#include "tpa/base/portions.h"
 
 #include <assert.h>
 
@@ -10,10 +9,8 @@ typedef struct {
     const tpa_builder *builder;
     const bool *works; /* by track */
     tpa_host_list *list;
-    tpa_arena *portion_arenas[TPA_MOST_PORTIONS];
-    tpa_host_items portions[TPA_MOST_PORTIONS]; /* of the calls */
-    pthread_mutex_t lock;                       /* guards the extents */
-    tpa_span *extents;                          /* by track: of its calls that launch or wait */
+    tpa_host_items calls;
+    tpa_span *extents; /* by track: of its calls that launch or wait */
 } lister;
 
 static void list_item(tpa_arena *arena, tpa_host_items *items, size_t index, tpa_host_item_kind kind)
@@ -45,14 +42,6 @@ static bool is_poll(const tpa_linked_call *call)
     return call->kind == TPA_CALL_QUERY && !call->work_count;
 }
 
-/* A row of queries is not cut. */
-static size_t after_queries(const tpa_linked *linked, size_t index)
-{
-    while (index && index < linked->calls.count && linked->calls.items[index].kind == TPA_CALL_QUERY)
-        index++;
-    return index;
-}
-
 static void widen(tpa_span *extent, const tpa_span *span)
 {
     extent->start = tpa_min(extent->start, span->start);
@@ -61,46 +50,26 @@ static void widen(tpa_span *extent, const tpa_span *span)
 
 static const tpa_span no_extent = {INT64_MAX, INT64_MIN};
 
-/* The calls from `first` up to `end` are of one thread. */
-static void list_thread(lister *l, size_t portion, size_t first, size_t end)
+static void list_thread(lister *l, uint32_t track)
 {
-    const tpa_linked_call *calls = l->builder->linked->calls.items;
-    uint32_t track = calls[first].track;
-    tpa_arena *arena = l->portion_arenas[portion];
-    tpa_host_items items = l->portions[portion];
-    tpa_span extent = no_extent;
-    for (size_t i = first; i < end; i++) {
+    const tpa_linked *linked = l->builder->linked;
+    const tpa_linked_call *calls = linked->calls.items;
+    size_t first = linked->tracks[track].first_call;
+    l->extents[track] = no_extent;
+    for (size_t i = first; i < first + linked->tracks[track].call_count; i++) {
         const tpa_linked_call *call = &calls[i];
         if (l->works[track] && is_poll(call)) {
             bool is_spin = false;
             uint32_t count = tpa_count_polls(l->builder, call, &is_spin);
             if (is_spin)
-                list_item(arena, &items, i, TPA_ITEM_BUSY_WAIT);
+                list_item(l->list->arena, &l->calls, i, TPA_ITEM_BUSY_WAIT);
             i += count - 1;
         } else if (l->works[track] && (call->work_count || call->kind >= TPA_CALL_DEVICE_SYNC)) {
-            widen(&extent, &call->call->span);
-            list_item(arena, &items, i, TPA_ITEM_CALL);
+            widen(&l->extents[track], &call->call->span);
+            list_item(l->list->arena, &l->calls, i, TPA_ITEM_CALL);
         }
         if (call->kind == TPA_CALL_STREAM_SYNC || call->kind == TPA_CALL_DEVICE_SYNC)
-            list_item(arena, &items, i, TPA_ITEM_SYNC_END);
-    }
-    l->portions[portion] = items;
-    pthread_mutex_lock(&l->lock);
-    widen(&l->extents[track], &extent);
-    pthread_mutex_unlock(&l->lock);
-}
-
-static void list_calls(void *context, tpa_portion portion)
-{
-    lister *l = context;
-    const tpa_linked *linked = l->builder->linked;
-    l->portion_arenas[portion.number] = tpa_arena_new();
-    for (size_t first = after_queries(linked, portion.first), end = after_queries(linked, portion.end);
-         first < end;) {
-        const tpa_linked_track *thread = &linked->tracks[linked->calls.items[first].track];
-        size_t thread_end = thread->first_call + thread->call_count;
-        list_thread(l, portion.number, first, thread_end < end ? thread_end : end);
-        first = thread_end;
+            list_item(l->list->arena, &l->calls, i, TPA_ITEM_SYNC_END);
     }
 }
 
@@ -194,22 +163,16 @@ void tpa_list_host(const tpa_builder *b, tpa_host_list *list)
 {
     tpa_threads *threads = b->linked->options->threads;
     size_t track_count = b->linked->trace->tracks.count;
-    lister l = {b, find_working_threads(list->arena, b), list, .lock = PTHREAD_MUTEX_INITIALIZER,
+    lister l = {b, find_working_threads(list->arena, b), list,
                 .extents = TPA_NEW(list->arena, tpa_span, track_count)};
-    for (size_t i = 0; i < track_count; i++)
-        l.extents[i] = no_extent;
-    tpa_parallel_portions(threads, b->linked->calls.count, list_calls, &l);
+    for (uint32_t track = 0; track < track_count; track++)
+        list_thread(&l, track);
     list_marks(&l);
-    size_t count = list->marks.count;
-    for (size_t i = 0; i < TPA_MOST_PORTIONS; i++)
-        count += l.portions[i].count;
-    TPA_RESERVE(list->arena, list->items, count);
+    TPA_RESERVE(list->arena, list->items, list->marks.count + l.calls.count);
     for (size_t i = 0; i < list->marks.count; i++)
         list_item(list->arena, &list->items, i, TPA_ITEM_MARK);
-    for (size_t i = 0; i < TPA_MOST_PORTIONS; i++) {
-        TPA_APPEND(list->arena, list->items, l.portions[i]);
-        tpa_arena_free(l.portion_arenas[i]);
-    }
+    TPA_APPEND(list->arena, list->items, l.calls);
+    tpa_release(l.calls.items);
     TPA_PARALLEL_SORT(threads, list->items, in_issue_order, &l);
     list->origin = first_moment(&l);
 }

@@ -24,40 +24,17 @@ static int by_leader_and_start(const void *a, const void *b, const void *leaders
     return TPA_ORDER(x->start, y->start);
 }
 
-typedef struct {
-    const tpa_schedule *schedule;
-    const tpa_cover *own;
-    tpa_path_ops portions[TPA_MOST_PORTIONS];
-    tpa_arena *arenas[TPA_MOST_PORTIONS];
-} op_lister;
-
-static void list_some_ops(void *context, tpa_lane_piece piece)
-{
-    op_lister *l = context;
-    const tpa_cover *own = &l->own[l->schedule->leader[piece.track]];
-    if (!own->count)
-        return;
-    if (!l->arenas[piece.portion])
-        l->arenas[piece.portion] = tpa_arena_new();
-    tpa_path_ops found = l->portions[piece.portion];
-    tpa_outermost ops = tpa_outermost_of(l->schedule->linked, TPA_LANE_OPS, piece);
-    for (const tpa_span *op; (op = tpa_next_outermost(&ops));) {
-        int64_t time = tpa_covered(own, op->start, op->end);
-        if (time)
-            TPA_PUSH(l->arenas[piece.portion], found,
-                     (tpa_path_op){(const tpa_op *)op, op->start, time, piece.track});
-    }
-    l->portions[piece.portion] = found;
-}
-
 static tpa_path_ops list_outermost_ops(tpa_arena *arena, const tpa_schedule *schedule, const tpa_cover *own)
 {
-    op_lister l = {schedule, own};
-    tpa_parallel_lane(schedule->linked, TPA_LANE_OPS, list_some_ops, &l);
     tpa_path_ops all = {0};
-    for (size_t i = 0; i < TPA_MOST_PORTIONS; i++) {
-        TPA_APPEND(arena, all, l.portions[i]);
-        tpa_arena_free(l.arenas[i]);
+    for (uint32_t track = 0; track < schedule->linked->trace->tracks.count; track++) {
+        const tpa_cover *times = &own[schedule->leader[track]];
+        tpa_outermost ops = tpa_outermost_of(schedule->linked, TPA_LANE_OPS, track);
+        for (const tpa_span *op; times->count && (op = tpa_next_outermost(&ops));) {
+            int64_t time = tpa_covered(times, op->start, op->end);
+            if (time)
+                TPA_PUSH(arena, all, (tpa_path_op){(const tpa_op *)op, op->start, time, track});
+        }
     }
     return all;
 }

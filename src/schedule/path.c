@@ -64,50 +64,19 @@ static void prepend_edge(walker *w, const tpa_node *node, int64_t start, int64_t
         prepend(w, leg);
 }
 
-static tpa_path_section whole_path(const tpa_schedule *schedule)
+void tpa_walk_critical_path(const tpa_schedule *schedule, tpa_leg_visitor *visit, void *context)
 {
-    uint32_t last = tpa_last_node(&schedule->graph, &schedule->selection);
-    const tpa_node *nodes = schedule->graph.nodes.items;
-    return (tpa_path_section){
-        .start = nodes[schedule->selection.start].time, .end = nodes[last].time, .last_node = last};
-}
-
-void tpa_walk_path_section(const tpa_schedule *schedule, tpa_path_section section, tpa_leg_visitor *visit,
-                           void *context)
-{
-    const tpa_node *nodes = schedule->graph.nodes.items, *node = &nodes[section.last_node];
+    const tpa_node *nodes = schedule->graph.nodes.items,
+                   *node = &nodes[tpa_last_node(&schedule->graph, &schedule->selection)];
+    int64_t first = nodes[schedule->selection.start].time;
     walker w = {schedule, visit, context, {.kind = TPA_EDGE_WAIT}};
-    for (int64_t reached = section.end; node > nodes && reached > section.start; node = &nodes[node->from]) {
-        int64_t start = tpa_max(nodes[node->from].time, section.start);
+    for (int64_t reached = node->time; node > nodes && reached > first; node = &nodes[node->from]) {
+        int64_t start = tpa_max(nodes[node->from].time, first);
         if (start < reached && is_in_phase(schedule->linked, node))
             prepend_edge(&w, node, start, reached);
         reached = tpa_min(reached, start);
     }
     flush(&w);
-}
-
-void tpa_walk_critical_path(const tpa_schedule *schedule, tpa_leg_visitor *visit, void *context)
-{
-    tpa_walk_path_section(schedule, whole_path(schedule), visit, context);
-}
-
-size_t tpa_divide_critical_path(const tpa_schedule *schedule, tpa_path_section sections[TPA_MOST_PORTIONS])
-{
-    const tpa_node *nodes = schedule->graph.nodes.items;
-    tpa_path_section rest = whole_path(schedule);
-    size_t length = (size_t)tpa_max(rest.last_node / TPA_MOST_PORTIONS + 1, TPA_SMALLEST_PORTION), count = 0;
-    int64_t reached = rest.end;
-    for (uint32_t at = rest.last_node; at && reached > rest.start; at = nodes[at].from) {
-        int64_t start = nodes[nodes[at].from].time;
-        if (at + length <= rest.last_node && nodes[at].kind == TPA_EDGE_RUN && start < reached &&
-            is_in_phase(schedule->linked, &nodes[at])) {
-            sections[count++] = (tpa_path_section){reached, rest.end, rest.last_node};
-            rest = (tpa_path_section){rest.start, reached, at};
-        }
-        reached = tpa_min(reached, start);
-    }
-    sections[count++] = rest;
-    return count;
 }
 
 typedef struct {
@@ -132,15 +101,6 @@ void tpa_add_edge_classes(const tpa_schedule *schedule, uint32_t node, int64_t b
     flush(&w);
 }
 
-static void reverse(tpa_path path)
-{
-    for (size_t i = 0; i < path.count / 2; i++) {
-        tpa_leg held = path.items[i];
-        path.items[i] = path.items[path.count - 1 - i];
-        path.items[path.count - 1 - i] = held;
-    }
-}
-
 typedef struct {
     tpa_arena *arena;
     tpa_path legs;
@@ -156,6 +116,6 @@ tpa_path tpa_critical_path(tpa_arena *arena, const tpa_schedule *schedule)
 {
     leg_list list = {arena};
     tpa_walk_critical_path(schedule, keep_leg, &list);
-    reverse(list.legs);
+    TPA_REVERSE(list.legs);
     return list.legs;
 }

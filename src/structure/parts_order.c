@@ -4,7 +4,7 @@
 
 typedef enum { FORWARD, RECOMPUTED, BACKWARD, DIRECTION_COUNT, OUTSIDE = DIRECTION_COUNT } direction;
 
-/* All that the serial passes need of an event, so that they follow no pointers. */
+/* All that the passes need of an event, so that they follow no pointers. */
 typedef struct {
     uint32_t work, kernel;
     uint32_t marked_step; /* 0 in an inferred step, which may begin anywhere in a pass */
@@ -25,8 +25,8 @@ typedef struct {
     tpa_launch_order *orders;  /* by device */
     tpa_launch_order launches; /* these two are of the device at hand */
     ordered_events events;
-    atomic_bool has_way[OUTSIDE + 1]; /* by the marks, on any device so far */
-    uint32_t *seen_in;                /* by graph: the number of the last stretch that replayed it */
+    bool has_way[OUTSIDE + 1]; /* by the marks, on any device so far */
+    uint32_t *seen_in;         /* by graph: the number of the last stretch that replayed it */
 } orderer;
 
 static void order_devices(void *context)
@@ -56,11 +56,10 @@ static direction marked_direction(const tpa_work *work)
     return work->launch->phase == TPA_OPTIMIZER ? OUTSIDE : FORWARD;
 }
 
-static void describe_events(void *context, tpa_portion portion)
+static void describe_events(orderer *o)
 {
-    orderer *o = context;
     const tpa_linked *linked = o->run->linked;
-    for (size_t i = portion.first; i < portion.end; i++) {
+    for (size_t i = 0; i < o->events.count; i++) {
         const tpa_work *work = &linked->work.items[o->launches.items[i].work];
         uint32_t step = TPA_STEP_OF(linked, work);
         uint8_t role = tpa_role_of_work(&o->roles, work);
@@ -74,8 +73,8 @@ static void describe_events(void *context, tpa_portion portion)
                             .way = (uint8_t)marked_direction(work),
                             .role = role,
                             .is_replayed = work->replay != 0};
-        if (!o->has_way[o->events.items[i].way])
-            o->has_way[o->events.items[i].way] = true;
+
+        o->has_way[o->events.items[i].way] = true;
     }
 }
 
@@ -173,7 +172,7 @@ static void add_device(orderer *o, size_t device, bool by_names)
     o->launches = o->orders[device];
     o->events.count = o->launches.count;
     TPA_RESERVE(o->scratch, o->events, o->events.count);
-    tpa_parallel_portions(o->run->linked->options->threads, o->events.count, describe_events, o);
+    describe_events(o);
     tpa_release(o->launches.items);
     if (by_names)
         turn_by_names(o);

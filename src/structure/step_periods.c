@@ -8,7 +8,6 @@ static const double most_work_before_wait = 0.1;
 typedef struct {
     int64_t end, time; /* of its GPU work */
     int64_t earlier;   /* the end of the work that its process launched before it and outside any step */
-    uint32_t count;
 } step_work;
 
 typedef struct {
@@ -17,7 +16,6 @@ typedef struct {
     step_work *work;           /* by step */
     uint32_t *first_steps;     /* by process */
     tpa_integers backlog_ends; /* of the streams, rising */
-    pthread_mutex_t lock;      /* guards the sums while threads add to them */
 } timer;
 
 static uint32_t process_of(const tpa_linked *linked, uint32_t track)
@@ -50,48 +48,21 @@ static uint32_t step_that_follows(const timer *t, const tpa_work *work)
     return first && issued < t->list.steps->items[first].span.start ? first : 0;
 }
 
-static const step_work no_work = {.end = INT64_MIN, .earlier = INT64_MIN};
-
-static void hand_in(timer *t, uint32_t step, step_work part)
-{
-    pthread_mutex_lock(&t->lock);
-    step_work *sum = &t->work[step];
-    *sum = (step_work){tpa_max(sum->end, part.end), sum->time + part.time,
-                       tpa_max(sum->earlier, part.earlier), sum->count + part.count};
-    pthread_mutex_unlock(&t->lock);
-}
-
-/* A step's events mostly stand together, so they are handed in a run at a time. */
-static void sum_portion(void *context, tpa_portion portion)
-{
-    timer *t = context;
-    uint32_t current = 0;
-    step_work run = no_work;
-    for (size_t i = portion.first; i < portion.end; i++) {
-        const tpa_work *work = &t->linked->work.items[i];
-        uint32_t owner = owner_of(t, work), step = owner ? owner : step_that_follows(t, work);
-        if (step != current) {
-            hand_in(t, current, run);
-            current = step;
-            run = no_work;
-        }
-        if (owner)
-            run = (step_work){tpa_max(run.end, work->event->span.end), run.time + tpa_work_time(work),
-                              run.earlier, run.count + 1};
-        else
-            run.earlier = tpa_max(run.earlier, work->event->span.end);
-    }
-    hand_in(t, current, run);
-}
-
 static void sum_work(timer *t)
 {
-    const tpa_linked *linked = t->linked;
     for (size_t i = 0; i < t->list.steps->count; i++)
-        t->work[i] = no_work;
-    tpa_parallel_portions(linked->options->threads, linked->work.count, sum_portion, t);
-    for (size_t i = 1; i < t->list.steps->count; i++)
-        t->list.steps->items[i].event_count += t->work[i].count;
+        t->work[i] = (step_work){.end = INT64_MIN, .earlier = INT64_MIN};
+    TPA_EACH (work, t->linked->work) {
+        uint32_t owner = owner_of(t, work);
+        step_work *sum = &t->work[owner ? owner : step_that_follows(t, work)];
+        if (!owner) {
+            sum->earlier = tpa_max(sum->earlier, work->event->span.end);
+            continue;
+        }
+        sum->end = tpa_max(sum->end, work->event->span.end);
+        sum->time += tpa_work_time(work);
+        t->list.steps->items[owner].event_count++;
+    }
 }
 
 /* Events at the front of a stream that have no launch were launched before the recording. */
@@ -225,7 +196,7 @@ void tpa_time_steps(const tpa_linked *linked, tpa_step_list list)
         return;
     tpa_arena *scratch = tpa_arena_new();
     timer t = {linked, list, TPA_NEW(scratch, step_work, list.steps->count),
-               TPA_NEW(scratch, uint32_t, linked->trace->tracks.count), .lock = PTHREAD_MUTEX_INITIALIZER};
+               TPA_NEW(scratch, uint32_t, linked->trace->tracks.count)};
     TPA_EACH (window, *list.windows)
         if (!t.first_steps[window->owner])
             t.first_steps[window->owner] = window->item;

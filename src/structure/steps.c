@@ -56,29 +56,17 @@ static tpa_steps settle_steps(tpa_linked *linked, tpa_steps markers, tpa_windows
     return steps;
 }
 
-typedef struct {
-    const tpa_linked *linked;
-    tpa_steps *steps;
-    const tpa_windows *windows;
-    pthread_mutex_t lock; /* guards each step's host_end */
-} step_ends;
-
-static void extend_to_calls(void *context, tpa_portion portion)
+static void extend_to_calls(const tpa_linked *linked, tpa_steps *steps, const tpa_windows *windows)
 {
-    step_ends *ends = context;
-    for (size_t i = portion.first; i < portion.end; i++) {
-        const tpa_linked_call *call = &ends->linked->calls.items[i];
-        const tpa_linked_track *thread = &ends->linked->tracks[call->track];
+    TPA_EACH (call, linked->calls) {
+        const tpa_linked_track *thread = &linked->tracks[call->track];
         const tpa_span *span = &call->call->span;
         bool waits = call->kind == TPA_CALL_STREAM_SYNC && thread->launches;
         const tpa_window *window =
-            call->work_count || waits ? tpa_window_at(ends->windows, thread->process, span->start) : NULL;
-        tpa_step *step = window ? &ends->steps->items[window->item] : NULL;
-        if (!step || span->start < step->span.end || (!call->work_count && step->is_loop_step))
-            continue;
-        pthread_mutex_lock(&ends->lock);
-        step->host_end = tpa_max(step->host_end, tpa_max(span->end, span->start + 1));
-        pthread_mutex_unlock(&ends->lock);
+            call->work_count || waits ? tpa_window_at(windows, thread->process, span->start) : NULL;
+        tpa_step *step = window ? &steps->items[window->item] : NULL;
+        if (step && span->start >= step->span.end && (call->work_count || !step->is_loop_step))
+            step->host_end = tpa_max(step->host_end, tpa_max(span->end, span->start + 1));
     }
 }
 
@@ -91,9 +79,8 @@ static void own_until_next(const tpa_linked *linked, tpa_steps *steps, tpa_windo
         window->end =
             i + 1 < windows->count && window[1].owner == window->owner ? window[1].start : INT64_MAX;
     }
-    step_ends ends = {linked, steps, windows, PTHREAD_MUTEX_INITIALIZER};
     if (windows->count)
-        tpa_parallel_portions(linked->options->threads, linked->calls.count, extend_to_calls, &ends);
+        extend_to_calls(linked, steps, windows);
     TPA_EACH (window, *windows)
         if (window->end == INT64_MAX)
             window->end = steps->items[window->item].host_end;

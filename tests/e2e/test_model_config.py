@@ -113,7 +113,7 @@ class Floors(ConfigCase):
         self.write("model/hf_quant_config.json", '{"quantization": {"quant_algo": "FP8"}}')
         self.assertEqual(self.floors(trace).row("parts", part="down_proj")["bits"], 8)
 
-    def test_the_experts_bytes_are_a_range_that_their_time_narrows(self) -> None:
+    def test_the_experts_bytes_are_a_range_whatever_their_time(self) -> None:
         kernels = model(*[MOE_LAYER] * LAYERS)
         row = self.floors(serve(kernels), **EXPERTS).row("parts", part="experts")
         experts = [(row[key] / LAYERS - QUERY_AND_OUTPUT_BYTES) / EXPERT_BYTES
@@ -122,8 +122,11 @@ class Floors(ConfigCase):
                          [2, round(64 * (1 - (62 / 64) ** BATCH), 2), 16])
         self.assertEqual(row["flop"], LAYERS * BATCH * 2 * EXPERT_BYTES)
         quick = self.floors(serve(changed(kernels, ["experts"], duration=20)), **EXPERTS)
-        self.assertAlmostEqual(quick.row("parts", part="experts")["bytes"],
-                               LAYERS * 0.9 * 40 * 3350e3, delta=1e5)
+        fast = quick.row("parts", part="experts")
+        self.assertCells(fast, bytes=row["bytes"], ideal_us=row["ideal_us"], gb_per_s=None, bandwidth_pct=None)
+        self.assertAlmostEqual(row["ideal_us"], row["min_bytes"] / 3350e3, delta=0.01)
+        self.assertAlmostEqual(fast["possible_bytes"], LAYERS * 40 * 3350e3, delta=1e5)
+        self.assertIsNone(row["possible_bytes"])
 
     def test_tensor_parallelism_shows_in_the_all_reduces(self) -> None:
         split = model(*[SELF_ATTENTION + REDUCE + MLP + REDUCE] * LAYERS)

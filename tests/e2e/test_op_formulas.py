@@ -38,9 +38,11 @@ class Experts(TestCase):
                          unmodelled_us=3, modelled_count=1)
         self.assertEqual(list(doc.sums("kernels", "name", "flop")), ["fused_moe_kernel"])
 
-    def test_bytes_are_no_more_than_the_time_allows(self) -> None:
-        row = self.analyze(fused_experts(*self.WEIGHTS, duration=15)).row("op_shapes")
-        self.assertAlmostEqual(row["gb_per_s"], MI300X_GB_PER_S, delta=1)
+    def test_neither_bytes_nor_the_floor_follow_the_time(self) -> None:
+        quick, slow = (self.analyze(fused_experts(*self.WEIGHTS, duration=us)).row("op_shapes") for us in (15, 150))
+        self.assertCells(quick, bytes=slow["bytes"], ideal_us=slow["ideal_us"])
+        self.assertAlmostEqual(slow["ideal_us"], (2 * self.ONE_EXPERT * 2 + self.ACTIVATIONS) / MI300X_GB_PER_S / 1e3,
+                               delta=0.01)
 
     def test_packed_weights_count_by_value_and_an_expert_map_divides_the_work(self) -> None:
         packed = tensor(8, 8192, 512, dtype=BYTE), tensor(8, 1024, 2048, dtype=BYTE)

@@ -35,7 +35,7 @@ static inline tpa_report *analyze_recording(const tpa_recording *recording,
         }
         run = tpa_reduce(run, part);
     }
-    tpa_conclude(run);
+    tpa_conclude(run, &(tpa_analysis_options){0});
     return run;
 }
 

@@ -86,7 +86,7 @@ TEST(any_text_gives_well_formed_xml)
     add_kernel(report, faces.data, "<r><broken</r>", 1);
     const char *text = sheet_text(report->arena, save(report), "Kernels");
     assert_holds(text, "|=cmd|'x' \"q\" </script><b>␛[31m _x005F_x0041_ " TPA_REPLACEMENT_CHARACTER " é|");
-    assert_holds(text, "…|<r><broken</r>|");
+    assert_holds(text, "…|<r><broken</r> |"); /* the space keeps it from passing for rich text */
     assert_in_range(strlen(text), 2 * 2 * 32000, 2 * 2 * 32767 + 1000);
     tpa_report_free(report);
 }

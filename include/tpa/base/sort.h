@@ -27,6 +27,13 @@ void tpa_sort(void *items, size_t count, size_t size, tpa_compare *compare, cons
  */
 void tpa_merge_runs(char *const *bounds, size_t run_count, size_t size, tpa_compare *compare,
                     const void *context);
+#define TPA_REVERSE(vec) \
+    for (size_t low_ = 0, high_ = (vec).count; low_ + 1 < high_; low_++, high_--) { \
+        __typeof__(*(vec).items) held_ = (vec).items[low_]; \
+        (vec).items[low_] = (vec).items[high_ - 1]; \
+        (vec).items[high_ - 1] = held_; \
+    }
+
 #define TPA_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* Orders any struct whose first member is an int64_t. */

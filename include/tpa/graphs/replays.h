@@ -13,7 +13,7 @@ typedef struct {
 
 /* Where each repeat starts, then where the last one ends. Empty when the sequence shows none. */
 tpa_indices tpa_find_repeats(tpa_arena *arena, tpa_sequence sequence);
-bool tpa_attends_repeatedly(tpa_sequence sequence);
+bool tpa_attends_repeatedly(tpa_arena *arena, tpa_sequence sequence);
 
 /* Fills `replayed`, `replays` and `graphs`. */
 void tpa_gather_graphs(tpa_linked *linked);

@@ -10,14 +10,10 @@ typedef struct {
     tpa_arena *arena;
     uint32_t *first_number; /* by track */
     uint32_t count;
-    /* One for each portion of the calls. A thread's ids rise, so few of these have an id in their range. */
-    tpa_id_index by_correlation[TPA_MOST_PORTIONS];
+    tpa_id_index by_correlation;
 } tpa_numbered_calls;
 
 /* Reads only the store, so it can run beside other stages. The caller frees the result's arena. */
 tpa_numbered_calls tpa_number_calls(const tpa_linked *linked);
-/* The last call that has that correlation, or 0. The indices remember where they were used, so each thread
- * needs a copy of `calls`. */
-uint32_t tpa_call_with(tpa_numbered_calls *calls, uint64_t id);
 
 #endif

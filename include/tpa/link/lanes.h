@@ -17,7 +17,7 @@ typedef void tpa_lane_task(void *context, tpa_lane_piece piece);
 /* A portion's pieces run on one thread, in the order of their tracks. None is empty. */
 void tpa_parallel_lane(const tpa_linked *linked, tpa_lane lane, tpa_lane_task *task, void *context);
 
-/* A piece's ops or calls that start inside no earlier such. Ops that only mark a stretch are passed over. */
+/* A track's ops or calls that start inside no earlier such. Ops that only mark a stretch are passed over. */
 typedef struct {
     const tpa_linked *linked;
     tpa_lane lane;
@@ -26,7 +26,7 @@ typedef struct {
     int64_t reach;
 } tpa_outermost;
 
-tpa_outermost tpa_outermost_of(const tpa_linked *linked, tpa_lane lane, tpa_lane_piece piece);
+tpa_outermost tpa_outermost_of(const tpa_linked *linked, tpa_lane lane, uint32_t track);
 /* NULL after the last. */
 const tpa_span *tpa_next_outermost(tpa_outermost *spans);
 

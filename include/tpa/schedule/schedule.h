@@ -61,17 +61,6 @@ void tpa_walk_critical_path(const tpa_schedule *schedule, tpa_leg_visitor *visit
 /* The same legs in time order. There are about two per launch. */
 tpa_path tpa_critical_path(tpa_arena *arena, const tpa_schedule *schedule);
 
-typedef struct {
-    int64_t start, end;
-    uint32_t last_node;
-} tpa_path_section;
-
-/* Cuts the path for threads to walk side by side. The last section comes first, and each of the others ends
- * with a TPA_EDGE_RUN leg. Returns their number. */
-size_t tpa_divide_critical_path(const tpa_schedule *schedule, tpa_path_section sections[TPA_MOST_PORTIONS]);
-void tpa_walk_path_section(const tpa_schedule *schedule, tpa_path_section section, tpa_leg_visitor *visit,
-                           void *context);
-
 /* Saved reports hold these numbers: add only at the end. */
 typedef enum {
     TPA_PATH_GPU_COMPUTE,
