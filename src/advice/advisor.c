@@ -55,42 +55,47 @@ const tpa_finding *tpa_has_finding(const tpa_advisor *a, const char *kind)
     return NULL;
 }
 
-double tpa_per_rank(const tpa_advisor *a, tpa_row row, const char *key)
+double tpa_per_rank(const tpa_advisor *a, tpa_row row, tpa_field_id field)
 {
-    return (double)tpa_get(row, key) / a->ranks;
+    return (double)tpa_get(row, field) / a->ranks;
 }
 
-double tpa_sum_per_rank(const tpa_advisor *a, const char *table, const char *key)
+double tpa_sum_per_rank(const tpa_advisor *a, tpa_field_id field)
 {
-    return (double)tpa_table_sum(tpa_advisor_table(a, table), key) / a->ranks;
+    return (double)tpa_table_sum(tpa_advisor_table(a, tpa_table_of_field(field)), field) / a->ranks;
 }
 
-double tpa_measured(const tpa_advisor *a, tpa_row row, const char *key)
+double tpa_measured(const tpa_advisor *a, tpa_row row, tpa_field_id field)
 {
     enum { LONGEST_KEY = 64 };
     char warm_key[LONGEST_KEY];
-    snprintf(warm_key, sizeof warm_key, "warm_%s", key);
-    return tpa_per_rank(a, row, a->is_warm ? warm_key : key);
+    snprintf(warm_key, sizeof warm_key, "warm_%s", tpa_field_key(field));
+    return a->is_warm ? (double)tpa_get_by_key(row, warm_key) / a->ranks : tpa_per_rank(a, row, field);
 }
 
 double tpa_on_path(const tpa_advisor *a, tpa_path_class path_class)
 {
-    tpa_row row =
-        tpa_table_lookup(tpa_advisor_table(a, "critical_path"), "class", tpa_path_class_name(path_class));
-    return a->is_warm ? tpa_per_rank(a, row, "warm_time_us") : tpa_per_rank(a, row, "rank_sum_us");
+    tpa_row row = tpa_table_lookup(tpa_advisor_table(a, CRITICAL_PATH_TABLE), CRITICAL_PATH_CLASS,
+                                   tpa_path_class_name(path_class));
+    return a->is_warm ? tpa_per_rank(a, row, CRITICAL_PATH_WARM_TIME_US)
+                      : tpa_per_rank(a, row, CRITICAL_PATH_RANK_SUM_US);
 }
 
-double tpa_measured_sum(const tpa_advisor *a, const char *table, const char *key)
+double tpa_measured_sum(const tpa_advisor *a, tpa_field_id field)
 {
-    return tpa_sum_per_rank(a, table, a->is_warm ? tpa_format(a->arena, "warm_%s", key) : key);
+    const tpa_table *rows = tpa_advisor_table(a, tpa_table_of_field(field));
+    double sum = 0;
+    for (size_t i = 0; i < tpa_row_count(rows); i++)
+        sum += tpa_measured(a, tpa_row_at(rows, i), field);
+    return sum;
 }
 
-tpa_row tpa_most_measured(const tpa_advisor *a, const char *table, const char *key)
+tpa_row tpa_most_measured(const tpa_advisor *a, tpa_field_id field)
 {
-    const tpa_table *rows = tpa_advisor_table(a, table);
+    const tpa_table *rows = tpa_advisor_table(a, tpa_table_of_field(field));
     tpa_row best = {0};
     for (size_t i = 0; i < tpa_row_count(rows); i++)
-        if (tpa_measured(a, tpa_row_at(rows, i), key) > tpa_measured(a, best, key))
+        if (tpa_measured(a, tpa_row_at(rows, i), field) > tpa_measured(a, best, field))
             best = tpa_row_at(rows, i);
     return best;
 }
@@ -99,14 +104,14 @@ tpa_advisor tpa_advisor_of(tpa_arena *arena, const tpa_report *report, const tpa
                            const tpa_joined_run *joined)
 {
     tpa_advisor a = {report, arena, options,
-                     .ranks = fmax(1, (double)tpa_get(tpa_summary(report), "rank_count"))};
-    a.is_warm = tpa_sum_per_rank(&a, "critical_path", "warm_time_us") > 0;
+                     .ranks = fmax(1, (double)tpa_get(tpa_summary(report), SUMMARY_RANK_COUNT))};
+    a.is_warm = tpa_sum_per_rank(&a, CRITICAL_PATH_WARM_TIME_US) > 0;
     a.elapsed = joined ? tpa_price(joined, (tpa_run_scenario){0}).baseline
-                       : tpa_get_real(tpa_summary(report), "elapsed_us");
+                       : tpa_get_real(tpa_summary(report), SUMMARY_ELAPSED_US);
     for (tpa_phase phase = 0; phase < TPA_PHASE_COUNT; phase++)
         a.is_serving |=
             tpa_is_serving(phase) &&
-            tpa_table_lookup(tpa_advisor_table(&a, "phases"), "phase", tpa_phase_name(phase)).cells;
+            tpa_table_lookup(tpa_advisor_table(&a, PHASES_TABLE), PHASES_PHASE, tpa_phase_name(phase)).cells;
     return a;
 }
 
@@ -147,7 +152,7 @@ const char *tpa_phrase_place(const tpa_advisor *a, const char *op, const char *m
 
 const char *tpa_place_phrase(const tpa_advisor *a, tpa_row row, const char *op)
 {
-    return tpa_phrase_place(a, op, tpa_get_text(row, "module"), tpa_get_text(row, "source"));
+    return tpa_phrase_place(a, op, tpa_get_text_by_key(row, "module"), tpa_get_text_by_key(row, "source"));
 }
 
 const char *tpa_site_phrase(const tpa_advisor *a, const tpa_site *site)

@@ -9,6 +9,7 @@
 
 #include "tpa/advice/findings.h"
 #include "tpa/analysis/analysis.h"
+#include "tpa/table/fields.h"
 
 typedef struct {
     const char *title, *evidence, *place, *remedy;
@@ -80,12 +81,14 @@ void tpa_put_words(tpa_row row, const tpa_finding *finding);
 /* NULL when that kind is not listed. */
 const tpa_finding *tpa_has_finding(const tpa_advisor *a, const char *kind);
 
-/* In a rank (rank_findings.c). */
+/* In a rank (rank_advisor.c). */
 
 /* Whether a cause that accounts for this much time is worth a scenario. */
 bool tpa_is_worth_pricing(const tpa_advisor *a, double time);
 tpa_scenario tpa_new_fix(const tpa_advisor *a);
-/* Simulates and saves the scenario. Returns whether the finder should go on to add its finding: when the
+/* Returns what it saves the rank alone. */
+double tpa_simulate_and_save(const tpa_advisor *a, const tpa_scenario *fix, const char *name);
+/* The same under the finder's kind. Returns whether the finder should go on to add its finding: when the
  * evidence shows this cause, and the saving is worth saying. */
 bool tpa_price_fix(tpa_advisor *a, tpa_scenario *fix, bool is_shown);
 /* Whether findings are measured on the event, its time can be trusted, and no listed remedy has changed it.
@@ -100,6 +103,7 @@ double tpa_remove_work(const tpa_advisor *a, tpa_scenario *fix, tpa_trait trait)
 void tpa_remove_own_work(const tpa_advisor *a, tpa_scenario *fix, uint32_t track, tpa_cover times);
 /* Says what is no fault of the program. The run takes such a note from the rank that has most `time`. */
 void tpa_add_excuse(const tpa_advisor *a, const char *name, double time, const char *note);
+double tpa_device_count(const tpa_advisor *a);
 /* What a mean device idles for that cause of idle_causes. */
 double tpa_idle_for(const tpa_advisor *a, const char *cause);
 /* A mean device's measured time in a row of the pauses table. */
@@ -124,8 +128,16 @@ const char *tpa_overlap_remedy(const tpa_advisor *a);
 extern const tpa_schema tpa_rank_findings_schema;
 void tpa_advise_rank(tpa_job *job);
 
-/* In the run (findings.c). */
+/* In the run (run_advisor.c). */
 
+/* Where both change the same thing, the one that saves more holds. */
+tpa_run_scenario tpa_combine_scenarios(const tpa_advisor *a, tpa_run_scenario one, tpa_run_scenario other);
+/* Of the scenario together with what the ranks saved under that name. */
+double tpa_run_saving(const tpa_advisor *a, const char *name, tpa_run_scenario scenario);
+/* What tpa_put_words put there. */
+tpa_finding tpa_words_in(tpa_row row);
+/* Lists those of earlier releases' reports that the run has not found again. */
+void tpa_add_stored_findings(tpa_advisor *a);
 /* Simulates the scenario, together with what the ranks saved for the finder's kind. Returns the saving. */
 double tpa_price_run_fix(tpa_advisor *a, tpa_run_scenario fix);
 /* Prices the ranks' own scenarios, and lists the words of the rank that gains most. NULL when not listed. */
@@ -138,18 +150,18 @@ const char *tpa_last_phrase(const tpa_advisor *a, tpa_row rank);
 
 /* Reading the tables. These give 0 for a missing table, row or value. */
 
-static inline const tpa_table *tpa_advisor_table(const tpa_advisor *a, const char *name)
+static inline const tpa_table *tpa_advisor_table(const tpa_advisor *a, tpa_table_id table)
 {
-    return tpa_report_find(a->report, name);
+    return tpa_table_in(a->report, table);
 }
 
-double tpa_per_rank(const tpa_advisor *a, tpa_row row, const char *key);
-double tpa_sum_per_rank(const tpa_advisor *a, const char *table, const char *key);
+double tpa_per_rank(const tpa_advisor *a, tpa_row row, tpa_field_id field);
+double tpa_sum_per_rank(const tpa_advisor *a, tpa_field_id field);
 /* Per rank, in what is measured: with warm steps that is the column "warm_KEY", which must exist. */
-double tpa_measured(const tpa_advisor *a, tpa_row row, const char *key);
-double tpa_measured_sum(const tpa_advisor *a, const char *table, const char *key);
+double tpa_measured(const tpa_advisor *a, tpa_row row, tpa_field_id field);
+double tpa_measured_sum(const tpa_advisor *a, tpa_field_id field);
 /* The row with most of that, or none when all have 0. */
-tpa_row tpa_most_measured(const tpa_advisor *a, const char *table, const char *key);
+tpa_row tpa_most_measured(const tpa_advisor *a, tpa_field_id field);
 /* The measured time of a class on a rank's own critical path. */
 double tpa_on_path(const tpa_advisor *a, tpa_path_class path_class);
 

@@ -2,6 +2,7 @@
 #include "tpa/advice/check.h"
 
 #include "tpa/base/text.h"
+#include "tpa/table/fields.h"
 #include "tpa/trace/profilers.h"
 
 #include <ctype.h>
@@ -38,32 +39,33 @@ const tpa_schema *const tpa_check_schemas[] = {&summary, &parts, NULL};
 
 static double share_of_gpu(const tpa_report *analysis, const char *key)
 {
-    return 100 * tpa_get_real(tpa_summary(analysis), key) /
-           tpa_get_real(tpa_summary(analysis), "gpu_time_us");
+    return 100 * tpa_get_real_by_key(tpa_summary(analysis), key) /
+           tpa_get_real(tpa_summary(analysis), SUMMARY_GPU_TIME_US);
 }
 
 static double phase_score(const tpa_report *analysis)
 {
-    const tpa_table *phases = tpa_report_find(analysis, "phases");
+    const tpa_table *phases = tpa_table_in(analysis, PHASES_TABLE);
     if (!phases)
-        return tpa_report_find(analysis, "steps") ? 100 : 0;
-    return 100 - (double)tpa_get(tpa_table_lookup(phases, "phase", "(no phase)"), "share_pct");
+        return tpa_table_in(analysis, STEPS_TABLE) ? 100 : 0;
+    return 100 - (double)tpa_get_by_key(tpa_table_lookup(phases, PHASES_PHASE, "(no phase)"), "share_pct");
 }
 
-/* Layers are the repeated rows of the module tree; each counts by its time. */
+/* Each layer counts by its time. */
 static void layer_scores(const tpa_report *analysis, double *counts, double *times)
 {
-    const tpa_table *tree = tpa_report_find(analysis, "module_tree");
+    const tpa_table *tree = tpa_table_in(analysis, MODULE_TREE_TABLE);
     double total = 0, regular = 0, steady = 0;
     for (size_t i = 0; i < tpa_row_count(tree); i++) {
         tpa_row row = tpa_row_at(tree, i);
-        int64_t calls = tpa_get(row, "calls"), instances = tpa_get(row, "instances");
-        double time = (double)tpa_get(row, tpa_known(row, "time_us") ? "time_us" : "cpu_time_us");
-        if (calls < 2 || instances < 1)
+        int64_t calls = tpa_get(row, MODULE_TREE_CALLS), instances = tpa_get(row, MODULE_TREE_INSTANCES);
+        double time =
+            (double)tpa_get_by_key(row, tpa_known(row, MODULE_TREE_TIME_US) ? "time_us" : "cpu_time_us");
+        if (!tpa_get(row, MODULE_TREE_IS_LAYER) || calls < 1 || instances < 1)
             continue;
         total += time;
         regular += calls % instances ? 0 : time;
-        steady += time * (1 - (double)tpa_get(row, "outlier_count") / (double)calls);
+        steady += time * (1 - (double)tpa_get(row, MODULE_TREE_OUTLIER_COUNT) / (double)calls);
     }
     *counts = 100 * regular / total;
     *times = 100 * steady / total;
@@ -81,24 +83,25 @@ static int64_t warning_count(const tpa_report *analysis, const char *code)
 static double launch_score(const tpa_report *analysis)
 {
     tpa_row totals = tpa_summary(analysis);
-    double lost = tpa_get_real(totals, "lost_launch_count") / tpa_get_real(totals, "launch_count");
-    double known = (double)tpa_get(totals, "gpu_event_count");
+    double lost =
+        tpa_get_real(totals, SUMMARY_LOST_LAUNCH_COUNT) / tpa_get_real(totals, SUMMARY_LAUNCH_COUNT);
+    double known = (double)tpa_get(totals, SUMMARY_GPU_EVENT_COUNT);
     double unknown = (double)warning_count(analysis, "unknown_events");
-    if (!tpa_get(totals, "gpu_time_us"))
+    if (!tpa_get(totals, SUMMARY_GPU_TIME_US))
         return 0;
     return share_of_gpu(analysis, "linked_time_us") * (1 - fmax(lost, 0)) * (known / (known + unknown));
 }
 
 static double module_score(const tpa_report *analysis)
 {
-    if (tpa_get(tpa_summary(analysis), "gpu_time_us"))
+    if (tpa_get(tpa_summary(analysis), SUMMARY_GPU_TIME_US))
         return share_of_gpu(analysis, "module_time_us");
-    return tpa_report_find(analysis, "module_tree") ? 100 : 0;
+    return tpa_table_in(analysis, MODULE_TREE_TABLE) ? 100 : 0;
 }
 
 static const char *advice(const tpa_report *analysis, tpa_want want)
 {
-    return tpa_recording_advice(tpa_get_text(tpa_summary(analysis), "profiler"), want);
+    return tpa_recording_advice(tpa_get_text(tpa_summary(analysis), SUMMARY_PROFILER), want);
 }
 
 /* A remedy says what would raise its part; NULL when recording differently would not. */
@@ -107,9 +110,10 @@ static const char *launch_remedy(const tpa_report *analysis)
     tpa_row totals = tpa_summary(analysis);
     if (warning_count(analysis, "unknown_events"))
         return "record with a profiler whose device events tpa reads";
-    if (!tpa_get(totals, "gpu_event_count"))
+    if (!tpa_get(totals, SUMMARY_GPU_EVENT_COUNT))
         return advice(analysis, TPA_WANTS_GPU_EVENTS);
-    const char *for_calls = tpa_get(totals, "linked_count") ? NULL : advice(analysis, TPA_WANTS_API_CALLS);
+    const char *for_calls =
+        tpa_get(totals, SUMMARY_LINKED_COUNT) ? NULL : advice(analysis, TPA_WANTS_API_CALLS);
     return for_calls ? for_calls : advice(analysis, TPA_WANTS_WHOLE_LAUNCHES);
 }
 
@@ -122,12 +126,12 @@ static const char *op_remedy(const tpa_report *analysis)
 {
     if (has_replays(analysis))
         return advice(analysis, TPA_WANTS_GRAPH_OPS);
-    return tpa_get(tpa_summary(analysis), "cpu_op_count") ? NULL : advice(analysis, TPA_WANTS_OPS);
+    return tpa_get(tpa_summary(analysis), SUMMARY_CPU_OP_COUNT) ? NULL : advice(analysis, TPA_WANTS_OPS);
 }
 
 static const char *module_remedy(const tpa_report *analysis)
 {
-    if (!tpa_get(tpa_summary(analysis), "python_frame_count"))
+    if (!tpa_get(tpa_summary(analysis), SUMMARY_PYTHON_FRAME_COUNT))
         return advice(analysis, TPA_WANTS_MODULES);
     return has_replays(analysis) ? advice(analysis, TPA_WANTS_GRAPH_OPS) : NULL;
 }
@@ -158,14 +162,14 @@ static void add_part(tpa_report *report, const part *item)
 tpa_report *tpa_check(const tpa_report *analysis, tpa_error *error)
 {
     tpa_row totals = tpa_summary(analysis);
-    if (!tpa_known(totals, "linked_time_us")) {
+    if (!tpa_known(totals, SUMMARY_LINKED_TIME_US)) {
         tpa_fail(error, "%s: this report does not say what was attributed; check its trace",
                  analysis->inputs.count ? analysis->inputs.items[0] : "the input");
         return NULL;
     }
     double launches = launch_score(analysis), counts, times;
     layer_scores(analysis, &counts, &times);
-    bool lacks_shapes = tpa_get(totals, "shape_time_us") < tpa_get(totals, "op_time_us") / 2;
+    bool lacks_shapes = tpa_get(totals, SUMMARY_SHAPE_TIME_US) < tpa_get(totals, SUMMARY_OP_TIME_US) / 2;
     const part all[] = {
         {"launches", launches, 25, "GPU time with a launch, and launches with a kernel",
          launch_remedy(analysis)},
@@ -178,8 +182,8 @@ tpa_report *tpa_check(const tpa_report *analysis, tpa_error *error)
          "50 off for each warning",
          "see the warnings; let the profiler finish writing before the process exits"},
         {"phases", phase_score(analysis), 5, "GPU time in a phase; else whether steps are marked",
-         tpa_report_find(analysis, "steps") ? NULL : advice(analysis, TPA_WANTS_STEPS)},
-        {"layer_counts", counts, 5, "Repeated modules whose instances all ran equally often",
+         tpa_table_in(analysis, STEPS_TABLE) ? NULL : advice(analysis, TPA_WANTS_STEPS)},
+        {"layer_counts", counts, 5, "Layers whose instances all ran equally often",
          "record whole steps, or choose one with --step"},
         {"layer_times", times, 5, "Calls of repeated modules that are no outliers",
          "warm up before recording"},
@@ -198,8 +202,8 @@ tpa_report *tpa_check(const tpa_report *analysis, tpa_error *error)
     /* Rounded down to a tenth, past any error in the last place. */
     double score = floor(10 * fmin(sum / weights, launches) + 1e-9) / 10;
     tpa_put_real(tpa_summary(report), "score", score);
-    const char *cap = tpa_get(totals, "gpu_event_count") ? ", held down to that of the launches"
-                                                         : ", as there are no GPU events";
+    const char *cap = tpa_get(totals, SUMMARY_GPU_EVENT_COUNT) ? ", held down to that of the launches"
+                                                               : ", as there are no GPU events";
     TPA_HEADLINE(report, "Score: %.1f of 100%s.", score, launches < sum / weights ? cap : "");
     tpa_report_finish(report, tpa_check_schemas);
     return report;

@@ -17,12 +17,12 @@ static void note_profiler(const tpa_advisor *a)
 
 static void note_start_up(tpa_advisor *a)
 {
-    const tpa_table *pauses = tpa_advisor_table(a, "pauses");
+    const tpa_table *pauses = tpa_advisor_table(a, PAUSES_TABLE);
     tpa_row longest = {0};
     double time = 0;
     for (size_t i = 0; i < tpa_row_count(pauses); i++) {
         tpa_row pause = tpa_row_at(pauses, i);
-        if (!tpa_get(pause, "is_start_up"))
+        if (!tpa_get(pause, PAUSES_IS_START_UP))
             continue;
         time += tpa_pause_time(a, pause);
         if (tpa_pause_time(a, pause) > tpa_pause_time(a, longest))
@@ -31,7 +31,7 @@ static void note_start_up(tpa_advisor *a)
     time = fmin(time, a->rank->host_left);
     tpa_claim_host_time(a, time, true);
     time += tpa_on_path(a, TPA_PATH_START_UP);
-    const char *activity = tpa_get_text(longest, "host_activity");
+    const char *activity = tpa_get_text(longest, PAUSES_HOST_ACTIVITY);
     if (tpa_is_worth_saying(a, time))
         tpa_add_excuse(
             a, "start_up", time,
@@ -59,7 +59,7 @@ static void note_lost_events(tpa_advisor *a)
 static void note_lone_step(tpa_advisor *a)
 {
     double time = a->rank->host_left;
-    bool blocks = tpa_is_worth_saying(a, tpa_measured_sum(a, "syncs", "stall_us"));
+    bool blocks = tpa_is_worth_saying(a, tpa_measured_sum(a, SYNCS_STALL_US));
     if (!tpa_has_lone_step(a) || !a->is_serving || !a->rank->runs_graphs || blocks ||
         !tpa_is_worth_saying(a, time))
         return;

@@ -19,22 +19,23 @@ static allocator_time sum_critical_calls(const tpa_advisor *a, const tpa_table *
     allocator_time sums = {0};
     for (size_t i = 0; i < tpa_row_count(calls); i++) {
         tpa_row row = tpa_row_at(calls, i);
-        if (!is_allocator_call(a, tpa_get_text(row, "name")))
+        if (!is_allocator_call(a, tpa_get_text(row, CRITICAL_CALLS_NAME)))
             continue;
-        double time = tpa_measured(a, row, "path_time_us");
+        double time = tpa_measured(a, row, CRITICAL_CALLS_PATH_TIME_US);
         sums.time += time;
-        sums.count += tpa_measured(a, row, "count");
+        sums.count += tpa_measured(a, row, CRITICAL_CALLS_COUNT);
         if (time > sums.worst_time) {
             sums.worst = row;
             sums.worst_time = time;
         }
     }
-    const tpa_table *pauses = tpa_advisor_table(a, "pauses");
+    const tpa_table *pauses = tpa_advisor_table(a, PAUSES_TABLE);
     for (size_t i = 0; i < tpa_row_count(pauses); i++) {
         tpa_row pause = tpa_row_at(pauses, i);
-        if (tpa_get(pause, "is_start_up") && is_allocator_call(a, tpa_get_text(pause, "host_activity"))) {
+        if (tpa_get(pause, PAUSES_IS_START_UP) &&
+            is_allocator_call(a, tpa_get_text(pause, PAUSES_HOST_ACTIVITY))) {
             sums.time -= tpa_pause_time(a, pause);
-            sums.count -= tpa_measured(a, pause, "count");
+            sums.count -= tpa_measured(a, pause, PAUSES_COUNT);
         }
     }
     return sums;
@@ -80,7 +81,7 @@ static void remove_calls(const tpa_advisor *a, tpa_scenario *fix)
 
 void tpa_find_allocator_calls(tpa_advisor *a)
 {
-    allocator_time sums = sum_critical_calls(a, tpa_advisor_table(a, "critical_calls"));
+    allocator_time sums = sum_critical_calls(a, tpa_advisor_table(a, CRITICAL_CALLS_TABLE));
     double time = fmin(sums.time, a->rank->host_left);
     if (!tpa_is_worth_pricing(a, sums.time))
         return;
@@ -88,12 +89,13 @@ void tpa_find_allocator_calls(tpa_advisor *a)
     remove_calls(a, &fix);
     if (!tpa_price_fix(a, &fix, tpa_is_worth_saying(a, time)))
         return;
-    const char *call = tpa_get_text(sums.worst, "name");
+    const char *call = tpa_get_text(sums.worst, CRITICAL_CALLS_NAME);
     const char *evidence =
         tpa_format(a->arena, "The GPU idles for %s in %s%s%s.", tpa_timed(a, time),
                    tpa_counted(a, sums.count, "such call"), call ? ", most of it in " : "", call ? call : "");
-    tpa_add_finding(a, (tpa_finding){"Memory is allocated and freed through the driver", evidence,
-                                     tpa_place_phrase(a, sums.worst, tpa_get_text(sums.worst, "op")),
-                                     remedy_for(a, call), "critical_calls", call});
+    tpa_add_finding(
+        a, (tpa_finding){"Memory is allocated and freed through the driver", evidence,
+                         tpa_place_phrase(a, sums.worst, tpa_get_text(sums.worst, CRITICAL_CALLS_OP)),
+                         remedy_for(a, call), "critical_calls", call});
     tpa_claim_host_time(a, time, true);
 }

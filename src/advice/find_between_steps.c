@@ -22,15 +22,16 @@ static const char *name_functions(const tpa_advisor *a, double time, double step
 {
     /* A function with less than this share of the wait explains nothing. */
     static const double least_share = 0.05;
-    const tpa_table *sums = tpa_advisor_table(a, "engine_sums");
+    const tpa_table *sums = tpa_advisor_table(a, ENGINE_SUMS_TABLE);
     function *functions = TPA_NEW(a->arena, function, tpa_row_count(sums) + 1);
     tpa_pool *names = tpa_pool_new(a->arena);
     for (size_t i = 0; i < tpa_row_count(sums); i++) {
         tpa_row row = tpa_row_at(sums, i);
-        if (!tpa_known(row, "function"))
+        if (!tpa_known(row, ENGINE_SUMS_FUNCTION))
             continue;
-        function *own = &functions[tpa_intern_string(names, tpa_get_text(row, "function"))];
-        *own = (function){own->exposed + (double)tpa_get(row, "exposed_us"), tpa_get_text(row, "function")};
+        function *own = &functions[tpa_intern_string(names, tpa_get_text(row, ENGINE_SUMS_FUNCTION))];
+        *own = (function){own->exposed + (double)tpa_get(row, ENGINE_SUMS_EXPOSED_US),
+                          tpa_get_text(row, ENGINE_SUMS_FUNCTION)};
     }
     tpa_sort(functions, tpa_pool_count(names), sizeof *functions, most_exposed_first, NULL);
     tpa_text text = {.arena = a->arena};

@@ -22,20 +22,20 @@ static void unblock_calls(const tpa_advisor *a, tpa_scenario *fix)
 
 static bool op_has(const tpa_advisor *a, tpa_row sync, tpa_trait trait)
 {
-    return tpa_name_has(a, TPA_OF_OP, tpa_get_text(sync, "op"), trait) ||
-           tpa_name_has(a, TPA_OF_OP, tpa_get_text(sync, "outer_op"), trait);
+    return tpa_name_has(a, TPA_OF_OP, tpa_get_text(sync, SYNCS_OP), trait) ||
+           tpa_name_has(a, TPA_OF_OP, tpa_get_text(sync, SYNCS_OUTER_OP), trait);
 }
 
 static const char *remedy_for(const tpa_advisor *a, tpa_row sync)
 {
-    if (tpa_name_has(a, TPA_OF_CALL, tpa_get_text(sync, "name"), TPA_FREES))
+    if (tpa_name_has(a, TPA_OF_CALL, tpa_get_text(sync, SYNCS_NAME), TPA_FREES))
         return "Freeing device memory waits for all GPU work. Keep the buffer, and avoid empty_cache().";
     if (op_has(a, sync, TPA_HAS_DATA_DEPENDENT_SHAPE))
         return "This op waits to learn the size of its result. Use one whose shape is fixed, such as "
                "torch.where or a multiplication by the mask.";
     if (op_has(a, sync, TPA_READS_BACK))
         return "Keep the value on the GPU, and call .item() or test it only now and then.";
-    if (tpa_equal(tpa_get_text(sync, "cause"), "copy") || tpa_known(sync, "op"))
+    if (tpa_equal(tpa_get_text(sync, SYNCS_CAUSE), "copy") || tpa_known(sync, SYNCS_OP))
         return "This op waits for all earlier GPU work. If it copies between host and GPU, use pinned memory "
                "and non_blocking=True, or keep the tensor on the GPU.";
     if (a->is_serving)
@@ -46,17 +46,18 @@ static const char *remedy_for(const tpa_advisor *a, tpa_row sync)
 
 void tpa_find_blocking_sync(tpa_advisor *a)
 {
-    const tpa_table *syncs = tpa_advisor_table(a, "syncs");
+    const tpa_table *syncs = tpa_advisor_table(a, SYNCS_TABLE);
     tpa_row worst = {0};
     double stall = 0;
     for (size_t i = 0; i < tpa_row_count(syncs); i++) {
         tpa_row row = tpa_row_at(syncs, i);
-        double own = tpa_measured(a, row, "stall_us");
-        if (own <= 0 || has_other_finding(a, tpa_equal(tpa_get_text(row, "cause"), "copy"),
-                                          tpa_name_has(a, TPA_OF_CALL, tpa_get_text(row, "name"), TPA_FREES)))
+        double own = tpa_measured(a, row, SYNCS_STALL_US);
+        if (own <= 0 ||
+            has_other_finding(a, tpa_equal(tpa_get_text(row, SYNCS_CAUSE), "copy"),
+                              tpa_name_has(a, TPA_OF_CALL, tpa_get_text(row, SYNCS_NAME), TPA_FREES)))
             continue;
         stall += own;
-        if (own > tpa_measured(a, worst, "stall_us"))
+        if (own > tpa_measured(a, worst, SYNCS_STALL_US))
             worst = row;
     }
     if (!tpa_is_worth_pricing(a, stall))
@@ -65,21 +66,21 @@ void tpa_find_blocking_sync(tpa_advisor *a)
     unblock_calls(a, &fix);
     stall = fmin(stall, a->rank->host_left);
     /* A server waits for its tokens before it prepares the next step: that is one cause. */
-    bool is_shown = tpa_is_worth_saying(a, stall) && tpa_known(worst, "name") &&
+    bool is_shown = tpa_is_worth_saying(a, stall) && tpa_known(worst, SYNCS_NAME) &&
                     !tpa_has_finding(a, "host_between_steps");
     if (!tpa_price_fix(a, &fix, is_shown))
         return;
     const char *evidence = tpa_format(
         a->arena, "The GPU idles for %s after them, while the host catches up. The worst is %s (%s).",
-        tpa_timed(a, stall), tpa_get_text(worst, "name"),
-        tpa_counted(a, tpa_measured(a, worst, "count"), "call"));
+        tpa_timed(a, stall), tpa_get_text(worst, SYNCS_NAME),
+        tpa_counted(a, tpa_measured(a, worst, SYNCS_COUNT), "call"));
     /* The host's other time in a lone step is only a note: say why this is more. */
     if (a->is_serving && tpa_has_lone_step(a))
         evidence =
             tpa_format(a->arena, "%s The step before cannot hide this, as the call waits for it.", evidence);
-    const char *op = tpa_get_text(worst, tpa_known(worst, "outer_op") ? "outer_op" : "op");
+    const char *op = tpa_get_text_by_key(worst, tpa_known(worst, SYNCS_OUTER_OP) ? "outer_op" : "op");
     tpa_add_finding(a, (tpa_finding){"Blocking calls keep the host from running ahead", evidence,
                                      tpa_place_phrase(a, worst, op), remedy_for(a, worst), "syncs",
-                                     tpa_get_text(worst, "name")});
+                                     tpa_get_text(worst, SYNCS_NAME)});
     tpa_claim_host_time(a, stall, false);
 }

@@ -5,15 +5,15 @@
 
 static const char *find_loader(const tpa_advisor *a, bool *is_in_main_process)
 {
-    const tpa_table *annotations = tpa_advisor_table(a, "annotations");
+    const tpa_table *annotations = tpa_advisor_table(a, ANNOTATIONS_TABLE);
     tpa_row longest = {0};
     for (size_t i = 0; i < tpa_row_count(annotations); i++) {
         tpa_row row = tpa_row_at(annotations, i);
-        if (tpa_get(row, "cpu_time_us") > tpa_get(longest, "cpu_time_us") &&
-            tpa_name_has(a, TPA_OF_ANNOTATION, tpa_get_text(row, "name"), TPA_IS_DATA_LOADER))
+        if (tpa_get(row, ANNOTATIONS_CPU_TIME_US) > tpa_get(longest, ANNOTATIONS_CPU_TIME_US) &&
+            tpa_name_has(a, TPA_OF_ANNOTATION, tpa_get_text(row, ANNOTATIONS_NAME), TPA_IS_DATA_LOADER))
             longest = row;
     }
-    const char *name = tpa_get_text(longest, "name");
+    const char *name = tpa_get_text(longest, ANNOTATIONS_NAME);
     *is_in_main_process = name && tpa_equal(tpa_match_trait(a->rank->linked->rules_of_traits,
                                                             TPA_OF_ANNOTATION, name, TPA_IS_DATA_LOADER)
                                                 .label,

@@ -8,7 +8,7 @@
 
 static const char *remedy_for(const tpa_advisor *a, tpa_row run)
 {
-    if (tpa_equal(tpa_get_text(run, "phase"), "optimizer"))
+    if (tpa_equal(tpa_get_text(run, FUSABLE_RUNS_PHASE), "optimizer"))
         return "Give the optimizer fused=True, or foreach=True where it has no fused form.";
     if (a->is_serving)
         return "Look for the server's fused kernel for this sequence, or write one. A graph saves the "
@@ -50,20 +50,20 @@ static void fuse(const tpa_advisor *a, tpa_scenario *fix)
 
 void tpa_find_fusable_kernels(tpa_advisor *a)
 {
-    if (!tpa_is_worth_pricing(a, tpa_measured_sum(a, "fusable_runs", "saving_us")))
+    if (!tpa_is_worth_pricing(a, tpa_measured_sum(a, FUSABLE_RUNS_SAVING_US)))
         return;
     tpa_scenario fix = tpa_new_fix(a);
     fuse(a, &fix);
     if (!tpa_price_fix(a, &fix, true))
         return;
-    tpa_row worst = tpa_most_measured(a, "fusable_runs", "saving_us");
-    const char *kernels = tpa_get_text(worst, "kernels");
+    tpa_row worst = tpa_most_measured(a, FUSABLE_RUNS_SAVING_US);
+    const char *kernels = tpa_get_text(worst, FUSABLE_RUNS_KERNELS);
     const char *evidence = tpa_format(
         a->arena,
         "Short elementwise and norm kernels follow one another in %s. The worst has %" PRId64
         " kernels and ran %s: %s.",
-        tpa_counted(a, tpa_measured_sum(a, "fusable_runs", "count"), "run"), tpa_get(worst, "length"),
-        tpa_counted(a, tpa_measured(a, worst, "count"), "time"), first_names(a, kernels));
+        tpa_counted(a, tpa_measured_sum(a, FUSABLE_RUNS_COUNT), "run"), tpa_get(worst, FUSABLE_RUNS_LENGTH),
+        tpa_counted(a, tpa_measured(a, worst, FUSABLE_RUNS_COUNT), "time"), first_names(a, kernels));
     tpa_add_finding(a, (tpa_finding){"Runs of small kernels could be fused", evidence,
                                      tpa_place_phrase(a, worst, NULL), remedy_for(a, worst), "fusable_runs",
                                      kernels});

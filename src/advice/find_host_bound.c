@@ -7,14 +7,14 @@
 
 static tpa_row longest_pause(const tpa_advisor *a)
 {
-    const tpa_table *pauses = tpa_advisor_table(a, "pauses");
+    const tpa_table *pauses = tpa_advisor_table(a, PAUSES_TABLE);
     tpa_row longest = {0};
     for (size_t i = 0; i < tpa_row_count(pauses); i++) {
         tpa_row pause = tpa_row_at(pauses, i);
-        const char *activity = tpa_get_text(pause, "host_activity");
+        const char *activity = tpa_get_text(pause, PAUSES_HOST_ACTIVITY);
         bool is_allocator = tpa_name_has(a, TPA_OF_CALL, activity, TPA_ALLOCATES) ||
                             tpa_name_has(a, TPA_OF_CALL, activity, TPA_FREES);
-        if (tpa_get(pause, "is_start_up") || (is_allocator && tpa_has_finding(a, "allocator_calls")))
+        if (tpa_get(pause, PAUSES_IS_START_UP) || (is_allocator && tpa_has_finding(a, "allocator_calls")))
             continue;
         if (tpa_pause_time(a, pause) > tpa_pause_time(a, longest))
             longest = pause;
@@ -30,8 +30,8 @@ static const char *remedy_for(const tpa_advisor *a, const char *activity)
     if (tpa_name_has(a, TPA_OF_ANNOTATION, activity, TPA_IS_OPTIMIZER))
         return "The optimizer's own Python is slow: try fused=True.";
     const char *for_frames =
-        tpa_recording_advice(tpa_get_text(tpa_summary(a->report), "profiler"), TPA_WANTS_MODULES);
-    if (a->rank->is_pytorch && for_frames && !tpa_get(tpa_summary(a->report), "python_frame_count"))
+        tpa_recording_advice(tpa_get_text(tpa_summary(a->report), SUMMARY_PROFILER), TPA_WANTS_MODULES);
+    if (a->rank->is_pytorch && for_frames && !tpa_get(tpa_summary(a->report), SUMMARY_PYTHON_FRAME_COUNT))
         return tpa_format(
             a->arena, "Make that work cheaper, or let it run while the GPU is busy. To see where it is, %s.",
             for_frames);
@@ -41,7 +41,7 @@ static const char *remedy_for(const tpa_advisor *a, const char *activity)
 
 void tpa_find_host_bound(tpa_advisor *a)
 {
-    if (!tpa_is_worth_pricing(a, tpa_measured_sum(a, "pauses", "idle_us")))
+    if (!tpa_is_worth_pricing(a, tpa_measured_sum(a, PAUSES_IDLE_US)))
         return;
     tpa_scenario fix = tpa_new_fix(a);
     for (uint32_t track = 0; track < a->rank->linked->trace->tracks.count; track++)
@@ -52,10 +52,11 @@ void tpa_find_host_bound(tpa_advisor *a)
     /* Pauses of many kinds, none of which matters, are the ordinary cost of a slow host. */
     if (!tpa_price_fix(a, &fix, tpa_is_host_time_worth_saying(a, time) && tpa_is_worth_saying(a, worst)))
         return;
-    const char *activity = tpa_get_text(pause, "host_activity");
-    const char *evidence = tpa_format(
-        a->arena, "It idles for %s in pauses of 0.5 ms or more. The worst place has %s, in %s.",
-        tpa_timed(a, time), tpa_timed(a, worst), tpa_counted(a, tpa_measured(a, pause, "count"), "pause"));
+    const char *activity = tpa_get_text(pause, PAUSES_HOST_ACTIVITY);
+    const char *evidence =
+        tpa_format(a->arena, "It idles for %s in pauses of 0.5 ms or more. The worst place has %s, in %s.",
+                   tpa_timed(a, time), tpa_timed(a, worst),
+                   tpa_counted(a, tpa_measured(a, pause, PAUSES_COUNT), "pause"));
     tpa_add_finding(a, (tpa_finding){"The GPU waits while the host does other work", evidence,
                                      tpa_place_phrase(a, pause, activity), remedy_for(a, activity), "pauses",
                                      activity});

@@ -9,10 +9,10 @@ static const double least_share = 0.1;
 
 tpa_row tpa_mostly_last_rank(const tpa_advisor *a)
 {
-    const tpa_table *ranks = tpa_advisor_table(a, "ranks");
-    int64_t all = tpa_table_sum(ranks, "last_count");
+    const tpa_table *ranks = tpa_advisor_table(a, RANKS_TABLE);
+    int64_t all = tpa_table_sum(ranks, RANKS_LAST_COUNT);
     for (size_t i = 0; i < tpa_row_count(ranks); i++)
-        if (2 * tpa_get(tpa_row_at(ranks, i), "last_count") > all)
+        if (2 * tpa_get(tpa_row_at(ranks, i), RANKS_LAST_COUNT) > all)
             return tpa_row_at(ranks, i);
     return (tpa_row){0};
 }
@@ -20,13 +20,13 @@ tpa_row tpa_mostly_last_rank(const tpa_advisor *a)
 const char *tpa_last_phrase(const tpa_advisor *a, tpa_row rank)
 {
     return tpa_format(a->arena, "Rank %" PRId64 " is last at %" PRId64 " of %" PRId64 " collectives",
-                      tpa_get(rank, "rank"), tpa_get(rank, "last_count"),
-                      tpa_table_sum(tpa_advisor_table(a, "ranks"), "last_count"));
+                      tpa_get(rank, RANKS_RANK), tpa_get(rank, RANKS_LAST_COUNT),
+                      tpa_table_sum(tpa_advisor_table(a, RANKS_TABLE), RANKS_LAST_COUNT));
 }
 
 static const char *remedy_for(const tpa_advisor *a)
 {
-    if (tpa_get(tpa_summary(a->report), "step_count") < 2)
+    if (tpa_get(tpa_summary(a->report), SUMMARY_STEP_COUNT) < 2)
         return "The ranks may only have started this recording at different times: record several steps.";
     return "Give the ranks equal work (batch sizes, sequence lengths, expert loads), and run pauses such as "
            "garbage collection at the same step on all.";
@@ -35,9 +35,9 @@ static const char *remedy_for(const tpa_advisor *a)
 void tpa_find_late_ranks(tpa_advisor *a)
 {
     const tpa_finding *straggler = tpa_has_finding(a, "straggler");
-    double waiting = tpa_sum_per_rank(a, "communication", "exposed_wait_us");
-    double exposed = tpa_sum_per_rank(a, "communication", "exposed_us");
-    bool is_shown = waiting > exposed / 2 && !tpa_advisor_table(a, "pipeline_stages") &&
+    double waiting = tpa_sum_per_rank(a, COMMUNICATION_EXPOSED_WAIT_US);
+    double exposed = tpa_sum_per_rank(a, COMMUNICATION_EXPOSED_US);
+    bool is_shown = waiting > exposed / 2 && !tpa_advisor_table(a, PIPELINE_STAGES_TABLE) &&
                     !(straggler && tpa_mostly_last_rank(a).cells);
     if (!is_shown && !tpa_is_asked_for(a))
         return;
@@ -45,8 +45,9 @@ void tpa_find_late_ranks(tpa_advisor *a)
     if (!is_shown || saving - (straggler ? straggler->saving : 0) < least_share * a->elapsed)
         return;
     /* The path across the ranks has a rank's late start as a wait with no cause. */
-    tpa_row late_start = tpa_table_lookup(tpa_advisor_table(a, "critical_path"), "class", "unexplained_wait");
-    if (tpa_get_real(late_start, "time_us") > waiting / 2) {
+    tpa_row late_start =
+        tpa_table_lookup(tpa_advisor_table(a, CRITICAL_PATH_TABLE), CRITICAL_PATH_CLASS, "unexplained_wait");
+    if (tpa_get_real(late_start, CRITICAL_PATH_TIME_US) > waiting / 2) {
         TPA_HEADLINE(
             a->run->report,
             "%.0f%% of the exposed communication is waiting, mostly for a late start, so it is no finding.",

@@ -23,7 +23,7 @@ static const char *remedy_for(const tpa_advisor *a)
     if (a->is_serving)
         return "Most work runs outside graphs. Turn on the server's CUDA or HIP graphs, for batches of this "
                "size too.";
-    if (tpa_get(tpa_summary(a->report), "replay_time_us"))
+    if (tpa_get(tpa_summary(a->report), SUMMARY_REPLAY_TIME_US))
         return "Graphs hold under half of the GPU's work: capture more of the step, or make the batch "
                "larger.";
     if (a->rank->is_compiled)
@@ -36,12 +36,13 @@ static const char *remedy_for(const tpa_advisor *a)
 
 static tpa_row heaviest_op(const tpa_advisor *a)
 {
-    const tpa_table *ops = tpa_advisor_table(a, "critical_ops");
+    const tpa_table *ops = tpa_advisor_table(a, CRITICAL_OPS_TABLE);
     tpa_row heaviest = {0};
     for (size_t i = 0; i < tpa_row_count(ops); i++) {
         tpa_row row = tpa_row_at(ops, i);
-        if (tpa_equal(tpa_get_text(row, "class"), "host") &&
-            tpa_measured(a, row, "path_time_us") > tpa_measured(a, heaviest, "path_time_us"))
+        if (tpa_equal(tpa_get_text(row, CRITICAL_OPS_CLASS), "host") &&
+            tpa_measured(a, row, CRITICAL_OPS_PATH_TIME_US) >
+                tpa_measured(a, heaviest, CRITICAL_OPS_PATH_TIME_US))
             heaviest = row;
     }
     return heaviest;
@@ -84,27 +85,27 @@ void tpa_find_launch_bound(tpa_advisor *a)
     run_as_graph(a, &fix);
     if (!tpa_price_fix(a, &fix, tpa_is_host_time_worth_saying(a, time)))
         return;
-    tpa_row path = tpa_table_lookup(tpa_advisor_table(a, "critical_path"), "class", "host"),
+    tpa_row path = tpa_table_lookup(tpa_advisor_table(a, CRITICAL_PATH_TABLE), CRITICAL_PATH_CLASS, "host"),
             op = heaviest_op(a);
     tpa_text evidence = {.arena = a->arena}, remedy = {.arena = a->arena};
     tpa_append_format(&evidence, "It idles for %s between launches.", tpa_timed(a, time));
-    if (tpa_get(summary, "cpu_op_count") && host > 0)
+    if (tpa_get(summary, SUMMARY_CPU_OP_COUNT) && host > 0)
         tpa_append_format(&evidence, " Of the host's critical time, %.0f%% is outside ops.",
-                          100 * tpa_measured(a, path, "untraced_us") / host);
-    double in_op = tpa_measured(a, op, "path_time_us");
+                          100 * tpa_measured(a, path, CRITICAL_PATH_UNTRACED_US) / host);
+    double in_op = tpa_measured(a, op, CRITICAL_OPS_PATH_TIME_US);
     const char *place = NULL, *name = NULL;
     /* The time that has other causes is inside ops too, and would choose the place. */
     bool has_one_cause = a->rank->host_explained < least_share_of_op * host;
-    if (tpa_known(op, "op") && in_op >= least_share_of_op * host && has_one_cause) {
-        name = tpa_get_text(op, "op");
+    if (tpa_known(op, CRITICAL_OPS_OP) && in_op >= least_share_of_op * host && has_one_cause) {
+        name = tpa_get_text(op, CRITICAL_OPS_OP);
         place = tpa_format(a->arena, "%s has %.0f%% of the host's time", tpa_place_phrase(a, op, name),
                            100 * in_op / host);
     }
     tpa_append_string(&remedy, remedy_for(a));
     /* Other profilers' frames are ranges that the program marks. */
-    bool has_stacks =
-        !tpa_known(summary, "profiler") || tpa_equal(tpa_get_text(summary, "profiler"), TPA_PYTORCH);
-    if (has_stacks && tpa_get(summary, "python_frame_count"))
+    bool has_stacks = !tpa_known(summary, SUMMARY_PROFILER) ||
+                      tpa_equal(tpa_get_text(summary, SUMMARY_PROFILER), TPA_PYTORCH);
+    if (has_stacks && tpa_get(summary, SUMMARY_PYTHON_FRAME_COUNT))
         tpa_append_string(&remedy, " Recording stacks slows the host too: confirm without with_stack.");
     tpa_add_finding(a, (tpa_finding){"The GPU waits for the host to launch work", evidence.data, place,
                                      remedy.data, "critical_ops", name});
@@ -115,12 +116,13 @@ void tpa_find_launch_bound(tpa_advisor *a)
 static tpa_row rank_with_slow_host(const tpa_advisor *a, double *peers_idle)
 {
     static const double clearly_more = 1.25;
-    const tpa_table *ranks = tpa_advisor_table(a, "ranks");
+    const tpa_table *ranks = tpa_advisor_table(a, RANKS_TABLE);
     tpa_row last = tpa_mostly_last_rank(a);
     if (!last.cells)
         return last;
-    *peers_idle = (double)(tpa_table_sum(ranks, "idle_us") - tpa_get(last, "idle_us")) / (a->ranks - 1);
-    return tpa_get_real(last, "idle_us") > clearly_more * *peers_idle ? last : (tpa_row){0};
+    *peers_idle =
+        (double)(tpa_table_sum(ranks, RANKS_IDLE_US) - tpa_get(last, RANKS_IDLE_US)) / (a->ranks - 1);
+    return tpa_get_real(last, RANKS_IDLE_US) > clearly_more * *peers_idle ? last : (tpa_row){0};
 }
 
 void tpa_list_launch_bound(tpa_advisor *a)
@@ -130,8 +132,8 @@ void tpa_list_launch_bound(tpa_advisor *a)
     tpa_row slow = rank_with_slow_host(a, &peers_idle);
     if (!found || !slow.cells)
         return;
-    found->title = tpa_format(a->arena, "%s, most on rank %" PRId64, found->title, tpa_get(slow, "rank"));
+    found->title = tpa_format(a->arena, "%s, most on rank %" PRId64, found->title, tpa_get(slow, RANKS_RANK));
     found->evidence = tpa_format(a->arena, "%s %s, and its GPU idles for %s against the others' %s.",
                                  found->evidence, tpa_last_phrase(a, slow),
-                                 tpa_timed(a, tpa_get_real(slow, "idle_us")), tpa_timed(a, peers_idle));
+                                 tpa_timed(a, tpa_get_real(slow, RANKS_IDLE_US)), tpa_timed(a, peers_idle));
 }

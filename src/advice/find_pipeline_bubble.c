@@ -8,8 +8,9 @@
 /* NULL when the run is no pipeline. */
 static const tpa_table *stages_of(const tpa_advisor *a)
 {
-    const tpa_table *stages = tpa_advisor_table(a, "pipeline_stages");
-    return tpa_row_count(stages) && tpa_get(tpa_row_at(stages, 0), "step_us") > 0 ? stages : NULL;
+    const tpa_table *stages = tpa_advisor_table(a, PIPELINE_STAGES_TABLE);
+    return tpa_row_count(stages) && tpa_get(tpa_row_at(stages, 0), PIPELINE_STAGES_STEP_US) > 0 ? stages
+                                                                                                : NULL;
 }
 
 void tpa_find_pipeline_bubble(tpa_advisor *a)
@@ -19,8 +20,10 @@ void tpa_find_pipeline_bubble(tpa_advisor *a)
         !tpa_is_worth_saying(a, tpa_price_run_fix(a, (tpa_run_scenario){.meetings = TPA_MEET_ONCE_A_STEP})))
         return;
     tpa_row first = tpa_row_at(stages, 0);
-    double bubble = tpa_get_real(first, "bubble_us"), step = tpa_get_real(first, "step_us");
-    double count = (double)stages->row_count, microbatches = tpa_get_real(first, "microbatches");
+    double bubble = tpa_get_real(first, PIPELINE_STAGES_BUBBLE_US),
+           step = tpa_get_real(first, PIPELINE_STAGES_STEP_US);
+    double count = (double)stages->row_count,
+           microbatches = tpa_get_real(first, PIPELINE_STAGES_MICROBATCHES);
     tpa_text evidence = {.arena = a->arena};
     tpa_append_format(&evidence,
                       "Even the busiest of the %.0f stages waits for the others for %s of every %s.", count,
@@ -45,11 +48,12 @@ static const tpa_rank_savings *even_stages(const tpa_advisor *a, const tpa_table
 {
     const tpa_joined_run *run = a->run->joined;
     tpa_rank_savings *savings = TPA_NEW(a->arena, tpa_rank_savings, run->ranks.count);
-    double mean = (double)tpa_table_sum(stages, "working_us") / (double)stages->row_count;
+    double mean = (double)tpa_table_sum(stages, PIPELINE_STAGES_WORKING_US) / (double)stages->row_count;
     for (size_t i = 0; i < run->ranks.count; i++) {
         int32_t stage = run->ranks.items[i].stage;
-        double working =
-            stage == TPA_NO_STAGE ? 0 : tpa_get_real(tpa_row_at(stages, (size_t)stage), "working_us");
+        double working = stage == TPA_NO_STAGE
+                             ? 0
+                             : tpa_get_real(tpa_row_at(stages, (size_t)stage), PIPELINE_STAGES_WORKING_US);
         for (tpa_phase phase = 0; working > 0 && phase < TPA_PHASE_COUNT; phase++)
             savings[i].shares[phase][TPA_ON_HOST] = savings[i].shares[phase][TPA_ON_GPU] = 1 - mean / working;
     }
@@ -65,18 +69,19 @@ void tpa_find_pipeline_imbalance(tpa_advisor *a)
         return;
     tpa_row busiest = tpa_row_at(stages, 0);
     for (size_t i = 1; i < stages->row_count; i++)
-        if (tpa_get(tpa_row_at(stages, i), "working_us") > tpa_get(busiest, "working_us"))
+        if (tpa_get(tpa_row_at(stages, i), PIPELINE_STAGES_WORKING_US) >
+            tpa_get(busiest, PIPELINE_STAGES_WORKING_US))
             busiest = tpa_row_at(stages, i);
-    double excess = (double)tpa_table_sum(stages, "imbalance_us") / (double)stages->row_count;
-    double working = tpa_get_real(busiest, "working_us");
+    double excess = (double)tpa_table_sum(stages, PIPELINE_STAGES_IMBALANCE_US) / (double)stages->row_count;
+    double working = tpa_get_real(busiest, PIPELINE_STAGES_WORKING_US);
     tpa_add_finding(
         a,
         (tpa_finding){
             .title = tpa_format(a->arena, "Stage %" PRId64 " has more work than the others",
-                                tpa_get(busiest, "stage")),
+                                tpa_get(busiest, PIPELINE_STAGES_STAGE)),
             .evidence = tpa_format(a->arena, "It works for %s, and the mean stage for %s.",
                                    tpa_timed(a, working), tpa_timed(a, working - excess)),
-            .place = tpa_format(a->arena, "ranks %s", tpa_get_text(busiest, "ranks")),
+            .place = tpa_format(a->arena, "ranks %s", tpa_get_text(busiest, PIPELINE_STAGES_RANKS)),
             .remedy = "Give it fewer layers; the embedding, and the head with its loss, count as layers too.",
             .table = tpa_pipeline_stages_schema.name});
 }

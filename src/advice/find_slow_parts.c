@@ -42,7 +42,7 @@ static part_sums *sums_of(model_sums *model, const tpa_work *work)
 static model_sums *sum_parts(const tpa_advisor *a)
 {
     const tpa_linked *linked = a->rank->linked;
-    if (!tpa_known(tpa_summary(a->report), "model_parameters"))
+    if (!tpa_known(tpa_summary(a->report), SUMMARY_MODEL_PARAMETERS))
         return NULL;
     model_sums *model = TPA_NEW(a->arena, model_sums, 1);
     TPA_EACH (work, linked->work) {
@@ -57,15 +57,15 @@ static model_sums *sum_parts(const tpa_advisor *a)
         own->needed += fmax(0, fmax(floor.compute, floor.memory));
         model->time += (double)tpa_exclusive_time(linked, work);
     }
-    const tpa_table *parts = tpa_advisor_table(a, "parts");
+    const tpa_table *parts = tpa_advisor_table(a, PARTS_TABLE);
     EACH_PART (own, model) {
         own->part = (tpa_part)((own - model->all) / TPA_PHASE_COUNT);
         own->kept = 1;
         const char *phase = tpa_phase_name((tpa_phase)((own - model->all) % TPA_PHASE_COUNT));
         for (size_t i = 0; own->count > 0 && i < tpa_row_count(parts); i++) {
             tpa_row row = tpa_row_at(parts, i);
-            if (tpa_equal(tpa_get_text(row, "part"), tpa_part_name(own->part)) &&
-                (phase ? tpa_equal(tpa_get_text(row, "phase"), phase) : !tpa_known(row, "phase")))
+            if (tpa_equal(tpa_get_text(row, PARTS_PART), tpa_part_name(own->part)) &&
+                (phase ? tpa_equal(tpa_get_text(row, PARTS_PHASE), phase) : !tpa_known(row, PARTS_PHASE)))
                 own->row = row;
         }
     }
@@ -80,17 +80,18 @@ static bool has_large_weights(const part_sums *own)
 
 static bool has_floor(const part_sums *own)
 {
-    return own->needed > 0 && tpa_known(own->row, "ideal_us");
+    return own->needed > 0 && tpa_known(own->row, PARTS_IDEAL_US);
 }
 
 static bool is_judged(const model_sums *model, const part_sums *own)
 {
-    return has_floor(own) && tpa_known(own->row, "above_floor_us") && own->time >= least_share * model->time;
+    return has_floor(own) && tpa_known(own->row, PARTS_ABOVE_FLOOR_US) &&
+           own->time >= least_share * model->time;
 }
 
 static bool is_memory_bound(const part_sums *own)
 {
-    return tpa_equal(tpa_get_text(own->row, "bound"), "memory");
+    return tpa_equal(tpa_get_text(own->row, PARTS_BOUND), "memory");
 }
 
 static double efficiency_of(const part_sums *own)
@@ -115,7 +116,7 @@ void tpa_find_wide_weights(tpa_advisor *a)
     if (!model)
         return;
     EACH_PART (own, model)
-        if (has_large_weights(own) && tpa_get_real(own->row, "bits") < most_quantized_bits &&
+        if (has_large_weights(own) && tpa_get_real(own->row, PARTS_BITS) < most_quantized_bits &&
             (!narrow || own->time > narrow->time))
             narrow = own;
     tpa_text names = {.arena = a->arena};
@@ -123,27 +124,27 @@ void tpa_find_wide_weights(tpa_advisor *a)
     size_t count = 0;
     EACH_PART (own, model) {
         if (!narrow || !has_large_weights(own) || !is_judged(model, own) ||
-            (own - narrow) % TPA_PHASE_COUNT || !(tpa_get_real(own->row, "bits") >= most_quantized_bits) ||
-            !is_memory_bound(own))
+            (own - narrow) % TPA_PHASE_COUNT ||
+            !(tpa_get_real(own->row, PARTS_BITS) >= most_quantized_bits) || !is_memory_bound(own))
             continue;
         first = first && first->time >= own->time ? first : own;
         count++;
         tpa_append_item(&names, ", ", tpa_part_name(own->part));
         time += own->time;
-        own->kept = 1 - efficiency_of(own) * (1 - quantized_bits / tpa_get_real(own->row, "bits"));
+        own->kept = 1 - efficiency_of(own) * (1 - quantized_bits / tpa_get_real(own->row, PARTS_BITS));
     }
     if (!first || !price(a, model))
         return;
-    double narrow_bits = tpa_get_real(narrow->row, "bits");
+    double narrow_bits = tpa_get_real(narrow->row, PARTS_BITS);
     tpa_add_finding(
         a, (tpa_finding){
                tpa_format(a->arena, "%s keep%s %.0f-bit weights in a %.0f-bit model", names.data,
-                          count > 1 ? "" : "s", tpa_get_real(first->row, "bits"), floor(narrow_bits)),
+                          count > 1 ? "" : "s", tpa_get_real(first->row, PARTS_BITS), floor(narrow_bits)),
                tpa_format(a->arena,
                           "%s %.0f%% of the GPU time, bound by reading weights. Those of %s take %.3g bits.",
                           count > 1 ? "They take" : "It takes", 100 * time / model->time,
                           tpa_part_name(narrow->part), narrow_bits),
-               tpa_get_text(first->row, "top_kernel"),
+               tpa_get_text(first->row, PARTS_TOP_KERNEL),
                "Quantise these weights too, and check the accuracy. The saving assumes 8 bits.", "parts",
                tpa_part_name(first->part)});
 }
@@ -210,5 +211,5 @@ void tpa_find_part_above_floor(tpa_advisor *a)
                                  100 * worst->time / model->time, 100 * efficiency_of(worst),
                                  is_memory_bound(worst) ? "the memory bandwidth" : "the peak FLOP rate",
                                  tpa_part_name(standard->part), 100 * efficiency_of(standard)),
-                      tpa_get_text(worst->row, "top_kernel"), remedy_for(worst->part), "parts", part});
+                      tpa_get_text(worst->row, PARTS_TOP_KERNEL), remedy_for(worst->part), "parts", part});
 }

@@ -10,14 +10,14 @@
 
 static bool marks_step(const tpa_advisor *a, const char *name)
 {
-    return tpa_table_lookup(tpa_advisor_table(a, "steps"), "name", name).cells != NULL;
+    return tpa_table_lookup(tpa_advisor_table(a, STEPS_TABLE), STEPS_NAME, name).cells != NULL;
 }
 
 static const char *activity_in(const tpa_advisor *a, tpa_row gap)
 {
-    const char *activity = tpa_get_text(gap, "annotation");
+    const char *activity = tpa_get_text(gap, GAPS_ANNOTATION);
     if (!activity || marks_step(a, activity))
-        activity = tpa_get_text(gap, "host_activity");
+        activity = tpa_get_text(gap, GAPS_HOST_ACTIVITY);
     return activity && !marks_step(a, activity) && *activity != '(' ? activity : NULL;
 }
 
@@ -25,15 +25,15 @@ static const char *activity_in(const tpa_advisor *a, tpa_row gap)
  * do on average; NULL for nothing. */
 static const char *unusual_host_activity(const tpa_advisor *a, int64_t rank, double least)
 {
-    const tpa_table *gaps = tpa_advisor_table(a, "gaps");
+    const tpa_table *gaps = tpa_advisor_table(a, GAPS_TABLE);
     tpa_pool *names = tpa_pool_new(a->arena);
     double *excess = TPA_NEW(a->arena, double, tpa_row_count(gaps) + 1);
     for (size_t i = 0; i < tpa_row_count(gaps); i++) {
         tpa_row gap = tpa_row_at(gaps, i);
         const char *activity = activity_in(a, gap);
-        double weight = tpa_get(gap, "rank") == rank ? 1 : -1 / (a->ranks - 1);
+        double weight = tpa_get(gap, GAPS_RANK) == rank ? 1 : -1 / (a->ranks - 1);
         if (activity)
-            excess[tpa_intern_string(names, activity)] += weight * (double)tpa_get(gap, "idle_us");
+            excess[tpa_intern_string(names, activity)] += weight * (double)tpa_get(gap, GAPS_IDLE_US);
     }
     uint32_t best = 0;
     for (uint32_t id = 1; id < tpa_pool_count(names); id++)
@@ -45,7 +45,7 @@ static tpa_integers ranks_in(const tpa_advisor *a, const tpa_table *stragglers)
 {
     tpa_integers ranks = {0}, distinct = {0};
     for (size_t i = 0; i < stragglers->row_count; i++)
-        TPA_PUSH(a->arena, ranks, tpa_get(tpa_row_at(stragglers, i), "rank"));
+        TPA_PUSH(a->arena, ranks, tpa_get(tpa_row_at(stragglers, i), STRAGGLERS_RANK));
     TPA_SORT(ranks, tpa_by_leading_integer, NULL);
     TPA_EACH (rank, ranks)
         if (!distinct.count || TPA_LAST(distinct) != *rank)
@@ -59,8 +59,8 @@ static tpa_row worst_of(const tpa_table *stragglers)
     tpa_row worst = tpa_row_at(stragglers, 0);
     for (size_t i = 1; i < stragglers->row_count; i++) {
         tpa_row row = tpa_row_at(stragglers, i);
-        if (tpa_get(row, "cost_us") == tpa_get(worst, "cost_us") &&
-            tpa_get(row, "excess_us") > tpa_get(worst, "excess_us"))
+        if (tpa_get(row, STRAGGLERS_COST_US) == tpa_get(worst, STRAGGLERS_COST_US) &&
+            tpa_get(row, STRAGGLERS_EXCESS_US) > tpa_get(worst, STRAGGLERS_EXCESS_US))
             worst = row;
     }
     return worst;
@@ -68,9 +68,9 @@ static tpa_row worst_of(const tpa_table *stragglers)
 
 static tpa_row row_of_rank(const tpa_advisor *a, int64_t rank)
 {
-    const tpa_table *ranks = tpa_advisor_table(a, "ranks");
+    const tpa_table *ranks = tpa_advisor_table(a, RANKS_TABLE);
     for (size_t i = 0; i < tpa_row_count(ranks); i++)
-        if (tpa_get(tpa_row_at(ranks, i), "rank") == rank)
+        if (tpa_get(tpa_row_at(ranks, i), RANKS_RANK) == rank)
             return tpa_row_at(ranks, i);
     return (tpa_row){0};
 }
@@ -80,26 +80,27 @@ static tpa_row row_of_rank(const tpa_advisor *a, int64_t rank)
 static double steady_waiting(const tpa_advisor *a, tpa_row worst)
 {
     static const double nearly_always = 0.8;
-    tpa_row rank = row_of_rank(a, tpa_get(worst, "rank"));
-    double all = (double)tpa_table_sum(tpa_advisor_table(a, "ranks"), "last_count");
-    if (tpa_get(worst, "steps") < 2 || (double)tpa_get(rank, "last_count") < nearly_always * all)
+    tpa_row rank = row_of_rank(a, tpa_get(worst, STRAGGLERS_RANK));
+    double all = (double)tpa_table_sum(tpa_advisor_table(a, RANKS_TABLE), RANKS_LAST_COUNT);
+    if (tpa_get(worst, STRAGGLERS_STEPS) < 2 || (double)tpa_get(rank, RANKS_LAST_COUNT) < nearly_always * all)
         return 0;
-    return (double)(tpa_get(rank, "caused_wait_us") - tpa_get(rank, "wait_us"));
+    return (double)(tpa_get(rank, RANKS_CAUSED_WAIT_US) - tpa_get(rank, RANKS_WAIT_US));
 }
 
 static const char *evidence_of(const tpa_advisor *a, tpa_row worst, const char *work, double saving)
 {
     tpa_text text = {.arena = a->arena};
     tpa_append_format(&text, "Rank %" PRId64 "'s %s takes %s%s, against %s on its peers.",
-                      tpa_get(worst, "rank"), work, tpa_timed(a, tpa_get_real(worst, "work_us")),
-                      tpa_get(worst, "steps") ? " a step" : "",
-                      tpa_timed(a, tpa_get_real(worst, "peers_us")));
-    tpa_row rank = row_of_rank(a, tpa_get(worst, "rank"));
+                      tpa_get(worst, STRAGGLERS_RANK), work,
+                      tpa_timed(a, tpa_get_real(worst, STRAGGLERS_WORK_US)),
+                      tpa_get(worst, STRAGGLERS_STEPS) ? " a step" : "",
+                      tpa_timed(a, tpa_get_real(worst, STRAGGLERS_PEERS_US)));
+    tpa_row rank = row_of_rank(a, tpa_get(worst, STRAGGLERS_RANK));
     double caused = steady_waiting(a, worst);
     if (caused > 0)
         tpa_append_format(
             &text, " It is last at %" PRId64 " collectives, and the others wait %s longer than it does.",
-            tpa_get(rank, "last_count"), tpa_timed(a, caused));
+            tpa_get(rank, RANKS_LAST_COUNT), tpa_timed(a, caused));
     if (saving < caused / 2)
         tpa_append_string(&text, " A simulation with it as fast as they are gains much less, because other "
                                  "work then sets the pace.");
@@ -108,7 +109,7 @@ static const char *evidence_of(const tpa_advisor *a, tpa_row worst, const char *
 
 void tpa_find_straggler(tpa_advisor *a)
 {
-    const tpa_table *stragglers = tpa_advisor_table(a, tpa_stragglers_schema.name);
+    const tpa_table *stragglers = tpa_advisor_table(a, STRAGGLERS_TABLE);
     if (!a->run->stragglers || !tpa_row_count(stragglers))
         return;
     tpa_row worst = worst_of(stragglers);
@@ -116,12 +117,13 @@ void tpa_find_straggler(tpa_advisor *a)
     if (!(saving > 0 && tpa_is_worth_saying(a, fmax(saving, steady_waiting(a, worst)))))
         return;
     tpa_integers ranks = ranks_in(a, stragglers);
-    int64_t rank = tpa_get(worst, "rank");
-    bool on_host = tpa_equal(tpa_get_text(worst, "side"), "host");
-    const char *phase = tpa_get_text(worst, "phase");
+    int64_t rank = tpa_get(worst, STRAGGLERS_RANK);
+    bool on_host = tpa_equal(tpa_get_text(worst, STRAGGLERS_SIDE), "host");
+    const char *phase = tpa_get_text(worst, STRAGGLERS_PHASE);
     const char *work =
         tpa_format(a->arena, "%s%s%s work", phase ? phase : "", phase ? " " : "", on_host ? "host" : "GPU");
-    double excess = tpa_get_real(worst, "excess_us") * (double)tpa_max(1, tpa_get(worst, "steps"));
+    double excess =
+        tpa_get_real(worst, STRAGGLERS_EXCESS_US) * (double)tpa_max(1, tpa_get(worst, STRAGGLERS_STEPS));
     const char *activity = on_host ? unusual_host_activity(a, rank, excess / 2) : NULL;
     const char *suspects =
         on_host ? "Look for other work on its CPU cores, a wrong NUMA node, or work that only it does"

@@ -1,172 +1,9 @@
-/* Running the finders on one rank, and saving their scenarios and words in its report. */
+/* Running the finders on one rank, and saving their words in its report. */
 #include "advisor.h"
 
-#include "tpa/analysis/pauses.h"
-#include "tpa/link/timing.h"
 #include "tpa/trace/profilers.h"
 
 #include <math.h>
-
-static const tpa_column columns[] = {
-    TPA_RANK_COLUMN,
-    {"kind", TPA_TEXT, TPA_KEY, 0, "As in findings, or the name of a note"},
-    {"stored_title", TPA_TEXT, TPA_KEY, 0, "Of a finding that an earlier release saved without a scenario"},
-    {"stored_us", TPA_TIME, TPA_SUM, 0, "Its saving, summed over that report's ranks"},
-    {"saving_us", TPA_TIME, TPA_SUM, TPA_MEASURE, "What it saves the rank alone"},
-    {"note", TPA_TEXT, TPA_HEAVIEST, 0, "In place of a finding, for what is no fault of the program"},
-    {"title", TPA_TEXT, TPA_HEAVIEST, 0, "As in findings"},
-    {"evidence", TPA_TEXT, TPA_HEAVIEST, 0, "As in findings"},
-    {"place", TPA_TEXT, TPA_HEAVIEST, 0, "As in findings"},
-    {"remedy", TPA_TEXT, TPA_HEAVIEST, 0, "As in findings"},
-    {"table", TPA_TEXT, TPA_HEAVIEST, 0, "As in findings"},
-    {"subject", TPA_TEXT, TPA_HEAVIEST, 0, "As in findings"},
-};
-
-const tpa_schema tpa_rank_findings_schema = {"rank_findings", "Rank findings",
-                                             "What each rank alone would be told", TPA_COLUMNS(columns),
-                                             TPA_STATE | TPA_PER_RANK};
-
-/* Less than this share of a rank's time moves no run's saving by more than its rounding. */
-static const double least_share_priced = 0.005;
-
-bool tpa_is_worth_pricing(const tpa_advisor *a, double time)
-{
-    return tpa_is_asked_for(a) || (time > 0 && time >= least_share_priced * a->elapsed);
-}
-
-tpa_scenario tpa_new_fix(const tpa_advisor *a)
-{
-    return tpa_scenario_new(tpa_arena_branch(a->arena), a->rank->schedule);
-}
-
-/* Returns what it saves the rank alone. */
-static double simulate_and_save(const tpa_advisor *a, const tpa_scenario *fix, const char *name)
-{
-    tpa_job *job = a->rank->job;
-    tpa_arena *scratch = tpa_arena_new();
-    tpa_variant variant = tpa_variant_of(scratch, job->results->contracted, fix);
-    tpa_save_variant(job->report, job->results->contracted, name, &variant);
-    tpa_variant saved = tpa_load_variant(scratch, job->report, &a->rank->alone.graphs, name);
-    double saving = tpa_price(&a->rank->alone, (tpa_run_scenario){&saved}).saving;
-    tpa_arena_free(scratch);
-    return saving;
-}
-
-bool tpa_price_fix(tpa_advisor *a, tpa_scenario *fix, bool is_shown)
-{
-    bool is_listed = false;
-    if (fix->kept || tpa_changes_host(fix)) {
-        a->priced.saving = simulate_and_save(a, fix, a->finder->kind);
-        is_listed = is_shown && tpa_is_worth_saying(a, a->priced.saving);
-    }
-    if (is_listed)
-        tpa_add_scenario(&a->rank->listed, fix);
-    if (tpa_is_asked_for(a) || (is_listed && tpa_has_string(&a->options->fixes, TPA_ALL_FIXES)))
-        tpa_add_scenario(a->rank->asked, fix);
-    tpa_release(fix->kept);
-    fix->kept = NULL;
-    return is_listed;
-}
-
-bool tpa_can_be_fixed(const tpa_advisor *a, const tpa_work *work)
-{
-    return tpa_is_timing_reliable(a->rank->linked, work) && tpa_kept_share(&a->rank->listed, work) == 1;
-}
-
-bool tpa_is_open_to_advice(const tpa_advisor *a, const tpa_work *work)
-{
-    const tpa_rank_advice *rank = a->rank;
-    return tpa_is_work_selected(rank->linked, work) && tpa_can_be_fixed(a, work) &&
-           (!rank->steps.main_count || rank->steps.is_measured[TPA_STEP_OF(rank->linked, work)]);
-}
-
-double tpa_remove_work(const tpa_advisor *a, tpa_scenario *fix, tpa_trait trait)
-{
-    const tpa_linked *linked = a->rank->linked;
-    bool occurs = false;
-    TPA_EACH (kernel, linked->kernels)
-        occurs |= tpa_has_trait(linked, TPA_OF_GPU, kernel->name, trait);
-    double time = 0;
-    for (const tpa_work *work = linked->work.items; occurs && work < linked->work.items + linked->work.count;
-         work++) {
-        if (!tpa_has_trait(linked, TPA_OF_GPU, work->event->span.name, trait) || !tpa_can_be_fixed(a, work))
-            continue;
-        tpa_scale_work(fix, work, 0);
-        time += tpa_is_open_to_advice(a, work) ? (double)tpa_exclusive_time(linked, work) : 0;
-    }
-    return time;
-}
-
-void tpa_add_excuse(const tpa_advisor *a, const char *name, double time, const char *note)
-{
-    tpa_row row = tpa_job_row(a->rank->job, &tpa_rank_findings_schema);
-    tpa_put_text(row, "kind", name);
-    tpa_put_real(row, "saving_us", time);
-    tpa_put_text(row, "note", note);
-    tpa_row_commit(row);
-}
-
-tpa_cover tpa_pauses_of(const tpa_advisor *a, uint32_t track, bool is_start_up)
-{
-    const tpa_linked_track *tracks = a->rank->linked->tracks;
-    TPA_VEC(tpa_pause) own = {0};
-    TPA_EACH (pause, a->rank->job->results->pauses->list)
-        if (tracks[pause->track].process == tracks[track].process && pause->is_start_up == is_start_up)
-            TPA_PUSH(a->arena, own, *pause);
-    TPA_SORT(own, tpa_by_leading_integer, NULL);
-    tpa_cover times = {0};
-    TPA_EACH (pause, own)
-        tpa_cover_add(a->arena, &times, pause->start, pause->end);
-    tpa_release(own.items);
-    return times;
-}
-
-void tpa_remove_own_work(const tpa_advisor *a, tpa_scenario *fix, uint32_t track, tpa_cover times)
-{
-    const tpa_schedule *schedule = a->rank->schedule;
-    if (!times.count)
-        return;
-    uint32_t leader = schedule->leader[track];
-    tpa_cover start_up = tpa_pauses_of(a, track, true);
-    times = tpa_cover_without(a->arena, &times, &start_up);
-    for (uint32_t other = 0; other < schedule->linked->trace->tracks.count; other++)
-        if (schedule->leader[other] == leader)
-            times = tpa_without_holdups(a->arena, &times, &schedule->idle->threads[other]);
-    if (a->rank->listed.removed)
-        times = tpa_cover_without(a->arena, &times, &a->rank->listed.removed[leader]);
-    tpa_remove_host_time(fix, track, &times);
-}
-
-bool tpa_name_has(const tpa_advisor *a, tpa_subject subject, const char *name, tpa_trait trait)
-{
-    return name && tpa_match_trait(a->rank->linked->rules_of_traits, subject, name, trait).label;
-}
-
-static double device_count(const tpa_advisor *a)
-{
-    return fmax(1, (double)tpa_row_count(tpa_advisor_table(a, "devices")));
-}
-
-double tpa_idle_for(const tpa_advisor *a, const char *cause)
-{
-
-    tpa_row row = tpa_table_lookup(tpa_advisor_table(a, "idle_causes"), "cause", cause);
-    return tpa_measured(a, row, "idle_us") / device_count(a);
-}
-
-double tpa_pause_time(const tpa_advisor *a, tpa_row pause)
-{
-    return tpa_measured(a, pause, "idle_us") / device_count(a);
-}
-
-void tpa_claim_host_time(tpa_advisor *a, double time, bool is_in_pauses)
-{
-    a->rank->host_explained += fmin(time, a->rank->host_left);
-    a->rank->host_left = fmax(0, a->rank->host_left - time);
-    if (is_in_pauses)
-        a->rank->pauses_left -= time;
-    a->rank->pauses_left = fmax(0, fmin(a->rank->pauses_left, a->rank->host_left));
-}
 
 static bool is_compiled(const tpa_linked *linked)
 {
@@ -181,13 +18,15 @@ static bool is_compiled(const tpa_linked *linked)
 static void find_habits(tpa_advisor *a)
 {
     tpa_row summary = tpa_summary(a->report);
-    a->rank->runs_graphs = tpa_get(summary, "replay_time_us") > tpa_get(summary, "gpu_time_us") / 2;
+    a->rank->runs_graphs =
+        tpa_get(summary, SUMMARY_REPLAY_TIME_US) > tpa_get(summary, SUMMARY_GPU_TIME_US) / 2;
     a->rank->is_compiled = is_compiled(a->rank->linked);
-    a->rank->engine = tpa_get_text(tpa_row_at(tpa_advisor_table(a, "engine_sums"), 0), "engine");
+    a->rank->engine =
+        tpa_get_text(tpa_row_at(tpa_advisor_table(a, ENGINE_SUMS_TABLE), 0), ENGINE_SUMS_ENGINE);
     a->is_serving |= a->rank->engine != NULL;
-    const char *profiler = tpa_get_text(summary, "profiler");
+    const char *profiler = tpa_get_text(summary, SUMMARY_PROFILER);
     a->rank->is_pytorch = !profiler || tpa_equal(profiler, TPA_PYTORCH) ||
-                          (tpa_get(summary, "cpu_op_count") && !tpa_equal(profiler, TPA_JAX));
+                          (tpa_get(summary, SUMMARY_CPU_OP_COUNT) && !tpa_equal(profiler, TPA_JAX));
 }
 
 /* The host can be on the critical path while the GPU works off a queue. Only the GPU's idle time can be won.
@@ -199,21 +38,7 @@ static void find_host_time(tpa_advisor *a)
     a->rank->host_left =
         fmax(0, fmin(tpa_on_path(a, TPA_PATH_HOST) + tpa_on_path(a, TPA_PATH_LAUNCH_DELAY), idle));
     a->rank->pauses_left =
-        fmin(a->rank->host_left, tpa_measured_sum(a, "pauses", "idle_us") / device_count(a));
-}
-
-const char *tpa_overlap_remedy(const tpa_advisor *a)
-{
-    if (!tpa_is_worth_saying(a, tpa_measured_sum(a, "syncs", "stall_us")))
-        return "The host hardly waits for the GPU, so async or overlap scheduling has no more to hide it "
-               "behind: make that work cheaper, or the batch larger.";
-    if (tpa_equal(a->rank->engine, "vllm"))
-        return "vLLM hides such work behind the previous step with --async-scheduling.";
-    if (tpa_equal(a->rank->engine, "sglang"))
-        return "SGLang's overlap scheduler hides such work behind the previous step: check that it is on, "
-               "with no --disable-overlap-schedule.";
-    return "Let the server prepare the next step while the GPU runs this one: --async-scheduling in vLLM, "
-           "the overlap scheduler in SGLang and TensorRT-LLM.";
+        fmin(a->rank->host_left, tpa_measured_sum(a, PAUSES_IDLE_US) / tpa_device_count(a));
 }
 
 static void save_words(tpa_job *job, const tpa_finding *found)
@@ -250,5 +75,5 @@ void tpa_advise_rank(tpa_job *job)
     TPA_EACH (found, a.found)
         save_words(job, found);
     if (a.found.count)
-        simulate_and_save(&a, &rank.listed, TPA_ALL_FIXES);
+        tpa_simulate_and_save(&a, &rank.listed, TPA_ALL_FIXES);
 }

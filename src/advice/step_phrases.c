@@ -2,6 +2,7 @@
 
 #include "tpa/analysis/budget.h"
 #include "tpa/base/sort.h"
+#include "tpa/table/fields.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -16,7 +17,7 @@ enum { ROOM_FOR_NAMES = 30 };
 
 static const char *time_in(tpa_report *run, tpa_row row, const char *key)
 {
-    return tpa_format_time(run->arena, tpa_get_real(row, key));
+    return tpa_format_time(run->arena, tpa_get_real_by_key(row, key));
 }
 
 static const char *plural(int64_t count)
@@ -35,15 +36,16 @@ const char *tpa_kind_phrase(tpa_arena *arena, const char *phase, int64_t batch, 
 
 static const char *kind_phrase(tpa_arena *arena, tpa_row kind)
 {
-    return tpa_kind_phrase(arena, tpa_get_text(kind, "phase"),
-                           tpa_known(kind, "batch") ? tpa_get(kind, "batch") : -1, tpa_get(kind, "is_draft"));
+    return tpa_kind_phrase(arena, tpa_get_text(kind, STEP_KINDS_PHASE),
+                           tpa_known(kind, STEP_KINDS_BATCH) ? tpa_get(kind, STEP_KINDS_BATCH) : -1,
+                           tpa_get(kind, STEP_KINDS_IS_DRAFT));
 }
 
 static tpa_row main_row(const tpa_report *run, const char *table_name)
 {
     const tpa_table *table = tpa_report_find(run, table_name);
     for (size_t i = 0; i < tpa_row_count(table); i++)
-        if (tpa_get(tpa_row_at(table, i), "is_main"))
+        if (tpa_get_by_key(tpa_row_at(table, i), "is_main"))
             return tpa_row_at(table, i);
     return (tpa_row){0};
 }
@@ -55,17 +57,17 @@ const char *tpa_main_kind_phrase(tpa_arena *arena, const tpa_report *run)
 
 static const char *sample_phrase(tpa_report *run, tpa_row kind)
 {
-    int64_t count = tpa_get(kind, "steps");
-    const char *inferred = tpa_get(main_row(run, "steps"), "is_inferred") ? ", inferred" : "";
-    if (!tpa_get(tpa_summary(run), "warm_step_count"))
+    int64_t count = tpa_get(kind, STEP_KINDS_STEPS);
+    const char *inferred = tpa_get(main_row(run, "steps"), STEPS_IS_INFERRED) ? ", inferred" : "";
+    if (!tpa_get(tpa_summary(run), SUMMARY_WARM_STEP_COUNT))
         return tpa_format(run->arena, "%" PRId64 " cold step%s%s", count, plural(count), inferred);
     if (count == 1)
         return tpa_format(run->arena, "1 step%s", inferred);
     if (count < FEWEST_FOR_PERCENTILE)
         return tpa_format(run->arena, "%" PRId64 " warm steps%s", count, inferred);
     /* Slow steps can pull the mean far from any typical step. */
-    bool is_skewed =
-        tpa_get_real(kind, "period_us") > (1 + TPA_SLOW_EXCESS) * tpa_get_real(kind, "median_us");
+    bool is_skewed = tpa_get_real(kind, STEP_KINDS_PERIOD_US) >
+                     (1 + TPA_SLOW_EXCESS) * tpa_get_real(kind, STEP_KINDS_MEDIAN_US);
     return tpa_format(run->arena, "%" PRId64 " warm steps%s%s%s, p99 %s", count, inferred,
                       is_skewed ? ", median " : "", is_skewed ? time_in(run, kind, "median_us") : "",
                       time_in(run, kind, "p99_us"));
@@ -79,24 +81,25 @@ static void state_step_time(tpa_report *run)
     if (name)
         tpa_append_format(&text, "%s: ", name);
     tpa_append_format(&text, "%s a step (%s)", time_in(run, kind, "period_us"), sample_phrase(run, kind));
-    double rate = tpa_get_real(kind, "tokens_per_s");
+    double rate = tpa_get_real(kind, STEP_KINDS_TOKENS_PER_S);
     if (rate > 0)
         tpa_append_format(&text, ", %.*f tokens/s%s",
-                          rate<100, rate, tpa_get(tpa_summary(run), "rank_count")> 1 ? " on each rank" : "");
+                          rate<100, rate, tpa_get(tpa_summary(run), SUMMARY_RANK_COUNT)> 1 ? " on each rank"
+                                                                                           : "");
     TPA_HEADLINE(run, "%s.", text.data);
 }
 
 static void state_engine(tpa_report *run)
 {
-    const tpa_table *stages = tpa_report_find(run, "between_steps");
-    double time = (double)tpa_table_sum(stages, "cpu_time_us"),
-           exposed = (double)tpa_table_sum(stages, "exposed_us");
-    double least = least_named_pct / 100 * tpa_get_real(tpa_summary(run), "step_us");
-    if (time < least || tpa_get(tpa_summary(run), "warm_step_count") < 2)
+    const tpa_table *stages = tpa_table_in(run, BETWEEN_STEPS_TABLE);
+    double time = (double)tpa_table_sum(stages, BETWEEN_STEPS_CPU_TIME_US),
+           exposed = (double)tpa_table_sum(stages, BETWEEN_STEPS_EXPOSED_US);
+    double least = least_named_pct / 100 * tpa_get_real(tpa_summary(run), SUMMARY_STEP_US);
+    if (time < least || tpa_get(tpa_summary(run), SUMMARY_WARM_STEP_COUNT) < 2)
         return;
     tpa_text names = {.arena = run->arena};
     for (size_t i = 0; i < tpa_row_count(stages); i++) {
-        const char *name = tpa_get_text(tpa_row_at(stages, i), "function");
+        const char *name = tpa_get_text(tpa_row_at(stages, i), BETWEEN_STEPS_FUNCTION);
         if (!name || (i && names.length + strlen(name) > ROOM_FOR_NAMES))
             break;
         tpa_append_item(&names, ", ", name);
@@ -112,9 +115,10 @@ static void state_engine(tpa_report *run)
 static void state_spread(tpa_report *run)
 {
     tpa_row kind = main_row(run, "step_kinds");
-    bool varies_by_tokens =
-        tpa_known(kind, "phase") && !tpa_equal(tpa_get_text(kind, "phase"), tpa_phase_name(TPA_DECODE));
-    if (!varies_by_tokens && 2 * tpa_get_real(kind, "min_us") < tpa_get_real(kind, "median_us"))
+    bool varies_by_tokens = tpa_known(kind, STEP_KINDS_PHASE) &&
+                            !tpa_equal(tpa_get_text(kind, STEP_KINDS_PHASE), tpa_phase_name(TPA_DECODE));
+    if (!varies_by_tokens &&
+        2 * tpa_get_real(kind, STEP_KINDS_MIN_US) < tpa_get_real(kind, STEP_KINDS_MEDIAN_US))
         TPA_HEADLINE(run, "Most steps take over twice as long as the fastest, of %s: see --table steps.",
                      time_in(run, kind, "min_us"));
 }
@@ -123,57 +127,58 @@ static void note_limits(tpa_report *run)
 {
     static const char *const filters[] = {"annotation", "match", "stream", "device"};
     const char *phase = tpa_find_setting(&run->selection, "phase");
-    bool splits_steps = phase && !tpa_known(tpa_summary(run), "step_phase");
+    bool splits_steps = phase && !tpa_known(tpa_summary(run), SUMMARY_STEP_PHASE);
     for (size_t i = 0; i < TPA_COUNT(filters); i++)
         splits_steps |= tpa_find_setting(&run->selection, filters[i]) != NULL;
     if (splits_steps)
         TPA_NOTE(run, "The step time and its budget are those of whole steps, whatever the filters.");
-    if (!run->selection.count && tpa_get(tpa_summary(run), "step_count") == 1)
+    if (!run->selection.count && tpa_get(tpa_summary(run), SUMMARY_STEP_COUNT) == 1)
         TPA_NOTE(run,
                  "One step may be cold, or start on a GPU that is idle only then. Record several steps.");
-    if (tpa_get(main_row(run, "steps"), "is_inferred"))
+    if (tpa_get(main_row(run, "steps"), STEPS_IS_INFERRED))
         TPA_NOTE(run, "Steps are inferred (%s); --step-marker names your own.",
-                 tpa_get_text(main_row(run, "steps"), "name"));
+                 tpa_get_text(main_row(run, "steps"), STEPS_NAME));
 }
 
 static void state_scaling(tpa_report *run)
 {
-    const tpa_table *kinds = tpa_report_find(run, "step_kinds");
+    const tpa_table *kinds = tpa_table_in(run, STEP_KINDS_TABLE);
     tpa_row main_kind = main_row(run, "step_kinds"), smallest = main_kind, largest = main_kind;
     for (size_t i = 0; i < tpa_row_count(kinds); i++) {
         tpa_row kind = tpa_row_at(kinds, i);
-        if (!tpa_known(kind, "batch") ||
-            !tpa_equal(tpa_get_text(kind, "phase"), tpa_phase_name(TPA_DECODE)) ||
-            !tpa_equal(tpa_get_text(main_kind, "phase"), tpa_phase_name(TPA_DECODE)) ||
-            tpa_get(kind, "is_draft") != tpa_get(main_kind, "is_draft"))
+        if (!tpa_known(kind, STEP_KINDS_BATCH) ||
+            !tpa_equal(tpa_get_text(kind, STEP_KINDS_PHASE), tpa_phase_name(TPA_DECODE)) ||
+            !tpa_equal(tpa_get_text(main_kind, STEP_KINDS_PHASE), tpa_phase_name(TPA_DECODE)) ||
+            tpa_get(kind, STEP_KINDS_IS_DRAFT) != tpa_get(main_kind, STEP_KINDS_IS_DRAFT))
             continue;
-        if (tpa_get(kind, "batch") < tpa_get(smallest, "batch"))
+        if (tpa_get(kind, STEP_KINDS_BATCH) < tpa_get(smallest, STEP_KINDS_BATCH))
             smallest = kind;
-        if (tpa_get(kind, "batch") > tpa_get(largest, "batch"))
+        if (tpa_get(kind, STEP_KINDS_BATCH) > tpa_get(largest, STEP_KINDS_BATCH))
             largest = kind;
     }
-    if (tpa_known(smallest, "batch") && smallest.cells != largest.cells)
+    if (tpa_known(smallest, STEP_KINDS_BATCH) && smallest.cells != largest.cells)
         TPA_HEADLINE(run, "A decode step takes %s at batch %" PRId64 " and %s at batch %" PRId64 ".",
-                     time_in(run, smallest, "period_us"), tpa_get(smallest, "batch"),
-                     time_in(run, largest, "period_us"), tpa_get(largest, "batch"));
-    if (tpa_known(main_kind, "per_1000_context_us"))
+                     time_in(run, smallest, "period_us"), tpa_get(smallest, STEP_KINDS_BATCH),
+                     time_in(run, largest, "period_us"), tpa_get(largest, STEP_KINDS_BATCH));
+    if (tpa_known(main_kind, STEP_KINDS_PER_1000_CONTEXT_US))
         TPA_HEADLINE(run, "Its context goes from %.0f to %.0f tokens, and each 1,000 add %s to a step.",
-                     tpa_get_real(main_kind, "min_context"), tpa_get_real(main_kind, "max_context"),
+                     tpa_get_real(main_kind, STEP_KINDS_MIN_CONTEXT),
+                     tpa_get_real(main_kind, STEP_KINDS_MAX_CONTEXT),
                      time_in(run, main_kind, "per_1000_context_us"));
 }
 
 /* The slowest step of a status. `count` is of the distinct numbers that have it, on any rank. */
 static tpa_row slowest_with(tpa_report *run, tpa_step_status status, int64_t *count)
 {
-    const tpa_table *steps = tpa_report_find(run, "steps");
+    const tpa_table *steps = tpa_table_in(run, STEPS_TABLE);
     tpa_row slowest = {0}, previous = {0};
     for (size_t i = 0; i < tpa_row_count(steps); i++) {
         tpa_row step = tpa_row_at(steps, i);
-        if (!tpa_equal(tpa_get_text(step, "status"), tpa_step_status_name(status)))
+        if (!tpa_equal(tpa_get_text(step, STEPS_STATUS), tpa_step_status_name(status)))
             continue;
-        *count += !previous.cells || tpa_get(previous, "step") != tpa_get(step, "step");
+        *count += !previous.cells || tpa_get(previous, STEPS_STEP) != tpa_get(step, STEPS_STEP);
         previous = step;
-        if (!slowest.cells || tpa_get(step, "period_us") > tpa_get(slowest, "period_us"))
+        if (!slowest.cells || tpa_get(step, STEPS_PERIOD_US) > tpa_get(slowest, STEPS_PERIOD_US))
             slowest = step;
     }
     return slowest;
@@ -182,36 +187,37 @@ static tpa_row slowest_with(tpa_report *run, tpa_step_status status, int64_t *co
 static const char *step_phrase(tpa_report *run, tpa_row step)
 {
     tpa_text text = {.arena = run->arena};
-    tpa_append_format(&text, "step %" PRId64, tpa_get(step, "step"));
-    if (tpa_get(tpa_summary(run), "rank_count") > 1)
-        tpa_append_format(&text, " of rank %" PRId64, tpa_get(step, "rank"));
+    tpa_append_format(&text, "step %" PRId64, tpa_get(step, STEPS_STEP));
+    if (tpa_get(tpa_summary(run), SUMMARY_RANK_COUNT) > 1)
+        tpa_append_format(&text, " of rank %" PRId64, tpa_get(step, STEPS_RANK));
     tpa_append_format(&text, " takes %s", time_in(run, step, "period_us"));
-    if (tpa_known(step, "cause"))
-        tpa_append_format(&text, ": %s", tpa_get_text(step, "cause"));
+    if (tpa_known(step, STEPS_CAUSE))
+        tpa_append_format(&text, ": %s", tpa_get_text(step, STEPS_CAUSE));
     return text.data;
 }
 
 /* Tables count every selected step, so where cold ones hold much of the time, say how to leave them out. */
 static void state_cold_share(tpa_report *run, tpa_row slowest)
 {
-    const tpa_table *steps = tpa_report_find(run, "steps");
+    const tpa_table *steps = tpa_table_in(run, STEPS_TABLE);
     tpa_row summary = tpa_summary(run);
     int64_t time = 0, last_cold = INT64_MIN, last = INT64_MIN;
     for (size_t i = 0; i < tpa_row_count(steps); i++) {
         tpa_row step = tpa_row_at(steps, i);
-        last = tpa_max(last, tpa_get(step, "step"));
-        if (!tpa_equal(tpa_get_text(step, "status"), tpa_step_status_name(TPA_COLD)))
+        last = tpa_max(last, tpa_get(step, STEPS_STEP));
+        if (!tpa_equal(tpa_get_text(step, STEPS_STATUS), tpa_step_status_name(TPA_COLD)))
             continue;
-        time += tpa_get(step, "time_us");
-        last_cold = tpa_max(last_cold, tpa_get(step, "step"));
+        time += tpa_get(step, STEPS_TIME_US);
+        last_cold = tpa_max(last_cold, tpa_get(step, STEPS_STEP));
     }
-    double share = (double)time / tpa_get_real(summary, "gpu_time_us");
+    double share = (double)time / tpa_get_real(summary, SUMMARY_GPU_TIME_US);
     if (!(share >= notable_cold_share) || last_cold >= last)
         return;
     /* Starting up does not double a transformer's kernel time; a prompt does. */
-    bool may_be_prefill = tpa_known(summary, "layer_count") && !tpa_known(slowest, "phase") &&
-                          !tpa_table_lookup(tpa_report_find(run, "phases"), "phase", "backward").cells &&
-                          tpa_get(slowest, "time_us") > 2 * tpa_get(summary, "step_us");
+    bool may_be_prefill =
+        tpa_known(summary, SUMMARY_LAYER_COUNT) && !tpa_known(slowest, STEPS_PHASE) &&
+        !tpa_table_lookup(tpa_table_in(run, PHASES_TABLE), PHASES_PHASE, "backward").cells &&
+        tpa_get(slowest, STEPS_TIME_US) > 2 * tpa_get(summary, SUMMARY_STEP_US);
     TPA_HEADLINE(run,
                  "Cold steps%s are %.0f%% of the tables' GPU time: --step %" PRId64 "-%" PRId64
                  " leaves them out.",
@@ -227,7 +233,7 @@ static void state_outliers(tpa_report *run)
                      slow_count > 1 ? "the slowest, " : "", step_phrase(run, slow));
     if (!cold_count)
         return;
-    bool has_warm = tpa_get(tpa_summary(run), "warm_step_count");
+    bool has_warm = tpa_get(tpa_summary(run), SUMMARY_WARM_STEP_COUNT);
     TPA_NOTE(run, "%" PRId64 " cold step%s%s; %s.", cold_count, plural(cold_count),
              has_warm ? ", not in the step time" : "", step_phrase(run, cold));
     if (has_warm)

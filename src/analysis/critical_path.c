@@ -6,6 +6,7 @@
 #include "tpa/base/portions.h"
 #include "tpa/base/sort.h"
 #include "tpa/link/timing.h"
+#include "tpa/table/fields.h"
 
 static const tpa_column class_columns[] = {
     {"class", TPA_TEXT, TPA_KEY, TPA_BRIEF,
@@ -68,8 +69,8 @@ static tpa_warm_sum add_classes(const tpa_walked_path *path, tpa_warm_sum in_ops
 static void add_rest(const tpa_walked_path *path, tpa_warm_sum elapsed)
 {
     tpa_row row = tpa_job_row(path->job, &tpa_critical_ops_schema);
-    tpa_warm_sum rest = {elapsed.all - tpa_table_sum(row.table, "path_time_us"),
-                         elapsed.warm - tpa_table_sum(row.table, "warm_path_time_us")};
+    tpa_warm_sum rest = {elapsed.all - tpa_table_sum(row.table, CRITICAL_OPS_PATH_TIME_US),
+                         elapsed.warm - tpa_table_sum(row.table, CRITICAL_OPS_WARM_PATH_TIME_US)};
     tpa_put_text(row, "op", "(the rest of the path)");
     TPA_PUT_WARM(row, &path->warm, "path_time_us", rest);
     if (rest.all)

@@ -73,6 +73,7 @@ static const tpa_column tree_columns[] = {
     {"backward_cpu_time_us", TPA_TIME, TPA_SUM, TPA_BRIEF, "The backward part of that"},
     TPA_RATE_COLUMNS(0),
     {"type", TPA_TEXT, TPA_SAME, 0, "The module's class"},
+    {"is_layer", TPA_FLAG, TPA_MAX, 0, "Its calls are layers of the model"},
     {"depth", TPA_INTEGER, TPA_SAME, 0, "0 at the top"},
     {"order", TPA_INTEGER, TPA_MIN, 0, "Rises in the order in which modules run within a step"},
     {"path", TPA_TEXT, TPA_KEY, TPA_LONG, "The labels from the top down"},
@@ -164,6 +165,7 @@ static void add_tree(tpa_job *job, const tpa_schema *schema, tpa_grouping groupi
         tpa_put_text(row, "parent", linked->groups[grouping].items[group->parent].path);
         tpa_put_text(row, "phase", tpa_phase_name(group->phase));
         tpa_put(row, "depth", group->depth);
+        tpa_put(row, "is_layer", group->is_layer);
         tpa_put(row, "order", i ? group->order : (int64_t)linked->groups[grouping].count);
         tpa_put(row, "count", sums->count);
         put_items(job, row, sums);

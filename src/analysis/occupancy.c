@@ -79,7 +79,7 @@ static void add_counter(tpa_job *job, const tpa_span *range, const char *op, con
     const char *name = tpa_text_of(job->linked, range->name);
     tpa_row row = tpa_job_row(job, &counters);
     tpa_put_text(row, "name", name);
-    if (!tpa_known(tpa_row_find(row), "short_name"))
+    if (!tpa_known_by_key(tpa_row_find(row), "short_name"))
         tpa_put_text(row, "short_name", tpa_short_name(job->arena, name));
     tpa_put_text(row, "op", op);
     tpa_put_text(row, "counter", counter);

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-/* Below these shares of the products' time and of all but communication's, a sum of floors is far too low. */
-static const double least_share_of_products = 0.8, least_share_of_all = 0.5;
+/* Below these shares of the GEMMs' time and of all but communication's, a sum of floors is far too low. */
+static const double least_share_of_gemms = 0.8, least_share_of_all = 0.5;
 
 double tpa_least_time(const tpa_linked *linked, const tpa_site_key *site, double flop, double bytes)
 {
@@ -26,8 +26,8 @@ void tpa_add_coverage(tpa_coverage *coverage, const tpa_linked *linked, const tp
     coverage->all += time;
     coverage->modelled += with_floor;
     if (family == TPA_FAMILY_GEMM || family == TPA_FAMILY_CONV || site->part == TPA_PART_EXPERTS) {
-        coverage->products += time;
-        coverage->modelled_products += with_floor;
+        coverage->gemms += time;
+        coverage->modelled_gemms += with_floor;
     }
 }
 
@@ -37,7 +37,7 @@ bool tpa_is_covered(const tpa_coverage *coverage, const tpa_linked *linked)
     bool covers_all =
         linked->tree.first_cost || (double)coverage->modelled >= least_share_of_all * (double)coverage->all;
     return coverage->modelled && covers_all && !linked->tree.mismatch &&
-           (double)coverage->modelled_products >= least_share_of_products * (double)coverage->products;
+           (double)coverage->modelled_gemms >= least_share_of_gemms * (double)coverage->gemms;
 }
 
 bool tpa_has_floors(const tpa_linked *linked)

@@ -10,7 +10,7 @@ double tpa_least_time(const tpa_linked *linked, const tpa_site_key *site, double
 
 /* GPU time, and how much of it has a floor. All zeroes is empty. */
 typedef struct {
-    int64_t all, modelled, products, modelled_products;
+    int64_t all, modelled, gemms, modelled_gemms;
 } tpa_coverage;
 
 void tpa_add_coverage(tpa_coverage *coverage, const tpa_linked *linked, const tpa_site_key *site,

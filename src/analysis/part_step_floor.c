@@ -1,6 +1,7 @@
 /* The floor of a step, what it consists of, and what the config could not give. */
 #include "part_floors.h"
 #include "tpa/analysis/analysis.h"
+#include "tpa/table/fields.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -173,20 +174,20 @@ static void run(tpa_job *job)
 
 static const char *bytes_in(tpa_report *run, const char *key)
 {
-    return tpa_format_scaled(run->arena, tpa_get_real(tpa_summary(run), key), "B");
+    return tpa_format_scaled(run->arena, tpa_get_real_by_key(tpa_summary(run), key), "B");
 }
 
 static void describe_traffic(tpa_report *run, tpa_text *line)
 {
     tpa_row row = tpa_summary(run);
-    if (tpa_equal(tpa_get_text(row, "step_floor_bound"), "compute")) {
+    if (tpa_equal(tpa_get_text(row, SUMMARY_STEP_FLOOR_BOUND), "compute")) {
         tpa_append_string(line, ", set by compute");
         return;
     }
     tpa_append_format(line, " (%s of weights", bytes_in(run, "step_min_weight_bytes"));
-    if (tpa_get_real(row, "step_min_weight_bytes") < tpa_get_real(row, "step_weight_bytes"))
+    if (tpa_get_real(row, SUMMARY_STEP_MIN_WEIGHT_BYTES) < tpa_get_real(row, SUMMARY_STEP_WEIGHT_BYTES))
         tpa_append_format(line, " at least, %s with even routing", bytes_in(run, "step_weight_bytes"));
-    if (tpa_known(row, "step_cache_bytes"))
+    if (tpa_known(row, SUMMARY_STEP_CACHE_BYTES))
         tpa_append_format(line, "; %s of cache)", bytes_in(run, "step_cache_bytes"));
     else
         tpa_append_string(line, "; cache not counted)");
@@ -196,16 +197,16 @@ static void conclude(tpa_run_results *results)
 {
     tpa_report *run = results->report;
     tpa_row row = tpa_summary(run);
-    if (!tpa_known(row, "step_weight_bytes") ||
-        !(tpa_known(row, "step_floor_us") || tpa_known(row, "mfu_pct")))
+    if (!tpa_known(row, SUMMARY_STEP_WEIGHT_BYTES) ||
+        !(tpa_known(row, SUMMARY_STEP_FLOOR_US) || tpa_known(row, SUMMARY_MFU_PCT)))
         return;
     tpa_text line = {.arena = run->arena};
-    if (tpa_known(row, "step_floor_us"))
+    if (tpa_known(row, SUMMARY_STEP_FLOOR_US))
         tpa_append_format(&line, "Its floor is %s",
-                          tpa_format_time(run->arena, tpa_get_real(row, "step_floor_us")));
-    if (tpa_known(row, "mfu_pct"))
+                          tpa_format_time(run->arena, tpa_get_real(row, SUMMARY_STEP_FLOOR_US)));
+    if (tpa_known(row, SUMMARY_MFU_PCT))
         tpa_append_format(&line, "%s FLOPs utilisation (MFU) %.1f%%", line.length ? "; model" : "Model",
-                          tpa_get_real(row, "mfu_pct"));
+                          tpa_get_real(row, SUMMARY_MFU_PCT));
     else
         describe_traffic(run, &line);
     size_t others = run->headlines.count;

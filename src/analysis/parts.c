@@ -7,6 +7,7 @@
 
 #include "tpa/base/sort.h"
 #include "tpa/link/timing.h"
+#include "tpa/table/fields.h"
 
 #include <math.h>
 
@@ -112,7 +113,7 @@ static void add_events(tpa_job *job, sums_by_phase *all)
     }
 }
 
-/* Shapes show a product's precision, but not whether its weights are packed: its bytes do. */
+/* Shapes show a GEMM's precision, but not whether its weights are packed: its bytes do. */
 static double bits_of(const tpa_linked *linked, const tpa_site *site)
 {
     enum { PLAIN_BITS = 16 };
@@ -134,7 +135,7 @@ static bool is_unreliable(const part_sums *sums)
     return 2 * sums->unreliable_time > sums->time;
 }
 
-static bool has_main_product(tpa_part part)
+static bool has_main_gemm(tpa_part part)
 {
     return tpa_part_has_weights(part) || part == TPA_PART_ATTENTION;
 }
@@ -154,7 +155,7 @@ static void put_estimates(const tpa_linked *linked, tpa_row row, const part_sums
     }
     tpa_put_real(row, "min_bytes", rates->bytes + fmin(sums->fewer_bytes, 0));
     tpa_put_real(row, "max_bytes", rates->bytes + fmax(sums->more_bytes, 0));
-    if (has_main_product(sums->heaviest->key.part)) {
+    if (has_main_gemm(sums->heaviest->key.part)) {
         tpa_put_text(row, "dtype",
                      tpa_dtype_name(linked->costs.items[sums->heaviest_modelled->key.cost].cost.dtype));
         tpa_put_real(row, "bits", bits_of(linked, sums->heaviest_modelled));
@@ -163,8 +164,7 @@ static void put_estimates(const tpa_linked *linked, tpa_row row, const part_sums
     static const double least_floor_share = 0.001;
     bool is_sliver =
         2 * sums->floored_time < sums->time || sums->ideal < least_floor_share * (double)sums->time;
-    if (!(sums->ideal > 0) || is_unreliable(sums) ||
-        (is_sliver && !has_main_product(sums->heaviest->key.part)))
+    if (!(sums->ideal > 0) || is_unreliable(sums) || (is_sliver && !has_main_gemm(sums->heaviest->key.part)))
         return;
     if (sums->ideal > (double)sums->time) {
         tpa_put(row, "beats_floor", true);
@@ -189,13 +189,14 @@ static void add_part(tpa_job *job, const part_sums *sums, tpa_phase phase, bool 
     tpa_put_text(row, "top_kernel", job->linked->kernels.items[sums->heaviest->key.kernel].short_name);
     TPA_EACH (site, sums->sites)
         tpa_add_row_kernel(job, &tpa_part_kernels_schema, row, (*site)->key.kernel, (*site)->time);
-    /* A few small ops with shapes are no estimate for a part. Its product is, whatever runs around that. */
-    bool has_product = has_floors && has_main_product(sums->heaviest->key.part);
-    if (sums->heaviest_modelled && (has_product || 2 * sums->rates.modelled_time >= sums->time))
+    /* A few small ops with shapes are no estimate for a part. Its GEMM is, whatever runs around that. */
+    bool has_gemm = has_floors && has_main_gemm(sums->heaviest->key.part);
+    if (sums->heaviest_modelled && (has_gemm || 2 * sums->rates.modelled_time >= sums->time))
         put_estimates(job->linked, row, sums);
     if (is_ranked && !is_unreliable(sums))
         tpa_put(row, "above_floor_us",
-                tpa_get(row, "beats_floor") ? 0 : tpa_max(sums->exclusive - tpa_get(row, "ideal_us"), 0));
+                tpa_get(row, PARTS_BEATS_FLOOR) ? 0
+                                                : tpa_max(sums->exclusive - tpa_get(row, PARTS_IDEAL_US), 0));
     tpa_row_commit(row);
 }
 
@@ -236,10 +237,10 @@ static void note_overlap(tpa_report *report)
 {
     static const double notable_overlap_pct = 3;
     const tpa_table *table = tpa_report_find(report, parts.name);
-    if (!tpa_table_sum(table, "above_floor_us"))
+    if (!tpa_table_sum(table, PARTS_ABOVE_FLOOR_US))
         return;
-    double overlap =
-        100 - 100 * (double)tpa_table_sum(table, "exclusive_us") / (double)tpa_table_sum(table, "time_us");
+    double overlap = 100 - 100 * (double)tpa_table_sum(table, PARTS_EXCLUSIVE_US) /
+                               (double)tpa_table_sum(table, PARTS_TIME_US);
     if (overlap >= notable_overlap_pct)
         TPA_NOTE(
             report,
@@ -254,13 +255,13 @@ static void conclude(tpa_run_results *results)
     tpa_text beaten = {.arena = results->arena};
     for (size_t i = 0; i < tpa_row_count(table); i++) {
         tpa_row row = tpa_row_at(table, i);
-        const char *part = tpa_get_text(row, "part");
-        if (tpa_known(row, "possible_bytes"))
+        const char *part = tpa_get_text(row, PARTS_PART);
+        if (tpa_known(row, PARTS_POSSIBLE_BYTES))
             TPA_NOTE(report,
                      "Routing was uneven: the experts' time allows at most %.0f%% of the bytes that even "
                      "routing reads.",
-                     100 * tpa_get_real(row, "possible_bytes") / tpa_get_real(row, "bytes"));
-        if (tpa_get(row, "beats_floor") && part && !strstr(tpa_text_string(&beaten), part))
+                     100 * tpa_get_real(row, PARTS_POSSIBLE_BYTES) / tpa_get_real(row, PARTS_BYTES));
+        if (tpa_get(row, PARTS_BEATS_FLOOR) && part && !strstr(tpa_text_string(&beaten), part))
             tpa_append_item(&beaten, ", ", part);
     }
     if (beaten.length)

@@ -3,6 +3,7 @@
 #include "tpa/analysis/op_shapes.h"
 #include "tpa/analysis/rates.h"
 #include "tpa/base/sort.h"
+#include "tpa/table/fields.h"
 
 #include <math.h>
 
@@ -199,10 +200,10 @@ static void note_excess(tpa_report *report, const char *share, double least_time
     double time = 0;
     for (size_t i = 0; i < tpa_row_count(table); i++) {
         tpa_row row = tpa_row_at(table, i);
-        if (!(round(tpa_get_real(row, share)) > 100))
+        if (!(round(tpa_get_real_by_key(row, share)) > 100))
             continue;
-        time += tpa_get_real(row, "time_us");
-        if (!count++ || tpa_get(row, "time_us") > tpa_get(longest, "time_us"))
+        time += tpa_get_real(row, OP_SHAPES_TIME_US);
+        if (!count++ || tpa_get(row, OP_SHAPES_TIME_US) > tpa_get(longest, OP_SHAPES_TIME_US))
             longest = row;
     }
     if (!count || time < least_time)
@@ -210,7 +211,8 @@ static void note_excess(tpa_report *report, const char *share, double least_time
     const char *others =
         count > 1 ? tpa_format(report->arena, " (%zu rows of op_shapes pass 100%%)", count) : "";
     TPA_NOTE(report, "%.200s reaches %.0f%% of the %s%s: %s, or its formula or the datasheet is wrong.",
-             tpa_get_text(longest, "name"), tpa_get_real(longest, share), peak, others, causes);
+             tpa_get_text(longest, OP_SHAPES_NAME), tpa_get_real_by_key(longest, share), peak, others,
+             causes);
 }
 
 static void conclude(tpa_run_results *results)
@@ -221,7 +223,7 @@ static void conclude(tpa_run_results *results)
     note_excess(report, "compute_pct", 0, "peak FLOP rate",
                 "it does less arithmetic than is counted, as Winograd convolution does");
     note_excess(report, "bandwidth_pct",
-                notable_share_of_gpu_time * tpa_get_real(tpa_summary(report), "gpu_time_us"),
+                notable_share_of_gpu_time * tpa_get_real(tpa_summary(report), SUMMARY_GPU_TIME_US),
                 "memory bandwidth", "it finds its inputs in cache or reads only part of them");
 }
 

@@ -1,6 +1,7 @@
 #include "step_host.h"
 
 #include "tpa/base/sort.h"
+#include "tpa/table/fields.h"
 
 #include <math.h>
 
@@ -33,16 +34,17 @@ const tpa_schema tpa_between_steps_schema = {
 
 void tpa_copy_kind(tpa_row to, tpa_row from)
 {
-    tpa_put_text(to, "phase", tpa_get_text(from, "phase"));
-    tpa_put_real(to, "batch", tpa_get_real(from, "batch"));
-    tpa_put(to, "is_draft", tpa_get(from, "is_draft"));
+    tpa_put_text(to, "phase", tpa_get_text(from, STEPS_PHASE));
+    tpa_put_real(to, "batch", tpa_get_real(from, STEPS_BATCH));
+    tpa_put(to, "is_draft", tpa_get(from, STEPS_IS_DRAFT));
 }
 
 static bool is_same_kind(tpa_row a, tpa_row b)
 {
-    return tpa_equal(tpa_get_text(a, "phase"), tpa_get_text(b, "phase")) &&
-           tpa_known(a, "batch") == tpa_known(b, "batch") && tpa_get(a, "batch") == tpa_get(b, "batch") &&
-           tpa_get(a, "is_draft") == tpa_get(b, "is_draft");
+    return tpa_equal(tpa_get_text(a, ENGINE_SUMS_PHASE), tpa_get_text(b, STEPS_PHASE)) &&
+           tpa_known(a, ENGINE_SUMS_BATCH) == tpa_known(b, STEPS_BATCH) &&
+           tpa_get(a, ENGINE_SUMS_BATCH) == tpa_get(b, STEPS_BATCH) &&
+           tpa_get(a, ENGINE_SUMS_IS_DRAFT) == tpa_get(b, STEPS_IS_DRAFT);
 }
 
 /* A host that runs ahead has nothing left to do in the last periods, so its time is shared among the others.
@@ -53,16 +55,16 @@ void tpa_add_between_steps(tpa_report *run, tpa_row step, size_t step_count)
     double working_steps = 0;
     for (size_t i = 0; i < tpa_row_count(sums); i++)
         if (is_same_kind(tpa_row_at(sums, i), step))
-            working_steps += (double)tpa_get(tpa_row_at(sums, i), "steps");
+            working_steps += (double)tpa_get(tpa_row_at(sums, i), ENGINE_SUMS_STEPS);
     for (size_t i = 0; i < tpa_row_count(sums); i++) {
         tpa_row sum = tpa_row_at(sums, i);
         if (!is_same_kind(sum, step))
             continue;
         tpa_row row = tpa_row_begin(tpa_report_table(run, &tpa_between_steps_schema));
-        tpa_put_text(row, "function", tpa_get_text(sum, "function"));
-        tpa_put_text(row, "engine", tpa_get_text(sum, "engine"));
-        tpa_put_real(row, "cpu_time_us", tpa_get_real(sum, "cpu_time_us") / working_steps);
-        tpa_put_real(row, "exposed_us", tpa_get_real(sum, "exposed_us") / (double)step_count);
+        tpa_put_text(row, "function", tpa_get_text(sum, ENGINE_SUMS_FUNCTION));
+        tpa_put_text(row, "engine", tpa_get_text(sum, ENGINE_SUMS_ENGINE));
+        tpa_put_real(row, "cpu_time_us", tpa_get_real(sum, ENGINE_SUMS_CPU_TIME_US) / working_steps);
+        tpa_put_real(row, "exposed_us", tpa_get_real(sum, ENGINE_SUMS_EXPOSED_US) / (double)step_count);
         tpa_row_commit(row);
     }
     tpa_table_finish(tpa_report_table(run, &tpa_between_steps_schema));

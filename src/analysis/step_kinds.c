@@ -4,6 +4,7 @@
 
 #include "tpa/analysis/budget.h"
 #include "tpa/base/sort.h"
+#include "tpa/table/fields.h"
 
 #include <math.h>
 
@@ -77,8 +78,8 @@ typedef TPA_VEC(kind) kind_list;
 
 static bool is_warm(tpa_row step)
 {
-    return tpa_known(step, "period_us") &&
-           !tpa_equal(tpa_get_text(step, "status"), tpa_step_status_name(TPA_COLD));
+    return tpa_known(step, STEPS_PERIOD_US) &&
+           !tpa_equal(tpa_get_text(step, STEPS_STATUS), tpa_step_status_name(TPA_COLD));
 }
 
 /* The warm steps, or the cold ones where there is no other. */
@@ -91,19 +92,19 @@ static kind_list gather_kinds(tpa_arena *arena, const tpa_table *steps)
     kind_list kinds = {0};
     for (size_t i = 0; i < tpa_row_count(steps); i++) {
         tpa_row step = tpa_row_at(steps, i);
-        if (!tpa_known(step, "period_us"))
+        if (!tpa_known(step, STEPS_PERIOD_US))
             continue;
         tpa_put(step, "is_main", false);
         if (has_warm && !is_warm(step))
             continue;
-        const char *phase = tpa_get_text(step, "phase");
-        int64_t key[] = {phase ? tpa_intern_string(phases, phase) : 0, tpa_known(step, "batch"),
-                         tpa_get(step, "batch"), tpa_get(step, "is_draft")};
+        const char *phase = tpa_get_text(step, STEPS_PHASE);
+        int64_t key[] = {phase ? tpa_intern_string(phases, phase) : 0, tpa_known(step, STEPS_BATCH),
+                         tpa_get(step, STEPS_BATCH), tpa_get(step, STEPS_IS_DRAFT)};
         uint32_t index = TPA_GROUP(keys, key);
         if (index >= kinds.count)
             TPA_PUSH(arena, kinds, (kind){0});
         TPA_PUSH(arena, kinds.items[index].rows, step);
-        kinds.items[index].total += tpa_get_real(step, "period_us");
+        kinds.items[index].total += tpa_get_real(step, STEPS_PERIOD_US);
     }
     return kinds;
 }
@@ -113,7 +114,7 @@ static double mean_of(const kind *k, const char *key)
 {
     double sum = 0;
     TPA_EACH (step, k->rows)
-        sum += tpa_get_real(*step, key);
+        sum += tpa_get_real_by_key(*step, key);
     return sum / (double)k->rows.count;
 }
 
@@ -122,7 +123,7 @@ static int64_t most_on_a_rank(tpa_arena *arena, const kind *k)
     tpa_map counts = {.arena = arena};
     int64_t most = 0;
     TPA_EACH (step, k->rows) {
-        uint64_t rank = (uint64_t)tpa_get(*step, "rank");
+        uint64_t rank = (uint64_t)tpa_get(*step, STEPS_RANK);
         tpa_map_put(&counts, rank, tpa_map_get(&counts, rank) + 1);
         most = tpa_max(most, tpa_map_get(&counts, rank));
     }
@@ -134,7 +135,7 @@ static void put_percentiles(tpa_arena *arena, tpa_row row, const kind *k)
     size_t count = k->rows.count;
     int64_t *periods = TPA_NEW(arena, int64_t, count);
     for (size_t i = 0; i < count; i++)
-        periods[i] = tpa_get(k->rows.items[i], "period_us");
+        periods[i] = tpa_get(k->rows.items[i], STEPS_PERIOD_US);
     tpa_sort(periods, count, sizeof *periods, tpa_by_leading_integer, NULL);
     tpa_put(row, "min_us", periods[0]);
     tpa_put(row, "p99_us", periods[count - 1 - count / 100]);
@@ -147,7 +148,7 @@ static void put_context(tpa_row row, const kind *k)
     double mean = mean_of(k, "context"), least = mean, most = mean, mean_period = mean_of(k, "period_us");
     double xx = 0, xy = 0, yy = 0, count = (double)k->rows.count;
     TPA_EACH (step, k->rows) {
-        double context = tpa_get_real(*step, "context"), period = tpa_get_real(*step, "period_us");
+        double context = tpa_get_real(*step, STEPS_CONTEXT), period = tpa_get_real(*step, STEPS_PERIOD_US);
         least = fmin(least, context);
         most = fmax(most, context);
         xx += (context - mean) * (context - mean);
@@ -189,7 +190,7 @@ static void add_budget(tpa_report *run, const kind *main_kind)
         double mean = mean_of(main_kind, tpa_budget_labels[part].column);
         parts[part] = mean > 0 ? llround(fmin(mean, main_kind->total)) : 0;
     }
-    tpa_balance_parts(parts, tpa_get(tpa_summary(run), "step_us"));
+    tpa_balance_parts(parts, tpa_get(tpa_summary(run), SUMMARY_STEP_US));
     for (tpa_budget_part part = 0; part < TPA_BUDGET_PART_COUNT; part++) {
         if (!parts[part])
             continue;
@@ -207,12 +208,12 @@ static void add_budget(tpa_report *run, const kind *main_kind)
 static void fill_summary(tpa_report *run, tpa_row row, bool are_warm)
 {
     tpa_row summary = tpa_summary(run);
-    tpa_put_real(summary, "step_us", tpa_get_real(row, "period_us"));
-    tpa_put_real(summary, "step_p99_us", tpa_get_real(row, "p99_us"));
-    tpa_put_real(summary, "warm_step_count", tpa_get_real(row, "steps") * are_warm);
-    tpa_put_text(summary, "step_phase", tpa_get_text(row, "phase"));
-    tpa_put_real(summary, "step_batch", tpa_get_real(row, "batch"));
-    tpa_put_real(summary, "tokens_per_s", tpa_get_real(row, "tokens_per_s"));
+    tpa_put_real(summary, "step_us", tpa_get_real(row, STEP_KINDS_PERIOD_US));
+    tpa_put_real(summary, "step_p99_us", tpa_get_real(row, STEP_KINDS_P99_US));
+    tpa_put_real(summary, "warm_step_count", tpa_get_real(row, STEP_KINDS_STEPS) * are_warm);
+    tpa_put_text(summary, "step_phase", tpa_get_text(row, STEP_KINDS_PHASE));
+    tpa_put_real(summary, "step_batch", tpa_get_real(row, STEP_KINDS_BATCH));
+    tpa_put_real(summary, "tokens_per_s", tpa_get_real(row, STEP_KINDS_TOKENS_PER_S));
 }
 
 static void conclude(tpa_run_results *results)
@@ -223,7 +224,7 @@ static void conclude(tpa_run_results *results)
         tpa_report_remove(run, tpa_report_table(run, derived[i]));
     fill_summary(run, (tpa_row){0}, false);
     tpa_arena *arena = tpa_arena_new();
-    kind_list kinds = gather_kinds(arena, tpa_report_find(run, "steps"));
+    kind_list kinds = gather_kinds(arena, tpa_table_in(run, STEPS_TABLE));
     const kind *main_kind = kinds.items;
     TPA_EACH (k, kinds)
         if (k->total > main_kind->total)

@@ -3,6 +3,7 @@
 
 #include "tpa/analysis/columns.h"
 #include "tpa/base/sort.h"
+#include "tpa/table/fields.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -169,17 +170,17 @@ static const recording_time *recording_times(tpa_arena *arena, const tpa_table *
 {
     tpa_map rank_rows = {.arena = arena};
     for (uint32_t i = 0; i < tpa_row_count(ranks); i++)
-        tpa_map_put(&rank_rows, (uint64_t)tpa_get(tpa_row_at(ranks, i), "rank"), i + 1);
+        tpa_map_put(&rank_rows, (uint64_t)tpa_get(tpa_row_at(ranks, i), RANKS_RANK), i + 1);
     recording_time *times = TPA_NEW(arena, recording_time, saved->row_count);
     for (size_t i = 0; i < saved->row_count; i++) {
         tpa_row row = tpa_row_at(saved, i);
         recording_time *time = &times[i];
-        time->rank = tpa_get(row, "rank");
+        time->rank = tpa_get(row, RANK_BINS_RANK);
         uint32_t own = tpa_map_get(&rank_rows, (uint64_t)time->rank);
-        if (tpa_known(row, "origin_ns"))
-            time->origin = strtoll(tpa_get_text(row, "origin_ns"), NULL, 10);
+        if (tpa_known(row, RANK_BINS_ORIGIN_NS))
+            time->origin = strtoll(tpa_get_text(row, RANK_BINS_ORIGIN_NS), NULL, 10);
         if (own)
-            time->origin -= tpa_get(tpa_row_at(ranks, own - 1), "clock_offset_us");
+            time->origin -= tpa_get(tpa_row_at(ranks, own - 1), RANKS_CLOCK_OFFSET_US);
         /* Rows are in the order of their keys. */
         bool is_later = i > 0 && times[i - 1].rank == time->rank;
         time->rank_origin = is_later ? times[i - 1].rank_origin : time->origin;
@@ -191,7 +192,7 @@ static const recording_time *recording_times(tpa_arena *arena, const tpa_table *
  * had ended was not recorded with it, and starts at 0. */
 static const int64_t *recording_shifts(tpa_arena *arena, const tpa_report *report, const tpa_table *saved)
 {
-    const recording_time *times = recording_times(arena, tpa_report_find(report, "ranks"), saved);
+    const recording_time *times = recording_times(arena, tpa_table_in(report, RANKS_TABLE), saved);
     const recording_time *earliest = times;
     for (size_t i = 0; i < saved->row_count; i++)
         if (times[i].origin < earliest->origin)
@@ -199,7 +200,8 @@ static const int64_t *recording_shifts(tpa_arena *arena, const tpa_report *repor
     long double earliest_end = earliest->origin;
     for (size_t i = 0; i < saved->row_count; i++)
         if (times[i].rank == earliest->rank)
-            earliest_end = fmaxl(earliest_end, times[i].origin + tpa_get(tpa_row_at(saved, i), "end_us"));
+            earliest_end =
+                fmaxl(earliest_end, times[i].origin + tpa_get(tpa_row_at(saved, i), RANK_BINS_END_US));
     int64_t *shifts = TPA_NEW(arena, int64_t, saved->row_count);
     for (size_t i = 0; i < saved->row_count; i++) {
         long double zero = times[i].rank_origin <= earliest_end ? earliest->origin : times[i].rank_origin;
@@ -212,15 +214,15 @@ static const int64_t *recording_shifts(tpa_arena *arena, const tpa_report *repor
  * which may come from a file, is not what save_bins writes. */
 static bool add_rank(bins *all, tpa_row row, int64_t shift)
 {
-    bins own = {tpa_get(row, "start_us") + shift, tpa_get(row, "end_us") + shift};
-    const char *numbers = tpa_get_text(row, "bins");
+    bins own = {tpa_get(row, RANK_BINS_START_US) + shift, tpa_get(row, RANK_BINS_END_US) + shift};
+    const char *numbers = tpa_get_text(row, RANK_BINS_BINS);
     if (!numbers || own.start >= own.end)
         return false;
     for (int64_t source = 0; source < BINS; source++) {
         char *rest;
         int64_t busy = strtoll(numbers, &rest, 10), allocated = strtoll(rest, &rest, 10);
         int64_t start = edge_of(&own, source), end = edge_of(&own, source + 1);
-        double devices = (double)tpa_get(row, "devices");
+        double devices = (double)tpa_get(row, RANK_BINS_DEVICES);
         if (rest == numbers || busy < 0 || (double)busy > devices * (double)(end - start))
             return false;
         numbers = rest;
@@ -248,8 +250,8 @@ static void conclude(tpa_run_results *results)
     const int64_t *shifts = recording_shifts(report->arena, report, saved);
     int64_t first = INT64_MAX, last = INT64_MIN;
     for (size_t i = 0; i < saved->row_count; i++) {
-        first = tpa_min(first, tpa_get(tpa_row_at(saved, i), "start_us") + shifts[i]);
-        last = tpa_max(last, tpa_get(tpa_row_at(saved, i), "end_us") + shifts[i]);
+        first = tpa_min(first, tpa_get(tpa_row_at(saved, i), RANK_BINS_START_US) + shifts[i]);
+        last = tpa_max(last, tpa_get(tpa_row_at(saved, i), RANK_BINS_END_US) + shifts[i]);
     }
     bins all = empty_bins(first, last);
     for (size_t i = 0; i < saved->row_count; i++)
@@ -259,7 +261,7 @@ static void conclude(tpa_run_results *results)
     long double busy = 0;
     for (size_t bin = 0; bin < BINS; bin++)
         busy += all.busy[bin];
-    if (busy != tpa_table_sum(merged, "busy_us"))
+    if (busy != tpa_table_sum(merged, TIMELINE_BUSY_US))
         return;
     tpa_report_remove(report, merged);
     put_bins(report, &all);

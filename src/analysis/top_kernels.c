@@ -1,6 +1,7 @@
 #include "top_kernels.h"
 
 #include "tpa/analysis/columns.h"
+#include "tpa/table/fields.h"
 
 static const tpa_column columns[] = {
     {"row", TPA_TEXT, TPA_KEY, 0, "The name of a table, and the keys of its row"},
@@ -19,8 +20,8 @@ static const char *name_of_row(tpa_arena *arena, tpa_row row)
     tpa_text name = {.arena = arena};
     tpa_append_string(&name, row.table->schema->name);
     TPA_EACH (column, row.table->columns)
-        if (column->role == TPA_KEY && tpa_known(row, column->key))
-            tpa_append_item(&name, "|", tpa_get_text(row, column->key));
+        if (column->role == TPA_KEY && tpa_known_by_key(row, column->key))
+            tpa_append_item(&name, "|", tpa_get_text_by_key(row, column->key));
     return name.data;
 }
 
@@ -51,7 +52,7 @@ typedef struct {
 
 static uint32_t id_of(tpa_pool *pool, tpa_row row, const char *key)
 {
-    return tpa_known(row, key) ? tpa_intern_string(pool, tpa_get_text(row, key)) : 0;
+    return tpa_known_by_key(row, key) ? tpa_intern_string(pool, tpa_get_text_by_key(row, key)) : 0;
 }
 
 static candidates *candidates_of(chooser *c, const char *row_name)
@@ -68,17 +69,17 @@ static void read_kernels(chooser *c, const tpa_table *kernels)
     TPA_PUSH(c->arena, c->category_names, "");
     for (size_t i = 0; i < kernels->row_count; i++) {
         tpa_row kernel = tpa_row_at(kernels, i);
-        const char *category = tpa_get_text(kernel, "category");
+        const char *category = tpa_get_text(kernel, KERNELS_CATEGORY);
         c->kernel_rows[id_of(c->kernels, kernel, "name")] = kernel;
         if (id_of(c->categories, kernel, "category") == c->category_names.count)
             TPA_PUSH(c->arena, c->category_names, category);
-        tpa_row owner = category
-                            ? tpa_table_lookup(tpa_report_find(c->run, "categories"), "category", category)
-                            : (tpa_row){0};
+        tpa_row owner =
+            category ? tpa_table_lookup(tpa_table_in(c->run, CATEGORIES_TABLE), CATEGORIES_CATEGORY, category)
+                     : (tpa_row){0};
         if (!owner.cells)
             continue;
         candidates *list = candidates_of(c, name_of_row(c->arena, owner));
-        TPA_PUSH(c->arena, *list, (candidate){kernel, tpa_get(kernel, "time_us")});
+        TPA_PUSH(c->arena, *list, (candidate){kernel, tpa_get(kernel, KERNELS_TIME_US)});
     }
 }
 
@@ -87,12 +88,12 @@ static void read_state(chooser *c, const tpa_schema *schema)
     const tpa_table *state = tpa_report_find(c->run, schema->name);
     for (size_t i = 0; i < tpa_row_count(state); i++) {
         tpa_row row = tpa_row_at(state, i);
-        const char *name = tpa_get_text(row, "kernel");
+        const char *name = tpa_get_text_by_key(row, "kernel");
         uint32_t kernel = name ? tpa_pool_find(c->kernels, name, strlen(name)) : 0;
-        if (!kernel || !tpa_known(row, "row"))
+        if (!kernel || !tpa_known_by_key(row, "row"))
             continue;
-        candidates *list = candidates_of(c, tpa_get_text(row, "row"));
-        TPA_PUSH(c->arena, *list, (candidate){c->kernel_rows[kernel], tpa_get(row, "time_us")});
+        candidates *list = candidates_of(c, tpa_get_text_by_key(row, "row"));
+        TPA_PUSH(c->arena, *list, (candidate){c->kernel_rows[kernel], tpa_get_by_key(row, "time_us")});
     }
 }
 
@@ -110,17 +111,19 @@ static void choose(chooser *c, tpa_row row)
     const candidate *top = NULL;
     double time = 0;
     TPA_EACH (item, list) {
-        bool is_held = tpa_equal(tpa_get_text(item->kernel, "short_name"), tpa_get_text(row, "top_kernel"));
+        bool is_held =
+            tpa_equal(tpa_get_text(item->kernel, KERNELS_SHORT_NAME), tpa_get_text_by_key(row, "top_kernel"));
         if (!top || item->time > top->time || (item->time == top->time && is_held))
             top = item;
         time += (double)item->time;
     }
     /* A rank that was saved without the state leaves time unaccounted for; the slowest rank's choice stays.
      */
-    if (!top || time != tpa_get_real(row, row.table->columns.items[tpa_table_measure(row.table)].key))
+    if (!top || time != tpa_get_real_by_key(row, row.table->columns.items[tpa_table_measure(row.table)].key))
         return;
-    tpa_put_text(row, "top_kernel", tpa_get_text(top->kernel, "short_name"));
-    if (tpa_column_index(row.table, "category_mix") >= 0 && tpa_get(tpa_summary(c->run), "rank_count") > 1)
+    tpa_put_text(row, "top_kernel", tpa_get_text(top->kernel, KERNELS_SHORT_NAME));
+    if (tpa_column_index(row.table, "category_mix") >= 0 &&
+        tpa_get(tpa_summary(c->run), SUMMARY_RANK_COUNT) > 1)
         put_mix(c, row, list);
 }
 
@@ -128,7 +131,7 @@ static void conclude(tpa_run_results *results)
 {
     tpa_report *run = results->report;
     static const char *const tables[] = {"categories", "parts", "module_types", "module_tree"};
-    const tpa_table *kernels = tpa_report_find(run, "kernels");
+    const tpa_table *kernels = tpa_table_in(run, KERNELS_TABLE);
     if (!kernels)
         return;
     tpa_arena *arena = tpa_arena_new();

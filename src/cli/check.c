@@ -3,10 +3,11 @@
 #include "run.h"
 
 #include "tpa/advice/check.h"
+#include "tpa/table/fields.h"
 
 static int apply_threshold(const arguments *args, const tpa_report *report, tpa_error *error)
 {
-    double score = tpa_get_real(tpa_summary(report), "score");
+    double score = tpa_get_real(tpa_summary(report), SUMMARY_SCORE);
     if (args->threshold.given && score < args->threshold.value) {
         tpa_fail(error, "the score of %.1f is below the threshold of %g", score, args->threshold.value);
         return EXIT_GATE;

@@ -7,6 +7,7 @@
 
 #include "tpa/base/threads.h"
 #include "tpa/diff/diff.h"
+#include "tpa/table/fields.h"
 
 typedef struct {
     const arguments *args;
@@ -73,8 +74,8 @@ static tpa_report *compare(const arguments *args, side sides[2], tpa_error *erro
         return NULL;
     }
     if (!check_filters_passed(args,
-                              tpa_get(tpa_summary(sides[0].report), "gpu_event_count") +
-                                  tpa_get(tpa_summary(sides[1].report), "gpu_event_count"),
+                              tpa_get(tpa_summary(sides[0].report), SUMMARY_GPU_EVENT_COUNT) +
+                                  tpa_get(tpa_summary(sides[1].report), SUMMARY_GPU_EVENT_COUNT),
                               error))
         return NULL;
     tpa_diff_options request = {.per_step = args->per_step,

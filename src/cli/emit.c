@@ -3,6 +3,7 @@
 #include "console.h"
 #include "csv_folder.h"
 #include "tpa/report/writers.h"
+#include "tpa/table/fields.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -139,7 +140,7 @@ static void keep_named(const arguments *args, tpa_report *report)
 static bool shape_report(const arguments *args, tpa_report *report, tpa_error *error)
 {
     bool is_sorted = !args->sort;
-    report->has_gpu_events = tpa_report_find(report, "kernels") != NULL;
+    report->has_gpu_events = tpa_table_in(report, KERNELS_TABLE) != NULL;
     if (args->tables.count && args->command->bit != FOR_TABLES)
         keep_named(args, report);
     TPA_EACH (table, report->tables) {

@@ -1,4 +1,5 @@
 #include "gate.h"
+#include "tpa/table/fields.h"
 
 void compare_rules(const tpa_report *a, const tpa_report *b, tpa_report *diff)
 {
@@ -20,10 +21,10 @@ void compare_rules(const tpa_report *a, const tpa_report *b, tpa_report *diff)
 
 int status_of_verdict(const tpa_report *report, tpa_error *error)
 {
-    const char *verdict = tpa_get_text(tpa_summary(report), "verdict");
+    const char *verdict = tpa_get_text(tpa_summary(report), SUMMARY_VERDICT);
     if (!verdict || tpa_equal(verdict, "pass"))
         return 0;
-    tpa_fail(error, "%s", tpa_get_text(tpa_summary(report), "verdict_reason"));
+    tpa_fail(error, "%s", tpa_get_text(tpa_summary(report), SUMMARY_VERDICT_REASON));
     if (tpa_equal(verdict, "fail"))
         return EXIT_GATE;
     tpa_fail_in(error, "--fail-above cannot pass");

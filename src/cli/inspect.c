@@ -4,6 +4,7 @@
 #include "run.h"
 
 #include "tpa/query/inspect.h"
+#include "tpa/table/fields.h"
 
 typedef struct {
     tpa_inspection *inspection;
@@ -25,7 +26,7 @@ static tpa_report *read_run(const arguments *args, tpa_inspection *inspection, t
     bool needs_analyses = args->shared.model_config || args->formulas.count;
     tpa_rank_visitor visitor = {&v, visit, .skips_analyses = !needs_analyses};
     tpa_report *whole = analyze_operands(args, tpa_inspect_schemas, &visitor, error);
-    if (whole && v.visits < tpa_get(tpa_summary(whole), "rank_count")) {
+    if (whole && v.visits < tpa_get(tpa_summary(whole), SUMMARY_RANK_COUNT)) {
         tpa_fail(error, "tpa inspect needs traces, and one input is a saved report");
         tpa_report_free(whole);
         return NULL;

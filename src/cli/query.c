@@ -4,6 +4,7 @@
 
 #include "tpa/gather/run.h"
 #include "tpa/query/query.h"
+#include "tpa/table/fields.h"
 
 /* Notes whether any input had events, as a saved report has none. */
 typedef struct {
@@ -30,7 +31,7 @@ static tpa_report *answer(const arguments *args, tpa_query *query, tpa_error *er
         analyze_operands(&reading, NULL, reads_events || !reading.tables.count ? &visitor : NULL, error);
     tpa_report *report = NULL;
     if (run && reads_events && reading.tables.count &&
-        fed.rank_count < tpa_get(tpa_summary(run), "rank_count"))
+        fed.rank_count < tpa_get(tpa_summary(run), SUMMARY_RANK_COUNT))
         tpa_fail(error, "gpu_events and host_events need traces, and a saved report holds no events");
     else if (run)
         report = tpa_query_answer(query, run, error);

@@ -8,6 +8,7 @@
 #include "tpa/gather/numbering.h"
 #include "tpa/gather/run.h"
 #include "tpa/report/writers.h"
+#include "tpa/table/fields.h"
 
 #include <unistd.h>
 
@@ -29,7 +30,7 @@ static bool check_saved(const reading *r, const tpa_report *saved, tpa_error *er
     if (refused)
         return tpa_fail(error, "--%s needs a trace: this is a saved report, and was not saved with that",
                         refused);
-    if (args->rank.given && tpa_row_count(tpa_report_find(saved, "ranks")) != 1)
+    if (args->rank.given && tpa_row_count(tpa_table_in(saved, RANKS_TABLE)) != 1)
         return tpa_fail(error, "--rank cannot take a saved report of several ranks apart");
     if (!saved->complete && (args->command->bit != FOR_ANALYZE || r->inputs->files.count > 1))
         return tpa_fail(error, "the report was cut by --top or --table, so it cannot stand for its trace");
@@ -125,7 +126,8 @@ static tpa_report *gather_operands(const arguments *args, tpa_schemas schemas,
         return NULL;
     bool has_totals = !visitor || !visitor->skips_analyses;
     if (!check_options_used(args, &s, NULL, report, error) ||
-        (has_totals && !check_filters_passed(args, tpa_get(tpa_summary(report), "gpu_event_count"), error))) {
+        (has_totals &&
+         !check_filters_passed(args, tpa_get(tpa_summary(report), SUMMARY_GPU_EVENT_COUNT), error))) {
         tpa_report_free(report);
         return NULL;
     }

@@ -5,7 +5,7 @@
 
 enum {
     MOST_CONFIG_MIB = 16, /* per-module quantisation lists reach a few MiB; more is weights or a trace */
-    MOST_SIZE = 1 << 30,  /* far above any vocabulary or window, and products of sizes stay finite */
+    MOST_SIZE = 1 << 30,  /* far above any vocabulary or window, and GEMMs of sizes stay finite */
 };
 
 static bool read_file(const char *path, tpa_text *content, tpa_error *error)

@@ -1,4 +1,4 @@
-/* Fused attention: the matrix products over the query-key pairs that the mask leaves. */
+/* Fused attention: the GEMMs over the query-key pairs that the mask leaves. */
 #include "formulas.h"
 
 #include <ctype.h>

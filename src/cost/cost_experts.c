@@ -80,7 +80,7 @@ static bool measure_marlin(const tpa_formula_call *call, expert_work *work)
     while ((size_t)block_size < call->arguments.count &&
            isnan(tpa_argument_number(tpa_argument_at(call, block_size))))
         block_size++;
-    tpa_product_size size;
+    tpa_gemm_size size;
     if (weight->shape.rank != 3 || !tpa_marlin_size(call, &size))
         return false;
     double experts = weight->shape.dims[0],
@@ -181,7 +181,7 @@ bool tpa_experts_cost(const tpa_formula_call *call, tpa_cost *cost)
                        work.dtype,
                        .matrix = true,
                        .approximate = true,
-                       .products_only = true,
+                       .gemms_only = true,
                        .least_bytes = round(chosen_share * work.weight_bytes + work.activation_bytes)};
     return true;
 }

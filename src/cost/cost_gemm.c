@@ -1,4 +1,4 @@
-/* Matrix products: two operations for each multiply-add, and none for a bias. */
+/* GEMMs: two operations for each multiply-add, and none for a bias. */
 #include "formulas.h"
 
 #include <math.h>
@@ -12,7 +12,7 @@ typedef struct {
     unsigned also_read; /* biases, scales and offsets, as bits */
     int beta;           /* 0 there leaves the bias unread */
     int output;         /* the result's dtype or tensor; FIRST for position 0 */
-    int offsets;        /* only grouped products have them */
+    int offsets;        /* only grouped GEMMs have them */
     int recipes[2];     /* how a and b are scaled; a list of their scales comes just before each */
     int contraction;    /* the dimensions that are summed over, when they are not the usual ones */
     bool b_transposed;  /* [N,K], as a Linear's weight */
@@ -76,7 +76,7 @@ static const gemm_op ops[] = {
 
 typedef struct {
     double m, n, k;
-    double products, outputs; /* how many M x N x K products, and how many M x N results */
+    double gemms, outputs; /* how many M x N x K GEMMs, and how many M x N results */
 } gemm_size;
 
 static tpa_shape batch_of(tpa_shape shape)
@@ -93,7 +93,7 @@ static bool count_groups(const tpa_formula_call *call, const gemm_op *op, const 
     if (a->rank < 2 || a->rank > 3 || b->rank < 2 || b->rank > 3)
         return false;
     if (a->rank != b->rank)
-        size->products = size->outputs = 1;
+        size->gemms = size->outputs = 1;
     else if (a->rank == 2)
         size->outputs = offsets->is_tensor ? offsets->count : NAN;
     return true;
@@ -129,8 +129,8 @@ static bool measure(const tpa_formula_call *call, const gemm_op *op, gemm_size *
     if (op->sums_batch)
         size->outputs = 1;
     if (!b_batch.rank) {
-        size->m *= size->products;
-        size->products = size->outputs = 1;
+        size->m *= size->gemms;
+        size->gemms = size->outputs = 1;
     }
     return true;
 }
@@ -175,8 +175,8 @@ bool tpa_gemm_cost(const tpa_formula_call *call, tpa_cost *cost)
     *cost = (tpa_cost){.dtype = op->packed_fp4 ? TPA_DTYPE_FP4 : a->element->dtype, .matrix = true};
     if (cost->dtype == TPA_DTYPE_FP4)
         size.k *= 2;
-    double real_products = a->element->kind == TPA_KIND_COMPLEX ? 4 : 1;
-    cost->flop = 2 * real_products * size.products * size.m * size.n * size.k;
+    double real_gemms = a->element->kind == TPA_KIND_COMPLEX ? 4 : 1;
+    cost->flop = 2 * real_gemms * size.gemms * size.m * size.n * size.k;
     cost->bytes = tpa_bytes_read(a) + tpa_bytes_read(b) +
                   size.outputs * size.m * size.n * output_element(call, op, &cost->approximate)->size;
     cost->bytes += listed_scale_bytes(call, op->recipes[0]) + listed_scale_bytes(call, op->recipes[1]);

@@ -29,6 +29,6 @@ bool tpa_latent_attention_cost(const tpa_formula_call *call, tpa_cost *cost)
                        .matrix = true,
                        .approximate = true,
                        .is_attention = true,
-                       .products_only = true};
+                       .gemms_only = true};
     return true;
 }

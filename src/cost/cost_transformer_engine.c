@@ -40,7 +40,7 @@ static double gathered_rows(const tpa_formula_call *call, const tpa_argument *x,
     return rows;
 }
 
-/* One or two products with weights [N,K]. FP8 inputs are recorded in the type that they were cast from. */
+/* One or two GEMMs with weights [N,K]. FP8 inputs are recorded in the type that they were cast from. */
 static bool linear(const tpa_formula_call *call, const engine_op *op, tpa_cost *cost)
 {
     int position = 0;
@@ -60,7 +60,7 @@ static bool linear(const tpa_formula_call *call, const engine_op *op, tpa_cost *
         input_size = narrow == TPA_DTYPE_FP4 ? 0.5 : 1;
     *cost = (tpa_cost){.dtype = narrow != TPA_DTYPE_UNKNOWN ? narrow : x->element->dtype,
                        .matrix = true,
-                       .products_only = true};
+                       .gemms_only = true};
     for (int i = 0; i < op->weight_count; i++, weight = next_tensor(call, &position, 2)) {
         if (!weight || weight->shape.rank != 2)
             return false;
@@ -97,7 +97,7 @@ static bool attention(const tpa_formula_call *call, const engine_op *op, tpa_cos
                        .matrix = true,
                        .approximate = true,
                        .is_attention = true,
-                       .products_only = true};
+                       .gemms_only = true};
     return true;
 }
 
@@ -124,14 +124,14 @@ static const engine_op *find_op(const char *name, bool *is_backward)
 
 static bool backward(const tpa_formula_call *call, const engine_op *op, tpa_cost *cost)
 {
-    /* Five products for the forward pass's two; each input is read and its gradient written. */
+    /* Five GEMMs for the forward pass's two; each input is read and its gradient written. */
     static const double attention_flop_ratio = 2.5, attention_bytes_ratio = 2;
     tpa_formula_call forward;
     if (!call->op->forward || !tpa_call_parse(call->arena, call->op->forward, &forward) ||
         !op->formula(&forward, op, cost))
         return false;
-    /* A frozen weight, or an input that needs no gradient, saves one of the two products. */
-    double gradients = call->op->product_count > op->weight_count ? 2 : 1;
+    /* A frozen weight, or an input that needs no gradient, saves one of the two GEMMs. */
+    double gradients = call->op->gemm_count > op->weight_count ? 2 : 1;
     cost->flop *= cost->is_attention ? attention_flop_ratio : gradients;
     cost->bytes *= cost->is_attention ? attention_bytes_ratio : gradients;
     return true;

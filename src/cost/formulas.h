@@ -64,9 +64,9 @@ double tpa_area_before(double queries, double keys, double offset);
 
 typedef struct {
     double m, n, k;
-} tpa_product_size;
+} tpa_gemm_size;
 
 /* Marlin's ops take M, N and K as three numbers in a row, at a position that each release moves. */
-bool tpa_marlin_size(const tpa_formula_call *call, tpa_product_size *size);
+bool tpa_marlin_size(const tpa_formula_call *call, tpa_gemm_size *size);
 
 #endif

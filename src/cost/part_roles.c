@@ -11,8 +11,8 @@
 enum { SUBJECT, MEANING, CATEGORY, PATTERN, COLUMN_COUNT };
 
 static const char *const role_names[TPA_ROLE_COUNT] = {
-    [TPA_ROLE_PRODUCT] = "product",
-    [TPA_ROLE_PRODUCT_HELPER] = "product_helper",
+    [TPA_ROLE_GEMM] = "gemm",
+    [TPA_ROLE_GEMM_HELPER] = "gemm_helper",
     [TPA_ROLE_ATTENTION] = "attention",
     [TPA_ROLE_ATTENTION_HELPER] = "attention_helper",
     [TPA_ROLE_ATTENTION_SETUP] = "attention_setup",

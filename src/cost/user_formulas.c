@@ -173,7 +173,7 @@ static tpa_dtype leading_dtype(const tpa_arguments *inputs)
 }
 
 /* No built-in op off the matrix units does more than 12 operations for each element of its inputs. */
-static bool looks_like_product(double flop, const tpa_arguments *inputs)
+static bool looks_like_gemm(double flop, const tpa_arguments *inputs)
 {
     enum { MOST_VECTOR_FLOP_PER_ELEMENT = 16 };
     double elements = 0;
@@ -189,8 +189,7 @@ static bool apply(const tpa_user_formulas *formulas, const user_formula *row, co
         return tpa_fail_in(error, "flop");
     if (!evaluate(formulas->calculator, row->bytes, inputs, &cost->bytes, error))
         return tpa_fail_in(error, "bytes");
-    cost->matrix =
-        row->unit == UNIT_UNSAID ? looks_like_product(cost->flop, inputs) : row->unit == UNIT_MATRIX;
+    cost->matrix = row->unit == UNIT_UNSAID ? looks_like_gemm(cost->flop, inputs) : row->unit == UNIT_MATRIX;
     cost->dtype = row->dtype;
     if (cost->dtype == TPA_DTYPE_UNKNOWN)
         cost->dtype = tpa_precision_run(op, leading_dtype(inputs), cost->matrix);

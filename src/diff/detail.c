@@ -2,6 +2,7 @@
 #include "differ.h"
 
 #include "tpa/base/sort.h"
+#include "tpa/table/fields.h"
 
 /* Pairs of kernels that an alignment may weigh, at four bytes each. */
 enum { MOST_CELLS = 16 << 20 };
@@ -37,17 +38,17 @@ typedef TPA_VEC(entry) sequence;
 static sequence first_detail(const tpa_differ *d, int side, const char *type, tpa_pool *texts)
 {
     static const char *const keys[TRAIT_COUNT] = {"name", "op", "shapes", "category", "part"};
-    const tpa_table *table = tpa_report_find(d->sides[side].report, "module_detail");
-    tpa_row first = tpa_table_lookup(table, "type", type);
+    const tpa_table *table = tpa_table_in(d->sides[side].report, MODULE_DETAIL_TABLE);
+    tpa_row first = tpa_table_lookup(table, MODULE_DETAIL_TYPE, type);
     sequence entries = {0};
     for (size_t i = 0; first.cells && i < table->row_count; i++) {
         entry next = {tpa_row_at(table, i), {0}};
-        if (tpa_get(next.row, "order") != tpa_get(first, "order"))
+        if (tpa_get(next.row, MODULE_DETAIL_ORDER) != tpa_get(first, MODULE_DETAIL_ORDER))
             continue;
         for (size_t trait = 0; trait < TRAIT_COUNT; trait++)
             if (tpa_get_text_if_any(next.row, keys[trait]))
                 next.traits[trait] = tpa_intern_string(
-                    texts, tpa_canonical_name(d->arena, tpa_get_text(next.row, keys[trait])));
+                    texts, tpa_canonical_name(d->arena, tpa_get_text_by_key(next.row, keys[trait])));
         TPA_PUSH(d->arena, entries, next);
     }
     return entries;
@@ -78,11 +79,12 @@ static void add_row(const tpa_differ *d, const char *title, int64_t position, tp
     for (int side = 0; side < 2; side++) {
         tpa_row own = side ? b : a;
         tpa_put_text(row, side ? "b_kernel" : "a_kernel",
-                     tpa_short_name_in_diff(d, tpa_get_text(own, "name")));
-        tpa_put_text(row, side ? "b_name" : "a_name", tpa_get_text(own, "name"));
-        tpa_put(row, side ? "b_time_us" : "a_time_us", tpa_get(own, "time_us") + tpa_get(own, "cpu_time_us"));
+                     tpa_short_name_in_diff(d, tpa_get_text(own, MODULE_DETAIL_NAME)));
+        tpa_put_text(row, side ? "b_name" : "a_name", tpa_get_text(own, MODULE_DETAIL_NAME));
+        tpa_put(row, side ? "b_time_us" : "a_time_us",
+                tpa_get(own, MODULE_DETAIL_TIME_US) + tpa_get(own, MODULE_DETAIL_CPU_TIME_US));
     }
-    tpa_put(row, "delta_us", tpa_get(row, "b_time_us") - tpa_get(row, "a_time_us"));
+    tpa_put(row, "delta_us", tpa_get(row, MODULE_DETAIL_B_TIME_US) - tpa_get(row, MODULE_DETAIL_A_TIME_US));
     tpa_row_commit(row);
 }
 
@@ -105,8 +107,9 @@ bool tpa_align_details(tpa_differ *d, const char *type)
     sequence a = first_detail(d, 0, type, texts), b = first_detail(d, 1, type, texts);
     if (!a.count || !b.count)
         return false;
-    const char *title = tpa_format(d->arena, "%s against %s", tpa_get_text(a.items[0].row, "detail"),
-                                   tpa_get_text(b.items[0].row, "detail"));
+    const char *title =
+        tpa_format(d->arena, "%s against %s", tpa_get_text(a.items[0].row, MODULE_DETAIL_DETAIL),
+                   tpa_get_text(b.items[0].row, MODULE_DETAIL_DETAIL));
     size_t width = b.count + 1, i = 0, j = 0;
     const uint32_t *best = a.count * b.count <= MOST_CELLS ? score_alignments(d->arena, a, b) : NULL;
     if (!best)

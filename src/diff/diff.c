@@ -4,6 +4,7 @@
 #include "tpa/base/sort.h"
 #include "tpa/diff/diff.h"
 #include "tpa/gather/run.h"
+#include "tpa/table/fields.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -82,7 +83,7 @@ static void put_step_times(const tpa_differ *d, tpa_row row)
         tpa_moments periods = tpa_step_periods(d->arena, d->sides[side].report);
         deviations[side] = tpa_moments_deviation(&periods);
         counts[side] = (double)periods.count;
-        times[side] = tpa_get_real(tpa_summary(d->sides[side].report), "step_us");
+        times[side] = tpa_get_real(tpa_summary(d->sides[side].report), SUMMARY_STEP_US);
         tpa_put_real(row, tpa_side_key(d->arena, side, "step_us"), times[side]);
         tpa_put_real(row, tpa_side_key(d->arena, side, "period_stddev_us"), deviations[side]);
     }
@@ -101,16 +102,17 @@ static void fill_summary(const tpa_differ *d, bool per_step)
         counts[side] = (double)steps.count;
         means[side] = steps.mean;
         tpa_put_real(row, tpa_side_key(d->arena, side, "gpu_time_us"),
-                     tpa_get_real(own, "gpu_time_us") / d->sides[side].divisor);
+                     tpa_get_real(own, SUMMARY_GPU_TIME_US) / d->sides[side].divisor);
         tpa_put_real(row, tpa_side_key(d->arena, side, "elapsed_us"),
-                     tpa_get_real(own, "elapsed_us") / d->sides[side].divisor);
-        tpa_put_real(row, tpa_side_key(d->arena, side, "step_count"), tpa_get_real(own, "step_count"));
-        tpa_put_real(row, tpa_side_key(d->arena, side, "rank_count"), tpa_get_real(own, "rank_count"));
+                     tpa_get_real(own, SUMMARY_ELAPSED_US) / d->sides[side].divisor);
+        tpa_put_real(row, tpa_side_key(d->arena, side, "step_count"), tpa_get_real(own, SUMMARY_STEP_COUNT));
+        tpa_put_real(row, tpa_side_key(d->arena, side, "rank_count"), tpa_get_real(own, SUMMARY_RANK_COUNT));
         tpa_put_real(row, tpa_side_key(d->arena, side, "step_stddev_us"), deviations[side]);
     }
-    tpa_put_real(row, "delta_us", tpa_get_real(row, "b_gpu_time_us") - tpa_get_real(row, "a_gpu_time_us"));
+    tpa_put_real(row, "delta_us",
+                 tpa_get_real(row, SUMMARY_B_GPU_TIME_US) - tpa_get_real(row, SUMMARY_A_GPU_TIME_US));
     tpa_put_real(row, "elapsed_delta_us",
-                 tpa_get_real(row, "b_elapsed_us") - tpa_get_real(row, "a_elapsed_us"));
+                 tpa_get_real(row, SUMMARY_B_ELAPSED_US) - tpa_get_real(row, SUMMARY_A_ELAPSED_US));
     tpa_put_real(row, "within_noise", tpa_is_within_noise(means[1] - means[0], deviations, counts));
     tpa_put(row, "per_step", per_step);
     put_step_times(d, row);
@@ -136,11 +138,11 @@ static void note_sides(const tpa_differ *d)
         TPA_EACH (warning, own->warnings)
             tpa_report_copy_warning(d->report, side ? "B: " : "A: ", warning);
         /* Only another tool's report lacks this; its notes say what else it lacks. */
-        if (!tpa_known(tpa_summary(own), "rank_count"))
+        if (!tpa_known(tpa_summary(own), SUMMARY_RANK_COUNT))
             TPA_EACH (note, own->notes)
                 TPA_NOTE(d->report, "%s: %s", d->sides[side].label, *note);
-        double unlinked = 100 - 100 * tpa_get_real(tpa_summary(own), "linked_time_us") /
-                                    tpa_get_real(tpa_summary(own), "gpu_time_us");
+        double unlinked = 100 - 100 * tpa_get_real(tpa_summary(own), SUMMARY_LINKED_TIME_US) /
+                                    tpa_get_real(tpa_summary(own), SUMMARY_GPU_TIME_US);
         if (unlinked >= notable_unlinked_pct)
             TPA_NOTE(d->report,
                      "%.0f%% of %s's GPU time has no launch, so ops and modules see only the rest.", unlinked,
@@ -156,7 +158,7 @@ static bool prepare_sides(tpa_differ *d, const tpa_diff_options *options, tpa_er
     static const char *const letters[] = {"A", "B"};
     tpa_reconcile_versions(d);
     for (int side = 0; side < 2; side++) {
-        int64_t steps = tpa_get(tpa_summary(d->sides[side].report), "step_count");
+        int64_t steps = tpa_get(tpa_summary(d->sides[side].report), SUMMARY_STEP_COUNT);
         if (options->per_step && steps < 1)
             return tpa_fail(error, "--per-step: %s has no steps", options->labels[side]);
         d->sides[side].divisor = options->per_step ? (double)steps : 1;

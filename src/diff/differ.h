@@ -69,7 +69,7 @@ void tpa_put_noise(const tpa_differ *d, tpa_row row);
 /* Whether both sides have a step time. */
 static inline bool tpa_diffs_steps(const tpa_differ *d)
 {
-    return tpa_known(tpa_summary(d->report), "step_delta_us");
+    return tpa_known_by_key(tpa_summary(d->report), "step_delta_us");
 }
 
 #define TPA_DELTA_COLUMNS \

@@ -2,6 +2,7 @@
 #include "differ.h"
 
 #include "tpa/base/sort.h"
+#include "tpa/table/fields.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -48,9 +49,10 @@ static int largest_first(const void *a, const void *b, const void *context)
 
 static const char *change_of(tpa_row kernel)
 {
-    int64_t by_count = tpa_get(kernel, "count_effect_us"), by_speed = tpa_get(kernel, "speed_effect_us");
-    if (!tpa_equal(tpa_get_text(kernel, "status"), "changed"))
-        return tpa_get_text(kernel, "status");
+    int64_t by_count = tpa_get(kernel, KERNELS_COUNT_EFFECT_US),
+            by_speed = tpa_get(kernel, KERNELS_SPEED_EFFECT_US);
+    if (!tpa_equal(tpa_get_text(kernel, KERNELS_STATUS), "changed"))
+        return tpa_get_text(kernel, KERNELS_STATUS);
     if (imaxabs(by_count) > imaxabs(by_speed))
         return by_count > 0 ? "more calls" : "fewer calls";
     return by_speed > 0 ? "slower" : "faster";
@@ -59,24 +61,25 @@ static const char *change_of(tpa_row kernel)
 /* A kernel that a replacement names is told there, and not again by itself. */
 static cause_list gather_causes(const tpa_differ *d)
 {
-    const tpa_table *replacements = tpa_report_find(d->report, "replacements"),
-                    *kernels = tpa_report_find(d->report, "kernels");
+    const tpa_table *replacements = tpa_table_in(d->report, REPLACEMENTS_TABLE),
+                    *kernels = tpa_table_in(d->report, KERNELS_TABLE);
     cause_list causes = {0};
     for (size_t i = 0; i < tpa_row_count(replacements); i++) {
         tpa_row row = tpa_row_at(replacements, i);
-        if (tpa_known(row, "basis"))
+        if (tpa_known(row, REPLACEMENTS_BASIS))
             TPA_PUSH(d->arena, causes,
-                     (cause){tpa_format(d->arena, "%s -> %s", tpa_get_text(row, "gone_short_name"),
-                                        tpa_get_text(row, "new_short_name")),
-                             "replaced", tpa_get(row, "a_time_us"), tpa_get(row, "b_time_us")});
+                     (cause){tpa_format(d->arena, "%s -> %s", tpa_get_text(row, REPLACEMENTS_GONE_SHORT_NAME),
+                                        tpa_get_text(row, REPLACEMENTS_NEW_SHORT_NAME)),
+                             "replaced", tpa_get(row, REPLACEMENTS_A_TIME_US),
+                             tpa_get(row, REPLACEMENTS_B_TIME_US)});
     }
     for (size_t i = 0; i < tpa_row_count(kernels); i++) {
         tpa_row row = tpa_row_at(kernels, i);
-        const char *name = tpa_canonical_name(d->arena, tpa_get_text(row, "name"));
-        if (name && tpa_get(row, "delta_us") && !tpa_pool_find(d->told, name, strlen(name)))
+        const char *name = tpa_canonical_name(d->arena, tpa_get_text(row, KERNELS_NAME));
+        if (name && tpa_get(row, KERNELS_DELTA_US) && !tpa_pool_find(d->told, name, strlen(name)))
             TPA_PUSH(d->arena, causes,
-                     (cause){tpa_get_text(row, "short_name"), change_of(row), tpa_get(row, "a_time_us"),
-                             tpa_get(row, "b_time_us")});
+                     (cause){tpa_get_text(row, KERNELS_SHORT_NAME), change_of(row),
+                             tpa_get(row, KERNELS_A_TIME_US), tpa_get(row, KERNELS_B_TIME_US)});
     }
     TPA_SORT(causes, largest_first, NULL);
     causes.count = causes.count < MOST_CAUSES ? causes.count : MOST_CAUSES;
@@ -85,8 +88,8 @@ static cause_list gather_causes(const tpa_differ *d)
 
 static void add_causes(const tpa_differ *d, cause_list causes)
 {
-    cause rest = {"(everything else)", NULL, tpa_get(tpa_summary(d->report), "a_gpu_time_us"),
-                  tpa_get(tpa_summary(d->report), "b_gpu_time_us")};
+    cause rest = {"(everything else)", NULL, tpa_get(tpa_summary(d->report), SUMMARY_A_GPU_TIME_US),
+                  tpa_get(tpa_summary(d->report), SUMMARY_B_GPU_TIME_US)};
     for (size_t i = 0; causes.count && i <= causes.count; i++) {
         cause item = i < causes.count ? causes.items[i] : rest;
         tpa_row row = tpa_row_begin(tpa_report_table(d->report, &tpa_causes_schema));
@@ -120,17 +123,17 @@ static void advise_on_kernels(const tpa_differ *d, cause_list causes)
         {"new", "--table ops shows what launches it."}};
     tpa_row summary = tpa_summary(d->report);
     /* More steps launch more of everything. */
-    bool is_fair = tpa_get(summary, "per_step") ||
-                   tpa_get(summary, "a_step_count") == tpa_get(summary, "b_step_count") ||
+    bool is_fair = tpa_get(summary, SUMMARY_PER_STEP) ||
+                   tpa_get(summary, SUMMARY_A_STEP_COUNT) == tpa_get(summary, SUMMARY_B_STEP_COUNT) ||
                    !tpa_diffs_steps(d);
     /* Where the total did not grow, a kernel that did has only taken over from others. */
-    if (tpa_get(summary, "within_noise") || !is_fair || tpa_get(summary, "delta_us") <= 0)
+    if (tpa_get(summary, SUMMARY_WITHIN_NOISE) || !is_fair || tpa_get(summary, SUMMARY_DELTA_US) <= 0)
         return;
     TPA_EACH (item, causes) {
         double growth = (double)(item->b_time - item->a_time);
         for (size_t i = 0; i < TPA_COUNT(remedies); i++)
             if (tpa_equal(item->change, remedies[i].key) &&
-                growth > least_kernel_growth * tpa_get_real(summary, "a_gpu_time_us"))
+                growth > least_kernel_growth * tpa_get_real(summary, SUMMARY_A_GPU_TIME_US))
                 advise(d, tpa_format(d->arena, "%s: %s", item->name, item->change), remedies[i].value,
                        growth);
     }
@@ -152,13 +155,13 @@ static void advise_on_waits(const tpa_differ *d)
     };
     bool by_step = tpa_diffs_steps(d);
     const tpa_table *table = tpa_report_find(d->report, by_step ? "step_budget" : "critical_path");
-    if (tpa_get(tpa_summary(d->report), "step_within_noise"))
+    if (tpa_get(tpa_summary(d->report), SUMMARY_STEP_WITHIN_NOISE))
         return;
     for (size_t i = 0; i < TPA_COUNT(waits); i++) {
-        tpa_row row = by_step ? tpa_table_lookup(table, "part", waits[i].part)
-                              : tpa_table_lookup(table, "class", waits[i].path_class);
-        double delta = tpa_get_real(row, "delta_us");
-        if (delta > least_path_growth * (double)tpa_table_sum(table, "a_time_us"))
+        tpa_row row = by_step ? tpa_table_lookup(table, STEP_BUDGET_PART, waits[i].part)
+                              : tpa_table_lookup(table, CRITICAL_PATH_CLASS, waits[i].path_class);
+        double delta = tpa_get_real_by_key(row, "delta_us");
+        if (delta > least_path_growth * (double)tpa_sum_by_key(table, "a_time_us"))
             advise(d,
                    tpa_format(d->arena, "%s waits longer for %s", by_step ? "A step" : "The run",
                               waits[i].title),
@@ -170,12 +173,12 @@ static void add_advice(const tpa_differ *d, cause_list causes)
 {
     advise_on_kernels(d, causes);
     advise_on_waits(d);
-    tpa_row finding = tpa_row_at(tpa_report_find(d->sides[1].report, "findings"), 0);
-    if (tpa_known(finding, "title"))
+    tpa_row finding = tpa_row_at(tpa_table_in(d->sides[1].report, FINDINGS_TABLE), 0);
+    if (tpa_known(finding, FINDINGS_TITLE))
         advise(d,
                tpa_format(d->arena, "Most worth fixing in %s: %s", d->sides[1].name,
-                          tpa_get_text(finding, "title")),
-               tpa_get_text(finding, "remedy"), NAN);
+                          tpa_get_text(finding, FINDINGS_TITLE)),
+               tpa_get_text(finding, FINDINGS_REMEDY), NAN);
 }
 
 void tpa_explain_diff(tpa_differ *d)

@@ -1,6 +1,7 @@
 #include "gate.h"
 
 #include "tpa/advice/step_phrases.h"
+#include "tpa/table/fields.h"
 #include "tpa/table/warnings.h"
 
 /* B may hold this much less work than A, as the ends of two windows never cut the same kernels. */
@@ -26,7 +27,7 @@ static const gate_metric metrics[] = {{"gpu", "GPU time", "gpu_time_us"},
 
 static double figure(const judge *j, int side, const char *key)
 {
-    return tpa_get_real(tpa_summary(j->d->report), tpa_side_key(j->d->arena, side, key));
+    return tpa_get_real_by_key(tpa_summary(j->d->report), tpa_side_key(j->d->arena, side, key));
 }
 
 /* Each function from here on that returns text gives its reason, or NULL when there is none. */
@@ -78,8 +79,8 @@ static const char *fewer_gpus(const judge *j)
 {
     if (figure(j, 1, "rank_count") < figure(j, 0, "rank_count"))
         return "B has fewer ranks than A";
-    size_t a_count = tpa_row_count(tpa_report_find(j->a, "devices")),
-           b_count = tpa_row_count(tpa_report_find(j->b, "devices"));
+    size_t a_count = tpa_row_count(tpa_table_in(j->a, DEVICES_TABLE)),
+           b_count = tpa_row_count(tpa_table_in(j->b, DEVICES_TABLE));
     if (b_count && b_count < a_count)
         return tpa_format(j->d->arena, "B has fewer GPUs than A (%zu against %zu)", b_count, a_count);
     return NULL;
@@ -100,7 +101,7 @@ static const char *steps_phrase(const judge *j, const tpa_report *side)
     const char *kind = tpa_main_kind_phrase(j->d->arena, side);
     if (kind)
         return kind;
-    return tpa_get(tpa_summary(side), "step_count") ? "steps with no phase or batch" : "no steps";
+    return tpa_get(tpa_summary(side), SUMMARY_STEP_COUNT) ? "steps with no phase or batch" : "no steps";
 }
 
 static const char *other_kinds(const judge *j)
@@ -121,7 +122,7 @@ static const char *other_kinds(const judge *j)
 static const char *fewer_steps(const judge *j)
 {
     double a_steps = figure(j, 0, "step_count"), b_steps = figure(j, 1, "step_count");
-    if (tpa_get(tpa_summary(j->d->report), "per_step") || tpa_equal(j->gate->metric, "step") ||
+    if (tpa_get(tpa_summary(j->d->report), SUMMARY_PER_STEP) || tpa_equal(j->gate->metric, "step") ||
         !(b_steps > 0 && b_steps < a_steps))
         return NULL;
     return tpa_format(j->d->arena, "B has fewer steps than A (%.0f against %.0f); add --per-step", b_steps,
@@ -134,8 +135,9 @@ static bool calls_less(const tpa_table *kernels)
     double shared_time = 0, rarer_time = 0;
     for (size_t i = 0; i < tpa_row_count(kernels); i++) {
         tpa_row kernel = tpa_row_at(kernels, i);
-        double a_count = tpa_get_real(kernel, "a_count"), b_count = tpa_get_real(kernel, "b_count");
-        double time = a_count > 0 && b_count > 0 ? tpa_get_real(kernel, "a_time_us") : 0;
+        double a_count = tpa_get_real(kernel, KERNELS_A_COUNT),
+               b_count = tpa_get_real(kernel, KERNELS_B_COUNT);
+        double time = a_count > 0 && b_count > 0 ? tpa_get_real(kernel, KERNELS_A_TIME_US) : 0;
         shared_time += time;
         rarer_time += b_count < (1 - work_tolerance) * a_count ? time : 0;
     }
@@ -146,13 +148,13 @@ static const char *less_work(const judge *j)
 {
     if (j->kinds.has_steps)
         return NULL;
-    if (calls_less(tpa_report_find(j->d->report, "kernels")))
+    if (calls_less(tpa_table_in(j->d->report, KERNELS_TABLE)))
         return "there are no steps to compare, and B holds less work: it calls the same kernels less often";
     tpa_row a = tpa_summary(j->a), b = tpa_summary(j->b);
-    bool is_modelled = tpa_get_real(a, "modelled_pct") > 100 * telling_share &&
-                       tpa_get_real(b, "modelled_pct") > 100 * telling_share;
+    bool is_modelled = tpa_get_real(a, SUMMARY_MODELLED_PCT) > 100 * telling_share &&
+                       tpa_get_real(b, SUMMARY_MODELLED_PCT) > 100 * telling_share;
     if (is_modelled && !j->d->older &&
-        tpa_get_real(b, "flop") < (1 - work_tolerance) * tpa_get_real(a, "flop"))
+        tpa_get_real(b, SUMMARY_FLOP) < (1 - work_tolerance) * tpa_get_real(a, SUMMARY_FLOP))
         return "there are no steps to compare, and B holds less work: it has fewer FLOPs";
     return NULL;
 }

@@ -5,6 +5,7 @@
 #include "tpa/advice/step_phrases.h"
 #include "tpa/base/map.h"
 #include "tpa/link/steps.h"
+#include "tpa/table/fields.h"
 
 #include <math.h>
 
@@ -32,10 +33,10 @@ typedef struct {
 
 static step_kind *kind_of(kind_book *book, tpa_row step)
 {
-    const char *phase = tpa_get_text(step, "phase");
+    const char *phase = tpa_get_text(step, STEPS_PHASE);
     const char *name =
-        tpa_kind_phrase(book->arena, phase, tpa_known(step, "batch") ? tpa_get(step, "batch") : -1,
-                        tpa_get(step, "is_draft"));
+        tpa_kind_phrase(book->arena, phase, tpa_known(step, STEPS_BATCH) ? tpa_get(step, STEPS_BATCH) : -1,
+                        tpa_get(step, STEPS_IS_DRAFT));
     uint32_t index = tpa_intern_string(book->names, name ? name : "any") - 1;
     if (index >= book->kinds.count)
         TPA_PUSH(book->arena, book->kinds,
@@ -47,14 +48,14 @@ static step_kind *kind_of(kind_book *book, tpa_row step)
 
 static void add_step(struct kind_side *own, tpa_row step)
 {
-    bool is_warm = tpa_known(step, "period_us") &&
-                   !tpa_equal(tpa_get_text(step, "status"), tpa_step_status_name(TPA_COLD));
+    bool is_warm = tpa_known(step, STEPS_PERIOD_US) &&
+                   !tpa_equal(tpa_get_text(step, STEPS_STATUS), tpa_step_status_name(TPA_COLD));
     step_sums *sums = is_warm ? &own->warm : &own->cold;
     sums->count++;
-    sums->period += tpa_get_real(step, "period_us");
-    sums->gpu_time += tpa_get_real(step, "time_us");
-    sums->tokens += tpa_get_real(step, "tokens");
-    uint64_t rank = (uint64_t)tpa_get(step, "rank");
+    sums->period += tpa_get_real(step, STEPS_PERIOD_US);
+    sums->gpu_time += tpa_get_real(step, STEPS_TIME_US);
+    sums->tokens += tpa_get_real(step, STEPS_TOKENS);
+    uint64_t rank = (uint64_t)tpa_get(step, STEPS_RANK);
     tpa_map_put(&own->warm_by_rank, rank, tpa_map_get(&own->warm_by_rank, rank) + is_warm);
     own->most_warm = tpa_max(own->most_warm, tpa_map_get(&own->warm_by_rank, rank));
 }
@@ -90,10 +91,10 @@ tpa_gate_kinds tpa_find_gate_kinds(const tpa_differ *d)
 {
     kind_book book = {d->arena, tpa_pool_new(d->arena), {0}};
     for (int side = 0; side < 2 && !d->are_steps_unlike; side++) {
-        const tpa_table *steps = tpa_report_find(d->sides[side].report, "steps");
+        const tpa_table *steps = tpa_table_in(d->sides[side].report, STEPS_TABLE);
         for (size_t i = 0; i < tpa_row_count(steps); i++) {
             tpa_row step = tpa_row_at(steps, i);
-            if (tpa_known(step, "step") && tpa_get(step, "count"))
+            if (tpa_known(step, STEPS_STEP) && tpa_get(step, STEPS_COUNT))
                 add_step(&kind_of(&book, step)->sides[side], step);
         }
     }

@@ -4,6 +4,7 @@
 #include "tpa/advice/headlines.h"
 #include "tpa/advice/step_phrases.h"
 #include "tpa/analysis/budget.h"
+#include "tpa/table/fields.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -23,7 +24,7 @@ typedef TPA_VEC(reason) reason_list;
 
 static const char *timed(const tpa_differ *d, const char *key)
 {
-    return tpa_format_time(d->arena, tpa_get_real(tpa_summary(d->report), key));
+    return tpa_format_time(d->arena, tpa_get_real_by_key(tpa_summary(d->report), key));
 }
 
 static const char *signed_time(const tpa_differ *d, double ns)
@@ -36,9 +37,9 @@ static reason_list reasons_in(const tpa_differ *d, const char *table_name, const
     const tpa_table *table = tpa_report_find(d->report, table_name);
     reason_list reasons = {0};
     for (size_t i = 0; i < tpa_row_count(table); i++)
-        TPA_PUSH(
-            d->arena, reasons,
-            (reason){tpa_get_text(tpa_row_at(table, i), key), tpa_get(tpa_row_at(table, i), "delta_us")});
+        TPA_PUSH(d->arena, reasons,
+                 (reason){tpa_get_text_by_key(tpa_row_at(table, i), key),
+                          tpa_get_by_key(tpa_row_at(table, i), "delta_us")});
     return reasons;
 }
 
@@ -93,7 +94,7 @@ static void state_change(const tpa_differ *d, const char *what, const char *key,
 {
     tpa_row summary = tpa_summary(d->report);
     const char *a_key = tpa_side_key(d->arena, 0, key), *b_key = tpa_side_key(d->arena, 1, key);
-    double a = tpa_get_real(summary, a_key), delta = tpa_get_real(summary, b_key) - a;
+    double a = tpa_get_real_by_key(summary, a_key), delta = tpa_get_real_by_key(summary, b_key) - a;
     if (!isnan(delta) && (a != 0 || delta != 0))
         TPA_HEADLINE(d->report, "%s: %s -> %s (%s).%s", what, timed(d, a_key), timed(d, b_key),
                      change_phrase(d, a, delta), reasons);
@@ -110,19 +111,19 @@ static void state_step_time(const tpa_differ *d)
         TPA_HEADLINE(d->report, "These steps are not alike: %s in %s, and %s in %s.", kinds[0],
                      d->sides[0].name, kinds[1], d->sides[1].name);
     for (int side = 0; side < 2; side++)
-        if (!tpa_get(tpa_summary(d->sides[side].report), "warm_step_count"))
+        if (!tpa_get(tpa_summary(d->sides[side].report), SUMMARY_WARM_STEP_COUNT))
             TPA_HEADLINE(d->report, "%s has only cold steps.", d->sides[side].name);
     tpa_row summary = tpa_summary(d->report);
-    if (tpa_known(summary, "step_within_noise") && tpa_get(summary, "step_delta_us"))
+    if (tpa_known(summary, SUMMARY_STEP_WITHIN_NOISE) && tpa_get(summary, SUMMARY_STEP_DELTA_US))
         TPA_HEADLINE(d->report, "Steps vary by %s in %s and %s in %s, so that change is %s the noise.",
                      timed(d, "a_period_stddev_us"), d->sides[0].name, timed(d, "b_period_stddev_us"),
-                     d->sides[1].name, tpa_get(summary, "step_within_noise") ? "within" : "beyond");
+                     d->sides[1].name, tpa_get(summary, SUMMARY_STEP_WITHIN_NOISE) ? "within" : "beyond");
 }
 
 static void state_elapsed(const tpa_differ *d, const char *what)
 {
     tpa_row summary = tpa_summary(d->report);
-    bool has_gpu = tpa_get(summary, "a_gpu_time_us") || tpa_get(summary, "b_gpu_time_us");
+    bool has_gpu = tpa_get(summary, SUMMARY_A_GPU_TIME_US) || tpa_get(summary, SUMMARY_B_GPU_TIME_US);
     reason_list reasons =
         has_gpu ? reasons_in(d, "critical_path", "class") : reasons_in(d, "cpu_ops", "name");
     state_change(d, what, "elapsed_us", main_reasons(d, reasons));
@@ -131,20 +132,20 @@ static void state_elapsed(const tpa_differ *d, const char *what)
 /* Dividing by different numbers is only fair to work that recurs in every step. */
 static void caution_per_step(const tpa_differ *d, int side)
 {
-    const tpa_table *steps = tpa_report_find(d->sides[side].report, "steps");
+    const tpa_table *steps = tpa_table_in(d->sides[side].report, STEPS_TABLE);
     const char *phase = NULL;
     double outside = 0;
     for (size_t i = 0; i < tpa_row_count(steps); i++) {
         tpa_row step = tpa_row_at(steps, i);
-        outside += tpa_known(step, "step") ? 0 : tpa_get_real(step, "time_us");
+        outside += tpa_known(step, STEPS_STEP) ? 0 : tpa_get_real(step, STEPS_TIME_US);
         if (!phase)
-            phase = tpa_get_text(step, "phase");
-        else if (tpa_known(step, "phase") && !tpa_equal(phase, tpa_get_text(step, "phase")))
+            phase = tpa_get_text(step, STEPS_PHASE);
+        else if (tpa_known(step, STEPS_PHASE) && !tpa_equal(phase, tpa_get_text(step, STEPS_PHASE)))
             TPA_HEADLINE(
                 d->report,
                 "The steps are of several phases, so a mean step depends on their mix: use --phase.");
     }
-    outside *= 100 / tpa_get_real(tpa_summary(d->sides[side].report), "gpu_time_us");
+    outside *= 100 / tpa_get_real(tpa_summary(d->sides[side].report), SUMMARY_GPU_TIME_US);
     if (outside >= notable_outside_pct)
         TPA_HEADLINE(
             d->report,
@@ -155,9 +156,9 @@ static void caution_per_step(const tpa_differ *d, int side)
 static void caution(const tpa_differ *d)
 {
     tpa_row summary = tpa_summary(d->report);
-    int64_t steps[] = {tpa_get(summary, "a_step_count"), tpa_get(summary, "b_step_count")};
-    int64_t ranks[] = {tpa_get(summary, "a_rank_count"), tpa_get(summary, "b_rank_count")};
-    if (steps[0] != steps[1] && steps[0] && steps[1] && !tpa_get(summary, "per_step"))
+    int64_t steps[] = {tpa_get(summary, SUMMARY_A_STEP_COUNT), tpa_get(summary, SUMMARY_B_STEP_COUNT)};
+    int64_t ranks[] = {tpa_get(summary, SUMMARY_A_RANK_COUNT), tpa_get(summary, SUMMARY_B_RANK_COUNT)};
+    if (steps[0] != steps[1] && steps[0] && steps[1] && !tpa_get(summary, SUMMARY_PER_STEP))
         TPA_HEADLINE(d->report,
                      "%s has %" PRId64 " steps and %s %" PRId64
                      ", so the totals are not alike: use --per-step.",
@@ -168,7 +169,7 @@ static void caution(const tpa_differ *d)
                      ", so their GPU times are not alike: use --rank.",
                      d->sides[0].name, ranks[0], d->sides[1].name, ranks[1]);
     for (int side = 0; side < 2; side++) {
-        if (tpa_get(summary, "per_step") && steps[0] != steps[1])
+        if (tpa_get(summary, SUMMARY_PER_STEP) && steps[0] != steps[1])
             caution_per_step(d, side);
         if (d->sides[side].is_misordered)
             TPA_HEADLINE(
@@ -182,8 +183,8 @@ static void state_devices(const tpa_differ *d)
 {
     const char *devices[2];
     for (int side = 0; side < 2; side++) {
-        tpa_row first = tpa_row_at(tpa_report_find(d->sides[side].report, "devices"), 0);
-        if (!tpa_known(first, "name") && !tpa_known(first, "model"))
+        tpa_row first = tpa_row_at(tpa_table_in(d->sides[side].report, DEVICES_TABLE), 0);
+        if (!tpa_known(first, DEVICES_NAME) && !tpa_known(first, DEVICES_MODEL))
             return;
         devices[side] = tpa_device_phrase(d->arena, d->sides[side].report);
     }
@@ -196,8 +197,8 @@ static void state_devices(const tpa_differ *d)
 static const char *count_phrase(const tpa_differ *d)
 {
     static const double most_of_it = 0.67;
-    double delta = tpa_get_real(tpa_summary(d->report), "delta_us");
-    double by_count = (double)tpa_table_sum(tpa_report_find(d->report, "kernels"), "count_effect_us");
+    double delta = tpa_get_real(tpa_summary(d->report), SUMMARY_DELTA_US);
+    double by_count = (double)tpa_table_sum(tpa_table_in(d->report, KERNELS_TABLE), KERNELS_COUNT_EFFECT_US);
     if (delta == 0 || !(by_count / delta >= most_of_it))
         return "";
     return delta < 0 ? " That comes from fewer calls rather than faster ones."
@@ -207,8 +208,8 @@ static const char *count_phrase(const tpa_differ *d)
 void tpa_write_diff_headlines(const tpa_differ *d)
 {
     tpa_row summary = tpa_summary(d->report);
-    bool per_step = tpa_get(summary, "per_step"),
-         has_gpu = tpa_get(summary, "a_gpu_time_us") || tpa_get(summary, "b_gpu_time_us");
+    bool per_step = tpa_get(summary, SUMMARY_PER_STEP),
+         has_gpu = tpa_get(summary, SUMMARY_A_GPU_TIME_US) || tpa_get(summary, SUMMARY_B_GPU_TIME_US);
     if (tpa_diffs_steps(d))
         state_step_time(d);
     /* Beside a step time it would mislead: it counts the cold start, and the queue before the selection. */
@@ -219,7 +220,7 @@ void tpa_write_diff_headlines(const tpa_differ *d)
         categories = reasons_in(d, "categories", "category");
     state_change(d, per_step ? "GPU time per step" : "GPU time", "gpu_time_us",
                  tpa_format(d->arena, "%s%s", main_reasons(d, categories), count_phrase(d)));
-    if (tpa_get(summary, "within_noise") && tpa_get(summary, "delta_us"))
+    if (tpa_get(summary, SUMMARY_WITHIN_NOISE) && tpa_get(summary, SUMMARY_DELTA_US))
         TPA_HEADLINE(d->report,
                      "A step's GPU time varies by %s in %s and %s in %s, so its change is within the noise.",
                      timed(d, "a_step_stddev_us"), d->sides[0].name, timed(d, "b_step_stddev_us"),

@@ -4,6 +4,7 @@
 
 #include "tpa/rules/categories.h"
 #include "tpa/rules/traits.h"
+#include "tpa/table/fields.h"
 
 #include <ctype.h>
 
@@ -32,9 +33,9 @@ void tpa_name_kernels(tpa_differ *d)
     tpa_strings spellings = {0};
     d->kernel_names = tpa_pool_new(d->arena);
     for (int side = 0; side < 2; side++) {
-        const tpa_table *kernels = tpa_report_find(d->sides[side].report, "kernels");
+        const tpa_table *kernels = tpa_table_in(d->sides[side].report, KERNELS_TABLE);
         for (size_t i = 0; i < tpa_row_count(kernels); i++) {
-            const char *name = tpa_get_text(tpa_row_at(kernels, i), "name");
+            const char *name = tpa_get_text(tpa_row_at(kernels, i), KERNELS_NAME);
             if (!name)
                 continue;
             const char *canonical = tpa_canonical_name(d->arena, name);

@@ -2,6 +2,7 @@
 #include "differ.h"
 
 #include "tpa/base/map.h"
+#include "tpa/table/fields.h"
 
 #include <math.h>
 
@@ -79,7 +80,7 @@ typedef struct {
 static bool is_unreliable(const tpa_differ *d, tpa_row at)
 {
     return (d->sides[0].is_misordered || d->sides[1].is_misordered) &&
-           (tpa_known(at, "slot") || tpa_equal(tpa_get_text(at, "op"), "(graph replay)"));
+           (tpa_known_by_key(at, "slot") || tpa_equal(tpa_get_text_by_key(at, "op"), "(graph replay)"));
 }
 
 /* A report that has no places still has kernels with categories. */
@@ -87,11 +88,11 @@ static void gather_places(pairing *p)
 {
     tpa_pool *names = tpa_pool_new(p->arena);
     for (int side = 0; side < 2; side++) {
-        const tpa_table *places = tpa_report_find(p->d->sides[side].report, "places");
-        const tpa_table *table = places ? places : tpa_report_find(p->d->sides[side].report, "kernels");
+        const tpa_table *places = tpa_table_in(p->d->sides[side].report, PLACES_TABLE);
+        const tpa_table *table = places ? places : tpa_table_in(p->d->sides[side].report, KERNELS_TABLE);
         for (size_t i = 0; i < tpa_row_count(table); i++) {
             tpa_row row = tpa_row_at(table, i);
-            const char *spelling = tpa_get_text(row, places ? "kernel" : "name");
+            const char *spelling = tpa_get_text_by_key(row, places ? "kernel" : "name");
             if (!spelling)
                 continue;
             uint32_t name = tpa_intern_string(names, tpa_canonical_name(p->arena, spelling)) - 1;
@@ -102,9 +103,9 @@ static void gather_places(pairing *p)
                 tpa_intern_string(p->d->told, tpa_pool_get(names, name + 1));
                 continue;
             }
-            TPA_PUSH(
-                p->arena, p->places,
-                (place){row, side, name, 0, (double)tpa_get(row, "time_us") / p->d->sides[side].divisor});
+            TPA_PUSH(p->arena, p->places,
+                     (place){row, side, name, 0,
+                             (double)tpa_get(row, PLACES_TIME_US) / p->d->sides[side].divisor});
         }
     }
 }
@@ -119,7 +120,7 @@ static const char *key_at(const pairing *p, const place *at, const level *by)
 {
     tpa_text key = {.arena = p->arena};
     for (size_t i = 0; i < TPA_COUNT(by->keys) && by->keys[i]; i++) {
-        const char *value = tpa_canonical_name(p->arena, tpa_get_text(at->row, by->keys[i]));
+        const char *value = tpa_canonical_name(p->arena, tpa_get_text_by_key(at->row, by->keys[i]));
         bool is_optional = tpa_equal(by->keys[i], "phase") || tpa_equal(by->keys[i], "pass") ||
                            (by->is_exact && tpa_equal(by->keys[i], "shapes"));
         bool is_unowned = value && tpa_equal(by->keys[i], "op") && is_placeholder(value);
@@ -165,7 +166,7 @@ static void pair_group(pairing *p, tpa_indices group, const level *by, const cha
     }
     pair *both = &p->pairs.items[number - 1];
     if (total > both->heaviest) {
-        bool lacks_shapes = by == levels && !tpa_known(p->places.items[group.items[0]].row, "shapes");
+        bool lacks_shapes = by == levels && !tpa_known(p->places.items[group.items[0]].row, PLACES_SHAPES);
         both->heaviest = total;
         both->basis = lacks_shapes ? "module and op" : by->basis;
         both->where = where;
@@ -213,7 +214,7 @@ static void follow_names(pairing *p)
     TPA_EACH (at, p->places) {
         kernel *k = &p->kernels.items[at->name];
         if (at->pair || k->on_side[!at->side] || k->paired_time[at->side] <= 0 ||
-            !tpa_equal(tpa_get_text(at->row, "op"), "(no launch)"))
+            !tpa_equal(tpa_get_text(at->row, PLACES_OP), "(no launch)"))
             continue;
         k->unlaunched_time[at->side] += at->time;
         at->pair = UINT32_MAX;
@@ -257,18 +258,18 @@ void tpa_find_replacements(tpa_differ *d)
     follow_names(&p);
     pair_at(&p, &last_resort);
 
-    int64_t rest[] = {tpa_get(tpa_summary(d->report), "a_gpu_time_us"),
-                      tpa_get(tpa_summary(d->report), "b_gpu_time_us")};
+    int64_t rest[] = {tpa_get(tpa_summary(d->report), SUMMARY_A_GPU_TIME_US),
+                      tpa_get(tpa_summary(d->report), SUMMARY_B_GPU_TIME_US)};
     TPA_EACH (both, p.pairs) {
         tpa_row row = begin_row(&p, &p.kernels.items[both->names[0]], &p.kernels.items[both->names[1]],
                                 llround(both->times[0]), llround(both->times[1]));
-        tpa_put_real(row, "size_us", fabs(tpa_get_real(row, "delta_us")));
+        tpa_put_real(row, "size_us", fabs(tpa_get_real(row, REPLACEMENTS_DELTA_US)));
         tpa_put_text(row, "basis", both->basis);
         tpa_put_text(row, "place", both->where);
         tpa_put_text(row, "other_gone", list_others(&p, both->others[0]));
         tpa_put_text(row, "other_new", list_others(&p, both->others[1]));
-        rest[0] -= tpa_get(row, "a_time_us");
-        rest[1] -= tpa_get(row, "b_time_us");
+        rest[0] -= tpa_get(row, REPLACEMENTS_A_TIME_US);
+        rest[1] -= tpa_get(row, REPLACEMENTS_B_TIME_US);
         tpa_row_commit(row);
     }
     if (!p.pairs.count)

@@ -2,6 +2,7 @@
 #include "differ.h"
 
 #include "tpa/base/sort.h"
+#include "tpa/table/fields.h"
 
 #include <math.h>
 
@@ -70,11 +71,11 @@ static void add_side(tpa_table *joined, const tpa_table *own, int side, double d
                 continue;
             int source = tpa_column_index(own, is_sided ? target->of : target->key);
             if (source >= 0 && own->columns.items[source].type != target->type)
-                tpa_put_real(row, target->key, tpa_get_real(from, target->of) / divisor);
+                tpa_put_real(row, target->key, tpa_get_real_by_key(from, target->of) / divisor);
             else if (source >= 0)
                 tpa_put_cell(row, column, from.cells[source]);
         }
-        tpa_put(row, "delta_us", (side ? 1 : -1) * tpa_get(from, measure));
+        tpa_put(row, "delta_us", (side ? 1 : -1) * tpa_get_by_key(from, measure));
         tpa_put_text(row, "status", side ? "new" : "gone");
         tpa_row_commit(row);
     }
@@ -95,28 +96,28 @@ static void complete_one_sided(const tpa_differ *d, const tpa_schema *source, tp
         tpa_put_real(row, "delta_us", NAN);
         return;
     }
-    char absent = tpa_equal(tpa_get_text(row, "status"), "new") ? 'a' : 'b';
+    char absent = tpa_equal(tpa_get_text_by_key(row, "status"), "new") ? 'a' : 'b';
     TPA_EACH (column, row.table->columns) {
         bool adds = column->of && (tpa_ends_with(column->of, "time_us") || tpa_equal(column->of, "count") ||
                                    tpa_equal(column->of, "calls"));
         if (adds && column->role == TPA_SAME && column->key[0] == absent &&
-            tpa_known(row, tpa_side_key(d->arena, absent == 'a', column->key + 2)))
+            tpa_known_by_key(row, tpa_side_key(d->arena, absent == 'a', column->key + 2)))
             tpa_put(row, column->key, 0);
     }
 }
 
 static void complete_two_sided(const tpa_differ *d, tpa_row row)
 {
-    double counts[] = {NAN, NAN}, delta = tpa_get_real(row, "delta_us");
+    double counts[] = {NAN, NAN}, delta = tpa_get_real_by_key(row, "delta_us");
     if (tpa_has_column(row, "a_count")) {
-        counts[0] = tpa_get_real(row, "a_count");
-        counts[1] = tpa_get_real(row, "b_count");
+        counts[0] = tpa_get_real_by_key(row, "a_count");
+        counts[1] = tpa_get_real_by_key(row, "b_count");
     }
     tpa_put_text(row, "status", delta != 0 || fabs(counts[0] - counts[1]) > 0 ? "changed" : "same");
     if (tpa_has_column(row, "count_effect_us")) {
         tpa_put_real(row, "count_effect_us",
-                     (counts[1] - counts[0]) * tpa_get_real(row, "a_time_us") / counts[0]);
-        tpa_put_real(row, "speed_effect_us", delta - tpa_get_real(row, "count_effect_us"));
+                     (counts[1] - counts[0]) * tpa_get_real_by_key(row, "a_time_us") / counts[0]);
+        tpa_put_real(row, "speed_effect_us", delta - tpa_get_real_by_key(row, "count_effect_us"));
     }
     if (tpa_has_column(row, "within_noise"))
         tpa_put_noise(d, row);
@@ -125,12 +126,12 @@ static void complete_two_sided(const tpa_differ *d, tpa_row row)
 /* A row that both sides have is left with no status, as theirs disagree. */
 static void complete_row(const tpa_differ *d, const tpa_schema *source, tpa_row row)
 {
-    if (tpa_known(row, "status"))
+    if (tpa_known_by_key(row, "status"))
         complete_one_sided(d, source, row);
     else
         complete_two_sided(d, row);
     if (tpa_has_column(row, "short_name") && tpa_has_column(row, "name"))
-        tpa_put_text(row, "short_name", tpa_short_name_in_diff(d, tpa_get_text(row, "name")));
+        tpa_put_text(row, "short_name", tpa_short_name_in_diff(d, tpa_get_text_by_key(row, "name")));
 }
 
 /* Ranks run side by side, so where the table sums their own paths, it is the mean that explains elapsed time.
@@ -141,25 +142,25 @@ static double divisor_of(const tpa_side *side, const tpa_table *table)
         return 1;
     if (!tpa_equal(table->schema->name, "critical_path"))
         return side->divisor;
-    int64_t rank_sum = tpa_table_sum(table, "rank_sum_us");
-    if (rank_sum && rank_sum != tpa_table_sum(table, "time_us"))
+    int64_t rank_sum = tpa_table_sum(table, CRITICAL_PATH_RANK_SUM_US);
+    if (rank_sum && rank_sum != tpa_table_sum(table, CRITICAL_PATH_TIME_US))
         return side->divisor;
-    return side->divisor * (double)tpa_max(tpa_get(tpa_summary(side->report), "rank_count"), 1);
+    return side->divisor * (double)tpa_max(tpa_get(tpa_summary(side->report), SUMMARY_RANK_COUNT), 1);
 }
 
 /* Whether a side that lacks the table would have had it, had there been anything to put in it. */
 static bool is_merely_empty(const tpa_report *report, const tpa_schema *schema)
 {
     bool needs_options = schema->flags & (TPA_ADDS_UP | TPA_TREE | TPA_WITHOUT_GPU);
-    return tpa_known(tpa_summary(report), "rank_count") && !is_of_one_step(schema) &&
-           (!needs_options || !tpa_get(tpa_summary(report), "gpu_event_count"));
+    return tpa_known(tpa_summary(report), SUMMARY_RANK_COUNT) && !is_of_one_step(schema) &&
+           (!needs_options || !tpa_get(tpa_summary(report), SUMMARY_GPU_EVENT_COUNT));
 }
 
 /* Of a finished table, whose largest changes come first. */
 static size_t rows_up_to_last_change(const tpa_table *table, size_t most)
 {
     size_t count = most < table->row_count ? most : table->row_count;
-    while (count && tpa_get_real(tpa_row_at(table, count - 1), "delta_us") == 0)
+    while (count && tpa_get_real_by_key(tpa_row_at(table, count - 1), "delta_us") == 0)
         count--;
     return count;
 }

@@ -2,6 +2,7 @@
  * derives is compared only where the reports show that both versions derived it alike. */
 #include "differ.h"
 
+#include "tpa/table/fields.h"
 #include <math.h>
 #include <stdlib.h>
 
@@ -17,8 +18,8 @@ static long method_of(const tpa_report *report)
 
 static bool agree_on(const tpa_report *a, const tpa_report *b, const char *key)
 {
-    return tpa_known(tpa_summary(a), key) && tpa_known(tpa_summary(b), key) &&
-           tpa_get(tpa_summary(a), key) == tpa_get(tpa_summary(b), key);
+    return tpa_known_by_key(tpa_summary(a), key) && tpa_known_by_key(tpa_summary(b), key) &&
+           tpa_get_by_key(tpa_summary(a), key) == tpa_get_by_key(tpa_summary(b), key);
 }
 
 /* No two runs agree to the nanosecond on both the sum and the span of their events. */
@@ -26,7 +27,7 @@ static bool are_one_recording(const tpa_report *a, const tpa_report *b)
 {
     if (!agree_on(a, b, "gpu_event_count") || !agree_on(a, b, "gpu_time_us"))
         return false;
-    if (tpa_get(tpa_summary(a), "gpu_event_count"))
+    if (tpa_get(tpa_summary(a), SUMMARY_GPU_EVENT_COUNT))
         return agree_on(a, b, "window_us");
     return agree_on(a, b, "cpu_op_time_us") && agree_on(a, b, "elapsed_us");
 }
@@ -34,10 +35,10 @@ static bool are_one_recording(const tpa_report *a, const tpa_report *b)
 /* A step of the main kind, else the last that launched work. */
 static tpa_row sample_step(const tpa_report *report)
 {
-    const tpa_table *steps = tpa_report_find(report, "steps");
+    const tpa_table *steps = tpa_table_in(report, STEPS_TABLE);
     tpa_row sample = {0};
-    for (size_t i = 0; i < tpa_row_count(steps) && !tpa_get(sample, "is_main"); i++)
-        if (tpa_known(tpa_row_at(steps, i), "step") && tpa_get(tpa_row_at(steps, i), "count"))
+    for (size_t i = 0; i < tpa_row_count(steps) && !tpa_get(sample, STEPS_IS_MAIN); i++)
+        if (tpa_known(tpa_row_at(steps, i), STEPS_STEP) && tpa_get(tpa_row_at(steps, i), STEPS_COUNT))
             sample = tpa_row_at(steps, i);
     return sample;
 }
@@ -46,11 +47,11 @@ static tpa_row sample_step(const tpa_report *report)
 static bool are_cut_alike(const tpa_report *a, const tpa_report *b)
 {
     tpa_row x = sample_step(a), y = sample_step(b);
-    const char *a_name = tpa_get_text(x, "name"), *b_name = tpa_get_text(y, "name");
-    if (!a_name || !b_name || tpa_get(x, "is_inferred") || tpa_get(y, "is_inferred"))
-        return tpa_get(x, "count") == tpa_get(y, "count");
+    const char *a_name = tpa_get_text(x, STEPS_NAME), *b_name = tpa_get_text(y, STEPS_NAME);
+    if (!a_name || !b_name || tpa_get(x, STEPS_IS_INFERRED) || tpa_get(y, STEPS_IS_INFERRED))
+        return tpa_get(x, STEPS_COUNT) == tpa_get(y, STEPS_COUNT);
     size_t stem = strcspn(a_name, "0123456789");
-    return strncmp(a_name, b_name, stem) == 0 || tpa_get(x, "count") == tpa_get(y, "count");
+    return strncmp(a_name, b_name, stem) == 0 || tpa_get(x, STEPS_COUNT) == tpa_get(y, STEPS_COUNT);
 }
 
 static size_t files_left_out(const tpa_report *report)
@@ -66,8 +67,8 @@ static size_t files_left_out(const tpa_report *report)
 static const char *other_events(const tpa_differ *d, const tpa_report *newer)
 {
     const tpa_report *older = d->older->report;
-    const char *profiler = tpa_get_text(tpa_summary(newer), "profiler");
-    if (!method_of(older) && !tpa_get(tpa_summary(older), "gpu_event_count") && profiler &&
+    const char *profiler = tpa_get_text(tpa_summary(newer), SUMMARY_PROFILER);
+    if (!method_of(older) && !tpa_get(tpa_summary(older), SUMMARY_GPU_EVENT_COUNT) && profiler &&
         !tpa_equal(profiler, "pytorch"))
         return "read the GPU events of PyTorch's profiler alone";
     if (files_left_out(older) > files_left_out(newer))
@@ -119,14 +120,14 @@ static double moved_share(const tpa_differ *d, const char *name)
     tpa_table *a = tpa_report_find(d->sides[0].report, name), *b = tpa_report_find(d->sides[1].report, name);
     if (!a || !b || tpa_column_index(a, "count") < 0)
         return NAN;
-    double a_total = (double)tpa_table_sum(a, "count"), b_total = (double)tpa_table_sum(b, "count"),
+    double a_total = (double)tpa_sum_by_key(a, "count"), b_total = (double)tpa_sum_by_key(b, "count"),
            moved = 0;
     for (size_t i = 0; i < a->row_count; i++) {
         tpa_row row = tpa_row_at(a, i), wanted = tpa_row_begin(b);
         for (size_t column = 0; column < a->schema->column_count; column++)
             tpa_put_cell(wanted, column, row.cells[column]);
-        moved += fdim((double)tpa_get(row, "count") / a_total,
-                      (double)tpa_get(tpa_row_find(wanted), "count") / b_total);
+        moved += fdim((double)tpa_get_by_key(row, "count") / a_total,
+                      (double)tpa_get_by_key(tpa_row_find(wanted), "count") / b_total);
     }
     return a_total > 0 && b_total > 0 ? moved : NAN;
 }

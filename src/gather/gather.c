@@ -11,6 +11,7 @@
 #include "tpa/gather/numbering.h"
 #include "tpa/gather/run.h"
 #include "tpa/gather/slice_filters.h"
+#include "tpa/table/fields.h"
 
 #include <inttypes.h>
 
@@ -107,20 +108,20 @@ static void number_traces(file_job *job)
 static void number_saved(file_job *job)
 {
     tpa_report *saved = job->content.saved;
-    const tpa_table *ranks = tpa_report_find(saved, "ranks");
+    const tpa_table *ranks = tpa_table_in(saved, RANKS_TABLE);
     part whole = {.origin = {job->path, -1}, .report = saved};
     for (size_t i = 0; i < tpa_row_count(ranks); i++) {
         tpa_row row = tpa_row_at(ranks, i);
-        bool is_known = ranks->row_count > 1 || tpa_get(row, "rank_is_known");
+        bool is_known = ranks->row_count > 1 || tpa_get(row, RANKS_RANK_IS_KNOWN);
         tpa_rank_number number =
-            tpa_number_saved(job->gathering->numbering, job->index, is_known ? tpa_get(row, "rank") : -1,
+            tpa_number_saved(job->gathering->numbering, job->index, is_known ? tpa_get(row, RANKS_RANK) : -1,
                              ranks->row_count == 1);
         if (!accept_number(job, number))
             return;
         if (ranks->row_count > 1)
             continue;
         whole.origin.rank = number.rank;
-        if (number.rank != tpa_get(row, "rank"))
+        if (number.rank != tpa_get(row, RANKS_RANK))
             tpa_renumber_rank(saved, number.rank);
     }
     TPA_PUSH(job->arena, job->parts, whole);

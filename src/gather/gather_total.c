@@ -2,6 +2,7 @@
 
 #include "tpa/base/sort.h"
 #include "tpa/gather/run.h"
+#include "tpa/table/fields.h"
 
 #include <inttypes.h>
 
@@ -25,9 +26,10 @@ static void count_rank(tpa_run_total *total, int64_t rank, int64_t world_size)
 
 static void reduce(tpa_run_total *total, tpa_run_part part)
 {
-    const tpa_table *ranks = tpa_report_find(part.report, "ranks");
+    const tpa_table *ranks = tpa_table_in(part.report, RANKS_TABLE);
     for (size_t i = 0; i < tpa_row_count(ranks); i++)
-        count_rank(total, tpa_get(tpa_row_at(ranks, i), "rank"), tpa_get(tpa_row_at(ranks, i), "world_size"));
+        count_rank(total, tpa_get(tpa_row_at(ranks, i), RANKS_RANK),
+                   tpa_get(tpa_row_at(ranks, i), RANKS_WORLD_SIZE));
     if (!ranks && !part.is_saved)
         count_rank(total, part.rank, 0);
     if (total->options || !total->run) {

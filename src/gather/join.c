@@ -3,6 +3,7 @@
 #include "join.h"
 
 #include "tpa/gather/run.h"
+#include "tpa/table/fields.h"
 
 typedef enum {
     ADDS_UP,      /* the longest among ranks, but the sum over time; of a table with one row */
@@ -53,13 +54,13 @@ int64_t tpa_main_step_time(const tpa_linked *linked)
 
 static double main_time(const tpa_run_part *part)
 {
-    const tpa_table *steps = part->is_saved ? tpa_report_find(part->report, "steps") : NULL;
+    const tpa_table *steps = part->is_saved ? tpa_table_in(part->report, STEPS_TABLE) : NULL;
     double time = (double)part->main_step_time;
     for (size_t i = 0; i < tpa_row_count(steps); i++) {
         tpa_row step = tpa_row_at(steps, i);
-        if (tpa_get(step, "is_main") &&
-            !tpa_equal(tpa_get_text(step, "status"), tpa_step_status_name(TPA_COLD)))
-            time += (double)tpa_get(step, "period_us");
+        if (tpa_get(step, STEPS_IS_MAIN) &&
+            !tpa_equal(tpa_get_text(step, STEPS_STATUS), tpa_step_status_name(TPA_COLD)))
+            time += (double)tpa_get(step, STEPS_PERIOD_US);
     }
     return time;
 }
@@ -69,7 +70,7 @@ static void shift(tpa_table *table, const char *column, int64_t by)
     for (size_t i = 0; i < table->row_count; i++) {
         tpa_row row = tpa_row_at(table, i);
         int64_t sum;
-        if (tpa_known(row, column) && !__builtin_add_overflow(tpa_get(row, column), by, &sum))
+        if (tpa_known_by_key(row, column) && !__builtin_add_overflow(tpa_get_by_key(row, column), by, &sum))
             tpa_put(row, column, sum);
     }
 }
@@ -89,7 +90,7 @@ static void prepare(tpa_report *rank, tpa_report *later, int64_t delay, bool lat
             continue;
         switch (rules[i].rule) {
         case ADDS_UP:
-            shift(table, column, tpa_get(tpa_row_at(earlier, 0), column));
+            shift(table, column, tpa_get_by_key(tpa_row_at(earlier, 0), column));
             break;
         case COUNTS_ONCE:
             forget(table, column);

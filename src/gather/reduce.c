@@ -2,6 +2,7 @@
 #include "catalogue.h"
 #include "tpa/base/sort.h"
 #include "tpa/gather/run.h"
+#include "tpa/table/fields.h"
 
 static void finish(tpa_report *report)
 {
@@ -10,14 +11,14 @@ static void finish(tpa_report *report)
 
 static void fill_rank_row(tpa_report *report)
 {
-    tpa_row row = tpa_row_at(tpa_report_find(report, "ranks"), 0), summary = tpa_summary(report);
-    const tpa_table *devices = tpa_report_find(report, "devices");
-    tpa_put(row, "time_us", tpa_get(summary, "gpu_time_us"));
-    tpa_put(row, "count", tpa_get(summary, "gpu_event_count"));
-    tpa_put_real(row, "elapsed_us", tpa_get_real(summary, "elapsed_us"));
+    tpa_row row = tpa_row_at(tpa_table_in(report, RANKS_TABLE), 0), summary = tpa_summary(report);
+    const tpa_table *devices = tpa_table_in(report, DEVICES_TABLE);
+    tpa_put(row, "time_us", tpa_get(summary, SUMMARY_GPU_TIME_US));
+    tpa_put(row, "count", tpa_get(summary, SUMMARY_GPU_EVENT_COUNT));
+    tpa_put_real(row, "elapsed_us", tpa_get_real(summary, SUMMARY_ELAPSED_US));
     static const char *const sums[] = {"busy_us", "compute_us", "exposed_comm_us", "idle_us"};
     for (size_t i = 0; i < TPA_COUNT(sums); i++)
-        tpa_put(row, sums[i], tpa_table_sum(devices, sums[i]));
+        tpa_put(row, sums[i], tpa_sum_by_key(devices, sums[i]));
 }
 
 static void merge_all_but_tables(tpa_report *into, const tpa_report *part)
@@ -108,13 +109,13 @@ tpa_report *tpa_analyze_rank(const tpa_linked *linked, tpa_origin origin, const 
 
 static void fold(tpa_report *run, tpa_report *part)
 {
-    const tpa_table *ranks = tpa_report_find(part, "ranks");
-    int64_t rank = tpa_row_count(ranks) == 1 ? tpa_get(tpa_row_at(ranks, 0), "rank") : -1;
+    const tpa_table *ranks = tpa_table_in(part, RANKS_TABLE);
+    int64_t rank = tpa_row_count(ranks) == 1 ? tpa_get(tpa_row_at(ranks, 0), RANKS_RANK) : -1;
     merge_all_but_tables(run, part);
     TPA_EACH (table, part->tables) {
         tpa_table *merged = tpa_report_table(run, (*table)->schema);
         if ((merged->schema->flags & TPA_FIRST_RANK) && merged->row_count) {
-            if (tpa_get(tpa_row_at(merged, 0), "rank") < tpa_get(tpa_row_at(*table, 0), "rank"))
+            if (tpa_get_by_key(tpa_row_at(merged, 0), "rank") < tpa_get_by_key(tpa_row_at(*table, 0), "rank"))
                 continue;
             tpa_report_remove(run, merged);
             merged = tpa_report_table(run, (*table)->schema);
@@ -129,7 +130,7 @@ tpa_report *tpa_reduce(tpa_report *run, tpa_report *part)
 {
     if (!run)
         return part;
-    if (tpa_get(tpa_summary(run), "rank_count") < 2) {
+    if (tpa_get(tpa_summary(run), SUMMARY_RANK_COUNT) < 2) {
         tpa_report *first = run;
         run = tpa_report_new("analyze", tpa_summary_schema());
         fold(run, first);
@@ -160,7 +161,8 @@ static void add_unowned_time(tpa_report *run)
                 {"modules", "path", "(no module)", "self_time_us"}};
     for (size_t i = 0; i < TPA_COUNT(rows); i++) {
         tpa_table *table = tpa_report_find(run, rows[i].table);
-        int64_t missing = tpa_get(tpa_summary(run), "gpu_time_us") - tpa_table_sum(table, rows[i].time);
+        int64_t missing =
+            tpa_get(tpa_summary(run), SUMMARY_GPU_TIME_US) - tpa_sum_by_key(table, rows[i].time);
         if (!table || missing <= 0)
             continue;
         tpa_row row = tpa_row_begin(table);

@@ -2,6 +2,7 @@
 #include "tpa/advice/findings.h"
 #include "tpa/gather/run.h"
 #include "tpa/report/writers.h"
+#include "tpa/table/fields.h"
 
 /* Columns that a ratio rests on, and what stood for them before they existed. */
 static const struct {
@@ -28,10 +29,18 @@ static void supply_successors(const tpa_table *table)
             continue;
         for (size_t j = 0; j < table->row_count; j++) {
             tpa_row row = tpa_row_at(table, j);
-            if (tpa_known(row, successors[i].beside))
-                tpa_put_real(row, successors[i].column, tpa_get_real(row, successors[i].former));
+            if (tpa_known_by_key(row, successors[i].beside))
+                tpa_put_real(row, successors[i].column, tpa_get_real_by_key(row, successors[i].former));
         }
     }
+}
+
+/* Earlier releases took every module that ran more than once for a layer. */
+static void mark_layers(const tpa_table *tree)
+{
+    for (size_t i = 0; i < tpa_row_count(tree); i++)
+        if (!tpa_known(tpa_row_at(tree, i), MODULE_TREE_IS_LAYER))
+            tpa_put(tpa_row_at(tree, i), "is_layer", tpa_get(tpa_row_at(tree, i), MODULE_TREE_CALLS) > 1);
 }
 
 tpa_report *tpa_load_report(const char *path, tpa_error *error)
@@ -44,6 +53,7 @@ tpa_report *tpa_load_report(const char *path, tpa_error *error)
     supply_successors(report->summary);
     TPA_EACH (table, report->tables)
         supply_successors(*table);
+    mark_layers(tpa_table_in(report, MODULE_TREE_TABLE));
     tpa_keep_stored_findings(report);
     return report;
 }

@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     uint32_t is_users, name, args, kernel;
-    uint32_t step, is_captured, forward_args, product_count; /* 0 where the formula does not read them */
+    uint32_t step, is_captured, forward_args, gemm_count; /* 0 where the formula does not read them */
 } cost_key;
 
 typedef enum { UNUSED, USED, REPORTED } formula_use;
@@ -100,7 +100,7 @@ static bool is_same_amount(double a, double b)
     return a == b || (isnan(a) && isnan(b));
 }
 
-/* Compares an op's cost with what it would be without --dtype. Only products speak for a model's precision.
+/* Compares an op's cost with what it would be without --dtype. Only GEMMs speak for a model's precision.
  */
 static void record_dtype_use(const tpa_linked *linked, const tpa_cost *cost, const tpa_cost *without)
 {
@@ -119,7 +119,7 @@ static uint32_t estimate(tpa_cost_lookup *lookup, const tpa_op_call *op, tpa_op_
     tpa_linked *linked = lookup->linked;
     tpa_op_inputs inputs = tpa_inputs_of(linked, op), forward_inputs;
     inputs.kernel = main_kernel_name(linked, work);
-    inputs.product_count = (int)key->product_count;
+    inputs.gemm_count = (int)key->gemm_count;
     if (key->step)
         inputs.extent = &linked->serving_steps.items[key->step].extent;
     if (name_of(lookup, op).needs & TPA_NEEDS_ALLOCATIONS)
@@ -163,7 +163,7 @@ uint32_t tpa_built_in_cost(tpa_cost_lookup *lookup, const tpa_op_call *op, tpa_o
             lookup->forwards = tpa_index_forward_ops(lookup->scratch, linked);
         forward = tpa_forward_op(lookup->forwards, op);
         key.forward_args = forward ? forward->args : 0;
-        key.product_count = work.product_count;
+        key.gemm_count = work.gemm_count;
     }
     uint32_t index = TPA_GROUP(lookup->keys, key);
     if (index >= lookup->costs.count)

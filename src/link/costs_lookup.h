@@ -12,7 +12,7 @@ tpa_cost_lookup *tpa_cost_lookup_new(tpa_arena *scratch, tpa_linked *linked);
 /* What an op call launched. */
 typedef struct {
     const tpa_work *main; /* the event that says most about it */
-    uint32_t product_count;
+    uint32_t gemm_count;
 } tpa_op_work;
 
 /* Each gives an index into the linked costs, or 0 when the op has no such formula. */

@@ -10,7 +10,7 @@ enum { FURTHEST_OWNER = 8 };
 typedef struct {
     uint32_t main;  /* among its own events: an index plus one, or 0 when it has none */
     uint32_t owner; /* of those events */
-    uint8_t product_count;
+    uint8_t gemm_count;
     bool may_have_cost; /* it, or an op around it */
     bool is_users;      /* it, or an op around it, has a formula of the user's */
     bool modelled_below, matrix_below, attention_below;
@@ -63,10 +63,9 @@ static void survey_work(ownership *o)
         TPA_PUSH(o->scratch, o->candidates, (uint32_t)(work - o->linked->work.items));
         op_state *state = &o->ops[work->place.op];
         consider_as_main(o, (uint32_t)(work - o->linked->work.items) + 1, &state->main);
-        bool is_product =
-            o->may_multiply[work->kernel] && tpa_grade_of(o->linked, work) == TPA_WORKING_KERNEL;
-        if (is_product && state->product_count < UINT8_MAX)
-            state->product_count++;
+        bool is_gemm = o->may_multiply[work->kernel] && tpa_grade_of(o->linked, work) == TPA_WORKING_KERNEL;
+        if (is_gemm && state->gemm_count < UINT8_MAX)
+            state->gemm_count++;
     }
 }
 
@@ -97,7 +96,7 @@ static void apply_user_formulas(ownership *o)
 static uint32_t find_owner(ownership *o, uint32_t op)
 {
     tpa_op_call *ops = o->linked->ops.items;
-    tpa_op_work work = {&o->linked->work.items[o->ops[op].main - 1], o->ops[op].product_count};
+    tpa_op_work work = {&o->linked->work.items[o->ops[op].main - 1], o->ops[op].gemm_count};
     for (int climbed = 0; op && climbed < FURTHEST_OWNER; op = ops[op].parent, climbed++) {
         uint32_t cost = tpa_built_in_cost(o->lookup, &ops[op], work);
         if (cost) {
@@ -110,7 +109,7 @@ static uint32_t find_owner(ownership *o, uint32_t op)
 
 static bool counts_twice(const op_state *state, const tpa_cost *cost)
 {
-    if (cost->is_attention && cost->products_only)
+    if (cost->is_attention && cost->gemms_only)
         return state->attention_below;
     return cost->matrix ? state->matrix_below : !state->main && state->modelled_below;
 }
@@ -165,7 +164,7 @@ tpa_indices tpa_choose_owners(tpa_arena *scratch, tpa_linked *linked)
     TPA_EACH (index, o.candidates) {
         tpa_work *work = &linked->work.items[*index];
         uint32_t owner = o.ops[work->place.op].owner;
-        bool is_left_out = tpa_cost_of_op(linked, owner)->products_only && !o.may_multiply[work->kernel];
+        bool is_left_out = tpa_cost_of_op(linked, owner)->gemms_only && !o.may_multiply[work->kernel];
         work->owner = o.ops[owner].unusable || is_left_out ? 0 : owner;
         if (work->owner)
             owned.items[owned.count++] = *index;

@@ -1,5 +1,6 @@
 #include "projection.h"
 
+#include "tpa/table/fields.h"
 #include <math.h>
 
 /* The name under which each rank saves its scenario. */
@@ -84,9 +85,9 @@ static void add_elapsed_time(const tpa_projection *p)
 
 static double on_path(const tpa_projection *p, tpa_path_class path_class)
 {
-    tpa_row row = tpa_table_lookup(tpa_report_find(p->run->report, "critical_path"), "class",
+    tpa_row row = tpa_table_lookup(tpa_table_in(p->run->report, CRITICAL_PATH_TABLE), CRITICAL_PATH_CLASS,
                                    tpa_path_class_name(path_class));
-    return (double)tpa_get(row, "rank_sum_us") / (double)p->run->ranks.count;
+    return (double)tpa_get(row, CRITICAL_PATH_RANK_SUM_US) / (double)p->run->ranks.count;
 }
 
 /* Where the GPU is nearly always busy, a host that fills the path is waiting in a way that was not recorded.
@@ -96,8 +97,8 @@ static void note_unseen_waits(const tpa_projection *p)
     static const double nearly_all = 0.8;
     const tpa_report *run = p->run->report;
     double elapsed = p->outcome.elapsed.baseline, waited = on_path(p, TPA_PATH_UNEXPLAINED_WAIT);
-    double busy = tpa_get_real(tpa_summary(run), "gpu_time_us") /
-                  (double)tpa_row_count(tpa_report_find(run, "devices"));
+    double busy = tpa_get_real(tpa_summary(run), SUMMARY_GPU_TIME_US) /
+                  (double)tpa_row_count(tpa_table_in(run, DEVICES_TABLE));
     if (busy >= nearly_all * elapsed && on_path(p, TPA_PATH_HOST) >= nearly_all * elapsed)
         TPA_NOTE(p->report,
                  "The GPU is busy, yet no wait for it is recorded, so the real gain may be larger.");
@@ -131,7 +132,7 @@ static void conclude(tpa_run_results *results)
     results->report->notes.count = 0; /* they are about tables that the answer does not have */
     if (!results->joined) {
         tpa_fail(&question->error, "%s",
-                 tpa_get(tpa_summary(results->report), "gpu_event_count")
+                 tpa_get(tpa_summary(results->report), SUMMARY_GPU_EVENT_COUNT)
                      ? "the traces' times are too far apart to be simulated"
                      : "the trace has no GPU events to speed up");
         return;

@@ -3,6 +3,7 @@
 
 #include "tpa/analysis/columns.h"
 #include "tpa/link/timing.h"
+#include "tpa/table/fields.h"
 
 #include <math.h>
 
@@ -103,11 +104,11 @@ bool tpa_apply_speedups(tpa_job *job, tpa_scenario *scenario)
 
 bool tpa_sum_speedups(tpa_report *run, const tpa_question *question, tpa_report *answer, tpa_error *error)
 {
-    const tpa_table *rows = tpa_report_find(run, "speedups");
+    const tpa_table *rows = tpa_table_in(run, SPEEDUPS_TABLE);
     for (size_t i = 0; i < question->speedups.count; i++) {
         const tpa_speedup *speedup = &question->speedups.items[i];
         tpa_row from = i < tpa_row_count(rows) ? tpa_row_at(rows, i) : (tpa_row){0};
-        if (!from.cells || tpa_get(from, "order") != (int64_t)i)
+        if (!from.cells || tpa_get(from, SPEEDUPS_ORDER) != (int64_t)i)
             return tpa_fail(error, "--speedup %s: %s", speedup->text,
                             speedup->is_rank ? "the run has no such rank"
                                              : "it matches no GPU event; tpa analyze lists the names");
@@ -115,7 +116,7 @@ bool tpa_sum_speedups(tpa_report *run, const tpa_question *question, tpa_report 
         for (size_t column = 0; column < TPA_COUNT(columns); column++)
             tpa_put_cell(row, column, from.cells[column]);
         tpa_row_commit(row);
-        if (tpa_get(from, "unreliable_count"))
+        if (tpa_get(from, SPEEDUPS_UNRELIABLE_COUNT))
             TPA_NOTE(answer, "The recorder put times on the wrong kernels, so what %s saves is unreliable.",
                      speedup->text);
     }

@@ -1,5 +1,6 @@
 /* The life of an inspection: ranks come in, and one report goes out. */
 #include "inspect_state.h"
+#include "tpa/table/fields.h"
 
 static tpa_found nothing_found(tpa_reading reading)
 {
@@ -119,7 +120,7 @@ static void fill_summary(const tpa_inspection *inspection)
     tpa_put_text(row, "pattern", inspection->pattern);
     tpa_put(row, "match_count", (int64_t)matches->row_count);
     if (matches->row_count == 1)
-        tpa_put_text(row, "name", tpa_get_text(tpa_row_at(matches, 0), "name"));
+        tpa_put_text(row, "name", tpa_get_text(tpa_row_at(matches, 0), MATCHES_NAME));
     tpa_put(row, tpa_time_key(found), found->time);
     if (found->call_times.count)
         tpa_put(row, "call_count", (int64_t)found->call_times.count);

@@ -1,6 +1,7 @@
 /* The sentences above and below the tables of tpa inspect. */
 #include "inspect_state.h"
 
+#include "tpa/table/fields.h"
 #include <math.h>
 
 static const char *counted(tpa_arena *arena, int64_t count, const char *noun)
@@ -10,7 +11,7 @@ static const char *counted(tpa_arena *arena, int64_t count, const char *noun)
 
 static const char *time_of(tpa_report *report, const char *key)
 {
-    return tpa_format_time(report->arena, tpa_get_real(tpa_summary(report), key));
+    return tpa_format_time(report->arena, tpa_get_real_by_key(tpa_summary(report), key));
 }
 
 /* The one name, or how many there are of each kind. */
@@ -19,10 +20,10 @@ static const char *subject_of(const tpa_inspection *inspection)
     tpa_report *report = inspection->found.report;
     const tpa_table *matches = tpa_report_find(report, tpa_inspect_matches.name);
     if (matches->row_count == 1)
-        return tpa_get_text(tpa_row_at(matches, 0), "match");
+        return tpa_get_text(tpa_row_at(matches, 0), MATCHES_MATCH);
     int64_t ops = 0;
     for (size_t i = 0; i < matches->row_count; i++)
-        ops += tpa_equal(tpa_get_text(tpa_row_at(matches, i), "kind"), "op");
+        ops += tpa_equal(tpa_get_text(tpa_row_at(matches, i), MATCHES_KIND), "op");
     int64_t kernels = (int64_t)matches->row_count - ops;
     tpa_text names = {.arena = report->arena};
     if (kernels)
@@ -46,7 +47,7 @@ static void say_totals(const tpa_inspection *inspection)
     const char *runs = counted(arena, found->count, "GPU event");
     if (!found->count_outside_ops)
         runs = tpa_format(arena, "%s with %s", calls, runs);
-    double share = inspection->gpu_time ? tpa_get_real(tpa_summary(report), "gpu_time_pct") : 0;
+    double share = inspection->gpu_time ? tpa_get_real(tpa_summary(report), SUMMARY_GPU_TIME_PCT) : 0;
     TPA_HEADLINE(report, "%s: %s, %.1f%% of the GPU time, in %s and %s.", subject_of(inspection),
                  time_of(report, "time_us"), share, runs,
                  counted(arena, (int64_t)found->variants.count, "variant"));
@@ -65,8 +66,8 @@ static void say_spread(const tpa_found *found)
 static void say_full_name(const tpa_found *found)
 {
     tpa_row heaviest = tpa_row_at(tpa_report_find(found->report, tpa_inspect_variants.name), 0);
-    const char *name = tpa_get_text(heaviest, "name");
-    if (name && !tpa_equal(name, tpa_get_text(heaviest, "short_name")))
+    const char *name = tpa_get_text(heaviest, VARIANTS_NAME);
+    if (name && !tpa_equal(name, tpa_get_text(heaviest, VARIANTS_SHORT_NAME)))
         TPA_HEADLINE(found->report, "%s in full: %s",
                      tpa_has_one_kernel(found) ? "The kernel" : "The kernel of variant 1", name);
 }
@@ -74,7 +75,7 @@ static void say_full_name(const tpa_found *found)
 static void note_matching(const tpa_inspection *inspection)
 {
     tpa_report *report = inspection->found.report;
-    if (tpa_get(tpa_summary(report), "match_count") > 1)
+    if (tpa_get(tpa_summary(report), SUMMARY_MATCH_COUNT) > 1)
         TPA_NOTE(report,
                  "The tables cover all the matching names. For one of them alone, give its whole name.");
     if (inspection->found.reading < TPA_FINDS_GPU_WORK && inspection->has_longer_names)
@@ -109,9 +110,9 @@ static void note_excess(tpa_report *report, const char *share, const char *peak,
     const tpa_table *table = tpa_report_find(report, tpa_inspect_efficiency.name);
     for (size_t i = 0; i < tpa_row_count(table); i++) {
         tpa_row row = tpa_row_at(table, i);
-        if (round(tpa_get_real(row, share)) > 100) {
+        if (round(tpa_get_real_by_key(row, share)) > 100) {
             TPA_NOTE(report, "Variant %lld passes the peak %s: it %s, or the estimate is wrong.",
-                     (long long)tpa_get(row, "variant"), peak, cause);
+                     (long long)tpa_get(row, EFFICIENCY_VARIANT), peak, cause);
             return;
         }
     }

@@ -1,6 +1,7 @@
 /* Turning the variants and callers into tables. */
 #include "inspect_state.h"
 
+#include "tpa/table/fields.h"
 #include <math.h>
 
 static const char *parts_text(tpa_arena *arena, uint64_t parts)
@@ -109,10 +110,11 @@ static void finish_neighbours(const tpa_inspection *inspection)
     int64_t seen[2] = {0};
     for (size_t i = 0; i < table->row_count; i++) {
         tpa_row row = tpa_row_at(table, i);
-        bool is_after = tpa_equal(tpa_get_text(row, "side"), "after");
+        bool is_after = tpa_equal(tpa_get_text(row, NEIGHBOURS_SIDE), "after");
         tpa_put(row, "order", 2 * seen[is_after]++ + is_after);
-        if (tpa_known(row, "name"))
-            tpa_put_text(row, "short_name", tpa_short_name_of(inspection, tpa_get_text(row, "name")));
+        if (tpa_known(row, NEIGHBOURS_NAME))
+            tpa_put_text(row, "short_name",
+                         tpa_short_name_of(inspection, tpa_get_text(row, NEIGHBOURS_NAME)));
     }
 }
 
@@ -121,8 +123,8 @@ static void put_matching_names(const tpa_inspection *inspection)
     const tpa_table *table = tpa_report_find(inspection->found.report, tpa_inspect_matches.name);
     for (size_t i = 0; i < tpa_row_count(table); i++) {
         tpa_row row = tpa_row_at(table, i);
-        const char *name = tpa_get_text(row, "name");
-        bool is_op = tpa_equal(tpa_get_text(row, "kind"), "op");
+        const char *name = tpa_get_text(row, MATCHES_NAME);
+        bool is_op = tpa_equal(tpa_get_text(row, MATCHES_KIND), "op");
         tpa_put_text(row, "match", is_op || !name ? name : tpa_short_name_of(inspection, name));
     }
 }

@@ -4,6 +4,7 @@
 #include "tpa/analysis/columns.h"
 #include "tpa/analysis/communication.h"
 #include "tpa/base/sort.h"
+#include "tpa/table/fields.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -85,13 +86,13 @@ static double bus_factor(const tpa_collective_form *form, size_t member_count)
 static void add_to_summary(tpa_report *report, tpa_row collective)
 {
     tpa_row row = tpa_row_begin(tpa_report_table(report, &tpa_collective_summary_schema));
-    tpa_put_text(row, "collective", tpa_get_text(collective, "collective"));
-    tpa_put_text(row, "dtype", tpa_get_text(collective, "dtype"));
+    tpa_put_text(row, "collective", tpa_get_text(collective, COLLECTIVES_COLLECTIVE));
+    tpa_put_text(row, "dtype", tpa_get_text(collective, COLLECTIVES_DTYPE));
     tpa_put(row, "count", 1);
-    tpa_put_real(row, "total_bytes", tpa_get_real(collective, "bytes"));
+    tpa_put_real(row, "total_bytes", tpa_get_real(collective, COLLECTIVES_BYTES));
     static const char *const copied[] = {"bytes", "latency_us", "transfer_us", "wait_us", "bus_bytes"};
     for (size_t i = 0; i < TPA_COUNT(copied); i++)
-        tpa_put_real(row, copied[i], tpa_get_real(collective, copied[i]));
+        tpa_put_real(row, copied[i], tpa_get_real_by_key(collective, copied[i]));
     tpa_row_commit(row);
 }
 
@@ -167,7 +168,7 @@ static void add_collective(tabler *t, size_t index)
 static void fill_ranks(const tabler *t)
 {
     const tpa_joined_run *run = t->run;
-    const tpa_table *table = tpa_report_find(run->report, "ranks");
+    const tpa_table *table = tpa_table_in(run->report, RANKS_TABLE);
     for (uint32_t call = 0; call < run->graphs.calls.count; call++) {
         rank_sums *sums = &t->ranks[tpa_rank_of(run, call)];
         sums->has_met |= run->waits[call] >= 0;
@@ -176,7 +177,7 @@ static void fill_ranks(const tabler *t)
     int64_t largest = 0;
     for (size_t i = 0; i < tpa_row_count(table); i++) {
         tpa_row row = tpa_row_at(table, i);
-        uint32_t place = tpa_map_get(&run->rank_places, (uint64_t)tpa_get(row, "rank"));
+        uint32_t place = tpa_map_get(&run->rank_places, (uint64_t)tpa_get(row, RANKS_RANK));
         rank_sums sums = place ? t->ranks[place - 1] : (rank_sums){0};
         int64_t offset = place ? run->ranks.items[place - 1].clock_offset : 0;
         tpa_put_real(row, "wait_us", sums.has_met ? (double)sums.wait : NAN);
@@ -215,9 +216,9 @@ static void split_exposed_time(const tpa_joined_run *run)
         tpa_row row = tpa_row_find(tpa_communication_draft(run->report, &run->graphs.forms.items[i]));
         if (!row.cells || !sums[i].has_met)
             continue;
-        tpa_put(row, "exposed_wait_us", tpa_get(row, "exposed_wait_us") + sums[i].wait);
+        tpa_put(row, "exposed_wait_us", tpa_get(row, COMMUNICATION_EXPOSED_WAIT_US) + sums[i].wait);
         tpa_put(row, "exposed_transfer_us",
-                tpa_get(row, "exposed_transfer_us") + sums[i].exposed - sums[i].wait);
+                tpa_get(row, COMMUNICATION_EXPOSED_TRANSFER_US) + sums[i].exposed - sums[i].wait);
     }
 }
 

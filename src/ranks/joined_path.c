@@ -4,6 +4,7 @@
 
 #include "tpa/base/sort.h"
 #include "tpa/schedule/schedule.h"
+#include "tpa/table/fields.h"
 
 #include <inttypes.h>
 
@@ -95,9 +96,9 @@ void tpa_cross_critical_path(tpa_joined_run *run)
     walker w = {run};
     TPA_EACH_IN (recording, run->graphs.recordings, slowest->recordings)
         walk(&w, recording->selection);
-    tpa_table *table = tpa_report_find(run->report, "critical_path");
+    tpa_table *table = tpa_table_in(run->report, CRITICAL_PATH_TABLE);
     bool is_the_runs = !run->graphs.recordings.items[0].is_one_phase &&
-                       elapsed_of(run, slowest) == tpa_get(tpa_summary(run->report), "elapsed_us");
+                       elapsed_of(run, slowest) == tpa_get(tpa_summary(run->report), SUMMARY_ELAPSED_US);
     if (table && run->ranks.count > 1 && is_the_runs)
         put_path(table, w.times);
 }

@@ -2,6 +2,7 @@
 #include "tpa/ranks/across_ranks.h"
 
 #include "tpa/base/sort.h"
+#include "tpa/table/fields.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -107,11 +108,12 @@ static void describe_layout(const tpa_joined_run *run)
         tpa_table_finish(groups);
     for (size_t i = 0; i < tpa_row_count(groups); i++) {
         tpa_row row = tpa_row_at(groups, i);
-        const char *role = tpa_get_text(row, "role");
-        if (!role || tpa_get(row, "size") < 2 || tpa_has_string(&roles, role))
+        const char *role = tpa_get_text(row, PROCESS_GROUPS_ROLE);
+        if (!role || tpa_get(row, PROCESS_GROUPS_SIZE) < 2 || tpa_has_string(&roles, role))
             continue;
         TPA_PUSH(run->arena, roles, role);
-        tpa_append_item(&text, ", ", tpa_format(run->arena, "%s %" PRId64, role, tpa_get(row, "size")));
+        tpa_append_item(&text, ", ",
+                        tpa_format(run->arena, "%s %" PRId64, role, tpa_get(row, PROCESS_GROUPS_SIZE)));
     }
     tpa_put_text(tpa_summary(run->report), "parallel_layout", text.data);
 }

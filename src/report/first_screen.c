@@ -2,6 +2,7 @@
 #include "text.h"
 
 #include "tpa/base/sort.h"
+#include "tpa/table/fields.h"
 
 #include <stdlib.h>
 
@@ -26,14 +27,14 @@ static bool has_several_rows(const tpa_report *report, const tpa_table *table)
 static bool has_no_gpu_events(const tpa_report *report, const tpa_table *table)
 {
     (void)table;
-    return !tpa_report_find(report, "kernels");
+    return !tpa_table_in(report, KERNELS_TABLE);
 }
 
 /* Parts say more than modules where there is a floor, or where graph replays hide the modules. */
 static bool parts_say_most(const tpa_report *report, const tpa_table *table)
 {
     (void)table;
-    if (!tpa_report_find(report, "parts") || !(tpa_summary_value(report, "layer_count") > 0))
+    if (!tpa_table_in(report, PARTS_TABLE) || !(tpa_summary_value(report, "layer_count") > 0))
         return false;
     return tpa_summary_value(report, "step_floor_us") > 0 ||
            !(tpa_summary_value(report, "module_time_us") > tpa_summary_value(report, "gpu_time_us") / 2);
@@ -56,7 +57,7 @@ static tpa_indices rows_with_a_roofline(tpa_arena *arena, const tpa_table *table
 {
     tpa_indices rows = {0};
     for (uint32_t i = 0; i < table->row_count && rows.count < limit; i++)
-        if (tpa_known(tpa_row_at(table, i), "modelled_time_us"))
+        if (tpa_known(tpa_row_at(table, i), OP_SHAPES_MODELLED_TIME_US))
             TPA_PUSH(arena, rows, i);
     return rows;
 }
@@ -64,7 +65,7 @@ static tpa_indices rows_with_a_roofline(tpa_arena *arena, const tpa_table *table
 static int latest_first(const void *a, const void *b, const void *ranks)
 {
     tpa_row x = tpa_row_at(ranks, *(const uint32_t *)a), y = tpa_row_at(ranks, *(const uint32_t *)b);
-    return TPA_ORDER(tpa_get(y, "caused_wait_us"), tpa_get(x, "caused_wait_us"));
+    return TPA_ORDER(tpa_get(y, RANKS_CAUSED_WAIT_US), tpa_get(x, RANKS_CAUSED_WAIT_US));
 }
 
 /* Where not all fit, those that the others waited for. */
@@ -97,7 +98,7 @@ typedef struct {
 
 static void print_screen(const tpa_terminal *t, const plan *shown)
 {
-    const tpa_table *findings = tpa_report_find(t->report, "findings");
+    const tpa_table *findings = tpa_table_in(t->report, FINDINGS_TABLE);
     tpa_print_opening(t);
     if (findings) {
         fputc('\n', t->out);
@@ -153,7 +154,7 @@ static bool grow(const tpa_terminal *t, plan *shown, size_t *count, size_t most)
 
 void tpa_print_first_screen(const tpa_terminal *t)
 {
-    const tpa_table *findings = tpa_report_find(t->report, "findings");
+    const tpa_table *findings = tpa_table_in(t->report, FINDINGS_TABLE);
     plan shown = {.whole_findings = 1};
     size_t most_rows[TPA_COUNT(sections)] = {0};
     for (size_t i = 0; i < TPA_COUNT(sections); i++) {

@@ -6,6 +6,7 @@
 #include "tpa/base/assets.h"
 #include "tpa/report/page.h"
 #include "tpa/report/writers.h"
+#include "tpa/table/fields.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -72,13 +73,13 @@ static void append_table(tpa_text *text, const tpa_table *table, size_t row_limi
 /* The rank that the others waited for most, or -1. */
 static int64_t most_awaited_rank(const tpa_report *report)
 {
-    const tpa_table *ranks = tpa_report_find(report, "ranks");
+    const tpa_table *ranks = tpa_table_in(report, RANKS_TABLE);
     int64_t rank = -1, longest = 0;
     for (size_t i = 0; i < tpa_row_count(ranks); i++) {
         tpa_row row = tpa_row_at(ranks, i);
-        if (tpa_get(row, "caused_wait_us") > longest) {
-            longest = tpa_get(row, "caused_wait_us");
-            rank = tpa_get(row, "rank");
+        if (tpa_get(row, RANKS_CAUSED_WAIT_US) > longest) {
+            longest = tpa_get(row, RANKS_CAUSED_WAIT_US);
+            rank = tpa_get(row, RANKS_RANK);
         }
     }
     return rank;
@@ -87,19 +88,20 @@ static int64_t most_awaited_rank(const tpa_report *report)
 /* Where not all ranks fit, the one that the others wait for comes first, and then the lowest. */
 static void append_drawings(tpa_text *text, const tpa_report *report)
 {
-    const tpa_table *drawings = tpa_report_find(report, "drawings");
+    const tpa_table *drawings = tpa_table_in(report, DRAWINGS_TABLE);
     int64_t awaited = drawings ? most_awaited_rank(report) : -1;
     size_t room = TPA_DRAWINGS_BYTES;
     tpa_append_string(text, ",\n\"drawings\":[");
     for (int wants_awaited = 1; wants_awaited >= 0; wants_awaited--) {
         for (size_t i = 0; i < tpa_row_count(drawings); i++) {
             tpa_row row = tpa_row_at(drawings, i);
-            const char *packed = tpa_get_text(row, "packed");
-            if ((tpa_get(row, "rank") == awaited) != wants_awaited || strlen(packed) > room)
+            const char *packed = tpa_get_text(row, DRAWINGS_PACKED);
+            if ((tpa_get(row, DRAWINGS_RANK) == awaited) != wants_awaited || strlen(packed) > room)
                 continue;
             room -= strlen(packed);
             tpa_append_comma(text, "\n");
-            tpa_append_format(text, "{\"rank\":%" PRId64 ",\"packed\":\"%s\"}", tpa_get(row, "rank"), packed);
+            tpa_append_format(text, "{\"rank\":%" PRId64 ",\"packed\":\"%s\"}", tpa_get(row, DRAWINGS_RANK),
+                              packed);
         }
     }
     tpa_append_string(text, "]");

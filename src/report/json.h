@@ -5,7 +5,7 @@
 #include "tpa/table/report.h"
 
 /* The version of "state", and of the compact form. */
-enum { TPA_STATE_VERSION = 2 };
+enum { TPA_STATE_VERSION = 3 };
 
 /* Opens the document and writes its members from "tpa_report" to "notes". */
 void tpa_append_json_head(tpa_text *text, const tpa_report *report);

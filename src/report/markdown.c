@@ -2,6 +2,7 @@
 #include "present.h"
 
 #include "tpa/report/writers.h"
+#include "tpa/table/fields.h"
 
 #include <ctype.h>
 
@@ -123,7 +124,7 @@ static void write_cell(document *doc, tpa_row row, size_t index)
     const tpa_column *column = &row.table->columns.items[index];
     fputs("| ", doc->out);
     if ((row.table->schema->flags & TPA_TREE) && tpa_equal(column->key, "label"))
-        for (int64_t level = 0; level < tpa_get(row, "depth") && level < DEEPEST_INDENT; level++)
+        for (int64_t level = 0; level < tpa_get_by_key(row, "depth") && level < DEEPEST_INDENT; level++)
             fputs("&emsp;", doc->out);
     if (row.cells[index].known && column->type == TPA_TEXT)
         write_name(doc, row.cells[index].text);

@@ -1,6 +1,7 @@
 /* The two or three commands most worth running next, given what a report says. */
 #include "text.h"
 
+#include "tpa/table/fields.h"
 #include <ctype.h>
 
 enum { MOST_COMMANDS = 3 };
@@ -47,8 +48,8 @@ static void suggest(suggester *s, const char *command, const char *flags, const 
 static const char *pattern_for(tpa_arena *arena, tpa_row kernel)
 {
     enum { LONGEST_PATTERN = 24 };
-    const char *name = tpa_get_text(kernel, "name"), *best = "";
-    for (const char *at = tpa_get_text(kernel, "short_name"); name && at && *at;) {
+    const char *name = tpa_get_text(kernel, KERNELS_NAME), *best = "";
+    for (const char *at = tpa_get_text(kernel, KERNELS_SHORT_NAME); name && at && *at;) {
         size_t length = 0;
         while (isalnum((unsigned char)at[length]) || at[length] == '_')
             length++;
@@ -63,7 +64,7 @@ static const char *pattern_for(tpa_arena *arena, tpa_row kernel)
 static bool has_row(const tpa_report *report, const char *name, const char *key, const char *text)
 {
     const tpa_table *table = tpa_report_find(report, name);
-    return tpa_has_column(tpa_row_at(table, 0), key) && tpa_table_lookup(table, key, text).cells;
+    return tpa_has_column(tpa_row_at(table, 0), key) && tpa_lookup_by_key(table, key, text).cells;
 }
 
 /* A pattern for a name that may hold a regex's own signs, as the user's categories can. */
@@ -85,8 +86,8 @@ static void suggest_speedup(suggester *s, const char *kind, const char *name)
 /* Returns the kernel that the first finding names, else the one with most time. */
 static tpa_row follow_finding(suggester *s, bool *has_speedup)
 {
-    const tpa_table *kernels = tpa_report_find(s->t->report, "kernels");
-    tpa_row finding = tpa_row_at(tpa_report_find(s->t->report, "findings"), 0);
+    const tpa_table *kernels = tpa_table_in(s->t->report, KERNELS_TABLE);
+    tpa_row finding = tpa_row_at(tpa_table_in(s->t->report, FINDINGS_TABLE), 0);
     const char *table = tpa_get_text_if_any(finding, "table"),
                *subject = tpa_get_text_if_any(finding, "subject");
     *has_speedup = subject && tpa_equal(table, "parts") && !s->t->report->is_saved;
@@ -94,7 +95,7 @@ static tpa_row follow_finding(suggester *s, bool *has_speedup)
         suggest_speedup(s, "part", subject);
     else if (table && tpa_report_find(s->t->report, table))
         suggest(s, "analyze", tpa_format(s->t->arena, "--table %s", table), "the first finding's evidence");
-    tpa_row named = tpa_table_lookup(kernels, "short_name", tpa_get_text(finding, "place"));
+    tpa_row named = tpa_table_lookup(kernels, KERNELS_SHORT_NAME, tpa_get_text(finding, FINDINGS_PLACE));
     return named.cells ? named : tpa_row_at(kernels, 0);
 }
 
@@ -119,11 +120,12 @@ static void suggest_for_gpu(suggester *s)
         suggest(s, "analyze", "--step slowest", "the slowest step alone");
     if (report->is_saved || !tpa_is_gpu_bound(report))
         return;
-    const char *category = tpa_get_text(tpa_row_at(tpa_report_find(report, "categories"), 0), "category");
+    const char *category =
+        tpa_get_text(tpa_row_at(tpa_table_in(report, CATEGORIES_TABLE), 0), CATEGORIES_CATEGORY);
     if (category && !has_speedup)
         suggest_speedup(s, "category", category);
     const char *pattern = pattern_for(s->t->arena, kernel);
-    if (*pattern && tpa_get_real(kernel, "share_pct") >= large_share)
+    if (*pattern && tpa_get_real(kernel, KERNELS_SHARE_PCT) >= large_share)
         suggest(s, "inspect", pattern, "that kernel in depth");
 }
 
@@ -152,7 +154,7 @@ void tpa_print_next_commands(const tpa_terminal *t)
     TPA_EACH (option, t->view->options)
         tpa_append_format(&options, " --%s %s", option->key, shell_word(t->arena, option->value));
     suggester s = {t, input_words(t->arena, t->report->inputs), tpa_text_string(&options)};
-    if (tpa_report_find(t->report, "kernels"))
+    if (tpa_table_in(t->report, KERNELS_TABLE))
         suggest_for_gpu(&s);
     suggest(&s, "analyze", "-o report.html",
             t->report->is_saved ? "every table" : "every table, and a timeline");

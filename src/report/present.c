@@ -1,6 +1,7 @@
 #include "present.h"
 
 #include "tpa/base/sort.h"
+#include "tpa/table/fields.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -125,7 +126,7 @@ const char *tpa_present_words(tpa_arena *arena, const char *key)
 
 double tpa_summary_value(const tpa_report *report, const char *key)
 {
-    return tpa_has_column(tpa_summary(report), key) ? tpa_get_real(tpa_summary(report), key) : NAN;
+    return tpa_has_column(tpa_summary(report), key) ? tpa_get_real_by_key(tpa_summary(report), key) : NAN;
 }
 
 static const char *skip_characters(const char *text, size_t count)
@@ -201,9 +202,9 @@ const char *tpa_prose_heading(tpa_arena *arena, tpa_row row)
     if (column->flags & TPA_SIGNED)
         return tpa_format(arena, "%s (%s)", heading, amount);
     /* The amount is over all warm steps, and would mislead beside the time of one. */
-    if (tpa_has_column(row, "elapsed_pct") && tpa_known(row, "elapsed_pct"))
+    if (tpa_has_column(row, "elapsed_pct") && tpa_known_by_key(row, "elapsed_pct"))
         return tpa_format(arena, "%s (could save up to %.0f%% of the time)", heading,
-                          tpa_get_real(row, "elapsed_pct"));
+                          tpa_get_real_by_key(row, "elapsed_pct"));
     return tpa_format(arena, "%s (could save up to about %s)", heading, amount);
 }
 
@@ -236,7 +237,7 @@ static double *branch_weights(tpa_arena *arena, const tpa_table *table)
         tpa_row row = tpa_row_at(table, i);
         weights[i] = fmax(0, fabs(tpa_cell_number(table->columns.items[measure].type, row.cells[measure])));
         while (orphans.count &&
-               tpa_get(tpa_row_at(table, TPA_LAST(orphans)), "depth") > tpa_get(row, "depth"))
+               tpa_get_by_key(tpa_row_at(table, TPA_LAST(orphans)), "depth") > tpa_get_by_key(row, "depth"))
             weights[i] = fmax(weights[i], weights[orphans.items[--orphans.count]]);
         TPA_PUSH(arena, orphans, (uint32_t)i);
     }

@@ -2,6 +2,7 @@
 #include "text.h"
 
 #include "tpa/base/sort.h"
+#include "tpa/table/fields.h"
 
 #include <math.h>
 
@@ -44,9 +45,10 @@ static const ink **choose_inks(tpa_arena *arena, const tpa_table *budget, double
         double most = smallest_share * total;
         for (size_t i = 0; i < budget->row_count; i++) {
             tpa_row row = tpa_row_at(budget, i);
-            bool suits = !chosen[i] && (!own->part || tpa_equal(own->part, tpa_get_text(row, "part")));
-            if (suits && tpa_get_real(row, "time_us") > most) {
-                most = tpa_get_real(row, "time_us");
+            bool suits =
+                !chosen[i] && (!own->part || tpa_equal(own->part, tpa_get_text(row, STEP_BUDGET_PART)));
+            if (suits && tpa_get_real(row, STEP_BUDGET_TIME_US) > most) {
+                most = tpa_get_real(row, STEP_BUDGET_TIME_US);
                 best = i;
             }
         }
@@ -58,10 +60,10 @@ static const ink **choose_inks(tpa_arena *arena, const tpa_table *budget, double
 
 void tpa_print_budget(const tpa_terminal *t)
 {
-    const tpa_table *budget = tpa_report_find(t->report, "step_budget");
+    const tpa_table *budget = tpa_table_in(t->report, STEP_BUDGET_TABLE);
     if (!tpa_has_column(tpa_row_at(budget, 0), "time_us"))
         return;
-    double total = (double)tpa_table_sum(budget, "time_us"), sum = 0;
+    double total = (double)tpa_table_sum(budget, STEP_BUDGET_TIME_US), sum = 0;
     if (!(total > 0))
         return;
     const ink **chosen = choose_inks(t->arena, budget, total);
@@ -72,7 +74,7 @@ void tpa_print_budget(const tpa_terminal *t)
         if (!chosen[i])
             continue;
         tpa_text stretch = {.arena = t->arena};
-        sum += tpa_get_real(tpa_row_at(budget, i), "time_us");
+        sum += tpa_get_real(tpa_row_at(budget, i), STEP_BUDGET_TIME_US);
         for (; drawn < lround(width * sum / total); drawn++)
             tpa_append_string(&stretch, chosen[i]->block);
         tpa_print_styled(t, chosen[i]->style, tpa_text_string(&stretch));
@@ -86,10 +88,11 @@ void tpa_print_budget(const tpa_terminal *t)
         tpa_row row = tpa_row_at(budget, i);
         if (!chosen[i])
             continue;
-        const char *name = tpa_printable(t->arena, tpa_present_words(t->arena, tpa_get_text(row, "part")));
-        print_key(
-            t, &column, chosen[i]->block, chosen[i]->style,
-            tpa_format(t->arena, "%s %s", name, tpa_format_time(t->arena, tpa_get_real(row, "time_us"))));
+        const char *name =
+            tpa_printable(t->arena, tpa_present_words(t->arena, tpa_get_text(row, STEP_BUDGET_PART)));
+        print_key(t, &column, chosen[i]->block, chosen[i]->style,
+                  tpa_format(t->arena, "%s %s", name,
+                             tpa_format_time(t->arena, tpa_get_real(row, STEP_BUDGET_TIME_US))));
     }
     if (sum < total)
         print_key(t, &column, rest_block, NULL,
@@ -100,11 +103,11 @@ void tpa_print_budget(const tpa_terminal *t)
 bool tpa_is_gpu_bound(const tpa_report *report)
 {
     const double mostly_busy = 70; /* percent; below it, idle time is among the largest things to win */
-    const tpa_table *budget = tpa_report_find(report, "step_budget");
+    const tpa_table *budget = tpa_table_in(report, STEP_BUDGET_TABLE);
     double busy = budget ? 0 : tpa_summary_value(report, "busy_pct");
     for (size_t i = 0; i < tpa_row_count(budget); i++)
-        if (!tpa_get(tpa_row_at(budget, i), "is_idle"))
-            busy += tpa_get_real(tpa_row_at(budget, i), "share_pct");
+        if (!tpa_get(tpa_row_at(budget, i), STEP_BUDGET_IS_IDLE))
+            busy += tpa_get_real(tpa_row_at(budget, i), STEP_BUDGET_SHARE_PCT);
     return busy >= mostly_busy;
 }
 
@@ -128,25 +131,25 @@ static const digest digests[] = {
 
 static int longest_first(const void *a, const void *b, const void *key)
 {
-    return TPA_ORDER(tpa_get(*(const tpa_row *)b, key), tpa_get(*(const tpa_row *)a, key));
+    return TPA_ORDER(tpa_get_by_key(*(const tpa_row *)b, key), tpa_get_by_key(*(const tpa_row *)a, key));
 }
 
 static void print_digest(const tpa_terminal *t, const digest *spec)
 {
     enum { LONGEST_NAME = 36 };
     const tpa_table *table = tpa_report_find(t->report, spec->table),
-                    *steps = tpa_report_find(t->report, "steps");
-    double total = tpa_get_real(tpa_summary(t->report), spec->total);
+                    *steps = tpa_table_in(t->report, STEPS_TABLE);
+    double total = tpa_get_real_by_key(tpa_summary(t->report), spec->total);
     /* The summary's elapsed time is one rank's, and the rows are sums over all. */
     if (tpa_equal(spec->total, "elapsed_us"))
-        total *= fmax(1, tpa_get_real(tpa_summary(t->report), "rank_count"));
+        total *= fmax(1, tpa_get_real(tpa_summary(t->report), SUMMARY_RANK_COUNT));
     TPA_VEC(tpa_row) rows = {0};
     for (size_t i = 0; total > 0 && i < tpa_row_count(table); i++) {
         tpa_row row = tpa_row_at(table, i);
-        const char *name = tpa_get_text(row, spec->name);
-        double percent = 100 * tpa_get_real(row, spec->time) / total;
+        const char *name = tpa_get_text_by_key(row, spec->name);
+        double percent = 100 * tpa_get_real_by_key(row, spec->time) / total;
         if (name && percent >= spec->smallest_percent && percent <= spec->largest_percent &&
-            !tpa_table_lookup(steps, "name", name).cells)
+            !tpa_table_lookup(steps, STEPS_NAME, name).cells)
             TPA_PUSH(t->arena, rows, row);
     }
     if (!rows.count)
@@ -154,10 +157,10 @@ static void print_digest(const tpa_terminal *t, const digest *spec)
     TPA_SORT(rows, longest_first, spec->time);
     tpa_text line = {.arena = t->arena};
     for (size_t i = 0; i < rows.count && i < MOST_ITEMS; i++) {
-        const char *item =
-            tpa_format(t->arena, "%s %.0f%%",
-                       tpa_present_shortened(t->arena, tpa_get_text(rows.items[i], spec->name), LONGEST_NAME),
-                       100 * tpa_get_real(rows.items[i], spec->time) / total);
+        const char *item = tpa_format(
+            t->arena, "%s %.0f%%",
+            tpa_present_shortened(t->arena, tpa_get_text_by_key(rows.items[i], spec->name), LONGEST_NAME),
+            100 * tpa_get_real_by_key(rows.items[i], spec->time) / total);
         if (i && strlen(spec->title) + line.length + strlen(item) + strlen(": , ") > t->view->width)
             break;
         tpa_append_item(&line, ", ", item);

@@ -1,5 +1,6 @@
 /* The sentences of a report: its opening, its paragraphs and its notes. */
 #include "text.h"
+#include "tpa/table/fields.h"
 
 static const char *lead_of(const char *key)
 {
@@ -13,6 +14,9 @@ void tpa_print_paragraphs(const tpa_terminal *t, const tpa_table *table, size_t 
 
     size_t total = table->row_count + table->omitted_rows;
     tpa_print_styled(t, TPA_BOLD, table->schema->title);
+    double together = tpa_summary_value(t->report, "recoverable_pct");
+    if (table == tpa_table_in(t->report, FINDINGS_TABLE) && total > 1 && together > 0)
+        fprintf(t->out, ": together up to %.0f%%", together);
     if (total > limit)
         tpa_print_styled(
             t, TPA_DIM, tpa_format(t->arena, " (%zu of %zu; --table %s)", limit, total, table->schema->name));

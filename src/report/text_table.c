@@ -3,6 +3,7 @@
 #include "text.h"
 
 #include "tpa/base/sort.h"
+#include "tpa/table/fields.h"
 
 #include <math.h>
 
@@ -52,9 +53,10 @@ static shown_column render_column(const layout *l, size_t index)
                            : shown.is_text ? ""
                                            : "-";
         shown.cells[i] =
-            is_label ? tpa_format(arena, "%*s%s",
-                                  (int)tpa_max(0, tpa_min(tpa_get(row, "depth"), DEEPEST_INDENT)), "", text)
-                     : text;
+            is_label
+                ? tpa_format(arena, "%*s%s",
+                             (int)tpa_max(0, tpa_min(tpa_get_by_key(row, "depth"), DEEPEST_INDENT)), "", text)
+                : text;
         shown.natural = (size_t)tpa_max((int64_t)shown.natural, (int64_t)tpa_display_width(shown.cells[i]));
     }
     if (shown.is_text && l->t->view->name_limit && shown.natural > l->t->view->name_limit)

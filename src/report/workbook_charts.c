@@ -2,6 +2,7 @@
 #include "present.h"
 #include "workbook.h"
 
+#include "tpa/table/fields.h"
 #include <math.h>
 
 enum { WIDTH = 620, MOST_BARS = 14, LONGEST_LABEL = 38, MOST_POINTS = 200, MOST_CEILINGS = 4 };
@@ -87,7 +88,7 @@ static bool draw_bars(gallery *charts, bar_chart spec)
     size_t count = tpa_row_count(table) < MOST_BARS ? tpa_row_count(table) : MOST_BARS;
     double largest = 0;
     for (size_t i = 0; i < count; i++)
-        largest = fmax(largest, fabs(tpa_get_real(tpa_row_at(table, i), spec.value)));
+        largest = fmax(largest, fabs(tpa_get_real_by_key(tpa_row_at(table, i), spec.value)));
     if (largest == 0)
         return false;
 
@@ -95,11 +96,11 @@ static bool draw_bars(gallery *charts, bar_chart spec)
     lxw_row_t first = charts->row;
     for (size_t i = 0; i < count; i++, charts->row++) {
         tpa_row row = tpa_row_at(table, i);
-        const char *label =
-            tpa_known(row, spec.label) ? tpa_get_text(row, spec.label) : tpa_get_text_if_any(row, "name");
+        const char *label = tpa_known_by_key(row, spec.label) ? tpa_get_text_by_key(row, spec.label)
+                                                              : tpa_get_text_if_any(row, "name");
         if (spec.labels_are_keys)
             label = tpa_present_words(book->arena, label);
-        double value = tpa_get_real(row, spec.value) / (in_ms ? 1e6 : 1e3);
+        double value = tpa_get_real_by_key(row, spec.value) / (in_ms ? 1e6 : 1e3);
         tpa_book_text(book, charts->data, charts->row, 0,
                       tpa_present_shortened(book->arena, label ? label : "?", LONGEST_LABEL), NULL);
         if (isfinite(value))
@@ -137,17 +138,19 @@ static void include(extent *range, double value)
 
 static bool is_plotted(tpa_row row)
 {
-    return tpa_get_real(row, "flop_per_byte") > 0 && tpa_get_real(row, "tflop_per_s") > 0;
+    return tpa_get_real(row, OP_SHAPES_FLOP_PER_BYTE) > 0 && tpa_get_real(row, OP_SHAPES_TFLOP_PER_S) > 0;
 }
 
 static bool has_roof(tpa_row ceiling)
 {
-    return tpa_get_real(ceiling, "peak_tflop_per_s") > 0 && tpa_get_real(ceiling, "peak_gb_per_s") > 0;
+    return tpa_get_real(ceiling, CEILINGS_PEAK_TFLOP_PER_S) > 0 &&
+           tpa_get_real(ceiling, CEILINGS_PEAK_GB_PER_S) > 0;
 }
 
 static double ridge_of(tpa_row ceiling)
 {
-    return tpa_get_real(ceiling, "peak_tflop_per_s") * 1000 / tpa_get_real(ceiling, "peak_gb_per_s");
+    return tpa_get_real(ceiling, CEILINGS_PEAK_TFLOP_PER_S) * 1000 /
+           tpa_get_real(ceiling, CEILINGS_PEAK_GB_PER_S);
 }
 
 /* A series for each value of `bound`; NULL stands for any other. */
@@ -165,12 +168,12 @@ static void add_points(gallery *charts, lxw_chart *chart, const tpa_table *ops, 
         TPA_EACH (index, rows) {
             tpa_row row = tpa_row_at(ops, *index);
             size_t own = 0;
-            while (kinds[own].bound && !tpa_equal(kinds[own].bound, tpa_get_text(row, "bound")))
+            while (kinds[own].bound && !tpa_equal(kinds[own].bound, tpa_get_text(row, OP_SHAPES_BOUND)))
                 own++;
             if (own != kind)
                 continue;
-            put_number(charts, 0, tpa_get_real(row, "flop_per_byte"));
-            put_number(charts, 1, tpa_get_real(row, "tflop_per_s"));
+            put_number(charts, 0, tpa_get_real(row, OP_SHAPES_FLOP_PER_BYTE));
+            put_number(charts, 1, tpa_get_real(row, OP_SHAPES_TFLOP_PER_S));
             charts->row++;
         }
         if (charts->row == first)
@@ -194,11 +197,13 @@ static void add_ceiling(gallery *charts, lxw_chart *chart, tpa_row ceiling, exte
     lxw_row_t first = charts->row;
     for (size_t i = 0; i < TPA_COUNT(corners); i++, charts->row++) {
         put_number(charts, 0, corners[i]);
-        put_number(charts, 1, tpa_get_real(ceiling, "peak_tflop_per_s") * fmin(1, corners[i] / ridge));
+        put_number(charts, 1, tpa_get_real(ceiling, CEILINGS_PEAK_TFLOP_PER_S) * fmin(1, corners[i] / ridge));
     }
     tpa_text name = {.arena = charts->book->arena};
-    tpa_append_item(&name, " ", tpa_known(ceiling, "model") ? tpa_get_text(ceiling, "model") : "");
-    tpa_append_item(&name, " ", tpa_known(ceiling, "dtype") ? tpa_get_text(ceiling, "dtype") : "peak");
+    tpa_append_item(&name, " ",
+                    tpa_known(ceiling, CEILINGS_MODEL) ? tpa_get_text(ceiling, CEILINGS_MODEL) : "");
+    tpa_append_item(&name, " ",
+                    tpa_known(ceiling, CEILINGS_DTYPE) ? tpa_get_text(ceiling, CEILINGS_DTYPE) : "peak");
     lxw_chart_series *series =
         add_series(charts, chart, first, 1, tpa_present_shortened(name.arena, name.data, 60));
     chart_series_set_line(series,
@@ -221,8 +226,8 @@ static void set_log_axis(lxw_chart_axis *axis, const char *name, extent range)
 static void draw_roofline(gallery *charts)
 {
     tpa_arena *arena = charts->book->arena;
-    const tpa_table *ops = tpa_report_find(charts->book->report, "op_shapes");
-    const tpa_table *ceilings = tpa_report_find(charts->book->report, "ceilings");
+    const tpa_table *ops = tpa_table_in(charts->book->report, OP_SHAPES_TABLE);
+    const tpa_table *ceilings = tpa_table_in(charts->book->report, CEILINGS_TABLE);
     if (!tpa_has_column(tpa_row_at(ops, 0), "flop_per_byte") ||
         !tpa_has_column(tpa_summary(charts->book->report), "gpu_time_us"))
         return;
@@ -230,14 +235,14 @@ static void draw_roofline(gallery *charts)
     tpa_indices points = {0}, roofs = {0};
     size_t total = 0;
     /* Tiny ops would stretch the axes by decades. */
-    double negligible = tpa_get_real(tpa_summary(charts->book->report), "gpu_time_us") / 5000;
+    double negligible = tpa_get_real(tpa_summary(charts->book->report), SUMMARY_GPU_TIME_US) / 5000;
     for (size_t i = 0; i < tpa_row_count(ops); i++) {
         total += is_plotted(tpa_row_at(ops, i));
         if (!is_plotted(tpa_row_at(ops, i)) || points.count == MOST_POINTS ||
-            tpa_get_real(tpa_row_at(ops, i), "time_us") < negligible)
+            tpa_get_real(tpa_row_at(ops, i), OP_SHAPES_TIME_US) < negligible)
             continue;
-        include(&across, tpa_get_real(tpa_row_at(ops, i), "flop_per_byte"));
-        include(&up, tpa_get_real(tpa_row_at(ops, i), "tflop_per_s"));
+        include(&across, tpa_get_real(tpa_row_at(ops, i), OP_SHAPES_FLOP_PER_BYTE));
+        include(&up, tpa_get_real(tpa_row_at(ops, i), OP_SHAPES_TFLOP_PER_S));
         TPA_PUSH(arena, points, (uint32_t)i);
     }
     if (!points.count)
@@ -246,7 +251,7 @@ static void draw_roofline(gallery *charts)
         if (!has_roof(tpa_row_at(ceilings, i)))
             continue;
         include(&across, ridge_of(tpa_row_at(ceilings, i)));
-        include(&up, tpa_get_real(tpa_row_at(ceilings, i), "peak_tflop_per_s"));
+        include(&up, tpa_get_real(tpa_row_at(ceilings, i), CEILINGS_PEAK_TFLOP_PER_S));
         TPA_PUSH(arena, roofs, (uint32_t)i);
     }
     const char *title = total > points.count

@@ -100,7 +100,7 @@ static bool add_detail_sheets(tpa_book *book, const tpa_table *table)
     tpa_pool *titles = tpa_pool_new(book->arena);
     tpa_indices *parts = TPA_NEW(book->arena, tpa_indices, MOST_DETAIL_SHEETS + 1);
     for (size_t i = 0; i < table->row_count; i++) {
-        const char *title = tpa_get_text(tpa_row_at(table, i), key);
+        const char *title = tpa_get_text_by_key(tpa_row_at(table, i), key);
         uint32_t id = title ? tpa_intern_string(titles, title) : 0;
         if (!id || id > MOST_DETAIL_SHEETS)
             return false;

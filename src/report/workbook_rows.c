@@ -16,7 +16,7 @@ static const char *longest_text(tpa_row row)
 {
     const char *longest = "";
     TPA_EACH (column, row.table->columns) {
-        const char *text = tpa_get_text(row, column->key);
+        const char *text = tpa_get_text_by_key(row, column->key);
         longest = text && strlen(text) > strlen(longest) ? text : longest;
     }
     return longest;
@@ -28,7 +28,7 @@ static void write_row(tpa_book *book, lxw_worksheet *sheet, const tpa_sheet *pla
     tpa_row row = tpa_row_at(table, plan->rows.items[index]);
     size_t line = TPA_HEADER_ROW + 1 + index;
     bool is_prose = table->schema->flags & TPA_PROSE;
-    int64_t depth = table->schema->flags & TPA_TREE ? tpa_max(tpa_get(row, "depth"), 0) : 0;
+    int64_t depth = table->schema->flags & TPA_TREE ? tpa_max(tpa_get_by_key(row, "depth"), 0) : 0;
     if (is_prose)
         tpa_book_fit_row(sheet, line, longest_text(row), TPA_WIDEST_TEXT - PROSE_MARGIN_LETTERS,
                          PROSE_PADDING_POINTS);

@@ -17,7 +17,8 @@ static double content_width(const tpa_sheet *plan, size_t index)
     double widest = 0, largest = 1;
     for (size_t i = 0; i < plan->rows.count && (column->type != TPA_TEXT || i < SAMPLED_ROWS); i++) {
         tpa_row row = tpa_row_at(plan->table, plan->rows.items[i]);
-        double indent = tpa_book_is_tree_label(plan->table, column) ? 1.5 * tpa_get_real(row, "depth") : 0;
+        double indent =
+            tpa_book_is_tree_label(plan->table, column) ? 1.5 * tpa_get_real_by_key(row, "depth") : 0;
         if (column->type != TPA_TEXT)
             largest = fmax(largest, fabs(tpa_cell_number(column->type, row.cells[index])));
         else if (row.cells[index].known)

@@ -4,6 +4,7 @@
 #include "tpa/base/map.h"
 #include "tpa/base/sort.h"
 #include "tpa/schedule/rank_graph.h"
+#include "tpa/table/fields.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -38,7 +39,7 @@ static const char *take_name(unpacker *u)
     int64_t id = tpa_unpack_number(&u->text);
     uint32_t row = id ? tpa_map_get(&u->name_rows, (uint64_t)id) : 0;
     u->text.failed |= id && !row;
-    return row ? tpa_get_text(tpa_row_at(u->names, row - 1), "text") : NULL;
+    return row ? tpa_get_text(tpa_row_at(u->names, row - 1), RANK_GRAPH_NAMES_TEXT) : NULL;
 }
 
 static tpa_between take_between(unpacker *u)
@@ -231,11 +232,11 @@ static void drop_additions(tpa_rank_graphs *graphs, const tpa_rank_graphs *befor
 static bool take_recording(unpacker *u, tpa_row row)
 {
     tpa_rank_graphs *graphs = u->graphs, before = *graphs;
-    u->text = tpa_unpacker_of(tpa_get_text(row, "graph"));
-    tpa_rank_recording recording = {tpa_checked(&u->text, tpa_get(row, "rank"), 0, TPA_LONGEST_PACKED_TIME),
-                                    .has_edges = true};
+    u->text = tpa_unpacker_of(tpa_get_text(row, RANK_GRAPHS_GRAPH));
+    tpa_rank_recording recording = {
+        tpa_checked(&u->text, tpa_get(row, RANK_GRAPHS_RANK), 0, TPA_LONGEST_PACKED_TIME), .has_edges = true};
     recording.origin = tpa_read_origin(row);
-    recording.digest = tpa_get(row, "digest");
+    recording.digest = tpa_get(row, RANK_GRAPHS_DIGEST);
     u->is_version_1 = tpa_unpack_within(&u->text, 1, TPA_GRAPH_VERSION) == 1;
     recording.named_rank = tpa_unpack_time(&u->text);
     recording.workload = (uint64_t)tpa_unpack_number(&u->text);
@@ -267,7 +268,7 @@ static bool take_recording(unpacker *u, tpa_row row)
 
 int64_t tpa_read_origin(tpa_row row)
 {
-    const char *text = tpa_get_text(row, "origin_ns");
+    const char *text = tpa_get_text(row, RANK_GRAPHS_ORIGIN_NS);
     return text ? tpa_max(0, tpa_min(strtoll(text, NULL, 10), latest_origin)) : 0;
 }
 
@@ -279,11 +280,11 @@ void tpa_unpack_rank_graphs(const tpa_report *report, tpa_rank_graphs *graphs, t
                   {.arena = graphs->arena},
                   .time_left = TPA_LONGEST_PACKED_TIME};
     for (uint32_t i = 0; i < tpa_row_count(u.names); i++)
-        tpa_map_put(&u.name_rows, (uint64_t)tpa_get(tpa_row_at(u.names, i), "id"), i + 1);
+        tpa_map_put(&u.name_rows, (uint64_t)tpa_get(tpa_row_at(u.names, i), RANK_GRAPH_NAMES_ID), i + 1);
     for (size_t i = 0; i < tpa_row_count(table); i++)
         if (!take_recording(&u, tpa_row_at(table, i)) && warned)
             tpa_report_warn(warned, "damaged_state", 1,
                             "the saved graph of rank %" PRId64
                             " is damaged, or from a newer tpa, and was left out; analyze its trace again",
-                            tpa_get(tpa_row_at(table, i), "rank"));
+                            tpa_get(tpa_row_at(table, i), RANK_GRAPHS_RANK));
 }

@@ -3,6 +3,7 @@
 #include "collective_members.h"
 
 #include "tpa/base/sort.h"
+#include "tpa/table/fields.h"
 
 #include <stdlib.h>
 
@@ -110,15 +111,15 @@ static partition groups_of(grouper *g, const tpa_collective_kind *kind)
 
 static void read_layout(grouper *g)
 {
-    const tpa_table *ranks = tpa_report_find(g->run->report, "ranks");
+    const tpa_table *ranks = tpa_table_in(g->run->report, RANKS_TABLE);
     g->hosts = TPA_NEW(g->arena, const char *, g->run->ranks.count);
     g->world_size = (int64_t)g->run->ranks.count;
     for (size_t i = 0; i < tpa_row_count(ranks); i++) {
         tpa_row row = tpa_row_at(ranks, i);
-        uint32_t place = tpa_map_get(&g->run->rank_places, (uint64_t)tpa_get(row, "rank"));
+        uint32_t place = tpa_map_get(&g->run->rank_places, (uint64_t)tpa_get(row, RANKS_RANK));
         if (place)
-            g->hosts[place - 1] = tpa_get_text(row, "host");
-        g->world_size = tpa_max(g->world_size, tpa_get(row, "world_size"));
+            g->hosts[place - 1] = tpa_get_text(row, RANKS_HOST);
+        g->world_size = tpa_max(g->world_size, tpa_get(row, RANKS_WORLD_SIZE));
     }
     TPA_EACH (form, g->run->graphs.forms) {
         bool is_transfer = tpa_equal(form->kind, "send") || tpa_equal(form->kind, "recv");

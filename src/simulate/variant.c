@@ -1,6 +1,7 @@
 #include "tpa/simulate/variant.h"
 
 #include "tpa/schedule/packed_numbers.h"
+#include "tpa/table/fields.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -156,12 +157,13 @@ tpa_variant tpa_load_variant(tpa_arena *arena, tpa_report *report, const tpa_ran
                              const char *name)
 {
     tpa_variant variant = tpa_blank_variant(arena, graphs);
-    for (size_t i = 0; i < graphs->recordings.count && tpa_report_find(report, "rank_scenarios"); i++) {
+    for (size_t i = 0; i < graphs->recordings.count && tpa_table_in(report, RANK_SCENARIOS_TABLE); i++) {
         const tpa_rank_recording *recording = &graphs->recordings.items[i];
         tpa_row wanted = tpa_recording_draft(report, &tpa_rank_scenarios_schema, recording);
         tpa_put_text(wanted, "name", name);
         tpa_row row = tpa_row_find(wanted);
-        if (!row.cells || unpack(tpa_unpacker_of(tpa_get_text(row, "changes")), graphs, i, &variant))
+        if (!row.cells ||
+            unpack(tpa_unpacker_of(tpa_get_text(row, RANK_SCENARIOS_CHANGES)), graphs, i, &variant))
             continue;
         unpack((tpa_unpacker){.failed = true}, graphs, i, &variant);
         tpa_report_warn(report, "damaged_state", 1,

@@ -99,8 +99,8 @@ static inline uint32_t tpa_layer_start(const tpa_model_run *run, const tpa_found
     return layer < pass->layer_count ? run->layers.items[pass->first_layer + layer].first : pass->tail;
 }
 
-/* Going backward, a matrix takes two products: one for its input's gradient and one for its own. */
-static inline uint32_t tpa_products_per_matrix(tpa_event_range stretch)
+/* Going backward, a matrix takes two GEMMs: one for its input's gradient and one for its own. */
+static inline uint32_t tpa_gemms_per_matrix(tpa_event_range stretch)
 {
     return stretch.is_backward ? 2 : 1;
 }

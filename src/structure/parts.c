@@ -1,7 +1,7 @@
 /* Finding the parts: ordering the events, parsing them, and writing what was found into the linked trace. */
 #include "model_run.h"
 
-/* A module whose forward products are of several parts says nothing about its backward ones. */
+/* A module whose forward GEMMs are of several parts says nothing about its backward ones. */
 enum { SEVERAL_PARTS = TPA_PART_COUNT };
 /* Kinds of layer alternate with a period of at most this many: five with a window to one without, in Gemma 3.
  */
@@ -18,7 +18,7 @@ static tpa_part named_part(const tpa_linked *linked, tpa_sparse *memo, uint32_t 
     return (tpa_part)(*known - 1);
 }
 
-/* Names beat the sequence. So does, for a backward product, the part that its module had going forward. */
+/* Names beat the sequence. So does, for a backward GEMM, the part that its module had going forward. */
 static void apply_names(tpa_model_run *run)
 {
     const tpa_linked *linked = run->linked;
@@ -26,7 +26,7 @@ static void apply_names(tpa_model_run *run)
     uint8_t *module_parts = TPA_NEW(run->arena, uint8_t, linked->modules.count);
     for (uint32_t at = 0; at < run->events.count; at++) {
         tpa_model_event *event = &run->events.items[at];
-        if (event->role != TPA_ROLE_PRODUCT || !event->part)
+        if (event->role != TPA_ROLE_GEMM || !event->part)
             continue;
         const tpa_work *work = tpa_work_at(run, at);
         uint8_t *of_module = &module_parts[work->place.module];
@@ -44,15 +44,15 @@ static void apply_names(tpa_model_run *run)
     tpa_release(module_parts);
 }
 
-/* A split-K reduction follows its product in time, which in a reversed stretch puts it first. */
+/* A split-K reduction follows its GEMM in time, which in a reversed stretch puts it first. */
 static void label_helpers(tpa_model_run *run, tpa_event_range stretch)
 {
     uint8_t part = TPA_NO_PART;
     for (uint32_t i = 0; i < stretch.end - stretch.first; i++) {
         uint32_t at = stretch.is_backward ? stretch.end - 1 - i : stretch.first + i;
-        if (tpa_has_role(run, at, TPA_ROLES(PRODUCT) | TPA_ROLES(EXPERTS) | TPA_ROLES(ATTENTION)))
+        if (tpa_has_role(run, at, TPA_ROLES(GEMM) | TPA_ROLES(EXPERTS) | TPA_ROLES(ATTENTION)))
             part = run->events.items[at].part;
-        else if (part && tpa_has_role(run, at, TPA_ROLES(PRODUCT_HELPER)))
+        else if (part && tpa_has_role(run, at, TPA_ROLES(GEMM_HELPER)))
             run->events.items[at].part = part;
     }
 }

@@ -37,7 +37,7 @@ static bool does_own_work(const tpa_model_run *run, uint32_t at)
     if (part == TPA_PART_EXPERTS)
         return tpa_has_role(run, at, TPA_ROLES(EXPERTS));
     if (tpa_part_has_weights(part))
-        return tpa_has_role(run, at, TPA_ROLES(PRODUCT));
+        return tpa_has_role(run, at, TPA_ROLES(GEMM));
     if (part == TPA_PART_ATTENTION || part == TPA_PART_LINEAR_ATTENTION)
         return tpa_has_role(run, at, TPA_ROLES(ATTENTION) | TPA_ROLES(LINEAR_ATTENTION));
     return !tpa_has_role(run, at, TPA_ROLES(TRANSFER));
@@ -45,7 +45,7 @@ static bool does_own_work(const tpa_model_run *run, uint32_t at)
 
 static bool is_helper(const tpa_model_run *run, uint32_t at)
 {
-    return tpa_has_role(run, at, TPA_ROLES(PRODUCT_HELPER) | TPA_ROLES(ATTENTION_HELPER)) ||
+    return tpa_has_role(run, at, TPA_ROLES(GEMM_HELPER) | TPA_ROLES(ATTENTION_HELPER)) ||
            run->events.items[at].part == TPA_PART_EXPERTS;
 }
 
@@ -81,7 +81,7 @@ static tpa_precision precision_of(costing *c, const share *shares, tpa_part part
     return tpa_shown_precision(tpa_kernel_facts_of(c->run, kernel)->cache, precision, c->config->plain);
 }
 
-/* A product has two gradients. Attention also computes its scores again. */
+/* A GEMM has two gradients. Attention also computes its scores again. */
 static void turn_backward(tpa_part_cost *cost, tpa_part part)
 {
     cost->flop *= part == TPA_PART_ATTENTION ? 2.5 : 2;

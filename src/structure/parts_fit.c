@@ -8,7 +8,7 @@
 /* Engines pad matrices to their kernels' tiles, and adapters add a little. */
 static const double most_padding = 1.25;
 
-/* The weights of the layer's products of that part by their recorded shapes; 0 when some have none. */
+/* The weights of the layer's GEMMs of that part by their recorded shapes; 0 when some have none. */
 static double recorded_weights(const tpa_model_run *run, const tpa_found_pass *pass, uint32_t layer,
                                tpa_part part)
 {
@@ -17,7 +17,7 @@ static double recorded_weights(const tpa_model_run *run, const tpa_found_pass *p
     uint32_t last_op = 0;
     for (uint32_t at = tpa_layer_start(run, pass, layer); at < tpa_layer_start(run, pass, layer + 1); at++) {
         const tpa_work *work = tpa_work_at(run, at);
-        if (work->part != part || !tpa_has_role(run, at, TPA_ROLES(PRODUCT)))
+        if (work->part != part || !tpa_has_role(run, at, TPA_ROLES(GEMM)))
             continue;
         const tpa_cost *cost = &linked->costs.items[linked->ops.items[work->owner].cost].cost;
         if (!work->owner || cost->m <= 0)

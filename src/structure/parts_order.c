@@ -142,7 +142,7 @@ static bool repeats_graph(const orderer *o, const tpa_work *work)
     return graph->attends_repeatedly && o->seen_in[replay->graph] == o->run->stretches.count + 1;
 }
 
-/* A stretch ends with its step, or when a product runs in the other direction. */
+/* A stretch ends with its step, or when a GEMM runs in the other direction. */
 static void add_stretches(orderer *o, direction way)
 {
     tpa_model_run *run = o->run;
@@ -151,7 +151,7 @@ static void add_stretches(orderer *o, direction way)
     TPA_EACH (event, o->events) {
         if (event->way != way) {
             bool turns = (event->way == FORWARD) != (way == FORWARD);
-            if (turns && o->roles.by_kernel[event->kernel] == TPA_ROLE_PRODUCT)
+            if (turns && o->roles.by_kernel[event->kernel] == TPA_ROLE_GEMM)
                 end_stretch(o, way);
             continue;
         }

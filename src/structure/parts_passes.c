@@ -1,11 +1,11 @@
 /* Splitting a stretch of events into passes and layers.
  *
  * Each layer mixes tokens once, whatever else differs between layers. So the attention kernels mark the
- * layers, and the products between two of them are told apart by the norms and activations around them. */
+ * layers, and the GEMMs between two of them are told apart by the norms and activations around them. */
 #include "parts_parse.h"
 
-/* Latent attention and state-space blocks run up to two products between their kernels, but no norm. */
-enum { MOST_PRODUCTS_INSIDE = 2 };
+/* Latent attention and state-space blocks run up to two GEMMs between their kernels, but no norm. */
+enum { MOST_GEMMS_INSIDE = 2 };
 
 static tpa_event_range between(tpa_event_range stretch, uint32_t first, uint32_t end)
 {
@@ -19,27 +19,27 @@ static uint32_t attention_end(const tpa_model_run *run, uint32_t first, uint32_t
 {
     for (uint32_t last = first;;) {
         uint32_t next = tpa_next_with(run, last + 1, end, TPA_MIXING_ROLES);
-        uint32_t products = tpa_count_with(run, last, next, ANY_PRODUCT);
-        uint32_t first_product = tpa_next_with(run, last, next, ANY_PRODUCT);
-        bool has_norm = tpa_any_with(run, first_product, tpa_past_last_with(run, last, next, ANY_PRODUCT),
-                                     TPA_NORM_ROLES);
-        if (next == end || products > MOST_PRODUCTS_INSIDE || has_norm)
+        uint32_t gemms = tpa_count_with(run, last, next, ANY_GEMM);
+        uint32_t first_gemm = tpa_next_with(run, last, next, ANY_GEMM);
+        bool has_norm =
+            tpa_any_with(run, first_gemm, tpa_past_last_with(run, last, next, ANY_GEMM), TPA_NORM_ROLES);
+        if (next == end || gemms > MOST_GEMMS_INSIDE || has_norm)
             return last + 1;
         last = next;
     }
 }
 
 /* What precedes attention is its input projections, unless there is an MLP among them, as in a model with two
- * streams of tokens. Then no product since the last attention can be trusted to be what it seemed. */
+ * streams of tokens. Then no GEMM since the last attention can be trusted to be what it seemed. */
 static void label_inputs(tpa_model_run *run, uint32_t gap_start, tpa_event_range inputs)
 {
-    uint32_t first = tpa_next_with(run, inputs.first, inputs.end, PRODUCT);
-    uint32_t end = tpa_past_last_with(run, first, inputs.end, PRODUCT);
+    uint32_t first = tpa_next_with(run, inputs.first, inputs.end, GEMM);
+    uint32_t end = tpa_past_last_with(run, first, inputs.end, GEMM);
     uint32_t activation = tpa_next_with(run, first, end, TPA_ROLES(ACTIVATION) | TPA_ROLES(EXPERTS));
     if (tpa_any_with(run, activation, end, TPA_NORM_ROLES))
-        tpa_label(run, gap_start, end, PRODUCT, TPA_PART_OTHER_PROJ);
+        tpa_label(run, gap_start, end, GEMM, TPA_PART_OTHER_PROJ);
     else
-        tpa_label(run, first, end, PRODUCT, TPA_PART_QKV_PROJ);
+        tpa_label(run, first, end, GEMM, TPA_PART_QKV_PROJ);
 }
 
 /* Cross-attention follows a layer's own attention with no MLP between: only its output projection and the new
@@ -51,7 +51,7 @@ static bool is_cross_attention(const tpa_model_run *run, tpa_event_range gap)
         return false;
     tpa_config_layer last = TPA_LAST(run->layers).kind;
     return !last.is_linear && !last.has_mlp && !last.has_experts &&
-           tpa_count_with(run, gap.first, gap.end, PRODUCT) <= MOST_MATRICES * tpa_products_per_matrix(gap);
+           tpa_count_with(run, gap.first, gap.end, GEMM) <= MOST_MATRICES * tpa_gemms_per_matrix(gap);
 }
 
 /* Whether the attention after the gap is another layer's. Modules know best. */
@@ -66,12 +66,12 @@ static bool begins_layer(const tpa_model_run *run, tpa_event_range gap, uint32_t
  * books, or the recording cut its layer. */
 static void demote_stray_attention(tpa_model_run *run, tpa_event_range stretch)
 {
-    uint32_t products_end = tpa_past_last_with(run, stretch.first, stretch.end, PRODUCT);
-    bool follows_product = false;
+    uint32_t gemms_end = tpa_past_last_with(run, stretch.first, stretch.end, GEMM);
+    bool follows_gemm = false;
     for (uint32_t at = stretch.first; at < stretch.end; at++) {
-        if (tpa_has_role(run, at, PRODUCT | FINISHING_ROLES))
-            follows_product = tpa_has_role(run, at, PRODUCT);
-        if (tpa_has_role(run, at, TPA_MIXING_ROLES) && (!follows_product || at >= products_end))
+        if (tpa_has_role(run, at, GEMM | FINISHING_ROLES))
+            follows_gemm = tpa_has_role(run, at, GEMM);
+        if (tpa_has_role(run, at, TPA_MIXING_ROLES) && (!follows_gemm || at >= gemms_end))
             run->events.items[at].role = TPA_ROLE_STRAY_ATTENTION;
     }
 }
@@ -94,7 +94,7 @@ void tpa_parse_stretch(tpa_model_run *run, tpa_event_range stretch)
         uint32_t end = attention_end(run, attention, stretch.end);
         uint32_t next = tpa_next_with(run, end, stretch.end, TPA_MIXING_ROLES);
         label_inputs(run, gap_start, between(stretch, layer, attention));
-        tpa_label(run, attention, end, PRODUCT, TPA_PART_QKV_PROJ);
+        tpa_label(run, attention, end, GEMM, TPA_PART_QKV_PROJ);
         bool is_linear = tpa_any_with(run, attention, end, TPA_ROLES(LINEAR_ATTENTION));
         tpa_label(run, attention, end, LOOSE_ROLES,
                   is_linear ? TPA_PART_LINEAR_ATTENTION : TPA_PART_ATTENTION);

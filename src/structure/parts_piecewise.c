@@ -25,7 +25,7 @@ static const tpa_linked_call *first_piece(const tpa_model_run *run, const tpa_fo
     return has_several ? first : NULL;
 }
 
-/* The products of one piece may repeat, but they are no layers, and the piece is no draft model. */
+/* The GEMMs of one piece may repeat, but they are no layers, and the piece is no draft model. */
 static void mark_pieces(tpa_model_run *run, const tpa_found_pass *pass)
 {
     tpa_linked *linked = run->linked;

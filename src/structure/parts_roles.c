@@ -61,16 +61,16 @@ uint8_t tpa_role_of_work(const tpa_role_finder *roles, const tpa_work *work)
     if (roles->by_kernel[work->kernel] != TPA_ROLE_OTHER)
         return roles->by_kernel[work->kernel];
     uint8_t by_op = roles->by_op[work->place.op];
-    /* A product's op may also launch a cast or a copy. */
-    if (by_op == TPA_ROLE_PRODUCT || by_op == TPA_ROLE_ATTENTION)
-        return tpa_kernel_of(linked, work)->family == TPA_FAMILY_OTHER ? TPA_ROLE_PRODUCT : TPA_ROLE_OTHER;
+    /* A GEMM's op may also launch a cast or a copy. */
+    if (by_op == TPA_ROLE_GEMM || by_op == TPA_ROLE_ATTENTION)
+        return tpa_kernel_of(linked, work)->family == TPA_FAMILY_OTHER ? TPA_ROLE_GEMM : TPA_ROLE_OTHER;
     if (by_op != TPA_ROLE_OTHER || !work->place.module)
         return by_op;
     return (uint8_t)(tpa_sparse_get(&roles->by_module_type, linked->modules.items[work->place.module].type) -
                      1);
 }
 
-/* Attention that is written out in PyTorch is two batched products with a softmax between them. Where no op
+/* Attention that is written out in PyTorch is two batched GEMMs with a softmax between them. Where no op
  * says that they are batched, no other kernel may do attention. A router's softmax
  * is followed by a top-k, and a sampler's by the next pass. */
 static bool is_unfused_attention(const tpa_model_run *run, const tpa_role_finder *roles, uint32_t before,
@@ -93,18 +93,18 @@ static bool is_unfused_attention(const tpa_model_run *run, const tpa_role_finder
 
 void tpa_mark_unfused_attention(tpa_model_run *run, const tpa_role_finder *roles, tpa_event_range stretch)
 {
-    const uint32_t product = TPA_ROLES(PRODUCT), end = stretch.end;
+    const uint32_t gemm = TPA_ROLES(GEMM), end = stretch.end;
     bool has_fused = tpa_any_with(run, stretch.first, end, TPA_ROLES(ATTENTION));
-    uint32_t earlier = end, before = tpa_next_with(run, stretch.first, end, product);
+    uint32_t earlier = end, before = tpa_next_with(run, stretch.first, end, gemm);
     while (before < end) {
-        uint32_t after = tpa_next_with(run, before + 1, end, product);
+        uint32_t after = tpa_next_with(run, before + 1, end, gemm);
         if (after < end && is_unfused_attention(run, roles, before, after, has_fused, stretch.is_backward)) {
             /* Going backward, each of the two has two gradients. */
             uint32_t first = stretch.is_backward && earlier < end ? earlier : before;
             if (stretch.is_backward)
-                after = tpa_next_with(run, after + 1, end, product);
+                after = tpa_next_with(run, after + 1, end, gemm);
             for (uint32_t at = first; at <= after && at < end; at++)
-                if (tpa_has_role(run, at, product | TPA_ROLES(SOFTMAX)))
+                if (tpa_has_role(run, at, gemm | TPA_ROLES(SOFTMAX)))
                     run->events.items[at].role = TPA_ROLE_ATTENTION;
         }
         earlier = before;

@@ -15,7 +15,7 @@ bool tpa_may_attend(const tpa_linked *linked);
 tpa_role_finder tpa_find_roles(tpa_arena *arena, const tpa_linked *linked);
 /* A tpa_kernel_role. */
 uint8_t tpa_role_of_work(const tpa_role_finder *roles, const tpa_work *work);
-/* Gives plain products and softmaxes the role of attention where they compute it. */
+/* Gives plain GEMMs and softmaxes the role of attention where they compute it. */
 void tpa_mark_unfused_attention(tpa_model_run *run, const tpa_role_finder *roles, tpa_event_range stretch);
 
 #endif

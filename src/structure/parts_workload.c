@@ -34,7 +34,7 @@ static double rows_in_grid(tpa_model_run *run, const tpa_found_pass *pass)
 {
     const tpa_linked *linked = run->linked;
     uint32_t layer = tpa_layer_start(run, pass, 0);
-    uint32_t projection = tpa_next_with(run, layer, pass->tail, TPA_ROLES(PRODUCT));
+    uint32_t projection = tpa_next_with(run, layer, pass->tail, TPA_ROLES(GEMM));
     uint32_t attention = tpa_next_with(run, layer, pass->tail, TPA_MIXING_ROLES);
     for (uint32_t at = pass->events.first; at < attention; at++) {
         const tpa_work *work = tpa_work_at(run, at);

@@ -64,14 +64,14 @@ double tpa_cell_number(tpa_type type, tpa_cell cell)
     return type >= TPA_REAL ? cell.real : (double)cell.integer;
 }
 
-const char *tpa_get_text(tpa_row row, const char *key)
+const char *tpa_get_text_by_key(tpa_row row, const char *key)
 {
     tpa_type type;
     tpa_cell cell = cell_of(row, key, &type);
     return cell.known && type == TPA_TEXT ? cell.text : NULL;
 }
 
-int64_t tpa_get(tpa_row row, const char *key)
+int64_t tpa_get_by_key(tpa_row row, const char *key)
 {
     tpa_type type;
     tpa_cell cell = cell_of(row, key, &type);
@@ -80,14 +80,14 @@ int64_t tpa_get(tpa_row row, const char *key)
     return type >= TPA_REAL ? llround(cell.real) : cell.integer;
 }
 
-double tpa_get_real(tpa_row row, const char *key)
+double tpa_get_real_by_key(tpa_row row, const char *key)
 {
     tpa_type type;
     tpa_cell cell = cell_of(row, key, &type);
     return tpa_cell_number(type, cell);
 }
 
-bool tpa_known(tpa_row row, const char *key)
+bool tpa_known_by_key(tpa_row row, const char *key)
 {
     tpa_type type;
     return cell_of(row, key, &type).known;
@@ -100,5 +100,5 @@ bool tpa_has_column(tpa_row row, const char *key)
 
 const char *tpa_get_text_if_any(tpa_row row, const char *key)
 {
-    return tpa_has_column(row, key) ? tpa_get_text(row, key) : NULL;
+    return tpa_has_column(row, key) ? tpa_get_text_by_key(row, key) : NULL;
 }

@@ -6,16 +6,16 @@
 
 static double squares_of(tpa_row row, const tpa_column *column)
 {
-    double count = tpa_get_real(row, column->per), deviation = tpa_get_real(row, column->key);
+    double count = tpa_get_real_by_key(row, column->per), deviation = tpa_get_real_by_key(row, column->key);
     return count == 1 ? 0 : deviation * deviation * (count - 1);
 }
 
 static double pooled_deviation(tpa_row a, tpa_row b, const tpa_column *column)
 {
-    double n = tpa_get_real(a, column->per), m = tpa_get_real(b, column->per);
+    double n = tpa_get_real_by_key(a, column->per), m = tpa_get_real_by_key(b, column->per);
     if (!(n > 0) || !(m > 0))
-        return tpa_get_real(n > 0 ? a : b, column->key);
-    double apart = tpa_get_real(a, column->of) / n - tpa_get_real(b, column->of) / m;
+        return tpa_get_real_by_key(n > 0 ? a : b, column->key);
+    double apart = tpa_get_real_by_key(a, column->of) / n - tpa_get_real_by_key(b, column->of) / m;
     return sqrt((squares_of(a, column) + squares_of(b, column) + apart * apart * n * m / (n + m)) /
                 (n + m - 1));
 }
@@ -86,7 +86,7 @@ tpa_row tpa_row_commit(tpa_row draft)
         /* Between ranks of equal weight the lower wins, in whatever order they come. */
         tpa_row held = tpa_row_at(table, number);
         bool wins_tie = weight == store->weights.items[number] && width > table->schema->column_count &&
-                        tpa_get(draft, "slowest_rank") < tpa_get(held, "slowest_rank");
+                        tpa_get_by_key(draft, "slowest_rank") < tpa_get_by_key(held, "slowest_rank");
         absorb(held, draft, weight > store->weights.items[number] || wins_tie);
         store->weights.items[number] = fmax(weight, store->weights.items[number]);
     } else {

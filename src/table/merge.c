@@ -57,16 +57,17 @@ static void derive(tpa_table *table, const tpa_column *column)
     double total = 0;
     for (size_t i = 0; column->role != TPA_RATIO && i < table->row_count; i++) {
         tpa_row row = tpa_row_at(table, i);
-        if (tpa_known(row, of) && !((table->schema->flags & TPA_TREE) && tpa_known(row, "parent")))
-            total += tpa_get_real(row, of);
+        if (tpa_known_by_key(row, of) &&
+            !((table->schema->flags & TPA_TREE) && tpa_known_by_key(row, "parent")))
+            total += tpa_get_real_by_key(row, of);
     }
     for (size_t i = 0; i < table->row_count; i++) {
         tpa_row row = tpa_row_at(table, i);
-        double whole = column->role == TPA_RATIO ? tpa_get_real(row, column->per) : total;
-        if (column->role == TPA_OF_PARENT && tpa_known(row, "parent"))
-            whole = tpa_get_real(tpa_row_parent(row), of);
+        double whole = column->role == TPA_RATIO ? tpa_get_real_by_key(row, column->per) : total;
+        if (column->role == TPA_OF_PARENT && tpa_known_by_key(row, "parent"))
+            whole = tpa_get_real_by_key(tpa_row_parent(row), of);
         double scale = column->scale != 0 ? column->scale : column->type == TPA_PERCENT ? 100 : 1;
-        tpa_put_real(row, column->key, tpa_get_real(row, of) / whole * scale);
+        tpa_put_real(row, column->key, tpa_get_real_by_key(row, of) / whole * scale);
     }
 }
 

@@ -60,7 +60,7 @@ static void nest(tpa_table *table, uint32_t *order, tpa_arena *arena)
     uint32_t *first_child = TPA_NEW(arena, uint32_t, count + 1), *sibling = TPA_NEW(arena, uint32_t, count);
     for (size_t i = count; i-- > 0;) {
         tpa_row row = tpa_row_at(table, order[i]), parent = tpa_row_parent(row);
-        bool nested = parent.cells && tpa_get(parent, "depth") < tpa_get(row, "depth");
+        bool nested = parent.cells && tpa_get_by_key(parent, "depth") < tpa_get_by_key(row, "depth");
         uint32_t *head = &first_child[nested ? number_of(parent) : count];
         sibling[order[i]] = *head;
         *head = order[i] + 1;

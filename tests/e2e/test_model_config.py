@@ -123,9 +123,10 @@ class Floors(ConfigCase):
         self.assertEqual(row["flop"], LAYERS * BATCH * 2 * EXPERT_BYTES)
         quick = self.floors(serve(changed(kernels, ["experts"], duration=20)), **EXPERTS)
         fast = quick.row("parts", part="experts")
-        self.assertCells(fast, bytes=row["bytes"], ideal_us=row["ideal_us"], gb_per_s=None, bandwidth_pct=None)
+        self.assertCells(fast, bytes=row["bytes"], ideal_us=row["ideal_us"], gb_per_s=None,
+                         bandwidth_pct=None)
         self.assertAlmostEqual(row["ideal_us"], row["min_bytes"] / 3350e3, delta=0.01)
-        self.assertAlmostEqual(fast["possible_bytes"], LAYERS * 40 * 3350e3, delta=1e5)
+        self.assertAlmostEqual(fast["possible_bytes"], LAYERS * 60 * 3350e3, delta=1e5)
         self.assertIsNone(row["possible_bytes"])
 
     def test_tensor_parallelism_shows_in_the_all_reduces(self) -> None:

@@ -39,10 +39,11 @@ class Experts(TestCase):
         self.assertEqual(list(doc.sums("kernels", "name", "flop")), ["fused_moe_kernel"])
 
     def test_neither_bytes_nor_the_floor_follow_the_time(self) -> None:
-        quick, slow = (self.analyze(fused_experts(*self.WEIGHTS, duration=us)).row("op_shapes") for us in (15, 150))
+        quick, slow = (self.analyze(fused_experts(*self.WEIGHTS, duration=us)).row("op_shapes")
+                       for us in (15, 150))
         self.assertCells(quick, bytes=slow["bytes"], ideal_us=slow["ideal_us"])
-        self.assertAlmostEqual(slow["ideal_us"], (2 * self.ONE_EXPERT * 2 + self.ACTIVATIONS) / MI300X_GB_PER_S / 1e3,
-                               delta=0.01)
+        least_bytes = 2 * self.ONE_EXPERT * 2 + self.ACTIVATIONS
+        self.assertAlmostEqual(slow["ideal_us"], least_bytes / MI300X_GB_PER_S / 1e3, delta=0.01)
 
     def test_packed_weights_count_by_value_and_an_expert_map_divides_the_work(self) -> None:
         packed = tensor(8, 8192, 512, dtype=BYTE), tensor(8, 1024, 2048, dtype=BYTE)

@@ -23,8 +23,8 @@ static void analyze(tpa_arena *arena, const tpa_recording *recording, tpa_select
     if (*table)
         broken_promise(tpa_format(arena, "%s adds up", table), __FILE__, __LINE__);
     tpa_row summary = tpa_summary(report);
-    REQUIRE(tpa_get(summary, "busy_us") <= tpa_get(summary, "gpu_time_us"));
-    REQUIRE(tpa_get(summary, "elapsed_us") >= 0);
+    REQUIRE(tpa_get_by_key(summary, "busy_us") <= tpa_get_by_key(summary, "gpu_time_us"));
+    REQUIRE(tpa_get_by_key(summary, "elapsed_us") >= 0);
     REQUIRE(is_json(report_as_json(arena, report)));
     tpa_report_free(report);
 }

@@ -42,13 +42,13 @@ static inline tpa_report *analyze_recording(const tpa_recording *recording,
 /* The name of the first table that should divide the GPU time and does not, else "". */
 static inline const char *table_that_does_not_add_up(const tpa_report *report)
 {
-    int64_t gpu_time = tpa_get(tpa_summary(report), "gpu_time_us");
+    int64_t gpu_time = tpa_get_by_key(tpa_summary(report), "gpu_time_us");
     TPA_EACH (table, report->tables) {
         const tpa_schema *schema = (*table)->schema;
         const tpa_column *measure = schema->columns;
         while (measure < schema->columns + schema->column_count - 1 && !(measure->flags & TPA_MEASURE))
             measure++;
-        if ((schema->flags & TPA_ADDS_UP) && tpa_table_sum(*table, measure->key) != gpu_time)
+        if ((schema->flags & TPA_ADDS_UP) && tpa_sum_by_key(*table, measure->key) != gpu_time)
             return schema->name;
     }
     return "";

@@ -43,7 +43,7 @@ TEST(tables_add_up_when_only_some_ranks_have_them)
     for (size_t i = 0; i < TPA_COUNT(events); i++)
         tpa_append_string(&text, events[i]);
     tpa_report *report = analyze_text(text.data);
-    assert_int_equal(tpa_get(tpa_summary(report), "gpu_time_us"), 20000);
+    assert_int_equal(tpa_get_by_key(tpa_summary(report), "gpu_time_us"), 20000);
     assert_non_null(tpa_report_find(report, "phases"));
     assert_string_equal(table_that_does_not_add_up(report), "");
     tpa_report_free(report);
@@ -69,7 +69,7 @@ TEST(times_from_another_clock_do_not_stretch_the_window)
     for (size_t i = 0; i < TPA_COUNT(starts); i++)
         tpa_append_format(&text, SPAN("kernel", "gemm", "0", "%s"), starts[i]);
     tpa_report *report = analyze_text(text.data);
-    assert_int_equal(tpa_get(tpa_summary(report), "window_us"), 70000);
+    assert_int_equal(tpa_get_by_key(tpa_summary(report), "window_us"), 70000);
     assert_string_equal(report->warnings.items[0].code, "bad_timestamp");
     assert_int_equal(report->warnings.items[0].count, 9);
     tpa_report_free(report);

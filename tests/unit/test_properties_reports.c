@@ -17,7 +17,7 @@ PROPERTY(layout_threads_and_chunks_give_the_same_bytes, 15)
 {
     generated_trace trace = generate_trace(g, 20);
     tpa_report *plain = analyze_text(write_trace(g, trace, (layout){0}), plainest_options);
-    assert_int_equal(tpa_get(tpa_summary(plain), "gpu_time_us"), trace.gpu_time);
+    assert_int_equal(tpa_get_by_key(tpa_summary(plain), "gpu_time_us"), trace.gpu_time);
     assert_string_equal(table_that_does_not_add_up(plain), "");
     for (int attempt = 0; attempt < 3; attempt++) {
         layout how = any_layout(g);

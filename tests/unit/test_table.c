@@ -38,7 +38,7 @@ static void assert_order(const tpa_table *table, const char *key, const char *ex
 {
     tpa_text got = {.arena = table->arena};
     for (size_t i = 0; i < table->row_count; i++)
-        tpa_append_item(&got, " ", tpa_get_text(tpa_row_at(table, i), key));
+        tpa_append_item(&got, " ", tpa_get_text_by_key(tpa_row_at(table, i), key));
     assert_string_equal(got.data, expected);
 }
 
@@ -69,21 +69,21 @@ TEST(merged_ranks_give_the_statistics_of_all_their_calls)
     double mean = (double)sum / (RANKS * CALLS), squares = 0;
     for (size_t i = 0; i < TPA_COUNT(times); i++)
         squares += pow((double)times[i] - mean, 2);
-    tpa_row row = tpa_table_lookup(merged, "name", "gemm");
-    assert_int_equal(tpa_get(row, "count"), RANKS * CALLS);
-    assert_int_equal(tpa_get(row, "time_us"), sum);
-    assert_int_equal(tpa_get(row, "min_us"), least);
-    assert_int_equal(tpa_get(row, "max_us"), most);
-    assert_int_equal(tpa_get(row, "longest_call"), most);
-    assert_int_equal(tpa_get(row, "mean_us"), llround(mean));
-    assert_true(fabs(tpa_get_real(row, "deviation_us") - sqrt(squares / (RANKS * CALLS - 1))) < 2);
-    assert_true(tpa_get_real(row, "share_pct") == 25);
-    assert_string_equal(tpa_get_text(row, "category"), "matrix");
-    assert_false(tpa_known(row, "median_us"));
-    assert_int_equal(tpa_get(row, "rank_count"), RANKS);
-    assert_int_equal(tpa_get(row, "rank_min_us"), tpa_min(sums[0], sums[2]));
-    assert_int_equal(tpa_get(row, "rank_max_us"), sums[1]);
-    assert_int_equal(tpa_get(row, "slowest_rank"), 1);
+    tpa_row row = tpa_lookup_by_key(merged, "name", "gemm");
+    assert_int_equal(tpa_get_by_key(row, "count"), RANKS * CALLS);
+    assert_int_equal(tpa_get_by_key(row, "time_us"), sum);
+    assert_int_equal(tpa_get_by_key(row, "min_us"), least);
+    assert_int_equal(tpa_get_by_key(row, "max_us"), most);
+    assert_int_equal(tpa_get_by_key(row, "longest_call"), most);
+    assert_int_equal(tpa_get_by_key(row, "mean_us"), llround(mean));
+    assert_true(fabs(tpa_get_real_by_key(row, "deviation_us") - sqrt(squares / (RANKS * CALLS - 1))) < 2);
+    assert_true(tpa_get_real_by_key(row, "share_pct") == 25);
+    assert_string_equal(tpa_get_text_by_key(row, "category"), "matrix");
+    assert_false(tpa_known_by_key(row, "median_us"));
+    assert_int_equal(tpa_get_by_key(row, "rank_count"), RANKS);
+    assert_int_equal(tpa_get_by_key(row, "rank_min_us"), tpa_min(sums[0], sums[2]));
+    assert_int_equal(tpa_get_by_key(row, "rank_max_us"), sums[1]);
+    assert_int_equal(tpa_get_by_key(row, "slowest_rank"), 1);
     tpa_table_free(merged);
 }
 
@@ -92,13 +92,13 @@ TEST(what_cannot_be_known_is_unknown)
     tpa_table *table = tpa_table_new(&calls);
     tpa_row row = add_call(table, "a", 0, NULL);
     tpa_table_finish(table);
-    assert_true(tpa_known(row, "median_us"));
-    assert_false(tpa_known(row, "deviation_us") || tpa_known(row, "share_pct"));
-    assert_string_equal(tpa_get_text(add_call(table, "a", 1, "x"), "category"), "x");
-    assert_false(tpa_known(add_call(table, "a", 1, "y"), "category"));
-    assert_false(tpa_known(add_call(table, "a", 1, "x"), "category"));
-    assert_false(tpa_known(add_call(table, "a", INT64_MAX, NULL), "time_us"));
-    assert_false(tpa_known(add_call(table, "a", 1, NULL), "time_us"));
+    assert_true(tpa_known_by_key(row, "median_us"));
+    assert_false(tpa_known_by_key(row, "deviation_us") || tpa_known_by_key(row, "share_pct"));
+    assert_string_equal(tpa_get_text_by_key(add_call(table, "a", 1, "x"), "category"), "x");
+    assert_false(tpa_known_by_key(add_call(table, "a", 1, "y"), "category"));
+    assert_false(tpa_known_by_key(add_call(table, "a", 1, "x"), "category"));
+    assert_false(tpa_known_by_key(add_call(table, "a", INT64_MAX, NULL), "time_us"));
+    assert_false(tpa_known_by_key(add_call(table, "a", 1, NULL), "time_us"));
     tpa_table_free(table);
 }
 
@@ -114,7 +114,7 @@ TEST(ties_fall_to_the_keys_and_cuts_are_counted)
     tpa_table_cut(table, 2);
     assert_order(table, "name", "k2 k10");
     assert_int_equal(table->omitted_rows, 1);
-    assert_int_equal(tpa_get(add_call(table, "k10", 1, NULL), "time_us"), 6);
+    assert_int_equal(tpa_get_by_key(add_call(table, "k10", 1, NULL), "time_us"), 6);
     tpa_table_free(table);
 }
 
@@ -140,8 +140,8 @@ TEST(children_follow_their_parent_and_take_their_share_of_it)
     }
     tpa_table_finish(table);
     assert_order(table, "path", "a a/y a/x b");
-    assert_true(tpa_get_real(tpa_row_at(table, 1), "share_pct") == 60);
-    assert_true(tpa_get_real(tpa_row_at(table, 1), "parent_pct") == 75);
+    assert_true(tpa_get_real_by_key(tpa_row_at(table, 1), "share_pct") == 60);
+    assert_true(tpa_get_real_by_key(tpa_row_at(table, 1), "parent_pct") == 75);
     tpa_table_free(table);
 }
 

@@ -19,7 +19,7 @@ TEST(json_is_exact_and_keeps_unknowns_null)
     assert_holds(json, "\"gpu_time_us\": 12348.001,\n    \"gpu_event_count\": null");
     assert_holds(json, "\"flop\": 1.2345678901234568e+21, \"gb_per_s\": -0.000123, \"graphed\": true");
     assert_holds(json, "\"flop\": 9007199254740991,");
-    assert_holds(json, "\"state\": {\"version\": 2,");
+    assert_holds(json, "\"state\": {\"version\": 3,");
     assert_lacks(json, "labels");
 
     cJSON *root = cJSON_ParseWithOpts(json, NULL, true);

@@ -95,9 +95,9 @@ TEST(unknown_parts_are_passed_over_and_missing_ones_null)
                                                  "\"a\xFF\", \"new\": {}, \"time_us\": 1.5e3}]}}"));
     tpa_row row = tpa_row_at(tpa_report_find(report, "kernels"), 0);
     assert_int_equal(report->tables.count, 1);
-    assert_string_equal(tpa_get_text(row, "name"), "a" TPA_REPLACEMENT_CHARACTER);
-    assert_int_equal(tpa_get(row, "time_us"), 1500000);
-    assert_false(tpa_known(row, "count"));
+    assert_string_equal(tpa_get_text_by_key(row, "name"), "a" TPA_REPLACEMENT_CHARACTER);
+    assert_int_equal(tpa_get_by_key(row, "time_us"), 1500000);
+    assert_false(tpa_known_by_key(row, "count"));
     assert_false(report->complete);
     tpa_report_free(report);
 }
@@ -108,7 +108,7 @@ TEST(bad_json_is_refused_with_a_reason)
     assert_refused(file_of(HEAD "\"tables\": {\"kern"), "cut off");
     assert_refused(file_of("{\"traceEvents\": []}"), "not a report");
     assert_refused(file_of("{\"tpa_report\": 2}"), "newer tpa");
-    assert_refused(file_of(HEAD "\"state\": {\"version\": 3}}"), "newer tpa");
+    assert_refused(file_of(HEAD "\"state\": {\"version\": 4}}"), "newer tpa");
     assert_refused(file_of("{\"tpa_report\": 1, \"command\": \"diff\"}"), "`tpa diff`");
     assert_refused(file_of(HEAD "\"tables\": {\"kernels\": 3}}"), "kernels is not a table");
     assert_refused(file_of(HEAD "\"tables\": {\"kernels\": [[]]}}"), "a row of kernels");
@@ -149,11 +149,11 @@ TEST(a_legacy_workbook_gives_kernels_and_categories)
                              {"", "Total", "", "103.75", "6"},
                              {NULL}};
     tpa_report *report = open_saved(foreign_workbook("GPU Kernels", (const char *const(*)[8])rows));
-    assert_int_equal(tpa_get(tpa_summary(report), "gpu_time_us"), 103750);
-    assert_int_equal(tpa_get(tpa_summary(report), "gpu_event_count"), 6);
-    assert_string_equal(tpa_get_text(tpa_row_at(tpa_report_find(report, "kernels"), 0), "name"), "mm");
-    tpa_row row = tpa_table_lookup(tpa_report_find(report, "categories"), "category", "elementwise");
-    assert_int_equal(tpa_get(row, "time_us"), 3250);
+    assert_int_equal(tpa_get_by_key(tpa_summary(report), "gpu_time_us"), 103750);
+    assert_int_equal(tpa_get_by_key(tpa_summary(report), "gpu_event_count"), 6);
+    assert_string_equal(tpa_get_text_by_key(tpa_row_at(tpa_report_find(report, "kernels"), 0), "name"), "mm");
+    tpa_row row = tpa_lookup_by_key(tpa_report_find(report, "categories"), "category", "elementwise");
+    assert_int_equal(tpa_get_by_key(row, "time_us"), 3250);
     assert_holds(as_json(report), "drops kernels that have no module");
     tpa_report_free(report);
 

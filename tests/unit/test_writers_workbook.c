@@ -131,8 +131,7 @@ TEST(rows_beyond_a_sheet_are_cut_with_a_note)
     tpa_report *report = sample_report();
     tpa_table *table = add_numbered_events(report, 1048580);
     const char *path = save(report), *xml = part_text(report->arena, path, "xl/worksheets/sheet5.xml");
-    assert_holds(part_text(report->arena, path, "xl/sharedStrings.xml"),
-                 "Only the first 1048573 of 1048580 rows");
+    assert_holds(xml, "Only the first 1048573 of 1048580 rows");
     assert_holds(xml, "<dimension ref=\"A1:A1048576\"/>");
     assert_holds(xml, "<v>1048572</v></c></row></sheetData>");
 
@@ -185,7 +184,7 @@ TEST(a_disk_that_fills_up_with_the_rows_is_an_error)
 {
     tpa_report *report = sample_report();
     add_numbered_events(report, 100000);
-    write_in_vain(report, scratch_file("", 0), 200000, "File too large");
+    write_in_vain(report, scratch_file("", 0), 200000, "is the disk");
     tpa_report_free(report);
 }
 

@@ -26,7 +26,7 @@ tpa_attention_extent tpa_attention_extent_within(const tpa_attention_extent *ext
 enum {
     TPA_NEEDS_EXTENT = 1 << 0,
     TPA_NEEDS_ALLOCATIONS = 1 << 1,
-    TPA_NEEDS_FORWARD = 1 << 2, /* and the count of products */
+    TPA_NEEDS_FORWARD = 1 << 2, /* and the count of GEMMs */
 };
 
 unsigned tpa_cost_needs(const char *name);
@@ -41,7 +41,7 @@ typedef struct tpa_op_inputs {
     bool is_captured;                            /* in a graph, whose replays may have other lengths */
     tpa_strings allocations;             /* the Concrete Inputs of each aten::empty inside it, in order */
     const struct tpa_op_inputs *forward; /* of a backward op; NULL when unknown */
-    int product_count;                   /* its kernels that may multiply matrices */
+    int gemm_count;                      /* its kernels that may multiply matrices */
 } tpa_op_inputs;
 
 typedef struct {
@@ -52,7 +52,7 @@ typedef struct {
     int64_t m, n, k;  /* of a plain or batched GEMM, else 0 */
     bool off_device;  /* a copy to or from the host or a peer: device memory's bandwidth is not its limit */
     bool is_attention;
-    bool products_only; /* the op does more, such as routing or casting, which the figures leave out */
+    bool gemms_only;    /* the op does more, such as routing or casting, which the figures leave out */
     double least_bytes; /* of experts, when few were chosen; else 0 */
 } tpa_cost;
 

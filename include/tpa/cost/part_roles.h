@@ -9,8 +9,8 @@
 typedef enum {
     TPA_ROLE_OTHER,
     TPA_ROLE_TRANSFER, /* a copy or memset */
-    TPA_ROLE_PRODUCT,
-    TPA_ROLE_PRODUCT_HELPER, /* finishes the product before it, as a split-K reduction does */
+    TPA_ROLE_GEMM,
+    TPA_ROLE_GEMM_HELPER, /* finishes the GEMM before it, as a split-K reduction does */
     TPA_ROLE_ATTENTION,
     TPA_ROLE_ATTENTION_HELPER,
     TPA_ROLE_ATTENTION_SETUP, /* prepares indices, usually once a step */
@@ -44,7 +44,7 @@ tpa_kernel_role tpa_role_of_kernel(const char *name, const char *category);
 bool tpa_is_backward_kernel(const char *name);
 tpa_kernel_role tpa_role_of_op(const char *name);
 tpa_kernel_role tpa_role_of_module(const char *type);
-/* The part of the products in a module of this type, or under a mark of this name; else TPA_NO_PART. */
+/* The part of the GEMMs in a module of this type, or under a mark of this name; else TPA_NO_PART. */
 tpa_part tpa_projection_named(const char *name);
 
 /* A precision as a kernel's name shows it. All zeroes when it shows none. */

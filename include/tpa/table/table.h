@@ -142,21 +142,22 @@ void tpa_put_real(tpa_row row, const char *key, double value);
 /* Copies a cell of the same type from any table. */
 void tpa_put_cell(tpa_row row, size_t column, tpa_cell cell);
 
-/* The key must be a column's, so that a typo is no null. Unknown, or no such row, gives NULL, 0 and NAN.
+/* For code that serves tables of several schemas; other code reads by field (fields.h).
+ * The key must be a column's, so that a typo is no null. Unknown, or no such row, gives NULL, 0 and NAN.
  * Times are nanoseconds. */
-const char *tpa_get_text(tpa_row row, const char *key);
-int64_t tpa_get(tpa_row row, const char *key);
-double tpa_get_real(tpa_row row, const char *key);
-bool tpa_known(tpa_row row, const char *key);
-/* For code that serves tables of several schemas. */
+const char *tpa_get_text_by_key(tpa_row row, const char *key);
+int64_t tpa_get_by_key(tpa_row row, const char *key);
+double tpa_get_real_by_key(tpa_row row, const char *key);
+bool tpa_known_by_key(tpa_row row, const char *key);
+/* Where the table may lack the column. */
 bool tpa_has_column(tpa_row row, const char *key);
 const char *tpa_get_text_if_any(tpa_row row, const char *key);
 double tpa_cell_number(tpa_type type, tpa_cell cell);
 
 /* These accept a NULL table. */
-int64_t tpa_table_sum(const tpa_table *table, const char *key);
+int64_t tpa_sum_by_key(const tpa_table *table, const char *key);
 /* The first row whose text column `key` equals `text`. */
-tpa_row tpa_table_lookup(const tpa_table *table, const char *key, const char *text);
+tpa_row tpa_lookup_by_key(const tpa_table *table, const char *key, const char *text);
 
 /* Computes the derived columns and puts the rows in the schema's order. */
 void tpa_table_finish(tpa_table *table);
