@@ -205,7 +205,12 @@ static void note_devices(tpa_report *run)
     for (size_t i = 0; i < tpa_row_count(devices); i++) {
         tpa_row row = tpa_row_at(devices, i);
         const char *name = tpa_get_text(row, DEVICES_NAME);
-        if (tpa_get(row, DEVICES_MODEL_IS_INFERRED))
+        bool is_inferred = tpa_get(row, DEVICES_MODEL_IS_INFERRED);
+        if (is_inferred && strstr(tpa_get_text(row, DEVICES_MODEL), TPA_PARTITION_MARK))
+            TPA_NOTE(run,
+                     "The GPU is a partition (%s): its peaks are its card's, scaled by its SMs and memory.",
+                     tpa_get_text(row, DEVICES_MODEL));
+        else if (is_inferred)
             TPA_NOTE(run, "The GPU is taken to be %s by its fingerprint; --gpu-model overrides that.",
                      tpa_get_text(row, DEVICES_MODEL));
         else if (!tpa_known(row, DEVICES_MODEL) && name)

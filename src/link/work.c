@@ -28,6 +28,11 @@ static void add_device(tpa_linked *linked, int64_t id)
                                 linked->options->gpu, false};
     if (!device.gpu && fingerprint)
         device.gpu = tpa_datasheet_match(linked->options->datasheet, fingerprint, &device.inferred);
+    if (!device.gpu && fingerprint) {
+        device.gpu =
+            tpa_datasheet_match_partition(linked->options->datasheet, fingerprint, linked->work_arena);
+        device.inferred = device.gpu != NULL;
+    }
     TPA_PUSH(linked->work_arena, linked->devices, device);
 }
 

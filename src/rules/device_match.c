@@ -12,8 +12,11 @@
 #define AMD_WARP_SIZE 64
 /* ECC and the driver keep part of the memory. */
 #define MEMORY_TOLERANCE 0.1
-/* A device with a smaller share of its row's SMs is a partition (MIG, CPX) that the peaks do not describe. */
+/* A device with a smaller share of its row's SMs is a partition (MIG, CPX), and not a cheaper bin. */
 #define WHOLE_DEVICE_SHARE 0.75
+/* MIG and AMD's modes hand out a card's memory channels in eighths at the finest. */
+#define MEMORY_SLICES 8
+#define MIG_MARK " MIG "
 
 typedef struct {
     const char *start;
@@ -117,12 +120,19 @@ static bool vendor_fits(const tpa_gpu *gpu, const tpa_fingerprint *device)
     return !device->warp_size || !strstr(gpu->names, "Instinct");
 }
 
+/* HIP counts a Radeon's compute units in pairs, and rocprof counts each. */
+static double sm_share(const tpa_gpu *gpu, const tpa_fingerprint *device)
+{
+    bool counts_pairs = strstr(gpu->names, "Radeon") && 2 * device->sm_count == gpu->sm_count;
+    return counts_pairs ? 1 : device->sm_count / gpu->sm_count;
+}
+
 static bool fingerprint_fits(const tpa_gpu *gpu, const tpa_fingerprint *device)
 {
     char capability[32];
     snprintf(capability, sizeof capability, "%d.%d", device->major, device->minor);
-    return tpa_equal(gpu->capability, capability) && gpu->sm_count == device->sm_count &&
-           memory_fits(gpu, device) && vendor_fits(gpu, device);
+    return tpa_equal(gpu->capability, capability) && sm_share(gpu, device) == 1 && memory_fits(gpu, device) &&
+           vendor_fits(gpu, device);
 }
 
 /* Rows that share a name are told apart by SMs and memory; *guessed says that these did not decide. */
@@ -132,7 +142,7 @@ static const tpa_gpu *match_name(const tpa_gpu *rows, size_t count, const tpa_fi
     const tpa_gpu *best = NULL;
     int best_fit = -1;
     for (const tpa_gpu *gpu = rows; gpu < rows + count; gpu++) {
-        int fit = (gpu->sm_count == device->sm_count) + memory_fits(gpu, device);
+        int fit = (sm_share(gpu, device) == 1) + memory_fits(gpu, device);
         if (!is_called(gpu, device->name) || fit < best_fit)
             continue;
         *guessed = fit == best_fit;
@@ -151,10 +161,8 @@ const tpa_gpu *tpa_datasheet_match(const tpa_datasheet *sheet, const tpa_fingerp
         return use_row(sheet, named);
     named = match_name(rows + sheet->user_rows.count, sheet->rows.count - sheet->user_rows.count, device,
                        inferred);
-    if (named) {
-        bool is_partition = device->sm_count && device->sm_count < WHOLE_DEVICE_SHARE * named->sm_count;
-        return is_partition ? NULL : named;
-    }
+    if (named)
+        return device->sm_count && sm_share(named, device) < WHOLE_DEVICE_SHARE ? NULL : named;
     /* Products that share a chip differ in their peaks, so a fingerprint never overrules a product's name. */
     for (size_t i = 0; i < sheet->rows.count; i++)
         if ((is_generic(device->name) || !*rows[i].names) && fingerprint_fits(&rows[i], device)) {
@@ -162,4 +170,47 @@ const tpa_gpu *tpa_datasheet_match(const tpa_datasheet *sheet, const tpa_fingerp
             return use_row(sheet, &rows[i]);
         }
     return NULL;
+}
+
+/* The card that the device is a part of: by its name less the MIG profile, or as a whole multiple of it. */
+static const tpa_gpu *card_of(const tpa_datasheet *sheet, const tpa_fingerprint *device, tpa_arena *arena)
+{
+    const char *profile = strstr(device->name, MIG_MARK);
+    tpa_fingerprint card = {profile ? tpa_copy_string(arena, device->name, (size_t)(profile - device->name))
+                                    : device->name};
+    bool inferred;
+    if (!is_generic(card.name))
+        return tpa_datasheet_match(sheet, &card, &inferred);
+    for (int parts = 2; device->warp_size == AMD_WARP_SIZE && parts <= MEMORY_SLICES; parts++) {
+        card = *device;
+        if (__builtin_mul_overflow(device->sm_count, parts, &card.sm_count) ||
+            __builtin_mul_overflow(device->memory_bytes, parts, &card.memory_bytes))
+            break;
+        const tpa_gpu *gpu = tpa_datasheet_match(sheet, &card, &inferred);
+        if (gpu)
+            return gpu;
+    }
+    return NULL;
+}
+
+const tpa_gpu *tpa_datasheet_match_partition(const tpa_datasheet *sheet, const tpa_fingerprint *device,
+                                             tpa_arena *arena)
+{
+    const tpa_gpu *card =
+        device->sm_count > 0 && device->memory_bytes > 0 ? card_of(sheet, device, arena) : NULL;
+    if (!card || !(device->sm_count <= card->sm_count && card->memory_gb > 0))
+        return NULL;
+    double compute_share = device->sm_count / card->sm_count, memory_gb = (double)device->memory_bytes / GIB;
+    double slices = fmin(fmax(round(MEMORY_SLICES * memory_gb / card->memory_gb), 1), MEMORY_SLICES);
+    tpa_gpu *part = TPA_NEW(arena, tpa_gpu, 1);
+    *part = *card;
+    part->id = tpa_format(arena, "%s" TPA_PARTITION_MARK "%dsm", card->id, device->sm_count);
+    part->sm_count = device->sm_count;
+    part->memory_gb = memory_gb;
+    part->gb_per_s *= slices / MEMORY_SLICES;
+    part->interconnect_gb_per_s = NAN;
+    part->fp64_matrix_tflop_per_s *= compute_share;
+    for (int dtype = 0; dtype < TPA_DTYPE_COUNT; dtype++)
+        part->tflop_per_s[dtype] *= compute_share;
+    return part;
 }

@@ -56,6 +56,12 @@ const tpa_gpu *tpa_datasheet_find(const tpa_datasheet *sheet, const char *name, 
 /* By whole name; a device without a product's name by fingerprint, which sets *inferred. NULL for an unlisted
  * device. */
 const tpa_gpu *tpa_datasheet_match(const tpa_datasheet *sheet, const tpa_fingerprint *device, bool *inferred);
+/* For a MIG slice or an AMD partition: its card's row, with the peaks scaled by its share of the SMs and the
+ * bandwidth by its share of the memory. The id is the card's, this mark and the SMs. NULL for other devices.
+ */
+#define TPA_PARTITION_MARK ":"
+const tpa_gpu *tpa_datasheet_match_partition(const tpa_datasheet *sheet, const tpa_fingerprint *device,
+                                             tpa_arena *arena);
 
 /* The ceiling in TFLOP/s for work on the matrix units, or on the vector units. NAN when unknown. */
 double tpa_gpu_peak(const tpa_gpu *gpu, tpa_dtype dtype, bool matrix);
