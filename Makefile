@@ -4,7 +4,8 @@ CMAKE_FLAGS ?=
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 BUILD_PACKAGES = build-essential cmake pkg-config libcjson-dev zlib1g-dev libxlsxwriter-dev libpcre2-dev \
-                 libisal-dev libsqlite3-dev libminizip-dev libexpat1-dev libutf8proc-dev
+                 libisal-dev libsqlite3-dev libminizip-dev libexpat1-dev libutf8proc-dev \
+                 libarchive-dev libzstd-dev liblzma-dev libbz2-dev nettle-dev
 TEST_PACKAGES = libcmocka-dev python3 parallel
 LINT_PACKAGES = clang-format clang-tidy flake8 shellcheck
 

@@ -4,6 +4,10 @@ include(GNUInstallDirs)
 install(TARGETS tpa)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 
+# libarchive is linked in, so its licence goes along.
+install(FILES /usr/share/doc/libarchive-dev/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}
+        RENAME copyright.libarchive OPTIONAL)
+
 # A binary for another processor cannot be run here.
 if(NOT CMAKE_CROSSCOMPILING)
   set(printed ${PROJECT_BINARY_DIR}/printed)

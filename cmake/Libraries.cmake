@@ -16,6 +16,16 @@ if(NOT REQUIRED_LIBRARIES_FOUND)
 endif()
 target_link_libraries(tpa_libraries INTERFACE PkgConfig::REQUIRED_LIBRARIES Threads::Threads m)
 
+# The shared libarchive loads libxml2, ICU and libstdc++ for formats that tpa never reads, which slows every
+# start. From the static one, only the readers in use are linked.
+find_library(LIBARCHIVE NAMES libarchive.a archive)
+pkg_check_modules(CODECS IMPORTED_TARGET libzstd liblzma nettle)
+if(NOT LIBARCHIVE OR NOT CODECS_FOUND)
+  message(FATAL_ERROR "tpa needs the development packages of libarchive, zstd, xz, bzip2 and Nettle. "
+                      "On Debian and Ubuntu, `make` installs them.")
+endif()
+target_link_libraries(tpa_libraries INTERFACE ${LIBARCHIVE} PkgConfig::CODECS bz2 z)
+
 if(TPA_ISAL)
   pkg_check_modules(ISAL IMPORTED_TARGET libisal)
 endif()

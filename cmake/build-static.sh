@@ -16,7 +16,8 @@ if ! command -v apt-get >/dev/null; then
     exit 1
 fi
 sh "$root/cmake/install-packages.sh" build-essential cmake pkg-config nasm \
-    zlib1g-dev libpcre2-dev libsqlite3-dev libminizip-dev libexpat1-dev libutf8proc-dev
+    zlib1g-dev libpcre2-dev libsqlite3-dev libminizip-dev libexpat1-dev libutf8proc-dev \
+    libarchive-dev libzstd-dev liblzma-dev libbz2-dev nettle-dev
 
 # Works on lists of its own, so it needs no root and leaves the machine's apt as it is.
 private_apt() {
@@ -78,11 +79,12 @@ copy_licences() {
     cp "$sources/libxlsxwriter/License.txt" "$out/licenses/libxlsxwriter.txt"
     cp "$sources/cjson/LICENSE" "$out/licenses/cjson.txt"
     cp "$sources/libisal/LICENSE" "$out/licenses/isa-l.txt"
-    for package in zlib1g libpcre2 libsqlite3 libminizip libexpat1 libutf8proc libc6 "libgcc-$(gcc -dumpversion)"; do
+    for package in zlib1g libpcre2 libsqlite3 libminizip libexpat1 libutf8proc libarchive libzstd liblzma \
+        libbz2 nettle libc6 "libgcc-$(gcc -dumpversion)"; do
         cp "/usr/share/doc/$package-dev/copyright" "$out/licenses/$package.txt"
     done
-    # The notices of glibc and libgcc refer to these.
-    cp /usr/share/common-licenses/LGPL-2.1 /usr/share/common-licenses/GPL-3 "$out/licenses"
+    # The notices of glibc, Nettle and libgcc refer to these.
+    cp /usr/share/common-licenses/LGPL-2.1 /usr/share/common-licenses/LGPL-3 /usr/share/common-licenses/GPL-3 "$out/licenses"
 }
 
 if [ ! -f "$prefix/lib/pkgconfig/libisal.pc" ]; then

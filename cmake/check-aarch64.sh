@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.."
 
 compiler=aarch64-linux-gnu-gcc
 libraries="libcjson-dev zlib1g-dev libxlsxwriter-dev libpcre2-dev libisal-dev libsqlite3-dev libminizip-dev libexpat1-dev libutf8proc-dev"
+libraries="$libraries libarchive-dev"
 cross_packages=
 [ "$(uname -m)" = aarch64 ] || cross_packages="gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
 # shellcheck disable=SC2086

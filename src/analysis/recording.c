@@ -13,7 +13,7 @@ static void warn_of_inherited(tpa_report *report, const char *file, const tpa_da
 {
     static const char *const phrases[TPA_FAULT_COUNT] = {
         [TPA_FAULT_TRUNCATED] = "was cut off",
-        [TPA_FAULT_CORRUPT] = "had corrupt gzip data",
+        [TPA_FAULT_CORRUPT] = "had corrupt compressed data",
         [TPA_FAULT_REPAIRED] = "had invalid JSON",
         [TPA_FAULT_UNREADABLE] = "had stretches that could not be read",
         [TPA_FAULT_TRAILING] = "had more data after its end",

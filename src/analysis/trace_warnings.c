@@ -15,7 +15,8 @@ void tpa_warn_of_damage(tpa_report *report, const char *file, const tpa_damage *
         [TPA_FAULT_TRUNCATED] = {"truncated",
                                  "the file is cut off; the complete events before that are kept"},
         [TPA_FAULT_CORRUPT] =
-            {"corrupt_gzip", "the gzip data is corrupt; what came before is kept, but may hold wrong values"},
+            {"corrupt_gzip",
+             "the compressed data is corrupt; what came before is kept, but may hold wrong values"},
         [TPA_FAULT_REPAIRED] = {"invalid_json", "events or values that were invalid JSON and were repaired",
                                 true},
         [TPA_FAULT_UNREADABLE] = {"unreadable", "stretches that could not be read and were skipped", true},

@@ -29,10 +29,6 @@ void discard_outputs(void);
 /* Returns the mask to resume with. */
 sigset_t hold_signals(void);
 void resume_signals(sigset_t before);
-/* $TMPDIR or /tmp. */
-const char *temporary_root(void);
-/* A descriptor, or -1 with errno set. */
-int open_nameless(void);
 /* For a library that creates files and then unlinks them: a signal can come between. NULL on failure. */
 const char *begin_scratch_folder(void);
 /* Safe in a signal handler. */

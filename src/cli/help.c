@@ -5,7 +5,7 @@
 const char about_tpa[] =
     "Analyzes GPU traces from the PyTorch profiler, Nsight Systems, rocprofv3, rpd and JAX.";
 const char about_operands[] =
-    "A TRACE is a profiler's file, gzipped or not, or - for stdin. A folder or several "
+    "A TRACE is a profiler's file, compressed or not, or - for stdin. A folder or several "
     "files are the ranks of one run.";
 const char about_exit_status[] =
     "Exit status: 0 done, 1 a gate failed (--fail-above, --threshold), 2 bad usage, input or output.";

@@ -98,7 +98,8 @@ bool publish_outputs(tpa_error *error)
 
 const char *stem_of(tpa_arena *arena, const char *path)
 {
-    static const char *const endings[] = {"/", ".gz", ".json", ".xlsx", ".trace", ".pt"};
+    static const char *const endings[] = {"/",    ".gz",  ".zst",  ".xz",   ".bz2",   ".tar",
+                                          ".tgz", ".zip", ".json", ".xlsx", ".trace", ".pt"};
     char *stem = tpa_copy_string(arena, path, strlen(path));
     for (size_t i = 0; i < TPA_COUNT(endings); i++)
         if (tpa_ends_with(stem, endings[i]) && strlen(stem) > strlen(endings[i]))

@@ -6,6 +6,7 @@
 #include "tpa/gather/run.h"
 #include "tpa/import/file_kind.h"
 #include "tpa/import/file_sets.h"
+#include "tpa/read/members.h"
 #include "tpa/report/writers.h"
 
 #include <errno.h>
@@ -58,6 +59,16 @@ static bool is_among(tpa_arena *arena, const struct stat *file, const tpa_run_fi
             if (is_same_file(file, *path))
                 return true;
     }
+    return false;
+}
+
+static bool is_input_archive(const arguments *args, const struct stat *file)
+{
+    TPA_EACH (operand, args->operands)
+        for (char *path = tpa_format(args->arena, "%s", *operand); tpa_is_archived(path);
+             path = dirname(path))
+            if (is_same_file(file, path))
+                return true;
     return false;
 }
 
@@ -166,7 +177,8 @@ bool check_output(const arguments *args, const tpa_run_files *inputs, const char
     if (!exists)
         return true;
     tpa_run_files of_options = files_of_options(args);
-    if (is_among(args->arena, &file, inputs) || is_among(args->arena, &file, &of_options))
+    if (is_among(args->arena, &file, inputs) || is_input_archive(args, &file) ||
+        is_among(args->arena, &file, &of_options))
         return tpa_fail(error, "%s: is an input, and will not be overwritten", path);
     const char *reason = args->force ? NULL : reason_to_spare(args, inputs, path);
     if (reason)

@@ -3,7 +3,10 @@
 #include "console.h"
 #include "setup.h"
 
+#include "tpa/base/temporary.h"
 #include "tpa/import/export.h"
+#include "tpa/read/members.h"
+#include "tpa/read/source.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,11 +39,43 @@ bool check_destination(const arguments *args, const tpa_run_files *inputs, tpa_e
     return check_output(args, inputs, path, error);
 }
 
+static tpa_compression compression_of(const char *path)
+{
+    struct stat status;
+    tpa_error ignored; /* reading the file reports it */
+    tpa_read_options plain = {0};
+    bool is_regular = stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    tpa_source *source = is_regular ? tpa_source_open((tpa_input){path, -1}, &plain, &ignored) : NULL;
+    tpa_compression compression = source ? tpa_source_compression(source) : TPA_UNCOMPRESSED;
+    if (source)
+        tpa_source_close(source);
+    return compression;
+}
+
+/* An archive of one trace stands for it. Any other path stays. */
+static bool find_only_member(const arguments *args, const char **path, tpa_error *error)
+{
+    tpa_run_files list = {0};
+    if (tpa_is_folder(*path) && !tpa_is_archived(*path))
+        return true;
+    if (!tpa_list_files(args->arena, &(tpa_strings){path, 1, 1}, &list, error))
+        return false;
+    if (list.files.count > 1)
+        return tpa_fail(error, "%s: holds several files; tpa %s takes one trace, such as %s", *path,
+                        args->command->name, list.files.items[0].path);
+    *path = list.files.items[0].path;
+    return true;
+}
+
 static bool open_source(const arguments *args, const char *path, rewrite_source *source, tpa_error *error)
 {
+    if (!find_only_member(args, &path, error))
+        return false;
     tpa_input given = input_of(path);
     source->input = (tpa_input){given.path, -1};
-    if (given.descriptor < 0 && stat(path, &source->status) != 0)
+    if (args->in_place && (tpa_is_archived(path) || compression_of(path) == TPA_OTHER_COMPRESSION))
+        return tpa_fail(error, "%s: --in-place writes only plain or gzipped files; use -o", path);
+    if (given.descriptor < 0 && stat(tpa_stored_path(path), &source->status) != 0)
         return tpa_fail_errno(error, path);
     if (given.descriptor < 0 && S_ISDIR(source->status.st_mode))
         return tpa_fail(error, "%s: is a folder; tpa %s takes one trace", path, args->command->name);
@@ -79,13 +114,13 @@ tpa_recording *load_source(const arguments *args, const char *path, rewrite_sour
 bool export_source(const tpa_recording *recording, rewrite_source *source, tpa_error *error)
 {
     close_source(source);
-    source->input.descriptor = open_nameless();
+    source->input.descriptor = tpa_open_nameless();
     FILE *out = source->input.descriptor >= 0 ? fdopen(dup(source->input.descriptor), "w") : NULL;
     bool written = out && tpa_write_chrome_trace(recording, out);
     if (out && fclose(out) == 0 && written && lseek(source->input.descriptor, 0, SEEK_SET) == 0)
         return true;
     return tpa_fail(error, "%s: cannot write it as a Chrome trace in %s: %s; TMPDIR chooses the folder",
-                    source->input.path, temporary_root(), strerror(errno));
+                    source->input.path, tpa_temporary_folder(), strerror(errno));
 }
 
 tpa_recording *load_chrome_source(const arguments *args, const char *path, rewrite_source *source,
@@ -120,22 +155,13 @@ static bool check_unchanged(const rewrite_source *source, tpa_error *error)
     struct stat now;
     if (source->input.descriptor >= 0)
         return true;
-    bool is_same = stat(source->input.path, &now) == 0 && now.st_ino == before->st_ino &&
+    bool is_same = stat(tpa_stored_path(source->input.path), &now) == 0 && now.st_ino == before->st_ino &&
                    now.st_size == before->st_size && now.st_mtim.tv_sec == before->st_mtim.tv_sec &&
                    now.st_mtim.tv_nsec == before->st_mtim.tv_nsec;
     return is_same ||
            tpa_fail(error,
                     "%s: it changed while tpa read it, so nothing was written. Is it still being recorded?",
                     source->input.path);
-}
-
-static bool is_gzip(const char *path)
-{
-    FILE *file = fopen(path, "re");
-    bool has_magic = file && fgetc(file) == 0x1F;
-    if (file)
-        fclose(file);
-    return has_magic;
 }
 
 bool open_sink(const arguments *args, tpa_sink *sink, tpa_error *error)
@@ -148,7 +174,7 @@ bool open_sink(const arguments *args, tpa_sink *sink, tpa_error *error)
     if (!temporary)
         return false;
     *sink = (tpa_sink){path, open(temporary, O_WRONLY | O_CLOEXEC),
-                       args->in_place ? is_gzip(path) : tpa_ends_with(path, ".gz")};
+                       args->in_place ? compression_of(path) == TPA_GZIP : tpa_ends_with(path, ".gz")};
     return sink->descriptor >= 0 || tpa_fail_errno(error, path);
 }
 

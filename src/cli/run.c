@@ -7,6 +7,8 @@
 
 #include "tpa/gather/numbering.h"
 #include "tpa/gather/run.h"
+#include "tpa/read/members.h"
+#include "tpa/read/spool.h"
 #include "tpa/report/writers.h"
 #include "tpa/table/fields.h"
 
@@ -48,6 +50,32 @@ static tpa_report *read_saved(const reading *r, const char *path, const char *na
     return NULL;
 }
 
+/* Closes the descriptor. */
+static tpa_report *read_kept(const reading *r, int descriptor, const char *name, tpa_error *error)
+{
+    if (descriptor < 0)
+        return NULL;
+    char path[sizeof "/proc/self/fd/2147483647"];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    tpa_report *saved = read_saved(r, path, name, error);
+    close(descriptor);
+    return saved;
+}
+
+/* The reader of reports knows only gzip. */
+static tpa_report *read_saved_file(const reading *r, const char *path, tpa_error *error)
+{
+    tpa_read_options plain = {0};
+    tpa_source *source = tpa_source_open((tpa_input){path, -1}, &plain, error);
+    if (!source)
+        return NULL;
+    tpa_report *saved = tpa_source_compression(source) == TPA_OTHER_COMPRESSION
+                            ? read_kept(r, tpa_spool_source(source, error), path, error)
+                            : read_saved(r, tpa_stored_path(path), path, error);
+    tpa_source_close(source);
+    return saved;
+}
+
 /* A trace is read as it comes. A report is kept in a file first, as a workbook is read from its end. */
 static void read_stream(const reading *r, tpa_input input, tpa_file_content *content, tpa_error *error)
 {
@@ -59,13 +87,7 @@ static void read_stream(const reading *r, tpa_input input, tpa_file_content *con
         close(input.descriptor);
         return;
     }
-    int kept = spool_stream(input.descriptor, error);
-    if (kept < 0)
-        return;
-    char path[sizeof "/proc/self/fd/2147483647"];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", kept);
-    content->saved = read_saved(r, path, input.path, error);
-    close(kept);
+    content->saved = read_kept(r, spool_stream(input.descriptor, error), input.path, error);
 }
 
 static bool read_file(const void *context, const tpa_run_file *file, bool takes_saved,
@@ -77,7 +99,7 @@ static bool read_file(const void *context, const tpa_run_file *file, bool takes_
     } else {
         content->recording = load_recording(r->args, input_of(file->path), error);
         if (!content->recording && takes_saved && error->code == TPA_ERROR_SAVED_REPORT)
-            content->saved = read_saved(r, file->path, file->path, error);
+            content->saved = read_saved_file(r, file->path, error);
     }
     return content->recording || content->saved;
 }

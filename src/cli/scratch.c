@@ -1,6 +1,7 @@
 /* Temporary files that no signal leaves behind. */
 #include "files.h"
 
+#include "tpa/base/temporary.h"
 #include "tpa/base/text.h"
 
 #include <dirent.h>
@@ -27,28 +28,10 @@ void resume_signals(sigset_t before)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-const char *temporary_root(void)
-{
-    const char *root = getenv("TMPDIR");
-    return root && *root ? root : "/tmp";
-}
-
-int open_nameless(void)
-{
-    char name[PATH_MAX];
-    snprintf(name, sizeof name, "%s/tpa-XXXXXX", temporary_root());
-    sigset_t before = hold_signals();
-    int descriptor = mkstemp(name);
-    if (descriptor >= 0)
-        unlink(name);
-    resume_signals(before);
-    return descriptor;
-}
-
 const char *begin_scratch_folder(void)
 {
     sigset_t before = hold_signals();
-    snprintf(folder, sizeof folder, "%s/tpa-XXXXXX", temporary_root());
+    snprintf(folder, sizeof folder, "%s/tpa-XXXXXX", tpa_temporary_folder());
     if (!mkdtemp(folder))
         *folder = 0;
     resume_signals(before);

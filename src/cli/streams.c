@@ -2,6 +2,7 @@
 
 #include "files.h"
 
+#include "tpa/base/temporary.h"
 #include "tpa/base/text.h"
 #include "tpa/import/file_kind.h"
 
@@ -82,7 +83,7 @@ bool stream_holds_report(int descriptor)
 
 int spool_stream(int descriptor, tpa_error *error)
 {
-    int kept = open_nameless();
+    int kept = tpa_open_nameless();
     FILE *in = fdopen(descriptor, "r"), *out = kept >= 0 ? fdopen(dup(kept), "w") : NULL;
     char buffer[1 << 16];
     bool copied = in && out;
@@ -90,8 +91,8 @@ int spool_stream(int descriptor, tpa_error *error)
         copied = fwrite(buffer, 1, got, out) == got;
     copied = (!out || fclose(out) == 0) && copied && !ferror(in) && lseek(kept, 0, SEEK_SET) == 0;
     if (!copied)
-        tpa_fail(error, "cannot keep the piped input in %s: %s; TMPDIR chooses the folder", temporary_root(),
-                 strerror(errno));
+        tpa_fail(error, "cannot keep the piped input in %s: %s; TMPDIR chooses the folder",
+                 tpa_temporary_folder(), strerror(errno));
     if (in)
         fclose(in);
     if (!copied && kept >= 0)

@@ -4,8 +4,9 @@
 #include "tpa/base/text.h"
 #include "tpa/import/file_kind.h"
 #include "tpa/import/file_sets.h"
+#include "tpa/read/archive.h"
+#include "tpa/read/members.h"
 
-#include <dirent.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,7 +20,7 @@ static void add_file(tpa_arena *arena, tpa_run_files *list, const char *path, bo
 {
     struct stat status;
     bool is_stdin = tpa_equal(path, "-");
-    bool exists = (is_stdin ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0;
+    bool exists = (is_stdin ? fstat(STDIN_FILENO, &status) : stat(tpa_stored_path(path), &status)) == 0;
     bool is_regular = exists && S_ISREG(status.st_mode);
     tpa_run_file file = {.path = path,
                          .bytes = is_regular ? (uint64_t)status.st_size : 0,
@@ -28,34 +29,24 @@ static void add_file(tpa_arena *arena, tpa_run_files *list, const char *path, bo
     TPA_PUSH(arena, list->files, file);
 }
 
+static bool has_promising_name(const char *path)
+{
+    return tpa_may_be_trace_name(path) || tpa_ends_with(path, ".xlsx");
+}
+
 /* A broken link counts as a file, so that reading it reports the loss. */
 static bool is_worth_opening(const char *path)
 {
     struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+    if (tpa_is_folder(path) || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
         return false;
-    return tpa_may_be_trace_name(path) || tpa_ends_with(path, ".xlsx");
+    return has_promising_name(path);
 }
 
-/* The paths in the folder, hidden ones aside, in natural order. */
-static bool list_entries(tpa_arena *arena, const char *path, tpa_strings *entries, tpa_error *error)
+/* A CSV file of another name may be a stray part of a recording. */
+static bool is_worth_unpacking(const char *name)
 {
-    DIR *folder = opendir(path);
-    if (!folder)
-        return tpa_fail_errno(error, path);
-    const char *slash = tpa_ends_with(path, "/") ? "" : "/";
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (entry->d_name[0] != '.')
-            TPA_PUSH(arena, *entries, tpa_format(arena, "%s%s%s", path, slash, entry->d_name));
-    closedir(folder);
-    TPA_SORT(*entries, tpa_by_natural_text, NULL);
-    return true;
-}
-
-static bool is_folder(const char *path)
-{
-    struct stat status;
-    return !tpa_equal(path, "-") && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    return has_promising_name(name) || strcasestr(tpa_base_name(name), ".csv");
 }
 
 /* The first subfolder that holds a file worth opening, or NULL. */
@@ -64,7 +55,7 @@ static const char *subfolder_with_traces(tpa_arena *arena, tpa_strings entries)
     TPA_EACH (entry, entries) {
         tpa_strings inner = {0};
         tpa_error ignored;
-        if (!is_folder(*entry) || !list_entries(arena, *entry, &inner, &ignored))
+        if (!tpa_is_folder(*entry) || !tpa_list_folder(arena, *entry, &inner, &ignored))
             continue;
         TPA_EACH (path, inner)
             if (is_worth_opening(*path))
@@ -122,8 +113,11 @@ static void add_originals(tpa_arena *arena, candidates all, tpa_run_files *list)
 static bool list_folder(tpa_arena *arena, const char *path, tpa_run_files *list, tpa_error *error)
 {
     tpa_strings entries = {0};
-    if (!list_entries(arena, path, &entries, error))
+    if (!tpa_list_folder(arena, path, &entries, error))
         return false;
+    /* An archive mostly wraps its files in the folders that it was made from. */
+    if (tpa_is_archived(path) && entries.count == 1 && tpa_is_folder(entries.items[0]))
+        return list_folder(arena, entries.items[0], list, error);
     candidates found = {0};
     TPA_EACH (entry, entries) {
         if (is_worth_opening(*entry))
@@ -135,6 +129,9 @@ static bool list_folder(tpa_arena *arena, const char *path, tpa_run_files *list,
     if (found.count)
         return true;
     const char *subfolder = subfolder_with_traces(arena, entries);
+    if (subfolder && tpa_is_archived(path))
+        return tpa_fail(error, "%s: the traces are in its subfolders. Name one or several, such as %s", path,
+                        subfolder);
     if (subfolder)
         return tpa_fail(
             error,
@@ -182,7 +179,9 @@ static void put_copies_last(tpa_arena *arena, tpa_run_files *list)
 bool tpa_list_files(tpa_arena *arena, const tpa_strings *paths, tpa_run_files *list, tpa_error *error)
 {
     TPA_EACH (path, *paths) {
-        if (!is_folder(*path))
+        if (!tpa_open_archive(*path, is_worth_unpacking, error))
+            return false;
+        if (!tpa_is_folder(*path))
             add_file(arena, list, *path, false);
         else if (!list_folder(arena, *path, list, error))
             return false;

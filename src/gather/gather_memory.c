@@ -1,6 +1,7 @@
 #include "gather_memory.h"
 
 #include "tpa/base/text.h"
+#include "tpa/import/file_sets.h"
 
 /* Bytes of JSON open at once. A trace takes up to a fifth of its text in memory, so this is about 1.6 GB:
  * little on a GPU host, and enough to keep a thread busy on each of 64 ranks of 100 MB. */
@@ -10,7 +11,7 @@ enum { GZIP_RATIO = 15 };
 
 static uint64_t text_size(const tpa_run_file *file)
 {
-    return tpa_ends_with(file->path, ".gz") ? file->bytes * GZIP_RATIO : file->bytes;
+    return tpa_compression_ending(file->path) ? file->bytes * GZIP_RATIO : file->bytes;
 }
 
 void tpa_admit_file(tpa_open_files *open, size_t position, const tpa_run_file *file)

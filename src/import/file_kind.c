@@ -3,11 +3,11 @@
 #include "descriptor_vfs.h"
 #include "tpa/read/importer.h"
 #include "tpa/read/json.h"
+#include "tpa/read/members.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 enum {
     STEP_BYTES = 1 << 14,
@@ -42,23 +42,25 @@ static bool lacks_first_event(const tpa_text *head)
     return *text == '{' && !tpa_starts_like_report(text) && !has_importer(head);
 }
 
-/* The start of the file's text, gzipped or not: of a Chrome trace, up to its first event. */
+/* The start of the file's text: of a Chrome trace, up to its first event. */
 static tpa_text read_head(tpa_arena *scratch, const char *path)
 {
     tpa_text head = {.arena = scratch};
     char step[STEP_BYTES];
-    gzFile file = gzopen(path, "rbe");
+    tpa_error ignored; /* what cannot be opened has no head */
+    tpa_read_options options = {0};
+    tpa_source *source = tpa_source_open((tpa_input){path, -1}, &options, &ignored);
     size_t wanted = STEP_BYTES;
-    for (int got; file && (got = gzread(file, step, sizeof step)) > 0;) {
-        tpa_append(&head, step, (size_t)got);
+    for (size_t got; source && (got = tpa_source_read(source, step, sizeof step));) {
+        tpa_append(&head, step, got);
         if (head.length < wanted)
             continue;
         if (wanted >= MOST_HEAD_BYTES || !lacks_first_event(&head))
             break;
         wanted *= 2;
     }
-    if (file)
-        gzclose(file);
+    if (source)
+        tpa_source_close(source);
     return head;
 }
 
@@ -74,7 +76,7 @@ bool tpa_starts_like_report(const char *head)
 
 static bool is_own_database(const char *path)
 {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    int descriptor = open(tpa_stored_path(path), O_RDONLY | O_CLOEXEC);
     sqlite3 *connection = NULL;
     bool is_own =
         descriptor >= 0 && tpa_open_descriptor(descriptor, &connection) == SQLITE_OK &&
@@ -135,7 +137,7 @@ static tpa_file_facts facts_of(tpa_arena *arena, const char *path, const tpa_tex
 tpa_file_facts tpa_peek_at_file(tpa_arena *arena, const char *path)
 {
     struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size)
+    if (stat(tpa_stored_path(path), &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size)
         return (tpa_file_facts){TPA_FILE_TEXT};
     tpa_arena *scratch = tpa_arena_new();
     tpa_text head = read_head(scratch, path);

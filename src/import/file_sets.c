@@ -3,9 +3,11 @@
 #include "set_names.h"
 #include "tpa/base/pool.h"
 #include "tpa/base/text.h"
+#include "tpa/read/members.h"
 
 #include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* Agents come first, as the other files refer to them. */
 const char *const tpa_rocprof_members[] = {
@@ -25,12 +27,30 @@ static const char *const unread_members[] = {"kernel_stats",
                                              "scratch_memory_stats",
                                              NULL};
 
-/* The length of the path before the ending, with or without ".gz" after that; -1 when it ends otherwise. */
+static const char *const compression_endings[] = {"", ".gz", ".zst", ".xz", ".bz2"};
+
+size_t tpa_compression_ending(const char *path)
+{
+    for (size_t i = 1; i < TPA_COUNT(compression_endings); i++)
+        if (tpa_ends_with(path, compression_endings[i]))
+            return strlen(compression_endings[i]);
+    return 0;
+}
+
+const char *tpa_find_in_any_compression(tpa_arena *arena, const char *plain)
+{
+    for (size_t i = 0; i < TPA_COUNT(compression_endings); i++) {
+        const char *path = tpa_format(arena, "%s%s", plain, compression_endings[i]);
+        if (access(tpa_stored_path(path), F_OK) == 0)
+            return path;
+    }
+    return NULL;
+}
+
+/* The length of the path before the ending, compressed or not; -1 when it ends otherwise. */
 static ptrdiff_t length_before(const char *path, const char *ending)
 {
-    ptrdiff_t length = (ptrdiff_t)strlen(path) - (ptrdiff_t)strlen(ending);
-    if (tpa_ends_with(path, ".gz"))
-        length -= (ptrdiff_t)strlen(".gz");
+    ptrdiff_t length = (ptrdiff_t)(strlen(path) - tpa_compression_ending(path)) - (ptrdiff_t)strlen(ending);
     return length >= 0 && strncasecmp(path + length, ending, strlen(ending)) == 0 ? length : -1;
 }
 
@@ -53,12 +73,12 @@ tpa_set_name tpa_parse_set_name(const char *path)
 
 bool tpa_may_be_trace_name(const char *path)
 {
-    static const char *const endings[] = {".json", ".gz",       ".sqlite", ".sqlite3", ".db",
-                                          ".rpd",  ".nsys-rep", ".qdrep",  ".pftrace", ".xplane.pb"};
+    static const char *const endings[] = {".json",     ".sqlite", ".sqlite3", ".db",       ".rpd",
+                                          ".nsys-rep", ".qdrep",  ".pftrace", ".xplane.pb"};
     for (size_t i = 0; i < TPA_COUNT(endings); i++)
         if (tpa_ends_with(path, endings[i]))
             return true;
-    return tpa_parse_set_name(path).member != NULL;
+    return tpa_compression_ending(path) || tpa_parse_set_name(path).member;
 }
 
 /* Files that hold one recording share a family and a stem. */
@@ -95,8 +115,8 @@ static identity identify(const char *path)
 static void add_names(tpa_arena *arena, const char *stem, const char *middle, const char *ending,
                       tpa_strings *paths)
 {
-    TPA_PUSH(arena, *paths, tpa_format(arena, "%s%s%s", stem, middle, ending));
-    TPA_PUSH(arena, *paths, tpa_format(arena, "%s%s%s.gz", stem, middle, ending));
+    for (size_t i = 0; i < TPA_COUNT(compression_endings); i++)
+        TPA_PUSH(arena, *paths, tpa_format(arena, "%s%s%s%s", stem, middle, ending, compression_endings[i]));
 }
 
 tpa_strings tpa_files_of_recording(tpa_arena *arena, const char *path)
@@ -120,7 +140,7 @@ bool tpa_is_stale_export(const char *export, const char *report)
     /* Files that were copied together, and file systems with coarse clocks, differ by this much. */
     enum { SLACK_SECONDS = 2 };
     struct stat exported, recorded;
-    return stat(export, &exported) == 0 && stat(report, &recorded) == 0 &&
+    return stat(tpa_stored_path(export), &exported) == 0 && stat(tpa_stored_path(report), &recorded) == 0 &&
            exported.st_mtime + SLACK_SECONDS < recorded.st_mtime;
 }
 

@@ -1,6 +1,7 @@
 /* A .nsys-rep. Its format is closed, so nsys itself exports it into a temporary database. */
 #include "database.h"
 
+#include "tpa/base/temporary.h"
 #include "tpa/import/file_sets.h"
 
 #include <errno.h>

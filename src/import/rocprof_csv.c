@@ -3,6 +3,7 @@
 #include "rocprof_table.h"
 #include "set_names.h"
 
+#include "tpa/import/file_sets.h"
 #include <unistd.h>
 
 /* One of these is in the headings of every file of a set. */
@@ -60,14 +61,12 @@ static bool read_set(tpa_rocprof_process *process, tpa_set_name given)
     for (const char *const *member = tpa_rocprof_members; *member; member++) {
         const char *plain =
             tpa_format(import->scratch, "%.*s%s.csv", (int)given.prefix_length, import->input.path, *member);
-        const char *packed = tpa_format(import->scratch, "%s.gz", plain);
+        const char *sibling = tpa_find_in_any_compression(import->scratch, plain);
         bool read = true;
         if (*member == given.member)
             read = read_table(process, import->source, true);
-        else if (access(plain, F_OK) == 0)
-            read = read_sibling(process, plain);
-        else if (access(packed, F_OK) == 0)
-            read = read_sibling(process, packed);
+        else if (sibling)
+            read = read_sibling(process, sibling);
         if (!read)
             return false;
     }

@@ -2,14 +2,10 @@
 
 #include "set_names.h"
 #include "tpa/base/pool.h"
+#include "tpa/read/members.h"
 #include "values.h"
 
-#include <dirent.h>
 #include <sys/stat.h>
-#include <zlib.h>
-
-/* The headings and some rows, whose times no other recording has. */
-enum { HEAD_BYTES = 1 << 11 };
 
 /* The files of one prefix, or one file whose name is of no set. */
 typedef struct {
@@ -18,15 +14,17 @@ typedef struct {
     const char *kernels; /* the path of its kernel trace, or NULL */
 } group;
 
+/* The headings and some rows, whose times no other recording has. */
 static const char *head_of(tpa_arena *arena, const char *path)
 {
     struct stat status;
-    char *head = TPA_NEW(arena, char, HEAD_BYTES + 1);
-    gzFile file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? gzopen(path, "rbe") : NULL;
-    if (file) {
-        gzread(file, head, HEAD_BYTES);
-        gzclose(file);
-    }
+    tpa_error ignored; /* what cannot be opened has no head */
+    tpa_read_options options = {0};
+    bool is_regular = stat(tpa_stored_path(path), &status) == 0 && S_ISREG(status.st_mode);
+    tpa_source *source = is_regular ? tpa_source_open((tpa_input){path, -1}, &options, &ignored) : NULL;
+    const char *head = tpa_format(arena, "%s", source ? tpa_source_head(source).at : "");
+    if (source)
+        tpa_source_close(source);
     return head;
 }
 
@@ -93,15 +91,15 @@ bool tpa_check_no_strays(tpa_import *import)
     const char *path = import->input.path, *slash = strrchr(path, '/');
     /* With "./", no prefix is empty. */
     const char *folder = slash ? tpa_copy_string(arena, path, (size_t)(slash + 1 - path)) : "./";
-    DIR *listing = import->input.descriptor < 0 ? opendir(folder) : NULL;
-    if (!listing)
+    tpa_strings entries = {0};
+    tpa_error ignored; /* a folder that cannot be listed shows no strays */
+    if (import->input.descriptor >= 0 || !tpa_list_folder(arena, folder, &entries, &ignored))
         return true;
     grouping g = {arena, tpa_pool_new(arena)};
     add_file(&g, tpa_format(arena, "%s%s", folder, slash ? slash + 1 : path));
-    for (const struct dirent *entry; (entry = readdir(listing));)
-        if (entry->d_name[0] != '.' && strcasestr(entry->d_name, ".csv"))
-            add_file(&g, tpa_format(arena, "%s%s", folder, entry->d_name));
-    closedir(listing);
+    TPA_EACH (entry, entries)
+        if (strcasestr(*entry + strlen(folder), ".csv"))
+            add_file(&g, *entry);
     TPA_EACH (other, g.groups)
         if (completes(arena, g.groups.items, other))
             return tpa_import_fail(

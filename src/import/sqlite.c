@@ -3,6 +3,8 @@
 
 #include "descriptor_vfs.h"
 #include "tpa/import/file_kind.h"
+#include "tpa/read/members.h"
+#include "tpa/read/spool.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +19,7 @@ enum { PAGE_SIZE_AT = 16, CHANGE_COUNTER_AT = 24, PAGE_COUNT_AT = 28, VALID_FOR_
 enum { LARGEST_PAGE = 1 << 16 };
 /* Profilers write a few hundred. Each table's name is compared with every other's. */
 enum { MOST_TABLES = 20000 };
-enum { LONGEST_CELL_BYTES = 32 << 20, COPY_BYTES = 1 << 18 };
+enum { LONGEST_CELL_BYTES = 32 << 20 };
 /* Three threads fetch rows as fast as one imports them. In a small file, opening their connections costs
  * more. */
 enum { MOST_USEFUL_THREADS = 4, SMALLEST_SHARED_FILE = 256 << 10 };
@@ -157,49 +159,15 @@ bool tpa_import_database(tpa_import *import, int descriptor)
     return j.loaded;
 }
 
-static bool write_all(int descriptor, const char *bytes, size_t length)
-{
-    while (length) {
-        ssize_t written = write(descriptor, bytes, length);
-        if (written < 0 && errno != EINTR)
-            return false;
-        if (written > 0) {
-            bytes += written;
-            length -= (size_t)written;
-        }
-    }
-    return true;
-}
-
-static bool copy_source(tpa_import *import, int descriptor)
-{
-    char *buffer = TPA_NEW(import->scratch, char, COPY_BYTES);
-    bool written = descriptor >= 0;
-    for (size_t got; written && (got = tpa_source_read(import->source, buffer, COPY_BYTES));)
-        written = write_all(descriptor, buffer, got);
-    if (!written)
-        return tpa_import_fail(import, TPA_ERROR_OTHER,
-                               "cannot unpack the database in %s: %s; TMPDIR chooses the folder",
-                               tpa_temporary_folder(), strerror(errno));
-    tpa_source_ending ending = tpa_source_ended(import->source);
-    if (ending == TPA_SOURCE_FAILED)
-        return tpa_fail_errno(import->error, import->input.path);
-    if (ending == TPA_SOURCE_CORRUPT)
-        return tpa_import_fail(import, TPA_ERROR_OTHER, "the database's gzip data is corrupt");
-    tpa_source_note_ending(import->source, &tpa_recording_of(import)->damage, -1);
-    return true;
-}
-
 /* SQLite reads at random, so what is compressed or piped goes into a file without a name. */
 static bool load_copy(tpa_import *import)
 {
-    char *name = tpa_format(import->scratch, "%s/tpa-XXXXXX", tpa_temporary_folder());
-    int descriptor = mkostemp(name, O_CLOEXEC);
-    if (descriptor >= 0)
-        unlink(name);
-    bool loaded = copy_source(import, descriptor) && tpa_import_database(import, descriptor);
-    if (descriptor >= 0)
-        close(descriptor);
+    int descriptor = tpa_spool_source(import->source, import->error);
+    if (descriptor < 0)
+        return false;
+    tpa_source_note_ending(import->source, &tpa_recording_of(import)->damage, -1);
+    bool loaded = tpa_import_database(import, descriptor);
+    close(descriptor);
     return loaded;
 }
 
@@ -213,8 +181,9 @@ static bool check_at_rest(tpa_import *import, const char *path)
 static bool load(tpa_import *import)
 {
     tpa_input input = import->input;
-    const char *path =
-        input.descriptor < 0 ? input.path : tpa_format(import->scratch, "/proc/self/fd/%d", input.descriptor);
+    const char *path = input.descriptor < 0
+                           ? tpa_stored_path(input.path)
+                           : tpa_format(import->scratch, "/proc/self/fd/%d", input.descriptor);
     int descriptor = tpa_source_whole_file(import->source);
     struct stat before, after;
     if (descriptor < 0 || fstat(descriptor, &before) != 0)

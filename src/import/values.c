@@ -117,12 +117,6 @@ bool tpa_import_has_room(const tpa_import *import)
     return tpa_builder_track_count(import->builder) <= TPA_MOST_TRACKS;
 }
 
-const char *tpa_temporary_folder(void)
-{
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
-}
-
 bool tpa_import_fail(tpa_import *import, tpa_error_code code, const char *format, ...)
 {
     tpa_text message = {.arena = import->scratch};

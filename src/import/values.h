@@ -37,8 +37,7 @@ uint32_t tpa_import_shape(tpa_shape_cache *cache, const tpa_launch_shape *shape)
 void tpa_count_grid_in_blocks(tpa_launch_shape *shape);
 /* False once there are too many tracks. The importer may then stop, as finishing will fail. */
 bool tpa_import_has_room(const tpa_import *import);
-/* TMPDIR, or its default. */
-const char *tpa_temporary_folder(void);
+
 /* Puts the file's name before a message, and returns false. */
 TPA_PRINTF(3) bool tpa_import_fail(tpa_import *import, tpa_error_code code, const char *format, ...);
 

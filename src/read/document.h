@@ -44,4 +44,8 @@ const char *tpa_identify_bytes(const char *bytes, size_t length, bool *is_workbo
 /* Notes what a top-level key suggests. May refuse the document. */
 void tpa_identify_key(tpa_document *document, tpa_slice key);
 
+typedef enum { TPA_NO_ARCHIVE, TPA_TAR, TPA_ZIP, TPA_WORKBOOK } tpa_archive_format;
+/* The head is followed by a NUL. */
+tpa_archive_format tpa_archive_format_of(tpa_slice head);
+
 #endif

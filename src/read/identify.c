@@ -16,33 +16,42 @@ static bool has_workbook_part(const char *zip, size_t length)
     return false;
 }
 
+tpa_archive_format tpa_archive_format_of(tpa_slice head)
+{
+    if (tpa_starts_with(head.at, "PK\3\4"))
+        return has_workbook_part(head.at, head.length) ? TPA_WORKBOOK : TPA_ZIP;
+    /* A tar header pads its name with NULs, which no text has. */
+    bool is_tar = head.length > TAR_MAGIC_AT && tpa_starts_with(head.at + TAR_MAGIC_AT, "ustar") &&
+                  memchr(head.at, 0, TAR_MAGIC_AT);
+    return is_tar ? TPA_TAR : TPA_NO_ARCHIVE;
+}
+
 const char *tpa_identify_bytes(const char *bytes, size_t length, bool *is_workbook)
 {
+    static const char twice[] = "it was compressed twice; decompress it once";
     static const struct {
         const char *magic, *what;
     } formats[] = {
-        {"PK\x03\x04", "it is a zip archive; unzip it first"},
         {"\xFF\xFE", "it is UTF-16 text; save it as UTF-8"},
         {"\xFE\xFF", "it is UTF-16 text; save it as UTF-8"},
-        {"\x1F\x8B", "it was compressed twice; gunzip it once"},
-        {"\x28\xB5\x2F\xFD", "it is compressed with zstd; pipe it through zstdcat"},
-        {"\xFD"
-         "7zXZ",
-         "it is compressed with xz; pipe it through xzcat"},
-        {"BZh", "it is compressed with bzip2; pipe it through bzcat"},
+        {"\x1F\x8B", twice},
+        {"\x28\xB5\x2F\xFD", twice},
+        {"\3757zXZ", twice},
+        {"BZh", twice},
         {"SQLite format", "it is an SQLite database"},
         {"version https://git-lfs", "it is a Git LFS pointer; run git lfs pull"},
         {"\x80", "it seems to be a Python pickle, such as a memory snapshot"},
         {"<", "it seems to be HTML or XML"},
     };
-    *is_workbook = tpa_starts_with(bytes, formats[0].magic) && has_workbook_part(bytes, length);
+    tpa_archive_format archive = tpa_archive_format_of((tpa_slice){bytes, length});
+    *is_workbook = archive == TPA_WORKBOOK;
     if (*is_workbook)
         return "it is a workbook";
+    if (archive != TPA_NO_ARCHIVE)
+        return "it is a tar or zip archive, which tpa opens only as a file that is named by itself";
     for (size_t i = 0; i < TPA_COUNT(formats); i++)
         if (tpa_starts_with(bytes, formats[i].magic))
             return formats[i].what;
-    if (length > TAR_MAGIC_AT && tpa_starts_with(bytes + TAR_MAGIC_AT, "ustar"))
-        return "it is a tar archive; unpack it first";
     bool is_binary = memchr(bytes, 0, length < BYTES_TO_TELL_BINARY ? length : BYTES_TO_TELL_BINARY) != NULL;
     return is_binary ? "it is binary data, not JSON" : "it is not JSON";
 }

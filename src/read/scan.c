@@ -123,7 +123,7 @@ static bool conclude(scanner *s)
     if (s->failed && !refusal)
         return false;
     if (!result->event_count && ending == TPA_SOURCE_CORRUPT)
-        return tpa_fail(s->error, "%s: the gzip data is corrupt before the first event", path);
+        return tpa_fail(s->error, "%s: the compressed data is corrupt before the first event", path);
     if (!result->event_count && cut_off && !document->seems_report && !document->seems)
         return tpa_fail(s->error, "%s: the file is cut off or broken before its first event", path);
     if (refusal && document->has_event_array)

@@ -1,5 +1,7 @@
 #include "tpa/read/source.h"
+#include "tpa/read/members.h"
 
+#include "codec.h"
 #include "raw_input.h"
 
 #include <errno.h>
@@ -19,6 +21,7 @@ struct tpa_source {
     char head[HEAD_BYTES + 1];
     size_t head_length, head_taken;
     tpa_inflater *inflater;
+    tpa_codec *codec; /* for any other compression */
     size_t reads;
 };
 
@@ -71,9 +74,13 @@ static size_t read_on(tpa_source *source, char *out, size_t wanted, tpa_unsummed
     *unsummed = (tpa_unsummed){(unsigned char *)out, 0, source->reads++};
     if (source->gzip)
         return read_gzip(source, (unsigned char *)out, wanted, unsummed);
-    size_t got = source->ended ? 0 : tpa_raw_read(&source->raw, out, wanted);
+    if (source->ended)
+        return 0;
+    tpa_source_ending ending = TPA_SOURCE_WHOLE;
+    size_t got = source->codec ? tpa_codec_read(source->codec, out, wanted, &ending)
+                               : tpa_raw_read(&source->raw, out, wanted);
     if (got < wanted)
-        finish(source, TPA_SOURCE_WHOLE);
+        finish(source, ending);
     return got;
 }
 
@@ -123,7 +130,8 @@ size_t tpa_source_read_at(tpa_source *source, char *out, size_t wanted, uint64_t
 
 tpa_source *tpa_source_open(tpa_input input, const tpa_read_options *options, tpa_error *error)
 {
-    int descriptor = input.descriptor >= 0 ? input.descriptor : open(input.path, O_RDONLY | O_CLOEXEC);
+    int descriptor =
+        input.descriptor >= 0 ? input.descriptor : open(tpa_stored_path(input.path), O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) {
         tpa_fail_errno(error, input.path);
         return NULL;
@@ -140,7 +148,8 @@ tpa_source *tpa_source_open(tpa_input input, const tpa_read_options *options, tp
     tpa_raw_begin(arena, &source->raw);
     source->inflater = tpa_inflater_new(arena, options->zlib);
     source->gzip = at_gzip_magic(source);
-    if (!source->gzip && position >= 0 && size > (uint64_t)position) {
+    source->codec = tpa_codec_open(arena, &source->raw);
+    if (!source->gzip && !source->codec && position >= 0 && size > (uint64_t)position) {
         source->plain_start = (uint64_t)position;
         source->plain_size = size - source->plain_start;
     }
@@ -151,6 +160,7 @@ tpa_source *tpa_source_open(tpa_input input, const tpa_read_options *options, tp
 void tpa_source_close(tpa_source *source)
 {
     tpa_inflater_free(source->inflater);
+    tpa_codec_close(source->codec);
     if (source->owns_descriptor)
         close(source->raw.descriptor);
     tpa_arena_free(source->arena);
@@ -169,6 +179,16 @@ const tpa_read_options *tpa_source_options(const tpa_source *source)
 tpa_slice tpa_source_head(const tpa_source *source)
 {
     return (tpa_slice){source->head, source->head_length};
+}
+
+tpa_compression tpa_source_compression(const tpa_source *source)
+{
+    return source->gzip ? TPA_GZIP : source->codec ? TPA_OTHER_COMPRESSION : TPA_UNCOMPRESSED;
+}
+
+uint64_t tpa_source_stored_bytes(const tpa_source *source)
+{
+    return source->raw.total ? source->raw.total : source->raw.done;
 }
 
 uint64_t tpa_source_plain_size(const tpa_source *source)

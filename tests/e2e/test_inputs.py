@@ -3,7 +3,6 @@ import gzip
 import json
 import os
 import threading
-import zipfile
 from pathlib import Path
 
 from builder import GEMM, NORM
@@ -46,12 +45,6 @@ class Pipes(TestCase):
 
 
 class Wrappers(TestCase):
-    def test_a_zip_of_traces(self) -> None:
-        with zipfile.ZipFile(self.folder / "traces.zip", "w") as archive:
-            archive.writestr("rank0.json", loop().encode())
-        self.assertRefused(["analyze", self.folder / "traces.zip"], "zip")
-        self.assertRefused(["analyze", "-"], "zip", stdin=(self.folder / "traces.zip").read_bytes())
-
     def test_a_gzipped_report_that_is_cut_off(self) -> None:
         packed = gzip.compress(self.text("analyze", loop(), "--json").encode())
         self.assertRefused(["analyze", self.write("cut.json.gz", packed[:-500])], "cut off")

@@ -1,8 +1,6 @@
 """Containers, the format's many spellings, damage, and files that are not traces."""
-import bz2
 import gzip
 import json
-import lzma
 import pickle
 import random
 
@@ -128,7 +126,7 @@ class Damage(TestCase):
 class Refusals(TestCase):
     def test_other_files_are_named_for_what_they_are(self):
         data = small_trace().encode()
-        others = {"empty": b"", "xz": lzma.compress(data), "bzip2": bz2.compress(data),
+        others = {"empty": b"",
                   "twice": gzip.compress(gzip.compress(data)), "utf-16": data.decode().encode("utf-16"),
                   "pickle": pickle.dumps({"segments": []}), "html": b"<!DOCTYPE html><html></html>",
                   "lfs": b"version https://git-lfs.github.com/spec/v1\n",

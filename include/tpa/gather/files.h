@@ -19,9 +19,10 @@ typedef struct {
     uint64_t bytes;
 } tpa_run_files;
 
-/* Appends each path, or for a folder its traces and reports in natural order; of the files that hold one
- * recording, only one. The copies that tpa wrote come last, and a folder's are left out where it has their
- * originals. Fails on a folder that has nothing to open. A missing file fails later, when it is read. */
+/* Appends each path, or for a folder or an archive its traces and reports in natural order; of the files that
+ * hold one recording, only one. The copies that tpa wrote come last, and a folder's are left out where it has
+ * their originals. Fails on a folder that has nothing to open. A missing file fails later, when it is read.
+ */
 bool tpa_list_files(tpa_arena *arena, const tpa_strings *paths, tpa_run_files *list, tpa_error *error);
 
 const char *tpa_base_name(const char *path);

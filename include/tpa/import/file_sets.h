@@ -5,6 +5,10 @@
 #include "tpa/base/arena.h"
 
 bool tpa_may_be_trace_name(const char *path);
+/* The length of an ending such as ".gz" or ".zst"; 0 when it has none. */
+size_t tpa_compression_ending(const char *path);
+/* The path, or the path with such an ending, whichever exists; else NULL. */
+const char *tpa_find_in_any_compression(tpa_arena *arena, const char *plain);
 /* Of the files that hold one recording, marks all but the best: the rest of a rocprofv3 CSV set, its other
  * formats, and a .nsys-rep beside its export, unless that is stale. `is_repeat` has an entry for each path.
  */

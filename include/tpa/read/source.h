@@ -1,4 +1,4 @@
-/* The bytes of a file or pipe, inflated when they are gzip. */
+/* The bytes of a file or pipe, decompressed. */
 #ifndef TPA_READ_SOURCE_H
 #define TPA_READ_SOURCE_H
 
@@ -13,6 +13,8 @@ typedef enum {
     TPA_SOURCE_TRAILING,
     TPA_SOURCE_FAILED
 } tpa_source_ending;
+
+typedef enum { TPA_UNCOMPRESSED, TPA_GZIP, TPA_OTHER_COMPRESSION } tpa_compression;
 
 /* Inflated bytes that the gzip checksum does not cover yet. */
 typedef struct {
@@ -41,6 +43,9 @@ tpa_source_ending tpa_source_ended(const tpa_source *source);
 /* Adds the fault that the ending stands for, unless the damage has it already. */
 void tpa_source_note_ending(const tpa_source *source, tpa_damage *damage, int64_t offset);
 
+tpa_compression tpa_source_compression(const tpa_source *source);
+/* Its size as it is stored. Of a pipe, what has come so far. */
+uint64_t tpa_source_stored_bytes(const tpa_source *source);
 /* The length of a regular file that is not compressed, when it was opened; 0 for any other source. */
 uint64_t tpa_source_plain_size(const tpa_source *source);
 /* Its descriptor, when the source is all of such a file; else -1. */

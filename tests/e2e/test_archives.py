@@ -1,0 +1,162 @@
+"""Compressed traces, and archives of ranks."""
+import bz2
+import gzip
+import io
+import lzma
+import random
+import struct
+import tarfile
+import zipfile
+
+import other_profilers as other
+from builder import GEMM, Trace
+from support import TestCase
+
+
+def zstd(data, block=1 << 16):
+    """A frame of stored blocks, which needs no compressor."""
+    starts = range(0, len(data), block)
+    return b"\x28\xb5\x2f\xfd\x00\x58" + b"".join(
+        struct.pack("<I", len(data[at:at + block]) << 3 | (at == starts[-1]))[:3] + data[at:at + block]
+        for at in starts)
+
+
+CODECS = {"zst": zstd, "xz": lzma.compress, "bz2": lambda data: bz2.compress(data, 1)}
+
+
+def rank_text(rank=0, steps=3):
+    trace = Trace(rank=rank, world_size=3)
+    for i in range(steps):
+        with trace.step(i):
+            trace.run_op("aten::mm", GEMM, 100 + rank)
+    return trace.encode()
+
+
+def tar(members):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for name, data in members.items():
+            entry = tarfile.TarInfo(name)
+            if isinstance(data, str):
+                entry.type, entry.linkname, data = tarfile.SYMTYPE, data, b""
+            entry.size = len(data)
+            archive.addfile(entry, io.BytesIO(data))
+    return packed.getvalue()
+
+
+def zipped(members):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return packed.getvalue()
+
+
+PACKERS = {"tar": tar, "zip": zipped, "tgz": lambda members: gzip.compress(tar(members)),
+           "tar.zst": lambda members: zstd(tar(members))}
+RANKS = {"r2.json.xz": lzma.compress(rank_text(2)), "r0.json": rank_text(0),
+         "r1.json.gz": gzip.compress(rank_text(1))}
+
+
+def within(folder, members):
+    return {folder + name: data for name, data in members.items()}
+
+
+class Compressed(TestCase):
+    def test_each_codec_gives_the_plain_report_from_a_file_and_a_pipe(self):
+        text = rank_text(steps=2000)
+        want = self.analyze(self.write("t.json", text)).tables
+        for ending, compress in CODECS.items():
+            with self.subTest(ending):
+                two_streams = compress(text[:999]) + compress(text[999:])
+                self.assertEqual(self.analyze(self.write(f"t.json.{ending}", two_streams)).tables, want)
+                self.assertEqual(self.analyze("-", stdin=compress(text)).tables, want)
+
+    def test_a_cut_keeps_what_came_before_and_says_so(self):
+        text = rank_text(steps=2000)
+        for ending, compress in CODECS.items():
+            with self.subTest(ending):
+                packed = compress(text)
+                doc = self.analyze(self.write("cut", packed[:len(packed) * 3 // 4]))
+                self.assertIn("truncated", doc.warning_codes)
+                self.assertTrue(1000 < doc.summary["kernel_count"] < 2000)
+
+    def test_a_database_and_a_saved_report(self):
+        database = other.nsys().save(self.folder / "n.sqlite")
+        want = self.analyze(database)
+        saved = self.tpa("analyze", database, "--json").stdout
+        for data in database.read_bytes(), saved:
+            self.assertEqual(self.analyze(self.write("packed", lzma.compress(data))).summary, want.summary)
+
+    def test_in_place_never_changes_the_compression(self):
+        text = rank_text()
+        for name, data in ("t.json.xz", lzma.compress(text)), ("t.zip", zipped({"t.json": text})):
+            path = self.write(name, data)
+            self.assertRefused(["augment", path, "--in-place"], name, "use -o")
+            self.assertEqual(path.read_bytes(), data)
+            self.tpa("augment", path, "-o", self.folder / f"{name}.json")
+            self.assertEqual(self.analyze(self.folder / f"{name}.json").summary["kernel_count"], 3)
+
+
+class Archives(TestCase):
+    def as_folder(self, members):
+        for name, data in members.items():
+            self.write(f"plain/{name}", data)
+        return self.analyze(self.folder / "plain")
+
+    def test_an_archive_is_a_folder(self):
+        members = {**RANKS, "train.py": b"pass"}
+        want = self.as_folder(members)
+        for ending, pack in PACKERS.items():
+            for folder in "", "./", "home/läufe/run/":
+                with self.subTest(ending, folder=folder):
+                    extras = {"__MACOSX/._r0.json": b"\0\5", folder + ".DS_Store": b"\0"}
+                    doc = self.analyze(self.write(f"run.{ending}", pack(within(folder, members) | extras)))
+                    self.assertEqual((doc.summary, doc["notes"]), (want.summary, want["notes"]))
+
+    def test_a_path_leads_into_it(self):
+        path = self.write("runs.zip", zipped({**within("a/", RANKS), "b/r0.json": rank_text()}))
+        self.assertRefused(["analyze", path], "subfolders", "runs.zip/a")
+        self.assertEqual(self.analyze(f"{path}/a/").summary["kernel_count"], 9)
+        self.assertEqual(self.analyze(f"{path}/a/r1.json.gz").summary["kernel_count"], 3)
+        self.assertRefused(["slice", f"{path}/a", "--step", "1", "-o", "-"], "takes one trace")
+        self.tpa("diff", f"{path}/a/r0.json", f"{path}/b")
+        self.tpa("merge", f"{path}/a", "-o", self.folder / "all.json")
+        self.assertEqual(self.analyze(self.folder / "all.json").summary["kernel_count"], 9)
+
+    def test_the_files_of_one_recording_find_each_other(self):
+        members = {f"41_{name}": text.encode() for name, text in other.rocprof_csv().items()}
+        self.assertEqual(self.analyze(self.write("set.tar", tar(members))).tables["kernels"],
+                         self.as_folder(members).tables["kernels"])
+
+    def test_names_never_reach_the_disk(self):
+        (self.folder / "tmp").mkdir()
+        names = "../r0.json", f"{self.folder}/tmp/r1.json"
+        for name in names:
+            path = self.write("in/run.tar", tar({name: rank_text()}))
+            doc = self.analyze(path, env={"TMPDIR": str(self.folder / "tmp")}, cwd=path.parent)
+            self.assertEqual(doc.summary["kernel_count"], 3)
+        self.assertEqual([path.name for path in self.folder.rglob("*") if path.is_file()], ["run.tar"])
+
+    def test_no_cut_loses_a_rank_silently(self):
+        rng = random.Random(5)
+        for ending, pack in PACKERS.items():
+            packed = pack(RANKS)
+            cuts = range(512, len(packed), 512) if ending == "tar" else rng.sample(range(len(packed)), 12)
+            for cut in cuts:
+                with self.subTest(ending, cut=cut):
+                    done = self.tpa("analyze", self.write("cut", packed[:cut]), "--json", status=None)
+                    self.assertTrue(done.returncode == 2 or b'"kernel_count": 9' in done.stdout, done.stderr)
+
+    def test_what_cannot_be_read_is_named(self):
+        filler = tarfile.TarInfo("big.json")
+        filler.size = 1 << 32
+        cases = {"is a link": tar({**RANKS, "r3.json": "/etc/passwd"}), "no trace": zipped({"a.txt": b"x"}),
+                 "1000 times": gzip.compress(filler.tobuf() + bytes(1 << 20))}
+        for words, data in cases.items():
+            self.assertRefused(["analyze", self.write("run.bin", data)], "run.bin", words)
+        self.assertRefused(["analyze", "-"], "archive", stdin=tar(RANKS))
+
+    def test_it_is_never_overwritten(self):
+        path = self.write("run.json.gz", gzip.compress(tar(RANKS)))
+        self.assertRefused(["merge", path, "-o", path, "--force"], "is an input")
