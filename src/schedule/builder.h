@@ -92,6 +92,14 @@ static inline int64_t tpa_effective_start(const tpa_linked *linked, const tpa_wo
     return exclusive ? work->event->span.end - exclusive : work->event->span.start;
 }
 
+/* How late what waited so long may go on, and still count as doing so just as something else ended. Chance
+ * does that once in twenty times. Events that the trace lacks may lie between the two. */
+static inline int64_t tpa_just_after(int64_t wait)
+{
+    enum { WAIT_PER_LATENESS = 20, MOST_LATENESS = 5000000 };
+    return tpa_min(wait / WAIT_PER_LATENESS, MOST_LATENESS);
+}
+
 static inline void tpa_consider(tpa_builder *b, uint32_t from, int64_t least_delay, tpa_edge_kind kind)
 {
     TPA_PUSH(b->scratch, b->candidates, (tpa_candidate){least_delay, from, kind});

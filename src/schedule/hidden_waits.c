@@ -3,8 +3,10 @@
  * A thread that only polls or waits holds nothing up by itself. But a server may leave the wait for a
  * result to another thread, and sleep until that reports back. That shows as a thread that does nothing
  * until the other's sync returns, and then promptly goes on. Or it may spin on queries, or on
- * pinned memory that the kernel which it has just launched will write. */
+ * pinned memory that a kernel will write, or block in a call that the profiler does not record. */
 #include "builder.h"
+
+#include "tpa/schedule/collective_list.h"
 
 /* Times are nanoseconds. */
 enum {
@@ -18,6 +20,8 @@ enum {
     SLEEP_PER_WAKING = 4,
     /* A spinning thread needs no waking: it is back at work within a few lines of Python. */
     LONGEST_SPIN_EXIT = 150000,
+    /* The streams, of those used last, that a silent thread may be waiting for. */
+    MOST_AWAITED_STREAMS = 4,
 };
 
 void tpa_note_helper_sync(tpa_builder *b, const tpa_linked_call *call)
@@ -101,8 +105,38 @@ static int64_t silence_until(const tpa_builder *b, uint32_t track, tpa_lane firs
     for (tpa_lane lane = first_lane; lane <= TPA_LANE_CALLS; lane++)
         narrow(&quiet, &b->linked->trace->tracks.items[track], lane, woken);
     int64_t length = woken - quiet.start;
-    bool is_prompt = quiet.end - woken <= tpa_min(length / SLEEP_PER_WAKING, longest_waking);
+    bool is_prompt = quiet.end - woken <=
+                     tpa_max(tpa_min(length / SLEEP_PER_WAKING, longest_waking), tpa_just_after(length));
     return length >= SHORTEST_SLEEP && is_prompt ? length : 0;
+}
+
+/* A collective's kernel may tell the host its counts, and only then meet its peers or finish. */
+static tpa_sleep sleep_until_signal(const tpa_builder *b, uint32_t track, uint32_t work, int64_t time)
+{
+    const tpa_span *span = tpa_span_of(b, work);
+    int64_t near_end = tpa_max(span->start, span->end - LONGEST_SPIN_EXIT);
+    int64_t length = silence_until(b, track, TPA_LANE_FRAMES, near_end, span->end - near_end, time);
+    if (length)
+        return (tpa_sleep){length, tpa_end_node(b, work)};
+    return (tpa_sleep){silence_until(b, track, TPA_LANE_FRAMES, span->start, tpa_duration(span), time),
+                       b->schedule->work_start[work]};
+}
+
+/* Some kernel of a busy GPU is always ending, so only the last that a stream was given counts. */
+static tpa_sleep sleep_until_drained(const tpa_builder *b, uint32_t track, int64_t time)
+{
+    tpa_sleep longest = {0};
+    for (size_t i = 0; i < b->recent_streams.count && i < MOST_AWAITED_STREAMS; i++) {
+        uint32_t work = b->streams[b->recent_streams.items[i]].next - 1;
+        const tpa_linked_call *launch = b->linked->work.items[work].launch;
+        if (!launch || b->schedule->leader[launch->track] != b->schedule->leader[track])
+            continue;
+        int64_t length =
+            silence_until(b, track, TPA_LANE_FRAMES, tpa_span_of(b, work)->end, LONGEST_SPIN_EXIT, time);
+        if (length > longest.length)
+            longest = (tpa_sleep){length, tpa_end_node(b, work)};
+    }
+    return longest;
 }
 
 tpa_sleep tpa_sleep_before(const tpa_builder *b, uint32_t track, int64_t time)
@@ -117,7 +151,11 @@ tpa_sleep tpa_sleep_before(const tpa_builder *b, uint32_t track, int64_t time)
     if (sleep.length || own->last_work == TPA_NO_WORK)
         return sleep;
 
-    int64_t end = tpa_span_of(b, own->last_work)->end;
-    return (tpa_sleep){silence_until(b, track, TPA_LANE_FRAMES, end, LONGEST_SPIN_EXIT, time),
-                       tpa_end_node(b, own->last_work)};
+    sleep.waker = tpa_end_node(b, own->last_work);
+    sleep.length =
+        silence_until(b, track, TPA_LANE_FRAMES, tpa_node_time(b, sleep.waker), LONGEST_SPIN_EXIT, time);
+    if (!sleep.length &&
+        tpa_is_communication(tpa_kernel_of(b->linked, &b->linked->work.items[own->last_work])))
+        sleep = sleep_until_signal(b, track, own->last_work, time);
+    return sleep.length ? sleep : sleep_until_drained(b, track, time);
 }

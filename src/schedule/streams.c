@@ -7,6 +7,11 @@ enum {
     STREAM_CLOCK_SKEW = 2000,
     /* A stream resumes within this of the end of the event that it waited for. */
     LONGEST_HANDOVER = 100000,
+    /* With no sign of a wait, the handover must be one such part of it at most, or the two are unrelated. */
+    WAIT_PER_HANDOVER = 4,
+    /* An event with no launch may be waiting for the host, which was waiting for the other stream. That is
+     * likelier than any other cause once the other stream fills half of the wait. */
+    WAIT_PER_UNSEEN_LAUNCH = 2,
     /* Enough events for a steady median. */
     DELAY_SAMPLES = 4096,
     /* From a launch to its work on an idle GPU, where the trace has no such launch to measure. */
@@ -71,17 +76,28 @@ static bool was_told_to_wait(const tpa_builder *b, const tpa_work *work)
            (last_launch ? tpa_node_time(b, last_launch) : INT64_MIN);
 }
 
-/* A stream that may have been told to wait, and resumed just as another's event ended, waited for that. */
+/* How long after the awaited event's end a stream may resume, having stood ready for `wait`. */
+static int64_t longest_handover(const tpa_builder *b, const tpa_work *work, int64_t wait)
+{
+    if (!work->launch)
+        return tpa_max(LONGEST_HANDOVER, wait / WAIT_PER_UNSEEN_LAUNCH);
+    if (work->replay || was_told_to_wait(b, work))
+        return tpa_max(LONGEST_HANDOVER, tpa_just_after(wait));
+    if (wait < LONGEST_HANDOVER)
+        return 0;
+    return tpa_max(tpa_min(LONGEST_HANDOVER, wait / WAIT_PER_HANDOVER), tpa_just_after(wait));
+}
+
+/* A stream that stood ready, and resumed just as another's event ended, waited for that. */
 static uint32_t infer_handover(tpa_builder *b, const tpa_work *work, int64_t ready)
 {
-    const tpa_linked_call *launch = work->launch;
     int64_t start = work->event->span.start;
-    bool may_wait = !launch || work->replay || was_told_to_wait(b, work);
-    if (launch)
-        ready = tpa_max(ready, launch->call->span.start + b->usual_launch);
-    if (b->stream_tracks.count < 2 || !may_wait || ready > start - STREAM_CLOCK_SKEW - b->usual_gap)
+    ready = tpa_max(ready, work->launch ? work->launch->call->span.start + b->usual_launch
+                                        : tpa_node_time(b, 0));
+    if (b->stream_tracks.count < 2 || ready > start - STREAM_CLOCK_SKEW - b->usual_gap)
         return TPA_NO_WORK;
-    return tpa_last_to_end(b, tpa_max(ready, start - LONGEST_HANDOVER), start, work->track);
+    int64_t handover = longest_handover(b, work, start - ready);
+    return handover ? tpa_last_to_end(b, tpa_max(ready, start - handover), start, work->track) : TPA_NO_WORK;
 }
 
 static bool waited_for_launch(const tpa_builder *b, const tpa_work *work, int64_t ready, bool is_first)
