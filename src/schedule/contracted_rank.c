@@ -202,22 +202,25 @@ static void find_host_spans(const contractor *c, step_list list)
     }
 }
 
-void tpa_host_paces(const tpa_contracted_rank *rank, const tpa_retiming *change, int64_t *paces)
+static int64_t host_pace(tpa_host_span span, tpa_landmarks retimed)
 {
-    if (!rank->graphs.steps.count)
-        return;
-    int64_t *times = tpa_retime(rank->arena, &rank->schedule->graph, change, true);
-    for (size_t i = 0; i < rank->graphs.steps.count; i++) {
-        tpa_host_span span = rank->host_spans[i];
-        paces[i] = times[span.last] - times[span.first];
-        paces[i] -= span.waited <= paces[i] ? span.waited : 0;
-    }
-    tpa_release(times);
+    int64_t pace =
+        tpa_landmark_at(retimed, span.last)->host_time - tpa_landmark_at(retimed, span.first)->host_time;
+    return pace - (span.waited <= pace ? span.waited : 0);
 }
 
-void tpa_edge_savings(const tpa_contracted_rank *rank, const tpa_retiming *change, double *saved)
+void tpa_change_rank(const tpa_contracted_rank *rank, const tpa_retiming *change, double *saved,
+                     int64_t *paces)
 {
-    tpa_contract_change(rank->contraction, change, saved);
+    tpa_arena *scratch = tpa_arena_new();
+    tpa_landmarks retimed = {0};
+    TPA_APPEND(scratch, retimed, rank->landmarks);
+    if ((paces && rank->graphs.steps.count) || tpa_nodes_to_retime(rank->contraction).count)
+        tpa_retime(&rank->schedule->graph, change, retimed);
+    tpa_contract_change(rank->contraction, change, retimed, saved);
+    for (size_t i = 0; paces && i < rank->graphs.steps.count; i++)
+        paces[i] = host_pace(rank->host_spans[i], retimed);
+    tpa_arena_free(scratch);
 }
 
 static void add_paces(const contractor *c)
@@ -226,10 +229,17 @@ static void add_paces(const contractor *c)
     c->rank->host_spans = TPA_NEW(c->rank->arena, tpa_host_span, graphs->steps.count);
     TPA_EACH (list, c->lists)
         find_host_spans(c, *list);
-    int64_t *paces = TPA_NEW(c->scratch, int64_t, graphs->steps.count);
-    tpa_host_paces(c->rank, NULL, paces);
+    tpa_indices wanted = {0}, named = tpa_nodes_to_retime(c->rank->contraction);
+    TPA_APPEND(c->scratch, wanted, named);
+    for (size_t i = 0; i < graphs->steps.count; i++) {
+        TPA_PUSH(c->scratch, wanted, c->rank->host_spans[i].first);
+        TPA_PUSH(c->scratch, wanted, c->rank->host_spans[i].last);
+    }
+    c->rank->landmarks = tpa_choose_landmarks(c->rank->arena, &c->schedule->graph, wanted);
+    if (graphs->steps.count)
+        tpa_retime(&c->schedule->graph, NULL, c->rank->landmarks);
     for (size_t i = 0; i < graphs->steps.count; i++)
-        graphs->steps.items[i].host_pace = paces[i];
+        graphs->steps.items[i].host_pace = host_pace(c->rank->host_spans[i], c->rank->landmarks);
 }
 
 static void add_calls(const contractor *c, const tpa_collective_list *list)

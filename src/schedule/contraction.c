@@ -290,14 +290,19 @@ void tpa_contract(tpa_contraction *c, const tpa_measured_steps *measured, tpa_ra
     tpa_add_loads(c->schedule, c->segments, graphs);
 }
 
-void tpa_contract_change(const tpa_contraction *c, const tpa_retiming *change, double *saved)
+tpa_indices tpa_nodes_to_retime(const tpa_contraction *c)
+{
+    return c->starts.count ? (tpa_indices){0} : c->named;
+}
+
+void tpa_contract_change(const tpa_contraction *c, const tpa_retiming *change, tpa_landmarks retimed,
+                         double *saved)
 {
     if (!c->starts.count) {
-        int64_t *times = tpa_retime(c->arena, &c->schedule->graph, change, false);
         TPA_EACH (named, c->named)
             if (*named)
-                *saved++ = (double)(c->nodes[*named].time - c->nodes[0].time - times[*named]);
-        tpa_release(times);
+                *saved++ = (double)(c->nodes[*named].time - c->nodes[0].time -
+                                    tpa_landmark_at(retimed, *named)->time);
         return;
     }
     crossing x = cross(c, change);

@@ -17,7 +17,10 @@ void tpa_keep_collective(tpa_contraction *contraction, uint32_t start, uint32_t 
 void tpa_contract(tpa_contraction *contraction, const tpa_measured_steps *measured, tpa_rank_graphs *graphs);
 /* Afterwards: where a node that was named is in `graphs`. */
 uint32_t tpa_contracted_node(const tpa_contraction *contraction, uint32_t node);
+/* Afterwards: the nodes whose new times tpa_contract_change needs. None where there are collectives. */
+tpa_indices tpa_nodes_to_retime(const tpa_contraction *contraction);
 /* Afterwards: by how much the change shortens each edge that was added, in their order. */
-void tpa_contract_change(const tpa_contraction *contraction, const tpa_retiming *change, double *saved);
+void tpa_contract_change(const tpa_contraction *contraction, const tpa_retiming *change,
+                         tpa_landmarks retimed, double *saved);
 
 #endif

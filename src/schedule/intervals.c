@@ -7,15 +7,20 @@ static void add_start(const tpa_linked *linked, tpa_bounding_work *bounds, const
         bounds->first = work;
 }
 
-/* An event that follows the interval's last one on its stream, without overlap, ends later in any replay,
- * and takes its place. */
+/* An event takes the place of those on its stream that ended before it started, as it ends after them in any
+ * simulation. So only the events that overlap at the end of a stream remain. */
 static void add_end(tpa_arena *arena, const tpa_linked *linked, tpa_bounding_work *bounds, uint32_t index)
 {
+    enum { MOST_OVERLAPPING = 8 }; /* a stream starts a kernel early by one or two */
     const tpa_work *work = &linked->work.items[index];
-    bool follows = bounds->last.count && TPA_LAST(bounds->last) + 1 == index &&
-                   work[-1].track == work->track && work[-1].event->span.end <= work->event->span.start &&
-                   tpa_work_time(work) > 0;
-    bounds->last.count -= follows;
+    size_t kept = bounds->last.count > MOST_OVERLAPPING ? bounds->last.count - MOST_OVERLAPPING : 0;
+    for (size_t i = kept; i < bounds->last.count; i++) {
+        const tpa_work *earlier = &linked->work.items[bounds->last.items[i]];
+        if (earlier->track != work->track || earlier->event->span.end > work->event->span.start ||
+            tpa_work_time(work) <= 0)
+            bounds->last.items[kept++] = bounds->last.items[i];
+    }
+    bounds->last.count = kept;
     TPA_PUSH(arena, bounds->last, index);
 }
 

@@ -76,19 +76,16 @@ tpa_variant tpa_variant_of(tpa_arena *arena, const tpa_contracted_rank *rank, co
     limited_scenario limited = {scenario, graphs->calls.count ? rank->schedule->selection.start : 0};
     tpa_retiming change = {&limited, delay_in};
     tpa_variant variant = tpa_blank_variant(arena, graphs);
-    tpa_edge_savings(rank, &change, variant.edges + 1);
+    int64_t *paces = tpa_changes_host(scenario) ? TPA_NEW(arena, int64_t, graphs->steps.count) : NULL;
+    tpa_change_rank(rank, &change, variant.edges + 1, paces);
+    for (size_t i = 0; paces && i < graphs->steps.count; i++)
+        variant.steps[i].host_pace = paces[i];
     for (size_t i = 0; i < graphs->calls.count; i++)
         variant.transfers[i] = 1 - tpa_kept_share(scenario, &linked->work.items[rank->call_work.items[i]]);
     if (scenario->kept)
         sum_plain_savings(scenario, &variant);
     variant.recordings->changes_host = tpa_changes_host(scenario);
     variant.recordings->slows_host = scenario->host_kept > 1;
-    if (variant.recordings->changes_host) {
-        int64_t *paces = TPA_NEW(arena, int64_t, graphs->steps.count);
-        tpa_host_paces(rank, &change, paces);
-        for (size_t i = 0; i < graphs->steps.count; i++)
-            variant.steps[i].host_pace = paces[i];
-    }
     return variant;
 }
 

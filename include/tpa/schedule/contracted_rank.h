@@ -21,6 +21,7 @@ typedef struct {
     tpa_indices staging_copies; /* work that only serves a collective's kernel */
     tpa_indices call_work;      /* beside its calls: the first GPU event of each */
     tpa_host_span *host_spans;  /* beside its steps */
+    tpa_landmarks landmarks;
 } tpa_contracted_rank;
 
 /* Lives in the arena. Borrows the text of `collectives`. */
@@ -28,9 +29,9 @@ tpa_contracted_rank tpa_contract_rank(tpa_arena *arena, const tpa_schedule *sche
                                       const tpa_collective_list *collectives, bool with_phases);
 /* The steps of the graph that own the event, each plus one or 0: the outer one, then the inner. */
 void tpa_graph_steps_of(const tpa_linked *linked, const tpa_work *work, uint32_t steps[2]);
-/* By edge, from the recording's first: how much the change shortens it. */
-void tpa_edge_savings(const tpa_contracted_rank *rank, const tpa_retiming *change, double *saved);
-/* By step. `change` may be NULL. */
-void tpa_host_paces(const tpa_contracted_rank *rank, const tpa_retiming *change, int64_t *paces);
+/* Fills `saved`, by edge from the recording's first, with how much the change shortens it; and `paces`, by
+ * step, unless it is NULL. */
+void tpa_change_rank(const tpa_contracted_rank *rank, const tpa_retiming *change, double *saved,
+                     int64_t *paces);
 
 #endif

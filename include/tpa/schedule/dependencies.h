@@ -63,9 +63,23 @@ static inline bool tpa_is_gpu_time(const tpa_dependencies *graph, uint32_t from,
     return graph->nodes.items[from].on_gpu && (end->kind == TPA_EDGE_RUN || delay < 0);
 }
 
-/* Each node's time, from node 0's. With `host_alone`, no GPU event takes any time. `change` may be NULL. */
-int64_t *tpa_retime(tpa_arena *arena, const tpa_dependencies *graph, const tpa_retiming *change,
-                    bool host_alone);
+/* A node whose new times are kept. They count from node 0's. */
+typedef struct {
+    int64_t node;
+    int64_t time;
+    int64_t host_time; /* if no GPU event took any time */
+} tpa_landmark;
+
+/* By node. */
+typedef TPA_VEC(tpa_landmark) tpa_landmarks;
+
+/* The wanted nodes, and those that an edge reaches back to from far. Keeping every node's time would cost
+ * more in page faults than the simulation itself. */
+tpa_landmarks tpa_choose_landmarks(tpa_arena *arena, const tpa_dependencies *graph, tpa_indices wanted);
+/* Fills in their times. `change` may be NULL. */
+void tpa_retime(const tpa_dependencies *graph, const tpa_retiming *change, tpa_landmarks landmarks);
+/* The node must be among them. */
+const tpa_landmark *tpa_landmark_at(tpa_landmarks landmarks, uint32_t node);
 
 /* The node at which the interval ended in the recording; following `from` gives its critical path. */
 uint32_t tpa_last_node(const tpa_dependencies *graph, const tpa_interval *interval);
