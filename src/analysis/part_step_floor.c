@@ -100,8 +100,12 @@ static void note_model(tpa_job *job)
         tpa_append_format(&split, ", in %" PRId64 " pipeline stages", tree->stages);
     double parameters = tpa_config_parameters(config, false);
     tpa_put_real(tpa_summary(job->report), "model_parameters", parameters);
-    TPA_NOTE(job->report, "Floors are estimates from the config: %zu layers, %.3gB parameters%s.",
-             config->layers.count, parameters / 1e9, tpa_text_string(&split));
+    if (config->doubted_keys)
+        tpa_report_warn(job->report, "model_not_understood", 1, "%s",
+                        tpa_describe_doubts(job->arena, config));
+    else
+        TPA_NOTE(job->report, "Floors are estimates from the config: %zu layers, %.3gB parameters%s.",
+                 config->layers.count, parameters / 1e9, tpa_text_string(&split));
     for (tpa_part part = 0; part < TPA_PART_COUNT; part++)
         if (tree->too_fast_parts >> part & 1)
             TPA_NOTE(job->report, "%s beats its floor, so it gets none: its data may be narrower, or cached.",
@@ -112,6 +116,8 @@ static void note_gaps(tpa_job *job)
 {
     const tpa_linked *linked = job->linked;
     bool lacks_context = false, lacks_tokens = false, used_grid = false;
+    bool has_tower = false;
+    double tower_layers = linked->options->model.config->tower.layers;
     uint32_t other_depth = 0;
     TPA_EACH (pass, linked->tree.passes) {
         bool is_forward = pass->source == TPA_FROM_ROLES && !pass->is_backward && !pass->is_recomputed;
@@ -119,7 +125,11 @@ static void note_gaps(tpa_job *job)
         lacks_context |=
             pass->lacks_context && (linked->tree.is_training || !linked->work.items[pass->first_work].owner);
         used_grid |= pass->token_source == TPA_TOKENS_FROM_GRID;
-        if (is_forward && pass->layer_count != linked->tree.layer_count)
+        double extra_layers = (double)pass->layer_count - linked->tree.model_layers;
+        if (is_forward && tower_layers &&
+            (extra_layers == tower_layers || (extra_layers && pass->layer_count == tower_layers)))
+            has_tower = true;
+        else if (is_forward && extra_layers)
             other_depth++;
         else if (is_forward)
             lacks_tokens |= !pass->is_modelled;
@@ -138,6 +148,10 @@ static void note_gaps(tpa_job *job)
         TPA_NOTE(
             job->report,
             "Tokens that no marker counts are read from a kernel's grid; --batch-tokens overrides that.");
+    if (has_tower)
+        TPA_NOTE(job->report,
+                 "The vision tower's %.0f layers have FLOPs and floors only where shapes are recorded.",
+                 tower_layers);
     if (other_depth)
         TPA_NOTE(job->report,
                  "Passes of another depth than the config's (a draft model's, or cut short) have no floor.");
@@ -166,6 +180,8 @@ static void run(tpa_job *job)
         (filters->phase && !tpa_is_serving(filters->phase)))
         return;
     tpa_measured_steps steps = tpa_measure_steps(job->arena, linked);
+    if (config && config->doubted_keys)
+        return;
     if (steps.main_count && linked->costs.count > 1)
         put_floor(job, &steps);
     if (steps.main_count && config)

@@ -23,11 +23,13 @@ static bool is_same_file(const struct stat *file, const char *path)
 
 static void add_config_files(tpa_arena *arena, const char *config, tpa_strings *paths)
 {
-    struct stat status;
-    bool is_folder = stat(config, &status) == 0 && S_ISDIR(status.st_mode);
-    const char *folder = is_folder ? config : dirname(tpa_format(arena, "%s", config));
-    TPA_PUSH(arena, *paths, is_folder ? tpa_format(arena, "%s/config.json", folder) : config);
-    TPA_PUSH(arena, *paths, tpa_format(arena, "%s/hf_quant_config.json", folder));
+    tpa_error ignored; /* loading the config says what is wrong with it */
+    const char *file = tpa_config_locate(arena, config, &ignored);
+    if (!file)
+        return;
+    TPA_PUSH(arena, *paths, file);
+    TPA_PUSH(arena, *paths,
+             tpa_format(arena, "%s/hf_quant_config.json", dirname(tpa_format(arena, "%s", file))));
 }
 
 static tpa_run_files files_of_options(const arguments *args)
@@ -40,6 +42,8 @@ static tpa_run_files files_of_options(const arguments *args)
         if (sides[i]->model_config)
             add_config_files(args->arena, sides[i]->model_config, &paths);
     }
+    if (args->command->bit == FOR_MODEL)
+        add_config_files(args->arena, args->operands.items[0], &paths);
     const tpa_strings *rules[] = {&args->categories, &args->datasheets, &args->traits, &args->formulas};
     for (size_t i = 0; i < TPA_COUNT(rules); i++)
         TPA_EACH (path, *rules[i])

@@ -2,6 +2,7 @@
 #include "listing.h"
 
 #include "tpa/advice/check.h"
+#include "tpa/analysis/model.h"
 #include "tpa/diff/diff.h"
 #include "tpa/gather/run.h"
 #include "tpa/project/project.h"
@@ -50,6 +51,7 @@ static int run(const arguments *args, tpa_error *error)
     add_columns(args, report, "diff", tpa_diff_schemas(args->arena));
     add_columns(args, report, "project", tpa_project_schemas);
     add_columns(args, report, "check", tpa_check_schemas);
+    add_columns(args, report, "model", tpa_model_schemas);
     add_columns(args, report, "query", tpa_query_schemas);
     add_columns(args, report, "inspect", tpa_inspect_schemas);
     return emit_listing(

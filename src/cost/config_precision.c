@@ -4,6 +4,8 @@
 
 #include <ctype.h>
 
+#define MXFP8_BITS 8.25 /* 8 bits of scale for every 32 weights */
+
 enum {
     USUAL_GROUP_SIZE = 128, /* weights per scale in AWQ and GPTQ, where the config leaves it out */
     GROUP_SCALE_BITS = 16,
@@ -36,10 +38,15 @@ static tpa_precision by_scheme(const tpa_config *config, const cJSON *weights, c
     tpa_precision precision = {group ? bits + scale_bits / group : bits, config->plain.compute};
     if (!cJSON_IsObject(activations))
         return precision;
-    if (!is_float)
+    const char *input_type = lowered_text_in(config->arena, activations, "type");
+    const char *input_dtype = lowered_text_in(config->arena, activations, "dtype");
+    if (tpa_equal(input_type, "int") || tpa_starts_with(input_dtype, "int") ||
+        (!is_float && !*input_type && !*input_dtype))
         precision.compute = TPA_DTYPE_INT8;
     else
-        precision.compute = number_in(activations, "num_bits", bits) == 4 ? TPA_DTYPE_FP4 : TPA_DTYPE_FP8;
+        precision.compute = number_in(activations, "num_bits", strstr(input_dtype, "fp8") ? 8 : bits) == 4
+                                ? TPA_DTYPE_FP4
+                                : TPA_DTYPE_FP8;
     return precision;
 }
 
@@ -48,12 +55,17 @@ static tpa_precision by_method(const tpa_config *config, const cJSON *quantizati
     const char *method =
         tpa_format(config->arena, "%s %s", lowered_text_in(config->arena, quantization, "quant_algo"),
                    lowered_text_in(config->arena, quantization, "quant_method"));
-    bool has_fp8_inputs = strstr(method, "w4a8") != NULL;
+    bool has_fp8_inputs = TPA_CONTAINS(method, "w4a8", "w4afp8");
     tpa_dtype unpacked = has_fp8_inputs ? TPA_DTYPE_FP8 : config->plain.compute;
     if (strstr(method, "nvfp4"))
-        return (tpa_precision){TPA_NVFP4_BITS, has_fp8_inputs ? TPA_DTYPE_FP8 : TPA_DTYPE_FP4};
+        return (tpa_precision){TPA_NVFP4_BITS,
+                               has_fp8_inputs || strstr(method, "w4a16") ? unpacked : TPA_DTYPE_FP4};
     if (strstr(method, "mxfp4"))
         return (tpa_precision){TPA_MXFP4_BITS, unpacked};
+    if (strstr(method, "mxfp8"))
+        return (tpa_precision){MXFP8_BITS, TPA_DTYPE_FP8};
+    if (strstr(method, "w4afp8"))
+        return (tpa_precision){TPA_INT4_BITS, unpacked};
     if (TPA_CONTAINS(method, "awq", "gptq", "auto-round", "int4", "w4a16")) {
         double bits = number_in(quantization, "bits", 4);
         double group = number_in(quantization, "group_size", USUAL_GROUP_SIZE);
@@ -74,55 +86,75 @@ static tpa_precision by_method(const tpa_config *config, const cJSON *quantizati
     return (tpa_precision){0, TPA_DTYPE_UNKNOWN};
 }
 
-/* A method that is not known here gives an unknown precision, which only kernels' names can fill in. */
-static tpa_precision quantized_precision(const tpa_config *config, const cJSON *quantization)
+static void set_each(tpa_config *config, const tpa_config_fields *fields, const cJSON *modules,
+                     tpa_precision precision)
 {
-    const cJSON *group = cJSON_GetArrayItem(cJSON_GetObjectItem(quantization, "config_groups"), 0);
-    const cJSON *quark = cJSON_GetObjectItem(quantization, "global_quant_config");
-    if (cJSON_IsObject(cJSON_GetObjectItem(group, "weights")))
-        return by_scheme(config, cJSON_GetObjectItem(group, "weights"),
-                         cJSON_GetObjectItem(group, "input_activations"));
-    if (cJSON_IsObject(cJSON_GetObjectItem(quark, "weight")))
-        return by_scheme(config, cJSON_GetObjectItem(quark, "weight"),
-                         cJSON_GetObjectItem(quark, "input_tensors"));
-    return by_method(config, quantization);
+    for (const cJSON *module = modules ? modules->child : NULL; module; module = module->next)
+        tpa_config_set_precision(config, fields, tpa_config_text(module), precision);
 }
 
-/* Whether the modules that are left unquantised include `module` in most layers, by name or by wildcard. */
-static bool is_left_plain(const tpa_config *config, const cJSON *quantization, const char *module)
+/* A group that targets every Linear module yields to those that name theirs, wherever it stands. */
+static void read_groups(tpa_config *config, const tpa_config_fields *fields, const cJSON *groups,
+                        bool general)
 {
-    static const char *const keys[] = {"modules_to_not_convert", "exclude_modules", "ignore",
-                                       "ignored_layers", "exclude"};
-    size_t layers = 0;
-    for (size_t i = 0; i < TPA_COUNT(keys); i++) {
-        const cJSON *entry, *entries = cJSON_GetObjectItem(quantization, keys[i]);
-        cJSON_ArrayForEach(entry, entries)
-        {
-            const char *name = tpa_config_text(entry), *found = strstr(name, module);
-            if (!found || TPA_CONTAINS(name, "vis", "audio", "mtp"))
-                continue;
-            /* The whole module or its output projection, and not a norm or a gate inside it. */
-            const char *rest = found + strlen(module);
-            bool is_whole = strspn(rest, "s.*$") == strlen(rest);
-            if (is_whole || TPA_CONTAINS(rest, "o_proj", "down_proj"))
-                layers += strpbrk(name, "0123456789") ? 1 : config->layers.count;
-        }
+    for (const cJSON *group = groups->child; group; group = group->next) {
+        const cJSON *targets = cJSON_GetObjectItem(group, "targets");
+        bool is_general = !targets || tpa_equal(tpa_config_text(targets->child), "Linear");
+        tpa_precision precision = by_scheme(config, cJSON_GetObjectItem(group, "weights"),
+                                            cJSON_GetObjectItem(group, "input_activations"));
+        if (is_general && general)
+            tpa_config_set_precision(config, fields, "*", precision);
+        else if (!is_general && !general)
+            set_each(config, fields, targets, precision);
     }
-    return 2 * layers > config->layers.count;
 }
 
-static void read_quantization(tpa_config *config, const cJSON *quantization)
+static void read_quark_scheme(tpa_config *config, const tpa_config_fields *fields, const char *modules,
+                              const cJSON *scheme)
 {
-    tpa_precision quantized = quantized_precision(config, quantization);
-    if (!is_left_plain(config, quantization, "self_attn"))
-        config->attention_weights = quantized;
-    if (!is_left_plain(config, quantization, "shared_expert"))
-        config->shared_weights = quantized;
-    if (!is_left_plain(config, quantization, "mlp.down_proj"))
-        config->mlp_weights = quantized;
-    config->expert_weights = quantized;
+    if (modules && cJSON_IsObject(cJSON_GetObjectItem(scheme, "weight")))
+        tpa_config_set_precision(config, fields, modules,
+                                 by_scheme(config, cJSON_GetObjectItem(scheme, "weight"),
+                                           cJSON_GetObjectItem(scheme, "input_tensors")));
+}
+
+/* A method that is not known here gives an unknown precision, which only kernels' names can fill in. */
+static void read_quantized_modules(tpa_config *config, const tpa_config_fields *fields,
+                                   const cJSON *quantization)
+{
+    const cJSON *listed = cJSON_GetObjectItem(quantization, "quantized_layers"), *entry;
+    const cJSON *groups = cJSON_GetObjectItem(quantization, "config_groups");
+    const cJSON *quark = cJSON_GetObjectItem(quantization, "global_quant_config");
+    if (cJSON_IsObject(listed) && listed->child) {
+        for (entry = listed->child; entry; entry = entry->next)
+            tpa_config_set_precision(config, fields, entry->string, by_method(config, entry));
+    } else if (groups && cJSON_IsObject(cJSON_GetObjectItem(groups->child, "weights"))) {
+        read_groups(config, fields, groups, true);
+        read_groups(config, fields, groups, false);
+    } else if (cJSON_IsObject(quark)) {
+        read_quark_scheme(config, fields, "*", quark);
+        listed = cJSON_GetObjectItem(quantization, "layer_quant_config");
+        for (entry = listed ? listed->child : NULL; entry; entry = entry->next)
+            read_quark_scheme(config, fields, entry->string, entry);
+    } else if (tpa_equal(lowered_text_in(config->arena, quantization, "quant_method"), "w4afp8")) {
+        /* It narrows only the routed experts of an fp8 checkpoint. */
+        tpa_config_set_precision(config, fields, "*", (tpa_precision){8, TPA_DTYPE_FP8});
+        tpa_config_set_precision(config, fields, "experts", by_method(config, quantization));
+    } else {
+        tpa_config_set_precision(config, fields, "*", by_method(config, quantization));
+    }
+}
+
+static void read_quantization(tpa_config *config, const tpa_config_fields *fields, const cJSON *quantization)
+{
+    static const char *const exclusions[] = {
+        "modules_to_not_convert", "exclude_modules", "ignore",
+        "ignored_layers",         "exclude",         "llm_int8_skip_modules"};
+    read_quantized_modules(config, fields, quantization);
     if (cJSON_IsTrue(cJSON_GetObjectItem(quantization, "lm_head")))
-        config->head_weights = quantized;
+        config->head_weights = by_method(config, quantization);
+    for (size_t i = 0; i < TPA_COUNT(exclusions); i++)
+        set_each(config, fields, cJSON_GetObjectItem(quantization, exclusions[i]), config->plain);
     if (strstr(lowered_text_in(config->arena, quantization, "kv_cache_quant_algo"), "fp8") ||
         number_in(cJSON_GetObjectItem(quantization, "kv_cache_scheme"), "num_bits", 0) == 8)
         config->cache.bits = 8;
@@ -131,20 +163,22 @@ static void read_quantization(tpa_config *config, const cJSON *quantization)
 void tpa_config_read_precisions(tpa_config *config, const tpa_config_fields *fields, const cJSON *modelopt)
 {
     const cJSON *dtype = tpa_config_field(fields, "dtype");
-    if (!dtype)
-        dtype = tpa_config_field(fields, "torch_dtype");
     /* Engines run a float32 checkpoint in 16 bits by default. Where they do not, the kernels' names say so.
      */
     bool is_fp16 = tpa_dtype_parse(tpa_config_text(dtype)) == TPA_DTYPE_FP16;
     config->plain = (tpa_precision){16, is_fp16 ? TPA_DTYPE_FP16 : TPA_DTYPE_BF16};
-    config->attention_weights = config->mlp_weights = config->expert_weights = config->plain;
-    config->shared_weights = config->head_weights = config->cache = config->plain;
-    const char *state = tpa_config_text(tpa_config_field(fields, "mamba_ssm_dtype"));
+    config->head_weights = config->cache = config->plain;
+    tpa_config_set_precision(config, fields, "*", config->plain);
+    const char *state = tpa_config_text(tpa_config_field(fields, "state_dtype"));
     config->linear.state_bits = tpa_dtype_parse(state) == TPA_DTYPE_FP32 ? 32 : config->plain.bits;
 
     const cJSON *quantization = cJSON_GetObjectItem(modelopt, "quantization");
     if (!quantization)
-        quantization = tpa_config_field(fields, "quantization_config");
+        quantization = tpa_config_field(fields, "quantization");
     if (cJSON_IsObject(quantization))
-        read_quantization(config, quantization);
+        read_quantization(config, fields, quantization);
+    /* Such experts are widened to the fp8 of their inputs. */
+    if (tpa_dtype_parse(tpa_config_text(tpa_config_field(fields, "expert_dtype"))) == TPA_DTYPE_FP4 &&
+        !cJSON_GetObjectItem(quantization, "quant_algo"))
+        tpa_config_set_precision(config, fields, "experts", (tpa_precision){TPA_MXFP4_BITS, TPA_DTYPE_FP8});
 }

@@ -84,6 +84,12 @@ void tpa_add_piecewise_layers(tpa_model_run *run, const tpa_found_pass *pass);
 
 /* Sets the linked parts' tp, expert_ways and stages. Returns why the config does not fit, or NULL. */
 const char *tpa_fit_config(tpa_model_run *run);
+/* The layers with which the pass begins that are a vision tower's, and not the language model's. */
+uint32_t tpa_tower_layers_in(const tpa_model_run *run, const tpa_found_pass *pass);
+/* One of the language model's layers: of the kind that its kernels show, with the config's sizes. */
+tpa_config_layer tpa_layer_by_config(const tpa_model_run *run, const tpa_found_pass *pass, uint32_t layer);
+/* Whether a training run computes no gradients for most weights. */
+bool tpa_has_frozen_weights(const tpa_model_run *run);
 /* One for each pass. Marks the linked passes that the config can describe. */
 const tpa_workload *tpa_find_workloads(tpa_model_run *run);
 const tpa_kernel_facts *tpa_kernel_facts_of(tpa_model_run *run, uint32_t kernel);

@@ -177,6 +177,7 @@ static void find_parts(tpa_model_run *run)
         return;
     }
     linked->tree.layer_count = count_layers(run, run->main);
+    linked->tree.is_frozen = linked->tree.is_training && tpa_has_frozen_weights(run);
     write_parts(run);
 }
 

@@ -65,9 +65,9 @@ static void gather_shares(const tpa_model_run *run, uint32_t first, uint32_t end
 
 /* What a kernel's name shows beats the config. The cache's precision may show in the kernel that writes it.
  */
-static tpa_precision precision_of(costing *c, const share *shares, tpa_part part)
+static tpa_precision precision_of(costing *c, const share *shares, tpa_config_layer layer, tpa_part part)
 {
-    tpa_precision precision = tpa_part_precision(c->config, part);
+    tpa_precision precision = tpa_part_precision(c->config, layer, part, c->load.tp);
     uint32_t kernel = tpa_work_at(c->run, shares[part].longest)->kernel;
     if (tpa_part_has_weights(part))
         return tpa_shown_precision(tpa_kernel_facts_of(c->run, kernel)->weights, precision, c->config->plain);
@@ -81,9 +81,11 @@ static tpa_precision precision_of(costing *c, const share *shares, tpa_part part
     return tpa_shown_precision(tpa_kernel_facts_of(c->run, kernel)->cache, precision, c->config->plain);
 }
 
-/* A GEMM has two gradients. Attention also computes its scores again. */
-static void turn_backward(tpa_part_cost *cost, tpa_part part)
+/* A GEMM has two gradients, or with frozen weights one. Attention also computes its scores again. */
+static void turn_backward(tpa_part_cost *cost, tpa_part part, bool is_frozen)
 {
+    if (is_frozen && tpa_part_has_weights(part))
+        return;
     cost->flop *= part == TPA_PART_ATTENTION ? 2.5 : 2;
     cost->weight_bytes *= 2;
     cost->min_weight_bytes *= 2;
@@ -126,15 +128,16 @@ static void cost_part(costing *c, share *shares, tpa_config_layer layer, tpa_par
 {
     tpa_linked *linked = c->run->linked;
     share *own = &shares[part];
-    tpa_precision precision = precision_of(c, shares, part);
+    tpa_precision precision = precision_of(c, shares, layer, part);
     tpa_part_cost cost = tpa_part_cost_of(c->config, layer, part, &c->load, precision.bits);
     if (!precision.bits || isnan(cost.flop + cost.weight_bytes + cost.cache_bytes + cost.activation_bytes))
         return;
     /* Recorded shapes win, but they show neither which experts ran nor, as a rule, a layer's window. */
-    if (part == TPA_PART_EXPERTS || (part == TPA_PART_ATTENTION && layer.has_window))
+    if (part == TPA_PART_EXPERTS ||
+        (part == TPA_PART_ATTENTION && (layer.has_window || layer.sizes->chosen_keys)))
         own->has_recorded_cost = false;
     if (c->pass->is_backward)
-        turn_backward(&cost, part);
+        turn_backward(&cost, part, linked->tree.is_frozen);
     const tpa_work *work = tpa_work_at(c->run, own->longest);
     const tpa_gpu *gpu = linked->devices.items[linked->tracks[work->track].device].gpu;
     bool can_compare = gpu && tpa_is_timing_reliable(linked, work);
@@ -152,6 +155,7 @@ static void cost_part(costing *c, share *shares, tpa_config_layer layer, tpa_par
     if (linked->tree.too_fast_parts >> part & 1)
         return;
     c->pass->flop += cost.flop;
+    c->pass->weights_flop += tpa_part_has_weights(part) ? cost.flop : 0;
     c->pass->weight_bytes += cost.weight_bytes;
     c->pass->min_weight_bytes += cost.min_weight_bytes;
     c->pass->cache_bytes += cost.cache_bytes;
@@ -197,11 +201,10 @@ static void cost_section(costing *c, uint32_t first, uint32_t end, const tpa_con
 static void cost_pass(costing *c, const tpa_found_pass *pass)
 {
     const tpa_model_run *run = c->run;
-    cost_section(c, pass->events.first, tpa_layer_start(run, pass, 0), NULL);
-    for (uint32_t i = 0; i < pass->layer_count; i++) {
-        /* The kernels show all of a layer's kind but its window. */
-        tpa_config_layer layer = run->layers.items[pass->first_layer + i].kind;
-        layer.has_window = c->config->layers.items[i].has_window;
+    if (!tpa_tower_layers_in(run, pass))
+        cost_section(c, pass->events.first, tpa_layer_start(run, pass, 0), NULL);
+    for (uint32_t i = tpa_tower_layers_in(run, pass); i < pass->layer_count; i++) {
+        tpa_config_layer layer = tpa_layer_by_config(run, pass, i);
         cost_section(c, tpa_layer_start(run, pass, i), tpa_layer_start(run, pass, i + 1), &layer);
     }
     cost_section(c, pass->tail, pass->events.end, NULL);

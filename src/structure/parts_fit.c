@@ -8,6 +8,30 @@
 /* Engines pad matrices to their kernels' tiles, and adapters add a little. */
 static const double most_padding = 1.25;
 
+uint32_t tpa_tower_layers_in(const tpa_model_run *run, const tpa_found_pass *pass)
+{
+    const tpa_config *config = run->linked->options->model.config;
+    bool has_both = (double)pass->layer_count == (double)config->layers.count + config->tower.layers;
+    return has_both ? (uint32_t)config->tower.layers : 0;
+}
+
+tpa_config_layer tpa_layer_by_config(const tpa_model_run *run, const tpa_found_pass *pass, uint32_t layer)
+{
+    const tpa_config *config = run->linked->options->model.config;
+    tpa_config_layer stated =
+        config->layers.items[(layer - tpa_tower_layers_in(run, pass)) % config->layers.count];
+    tpa_config_layer shown = run->layers.items[pass->first_layer + layer].kind;
+    shown.has_window = stated.has_window;
+    shown.sizes = stated.sizes;
+    return shown;
+}
+
+/* The layer whose shapes are compared. The GEMMs that join a tower to the model lie in the model's first. */
+static uint32_t sample_layer(const tpa_model_run *run, const tpa_found_pass *pass)
+{
+    return tpa_tower_layers_in(run, pass) ? pass->layer_count - 1 : 0;
+}
+
 /* The weights of the layer's GEMMs of that part by their recorded shapes; 0 when some have none. */
 static double recorded_weights(const tpa_model_run *run, const tpa_found_pass *pass, uint32_t layer,
                                tpa_part part)
@@ -45,9 +69,9 @@ static int64_t recorded_group_size(const tpa_model_run *run, uint32_t first, uin
 /* The config's weights of an output projection over the recorded ones; infinite without shapes. */
 static double recorded_split(const tpa_model_run *run, const tpa_found_pass *pass)
 {
-    tpa_config_layer kind = run->layers.items[pass->first_layer].kind;
+    tpa_config_layer kind = tpa_layer_by_config(run, pass, sample_layer(run, pass));
     return tpa_part_weights(run->linked->options->model.config, kind, TPA_PART_O_PROJ, 1) /
-           recorded_weights(run, pass, 0, TPA_PART_O_PROJ);
+           recorded_weights(run, pass, sample_layer(run, pass), TPA_PART_O_PROJ);
 }
 
 /* The GPUs that share each layer: 1 unless every layer sums its results across GPUs, and 0 when unknown. */
@@ -59,15 +83,15 @@ static int64_t shown_tp(const tpa_model_run *run, const tpa_found_pass *pass, in
     uint32_t roles = TPA_REDUCING_ROLES;
     if (!linked->tree.is_training)
         roles |= TPA_ROLES(COMMUNICATION);
-    uint32_t summing_layers = 0;
-    for (uint32_t layer = 0; layer < pass->layer_count; layer++) {
+    uint32_t summing_layers = 0, tower_layers = tpa_tower_layers_in(run, pass);
+    for (uint32_t layer = tower_layers; layer < pass->layer_count; layer++) {
         uint32_t start = tpa_layer_start(run, pass, layer), end = tpa_layer_start(run, pass, layer + 1);
         /* Attention that is data-parallel leaves the collectives around the experts only. */
         uint32_t experts = tpa_next_with(run, start, end, TPA_ROLES(ROUTING) | TPA_ROLES(EXPERTS));
         bool sums = tpa_any_with(run, start, experts, TPA_REDUCING_ROLES);
         summing_layers += sums || (experts == end && tpa_any_with(run, start, end, roles));
     }
-    if (2 * summing_layers <= pass->layer_count)
+    if (2 * summing_layers <= pass->layer_count - tower_layers)
         return 1;
     int64_t size =
         recorded_group_size(run, first, linked->tree.is_training ? pass->tail : pass->events.end, roles);
@@ -104,7 +128,7 @@ static bool exchanges_tokens(const tpa_model_run *run, const tpa_found_pass *pas
 static int64_t pipeline_stages(const tpa_model_run *run, const tpa_found_pass *pass, int64_t gpus)
 {
     size_t layers = run->linked->options->model.config->layers.count;
-    if (pass->layer_count == layers)
+    if (pass->layer_count == layers + tpa_tower_layers_in(run, pass))
         return 1;
     int64_t stages = llround((double)layers / pass->layer_count);
     bool is_share =
@@ -140,10 +164,11 @@ static const char *compare_shapes(const tpa_model_run *run, const tpa_found_pass
     static const tpa_part parts[] = {TPA_PART_GATE_UP_PROJ, TPA_PART_DOWN_PROJ, TPA_PART_QKV_PROJ,
                                      TPA_PART_O_PROJ};
     const tpa_config *config = run->linked->options->model.config;
-    tpa_config_layer kind = run->layers.items[pass->first_layer].kind;
-    for (size_t i = 0; i < (config->kv_rank ? 2 : TPA_COUNT(parts)); i++) {
-        double recorded = recorded_weights(run, pass, 0, parts[i]);
-        double expected = tpa_part_weights(config, kind, parts[i], (double)tp);
+    tpa_config_layer kind = tpa_layer_by_config(run, pass, sample_layer(run, pass));
+    for (size_t i = 0; i < (config->kv_rank || config->o_rank ? 2 : TPA_COUNT(parts)); i++) {
+        double recorded = recorded_weights(run, pass, sample_layer(run, pass), parts[i]);
+        double expected =
+            tpa_config_doubts(config, parts[i]) ? 0 : tpa_part_weights(config, kind, parts[i], (double)tp);
         if (recorded > 0 && expected > 0 && (recorded > expected * most_padding || recorded < expected))
             return tpa_format(run->linked->arena,
                               "with --tp %lld its %s has %.0f weights, and the recorded shapes have %.0f",
@@ -152,13 +177,26 @@ static const char *compare_shapes(const tpa_model_run *run, const tpa_found_pass
     return NULL;
 }
 
+/* A tower that runs as a pass of its own may be deeper than the language model, and so seem the main pass. */
+static const tpa_found_pass *language_pass(const tpa_model_run *run)
+{
+    const tpa_config *config = run->linked->options->model.config;
+    if (run->main->layer_count != config->tower.layers || run->main->layer_count == config->layers.count)
+        return run->main;
+    TPA_EACH (pass, run->passes)
+        if (pass->layer_count == config->layers.count && !pass->events.is_backward &&
+            !pass->events.is_recomputed)
+            return pass;
+    return run->main;
+}
+
 const char *tpa_fit_config(tpa_model_run *run)
 {
     tpa_linked *linked = run->linked;
     const tpa_config *config = linked->options->model.config;
-    const tpa_found_pass *pass = run->main;
-    if (!pass)
+    if (!run->main)
         return "the trace's kernels show no transformer layers";
+    const tpa_found_pass *pass = run->main = language_pass(run);
     const tpa_recording *recording = linked->trace->recording;
     int64_t gpus = tpa_max(tpa_max(recording->world_size, (int64_t)recording->traces.count),
                            (int64_t)linked->devices.count);
@@ -177,6 +215,7 @@ const char *tpa_fit_config(tpa_model_run *run)
         return tpa_format(linked->arena, "its %.0f heads cannot be split among %lld GPUs: check --tp",
                           config->heads, (long long)tp);
     linked->tree.tp = tp;
+    linked->tree.model_layers = pass->layer_count - tpa_tower_layers_in(run, pass);
     linked->tree.stages = stages;
     linked->tree.expert_ways = exchanges_tokens(run, pass, tp) ? tpa_max(gpus / stages, tp) : tp;
     return compare_shapes(run, pass, tp);

@@ -20,7 +20,8 @@ const tpa_kernel_facts *tpa_kernel_facts_of(tpa_model_run *run, uint32_t kernel)
 static double recorded_rows(const tpa_model_run *run, const tpa_found_pass *pass)
 {
     const tpa_linked *linked = run->linked;
-    for (uint32_t at = tpa_layer_start(run, pass, 0); at < tpa_layer_start(run, pass, 1); at++) {
+    uint32_t layer = tpa_tower_layers_in(run, pass) ? pass->layer_count - 1 : 0;
+    for (uint32_t at = tpa_layer_start(run, pass, layer); at < tpa_layer_start(run, pass, layer + 1); at++) {
         const tpa_work *work = tpa_work_at(run, at);
         const tpa_cost *cost = &linked->costs.items[linked->ops.items[work->owner].cost].cost;
         if (work->part == TPA_PART_QKV_PROJ && work->owner && cost->m > 0)
@@ -33,6 +34,8 @@ static double recorded_rows(const tpa_model_run *run, const tpa_found_pass *pass
 static double rows_in_grid(tpa_model_run *run, const tpa_found_pass *pass)
 {
     const tpa_linked *linked = run->linked;
+    if (tpa_tower_layers_in(run, pass))
+        return 0; /* its first grids count patches */
     uint32_t layer = tpa_layer_start(run, pass, 0);
     uint32_t projection = tpa_next_with(run, layer, pass->tail, TPA_ROLES(GEMM));
     uint32_t attention = tpa_next_with(run, layer, pass->tail, TPA_MIXING_ROLES);
@@ -59,22 +62,6 @@ static double count_tokens(tpa_model_run *run, const tpa_found_pass *pass, const
             return counts[*source];
     *source = TPA_TOKENS_UNKNOWN;
     return NAN;
-}
-
-/* All sequences are taken to be as long as the mean, with their new tokens at the end. */
-static void assume_context(tpa_workload *load, double length)
-{
-    if (isnan(load->sequences)) {
-        load->is_decode = load->tokens < length;
-        load->sequences = load->is_decode ? load->tokens : load->tokens / length;
-    }
-    double new_tokens = load->tokens / load->sequences;
-    length = fmax(length, new_tokens);
-    tpa_length_sums sums = {load->sequences, load->tokens, load->sequences * length,
-                            load->tokens * new_tokens, load->tokens * length};
-    tpa_length_sums none = {0};
-    load->has_extent = load->is_decode ? tpa_attention_extent_of(none, sums, &load->extent)
-                                       : tpa_attention_extent_of(sums, none, &load->extent);
 }
 
 /* `recorded` is the trace's own figure: 0 for none, NAN for one that cannot be compared. */
@@ -107,11 +94,17 @@ static tpa_workload workload_of(tpa_model_run *run, const tpa_found_pass *pass, 
     if (linked->tree.is_training && length)
         load.sequences = fmax(load.tokens / length, 1);
     if (!load.has_extent && length)
-        assume_context(&load, length);
+        tpa_assume_context(&load, length);
     /* A server needs logits for each sequence's last token only. Without a count, one keeps the floor true.
      */
     load.logit_rows = linked->tree.is_training || load.is_decode ? load.tokens : fmax(load.sequences, 1);
     return load;
+}
+
+/* Of the language model alone: a step with an image and one without run the same model. */
+static uint32_t depth_of(const tpa_model_run *run, size_t pass)
+{
+    return run->passes.items[pass].layer_count - tpa_tower_layers_in(run, &run->passes.items[pass]);
 }
 
 /* A step's marker describes a pass only if it is the step's one pass through the whole model. */
@@ -124,7 +117,7 @@ static const tpa_step **steps_of_passes(const tpa_model_run *run)
     for (size_t i = 0; i < run->passes.count; i++) {
         const tpa_linked_call *launch = linked->work.items[passes[i].first_work].launch;
         steps[i] = launch ? tpa_serving_step_of(linked, launch) : &unmarked;
-        if (steps[i] == linked->serving_steps.items || passes[i].layer_count != run->main->layer_count)
+        if (steps[i] == linked->serving_steps.items || depth_of(run, i) != linked->tree.model_layers)
             steps[i] = &unmarked;
     }
     const tpa_step *shared = NULL;
@@ -157,7 +150,7 @@ const tpa_workload *tpa_find_workloads(tpa_model_run *run)
     TPA_VEC(timed_workload) forward = {0};
     for (size_t i = 0; i < run->passes.count; i++) {
         tpa_pass *pass = &linked->tree.passes.items[i];
-        if (pass->is_backward || pass->is_recomputed || pass->layer_count != run->main->layer_count)
+        if (pass->is_backward || pass->is_recomputed || depth_of(run, i) != linked->tree.model_layers)
             continue;
         loads[i] = workload_of(run, &run->passes.items[i], steps[i], &pass->token_source);
         pass->is_modelled = pass->token_source != TPA_TOKENS_UNKNOWN;
@@ -170,10 +163,31 @@ const tpa_workload *tpa_find_workloads(tpa_model_run *run)
         tpa_pass *pass = &linked->tree.passes.items[i];
         size_t earlier = TPA_FIRST_ABOVE(forward, start_of(linked, pass));
         if (!(pass->is_backward || pass->is_recomputed) || !earlier ||
-            pass->layer_count > run->main->layer_count)
+            depth_of(run, i) > linked->tree.model_layers)
             continue;
         loads[i] = *forward.items[earlier - 1].load;
         pass->is_modelled = !isnan(loads[i].tokens);
     }
     return loads;
+}
+
+bool tpa_has_frozen_weights(const tpa_model_run *run)
+{
+    /* A trained matrix takes two backward GEMMs. A frozen one takes one, or with an adapter five for three.
+     */
+    static const double least_trained_ratio = 1.8;
+    double gemms[2] = {0}, layers[2] = {0}; /* forward and backward */
+    TPA_EACH (pass, run->passes) {
+        if (pass->events.is_recomputed)
+            continue;
+        /* The first and the last layer may lack a gradient, or hold the head's. */
+        for (uint32_t layer = pass->layer_count > 2; layer < pass->layer_count - (pass->layer_count > 2);
+             layer++) {
+            gemms[pass->events.is_backward] +=
+                tpa_count_with(run, tpa_layer_start(run, pass, layer), tpa_layer_start(run, pass, layer + 1),
+                               TPA_ROLES(GEMM));
+            layers[pass->events.is_backward]++;
+        }
+    }
+    return gemms[true] * layers[false] < least_trained_ratio * gemms[false] * layers[true];
 }

@@ -24,6 +24,8 @@ const tpa_warning_kind tpa_warning_kinds[] = {
     {"capture_size", KEEPS_TIME, "The capture is of another number of tokens, so its shapes are not used"},
     {"capture_mismatch", KEEPS_TIME, "No capture fits a replayed graph"},
     {"model_mismatch", KEEPS_TIME, "The model's config does not fit the trace"},
+    {"model_not_understood", KEEPS_TIME,
+     "The model's config has keys that may change a shape, and are not read"},
 
     {"unreadable_rank", LOSES_TIME, "A file of the run could not be read, and was left out"},
     {"doubled_rank", KEEPS_TIME, "A file repeats a rank, and was left out"},

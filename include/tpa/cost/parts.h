@@ -55,6 +55,9 @@ typedef struct {
     tpa_attention_extent extent;
 } tpa_workload;
 
+/* Gives the workload its extent: all sequences are as long as the mean, with their new tokens at the end. */
+void tpa_assume_context(tpa_workload *load, double length);
+
 /* One part of one layer, on one GPU. NAN where the config or the workload does not give it. */
 typedef struct {
     double flop;
@@ -66,13 +69,31 @@ typedef struct {
 } tpa_part_cost;
 
 /* What the config says the part's weights, or for attention its cache, are stored and multiplied in. */
-tpa_precision tpa_part_precision(const tpa_config *config, tpa_part part);
+tpa_precision tpa_part_precision(const tpa_config *config, tpa_config_layer layer, tpa_part part, double tp);
+const tpa_layer_sizes *tpa_sizes_of(const tpa_config *config, tpa_config_layer layer);
+/* Whether a key that is not understood could change the part, which then has no cost. */
+bool tpa_config_doubts(const tpa_config *config, tpa_part part);
+/* For the user: those keys, and those parts. */
+const char *tpa_describe_doubts(tpa_arena *arena, const tpa_config *config);
 /* The weights of the part in one such layer that one of `tp` GPUs holds; for experts, those of one expert. */
 double tpa_part_weights(const tpa_config *config, tpa_config_layer layer, tpa_part part, double tp);
 /* `bits` is the size of one weight, or of one value in the cache. */
 tpa_part_cost tpa_part_cost_of(const tpa_config *config, tpa_config_layer layer, tpa_part part,
                                const tpa_workload *load, double bits);
-/* The weights of the whole language model, or those that one token uses. Biases and norms are left out. */
+/* The weights of the whole language model, or those that one token uses. Biases and norms are left out.
+ * NAN when any part is in doubt. */
 double tpa_config_parameters(const tpa_config *config, bool active_only);
+
+/* One part of one layer, or the embedding or the head. */
+typedef struct {
+    tpa_config_layer layer;
+    tpa_part part;
+    tpa_precision precision;
+    tpa_part_cost cost;
+} tpa_part_work;
+typedef TPA_VEC(tpa_part_work) tpa_part_works;
+
+/* All that one GPU does in a forward pass through the whole model, in order. Needs no trace. */
+tpa_part_works tpa_pass_work(tpa_arena *arena, const tpa_config *config, const tpa_workload *load);
 
 #endif

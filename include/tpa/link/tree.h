@@ -32,7 +32,7 @@ typedef struct {
     /* The rest is known only where the config describes the pass. */
     bool is_modelled, lacks_context;
     tpa_token_source token_source;
-    double flop, weight_bytes, min_weight_bytes, cache_bytes;
+    double flop, weights_flop, weight_bytes, min_weight_bytes, cache_bytes;
 } tpa_pass;
 
 typedef struct {
@@ -55,9 +55,11 @@ typedef struct {
     uint32_t layer_count; /* of a transformer's forward passes that take most time; 0 for no transformer */
 
     bool is_training; /* as the trace marks, or as its kernels' names show */
+    bool is_frozen;   /* the backward GEMMs are too few to give the weights gradients, as under LoRA */
 
     const char *mismatch; /* why the config does not fit the trace; NULL when it does, or there is none */
     int64_t tp, expert_ways, stages; /* how the model is taken to be split; 0 without a config */
+    uint32_t model_layers;           /* in a pass that the config describes, less a vision tower's */
     uint32_t too_fast_parts;         /* a bit per part that beats the config's floor, and so has none */
     uint32_t first_cost;             /* the linked costs from here on came from the config; 0 for none */
     TPA_VEC(tpa_config_cost) costs;  /* beside those */
