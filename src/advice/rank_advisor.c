@@ -68,7 +68,8 @@ bool tpa_price_fix(tpa_advisor *a, tpa_scenario *fix, bool is_shown)
 
 bool tpa_can_be_fixed(const tpa_advisor *a, const tpa_work *work)
 {
-    return tpa_is_timing_reliable(a->rank->linked, work) && tpa_kept_share(&a->rank->listed, work) == 1;
+    return tpa_is_timing_reliable(a->rank->linked, work) && !tpa_is_start_up_work(a->rank->linked, work) &&
+           tpa_kept_share(&a->rank->listed, work) == 1;
 }
 
 bool tpa_is_open_to_advice(const tpa_advisor *a, const tpa_work *work)
@@ -119,6 +120,19 @@ tpa_cover tpa_pauses_of(const tpa_advisor *a, uint32_t track, bool is_start_up)
     return times;
 }
 
+/* The host's time in the cold steps of the thread's process, unless findings are measured on them. */
+static tpa_cover cold_steps_of(const tpa_advisor *a, uint32_t track)
+{
+    const tpa_linked *linked = a->rank->linked;
+    tpa_cover times = {0};
+    TPA_EACH (window, linked->step_windows)
+        if (window->owner == linked->tracks[track].process &&
+            linked->steps.items[window->item].status == TPA_COLD && !a->rank->steps.is_measured[window->item])
+            tpa_cover_add(a->arena, &times, window->start,
+                          tpa_min(window->end, linked->steps.items[window->item].period.end));
+    return times;
+}
+
 void tpa_remove_own_work(const tpa_advisor *a, tpa_scenario *fix, uint32_t track, tpa_cover times)
 {
     const tpa_schedule *schedule = a->rank->schedule;
@@ -126,7 +140,9 @@ void tpa_remove_own_work(const tpa_advisor *a, tpa_scenario *fix, uint32_t track
         return;
     uint32_t leader = schedule->leader[track];
     tpa_cover start_up = tpa_pauses_of(a, track, true);
+    tpa_cover cold = cold_steps_of(a, track);
     times = tpa_cover_without(a->arena, &times, &start_up);
+    times = tpa_cover_without(a->arena, &times, &cold);
     for (uint32_t other = 0; other < schedule->linked->trace->tracks.count; other++)
         if (schedule->leader[other] == leader)
             times = tpa_without_holdups(a->arena, &times, &schedule->idle->threads[other]);

@@ -181,6 +181,14 @@ static void settle(splitter *s, uint32_t step, int64_t device_count)
     tpa_balance_parts(parts, period);
 }
 
+static void split_on_host(splitter *s, uint32_t step)
+{
+    tpa_period period = s->linked->steps.items[step].period;
+    int64_t *parts = s->budgets[step].parts;
+    parts[TPA_BUDGET_START_UP] = tpa_windows_overlap(&s->linked->start_up, 0, period.start, period.end);
+    parts[TPA_BUDGET_HOST] = period.end - period.start - parts[TPA_BUDGET_START_UP];
+}
+
 /* `times` has the process's GPU time by device. */
 static void split_process(splitter *s, const int64_t *times)
 {
@@ -197,7 +205,7 @@ static void split_process(splitter *s, const int64_t *times)
         if (device_count)
             settle(s, *step, device_count);
         else
-            s->budgets[*step].parts[TPA_BUDGET_HOST] = tpa_period_of(&s->linked->steps.items[*step]);
+            split_on_host(s, *step);
     }
 }
 

@@ -13,7 +13,7 @@ typedef struct {
     tpa_arena *arena;
     const tpa_linked *linked;
     const tpa_budget *budgets;
-    uint32_t *medians;        /* by kind: its median warm step, or 0 */
+    uint32_t *medians;        /* by peers: their median warm step, or 0 */
     int64_t **category_times; /* by step, for those that are compared */
 } explainer;
 
@@ -37,13 +37,13 @@ static void find_medians(explainer *e)
         if (steps->items[i].status != TPA_STEADY && steps->items[i].status != TPA_SLOW)
             continue;
         TPA_PUSH(e->arena, warm, (timed_step){tpa_period_of(&steps->items[i]), i});
-        counts[steps->items[i].kind]++;
+        counts[steps->items[i].peers]++;
     }
     TPA_SORT(warm, tpa_by_leading_integer, NULL);
     TPA_EACH (item, warm) {
-        uint32_t kind = steps->items[item->step].kind;
-        if (seen[kind]++ == (counts[kind] - 1) / 2)
-            e->medians[kind] = item->step;
+        uint32_t peers = steps->items[item->step].peers;
+        if (seen[peers]++ == (counts[peers] - 1) / 2)
+            e->medians[peers] = item->step;
     }
 }
 
@@ -51,7 +51,7 @@ static void sum_categories(explainer *e)
 {
     const tpa_linked *linked = e->linked;
     for (uint32_t i = 1; i < linked->steps.count; i++)
-        if (needs_cause(&linked->steps.items[i]) || e->medians[linked->steps.items[i].kind] == i)
+        if (needs_cause(&linked->steps.items[i]) || e->medians[linked->steps.items[i].peers] == i)
             e->category_times[i] = TPA_NEW(e->arena, int64_t, linked->categories.count);
     TPA_EACH (work, linked->work) {
         int64_t *times = e->category_times[TPA_STEP_OF(linked, work)];
@@ -96,7 +96,7 @@ static tpa_budget_part largest_of(const int64_t *extra)
 static const char *explain(const explainer *e, uint32_t step, bool is_first)
 {
     const tpa_step *steps = e->linked->steps.items;
-    uint32_t median = e->medians[steps[step].kind];
+    uint32_t median = e->medians[steps[step].peers];
     int64_t extra[TPA_BUDGET_PART_COUNT] = {0};
     for (tpa_budget_part part = median ? 0 : TPA_BUDGET_BUSY_END; part < TPA_BUDGET_PART_COUNT; part++)
         extra[part < TPA_BUDGET_COMPUTE_END ? 0 : part] +=

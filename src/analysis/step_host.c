@@ -94,6 +94,7 @@ typedef struct {
     const tpa_work_list *work;
     size_t next_work;
     int64_t busy_until;
+    const tpa_span *frame, *frames_end;
 } thread_cursor;
 
 static int64_t idle_during(thread_cursor *c, int64_t start, int64_t end)
@@ -130,6 +131,19 @@ static void add_stretch(stage_meter *m, thread_cursor *c, tpa_subject subject, t
     }
 }
 
+/* Leaves out the frames in which it waits for another thread. */
+static void add_work(stage_meter *m, thread_cursor *c, tpa_subject subject, tpa_span stretch)
+{
+    for (; c->frame < c->frames_end && c->frame->start < stretch.end; c->frame++) {
+        if (c->frame->start < stretch.start ||
+            !tpa_has_trait(m->job->linked, TPA_OF_FRAME, c->frame->name, TPA_WAITS_FOR_THREAD))
+            continue;
+        add_stretch(m, c, subject, (tpa_span){stretch.start, c->frame->start, stretch.name});
+        stretch.start = c->frame->end;
+    }
+    add_stretch(m, c, subject, stretch);
+}
+
 /* Leaves out the calls in which it waits for the GPU. */
 static void add_stage(stage_meter *m, thread_cursor *c, tpa_subject subject, tpa_span stage)
 {
@@ -139,10 +153,10 @@ static void add_stage(stage_meter *m, thread_cursor *c, tpa_subject subject, tpa
                      (c->call->kind == TPA_CALL_COPY && tpa_duration(call) > TPA_SHORTEST_STALL);
         if (!waits || call->start < stage.start)
             continue;
-        add_stretch(m, c, subject, (tpa_span){stage.start, call->start, stage.name});
+        add_work(m, c, subject, (tpa_span){stage.start, call->start, stage.name});
         stage.start = call->end;
     }
-    add_stretch(m, c, subject, stage);
+    add_work(m, c, subject, stage);
 }
 
 /* The outermost stages among the spans. Returns whether there are any. */
@@ -152,6 +166,11 @@ static bool add_stages(stage_meter *m, uint32_t track, tpa_subject subject, cons
     const tpa_linked_call *calls = linked->calls.items + linked->tracks[track].first_call;
     thread_cursor c = {calls, calls + linked->tracks[track].call_count, &linked->devices.items[0].work, 0,
                        INT64_MIN};
+    const tpa_spans *frames = &linked->trace->tracks.items[track].frames;
+    if (frames->count) {
+        c.frame = frames->items;
+        c.frames_end = frames->items + frames->count;
+    }
     TPA_EACH (device, linked->devices)
         if (device->work.count > c.work->count)
             c.work = &device->work;

@@ -42,7 +42,7 @@ static const tpa_column columns[] = {
     {"host_us", TPA_TIME, TPA_SUM, 0, "Idle until the host launches the step's next work"},
     {"kernel_gaps_us", TPA_TIME, TPA_SUM, 0, "Short gaps between events that were already queued"},
     {"profiler_us", TPA_TIME, TPA_SUM, 0, "Idle during the profiler's own work"},
-    {"start_up_us", TPA_TIME, TPA_SUM, 0, "Idle while the driver loads or compiles kernels"},
+    {"start_up_us", TPA_TIME, TPA_SUM, 0, "Idle while code is compiled, tuned or loaded"},
     {"other_wait_us", TPA_TIME, TPA_SUM, 0, "Idle for a reason that the trace does not show"},
 };
 

@@ -73,10 +73,30 @@ static void warn_of_covering(tpa_job *job)
             tpa_format_time(job->arena, (double)tpa_work_time(longest)));
 }
 
+static void warn_of_repair(tpa_job *job)
+{
+    const tpa_linked *linked = job->linked;
+    int64_t replays = 0;
+    uint64_t last = 0;
+    TPA_EACH (work, linked->work) {
+        if (!work->event->is_retimed || !tpa_is_work_selected(linked, work))
+            continue;
+        replays += work->event->correlation != last;
+        last = work->event->correlation;
+    }
+    if (replays)
+        tpa_report_warn(job->report, "misordered_timings", replays,
+                        "%s: graph replays whose times the recorder put on the wrong kernels: %" PRId64
+                        " (repaired by position, which makes their layers agree)",
+                        job->origin.file, replays);
+}
+
 static void warn_of_misordering(tpa_job *job)
 {
     const tpa_linked *linked = job->linked;
     int64_t replays = 0, time = 0;
+    if (linked->timing->has_retimed)
+        warn_of_repair(job);
     if (!linked->timing->is_misordered)
         return;
     TPA_EACH (work, linked->work)

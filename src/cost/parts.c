@@ -32,6 +32,7 @@ const char *tpa_part_name(tpa_part part)
         [TPA_PART_SAMPLING] = "sampling",
         [TPA_PART_LOSS] = "loss",
         [TPA_PART_OPTIMIZER] = "optimizer",
+        [TPA_PART_HOST_COPIES] = "host_copies",
     };
     assert(part < TPA_PART_COUNT);
     return names[part];

@@ -162,8 +162,8 @@ static bool prepare_sides(tpa_differ *d, const tpa_diff_options *options, tpa_er
         if (options->per_step && steps < 1)
             return tpa_fail(error, "--per-step: %s has no steps", options->labels[side]);
         d->sides[side].divisor = options->per_step ? (double)steps : 1;
-        TPA_EACH (warning, d->sides[side].report->warnings)
-            d->sides[side].is_misordered |= tpa_equal(warning->code, "misordered_timings");
+        d->sides[side].is_misordered =
+            tpa_sum_by_key(tpa_table_in(d->sides[side].report, KERNELS_TABLE), "misordered_count") > 0;
         d->sides[side].label = tpa_report_text(d->report, options->labels[side]);
         d->sides[side].name = options->has_own_labels ? d->sides[side].label : letters[side];
         TPA_PUSH(d->report->arena, d->report->labels, d->sides[side].label);

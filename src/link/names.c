@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     tpa_sparse traits; /* those of the shared ones that it has met, which it reads without the lock */
     TPA_VEC(notable_span) notable;
+    tpa_windows start_up;
     bool failed;
     tpa_error error;
 } findings;
@@ -75,6 +76,9 @@ static void classify_piece(void *context, tpa_lane_piece piece)
         }
         if (*traits & c->notable_traits)
             TPA_PUSH(own->traits.arena, own->notable, (notable_span){span, piece.track});
+        if (*traits & TPA_TRAIT(TPA_IS_START_UP))
+            TPA_PUSH(own->traits.arena, own->start_up,
+                     (tpa_window){span->start, span->end, piece.track, piece.track, 0});
         block_end = tpa_max(block_end, span->end);
         if ((i + 1) % TPA_SPANS_PER_BLOCK == 0 && block_ends) {
             block_ends[i / TPA_SPANS_PER_BLOCK] = block_end;
@@ -97,6 +101,7 @@ bool tpa_classify_names(tpa_linked *linked, tpa_subject subject, tpa_spans *nota
         for (size_t i = 0; notable && i < found->notable.count; i++)
             TPA_PUSH(linked->traits[subject].arena, notable[found->notable.items[i].track],
                      *found->notable.items[i].span);
+        TPA_APPEND(linked->traits[subject].arena, linked->named_start_up[subject], found->start_up);
         tpa_arena_free(found->traits.arena);
     }
     return !failed;

@@ -25,7 +25,13 @@ tpa_phase tpa_phase_at(const tpa_linked *linked, uint32_t track, int64_t time)
         return TPA_NO_PHASE;
     if (thread->is_autograd || tpa_window_at(&linked->backward_windows, track, time))
         return TPA_BACKWARD;
-    return tpa_window_at(&linked->optimizer_windows, thread->process, time) ? TPA_OPTIMIZER : TPA_FORWARD;
+    if (tpa_window_at(&linked->optimizer_windows, thread->process, time))
+        return TPA_OPTIMIZER;
+    if (tpa_window_at(&linked->backward_ranges, track, time))
+        return TPA_BACKWARD;
+    /* Where nothing shows the backward pass, the rest may be either. */
+    return linked->shows_backward || tpa_window_at(&linked->forward_ranges, track, time) ? TPA_FORWARD
+                                                                                         : TPA_NO_PHASE;
 }
 
 uint32_t tpa_step_of_work(const tpa_linked *linked, const tpa_span *event, const tpa_linked_call *launch)

@@ -2,10 +2,6 @@
 
 #include "tpa/base/sort.h"
 
-/* A recorder that slips goes backwards now and then. Where more than one event in this many does, the file
- * was shuffled or reversed, and its order means nothing. */
-enum { FEWEST_EVENTS_PER_SLIP = 4 };
-
 static bool follows_on_stream(const tpa_linked *linked, const tpa_work *work)
 {
     return work > linked->work.items && work[-1].track == work->track;
@@ -42,6 +38,7 @@ static void find_misordered_replays(tpa_arena *arena, tpa_linked *linked)
 {
     uint32_t *slips = NULL; /* by call */
     TPA_EACH (work, linked->work) {
+        linked->timing->has_retimed |= work->event->is_retimed;
         if (!work->event->went_backwards || !work->launch || work->launch->kind != TPA_CALL_GRAPH ||
             !runs_alone(linked, work))
             continue;
@@ -54,7 +51,7 @@ static void find_misordered_replays(tpa_arena *arena, tpa_linked *linked)
     linked->timing->is_misordered = TPA_NEW(arena, bool, linked->calls.count);
     for (size_t i = 0; i < linked->calls.count; i++)
         linked->timing->is_misordered[i] =
-            slips[i] && slips[i] <= linked->calls.items[i].work_count / FEWEST_EVENTS_PER_SLIP;
+            slips[i] && slips[i] <= linked->calls.items[i].work_count / TPA_FEWEST_EVENTS_PER_SLIP;
     tpa_release(slips);
 }
 

@@ -46,3 +46,16 @@ const tpa_window *tpa_window_at(const tpa_windows *windows, uint32_t owner, int6
     const tpa_window *window = tpa_window_before(windows, owner, time);
     return window && time < window->end ? window : NULL;
 }
+
+int64_t tpa_windows_overlap(const tpa_windows *windows, uint32_t owner, int64_t start, int64_t end)
+{
+    int64_t overlap = 0;
+    const tpa_window *last = tpa_window_before(windows, owner, end);
+    for (size_t i = last ? (size_t)(last - windows->items) + 1 : 0; i-- > 0;) {
+        const tpa_window *window = &windows->items[i];
+        if (window->owner != owner || window->end <= start)
+            break;
+        overlap += tpa_min(window->end, end) - tpa_max(window->start, start);
+    }
+    return overlap;
+}

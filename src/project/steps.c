@@ -141,9 +141,9 @@ static double median_latency(const tpa_projection *p, tpa_phase phase, bool is_p
     TPA_EACH (recording, p->run->graphs.recordings)
         grade_steps(p, recording, phase, is_projected, times);
     if (times[COLD].count && !times[AFTER_A_PAUSE].count && !times[IN_A_ROW].count)
-        TPA_NOTE(p->report, "The only %s step is cold, so a warm server is faster than shown.",
+        TPA_NOTE(p->report, "Every %s step is cold, and start-up is no part of a latency.",
                  tpa_phase_name(phase));
-    for (int grade = GRADE_COUNT; grade-- > 0;)
+    for (int grade = GRADE_COUNT; --grade > COLD;)
         if (times[grade].count)
             return (double)tpa_median(times[grade].items, times[grade].count);
     return NAN;
@@ -175,9 +175,10 @@ void tpa_project_latencies(const tpa_projection *p, int64_t tokens)
     put_latency(p, "e2e", tpa_format(p->arena, "End to end, for %" PRId64 " tokens", tokens), whole);
     if (isnan(ttft[0]))
         TPA_NOTE(p->report,
-                 "The selection has no prefill step, so TTFT and the end-to-end time are unknown.");
+                 "The selection has no warm prefill step, so TTFT and the end-to-end time are unknown.");
     if (isnan(itl[0]))
-        TPA_NOTE(p->report, "The selection has no decode step, so ITL and the end-to-end time are unknown.");
+        TPA_NOTE(p->report,
+                 "The selection has no warm decode step, so ITL and the end-to-end time are unknown.");
     TPA_EACH (step, p->run->graphs.steps)
         if (step->is_draft)
             TPA_NOTE(p->report, "With speculative decoding, ITL here is one draft and verify cycle, which "

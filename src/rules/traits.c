@@ -22,6 +22,7 @@ typedef struct {
 } rule;
 
 struct tpa_traits {
+    bool has_step_marker;
     tpa_arena *arena;
     TPA_VEC(rule) list;
     tpa_user_rows user_rows; /* the user's rules come first */
@@ -135,10 +136,16 @@ tpa_traits *tpa_traits_load(const tpa_strings *paths, const char *step_marker, t
     tpa_arena *arena = tpa_arena_new();
     tpa_traits *traits = TPA_NEW(arena, tpa_traits, 1);
     traits->arena = arena;
+    traits->has_step_marker = step_marker != NULL;
     if (load(traits, paths, step_marker, error))
         return traits;
     tpa_traits_free(traits);
     return NULL;
+}
+
+bool tpa_has_step_marker(const tpa_traits *traits)
+{
+    return traits->has_step_marker;
 }
 
 void tpa_traits_free(tpa_traits *traits)

@@ -17,29 +17,6 @@ static overhead_kind kind_of(const tpa_linked *linked, tpa_sparse *kinds, uint32
     return (overhead_kind)*kind;
 }
 
-/* Older drivers write no overhead event when they load a kernel. It shows as a slow first launch.  */
-static void add_loading_launches(tpa_arena *arena, const tpa_linked *linked, tpa_spans *spans)
-{
-    const tpa_work **firsts = TPA_NEW(arena, const tpa_work *, linked->kernels.count);
-    const tpa_work **stream_firsts = TPA_NEW(arena, const tpa_work *, linked->kernels.count);
-    TPA_EACH (work, linked->work) {
-        const tpa_work **own = &stream_firsts[work->kernel], **first = &firsts[work->kernel];
-        if (*own && (*own)->track == work->track)
-            continue;
-        *own = work;
-        if (!*first || work->event->span.start < (*first)->event->span.start)
-            *first = work;
-    }
-    for (size_t i = 0; i < linked->kernels.count; i++) {
-        const tpa_linked_call *launch = firsts[i] ? firsts[i]->launch : NULL;
-        if (launch && launch->kind == TPA_CALL_KERNEL &&
-            tpa_duration(&launch->call->span) > TPA_SHORTEST_STALL)
-            TPA_PUSH(arena, *spans, launch->call->span);
-    }
-    tpa_release(firsts);
-    tpa_release(stream_firsts);
-}
-
 static tpa_cover cover_overheads(tpa_arena *arena, const tpa_linked *linked, tpa_sparse *kinds,
                                  overhead_kind wanted)
 {
@@ -48,13 +25,22 @@ static tpa_cover cover_overheads(tpa_arena *arena, const tpa_linked *linked, tpa
         TPA_EACH (overhead, track->overheads)
             if (kind_of(linked, kinds, overhead->name) == wanted)
                 TPA_PUSH(arena, spans, *overhead);
-    if (wanted == OF_START_UP)
-        add_loading_launches(arena, linked, &spans);
     TPA_SORT(spans, tpa_by_leading_integer, NULL);
     tpa_cover cover = {0};
     TPA_EACH (span, spans)
         tpa_cover_add(arena, &cover, span->start, span->end);
     tpa_release(spans.items);
+    return cover;
+}
+
+static tpa_cover cover_windows(tpa_arena *arena, const tpa_windows *windows, uint32_t owner)
+{
+    tpa_cover cover = {0};
+    const tpa_window *end = tpa_window_before(windows, owner, INT64_MAX), *first = end;
+    while (first && first > windows->items && first[-1].owner == owner)
+        first--;
+    for (; first && first <= end; first++)
+        tpa_cover_add(arena, &cover, first->start, first->end);
     return cover;
 }
 
@@ -111,7 +97,7 @@ tpa_idle_index *tpa_index_idle(tpa_arena *arena, const tpa_linked *linked)
     *index = (tpa_idle_index){linked, TPA_NEW(arena, tpa_holdups, linked->trace->tracks.count),
                               cover_overheads(arena, linked, &kinds, OF_FULL_QUEUE)};
     tpa_cover profiler = cover_overheads(scratch, linked, &kinds, OF_PROFILER),
-              start_up = cover_overheads(scratch, linked, &kinds, OF_START_UP);
+              start_up = cover_windows(scratch, &linked->start_up, 0);
     const int64_t *backward_ends = find_backward_ends(scratch, linked);
     for (size_t i = 0; i < linked->trace->tracks.count; i++) {
         const tpa_track *track = &linked->trace->tracks.items[i];
@@ -121,6 +107,8 @@ tpa_idle_index *tpa_index_idle(tpa_arena *arena, const tpa_linked *linked)
             extent.end = tpa_max(extent.end, backward_ends[linked->tracks[i].process]);
         own->profiler = those_that_held_up(arena, &profiler, track, extent);
         tpa_cover loading_kernels = those_that_held_up(scratch, &start_up, track, extent), loading_data = {0};
+        tpa_cover compiling = cover_windows(scratch, &linked->thread_start_up, (uint32_t)i);
+        loading_kernels = tpa_cover_union(scratch, &loading_kernels, &compiling);
         own->start_up = tpa_cover_without(arena, &loading_kernels, &own->profiler);
         TPA_EACH (annotation, track->annotations)
             if (tpa_has_trait(linked, TPA_OF_ANNOTATION, annotation->name, TPA_IS_DATA_LOADER))

@@ -65,7 +65,7 @@ static void name_positions(tpa_model_run *run)
     tpa_part landmark = TPA_NO_PART;
     for (uint32_t at = 0; at < run->events.count; at++) {
         tpa_part part = run->events.items[at].part;
-        bool recurs = part == TPA_PART_NORM || part == TPA_PART_ELEMENTWISE ||
+        bool recurs = part == TPA_PART_NORM || part == TPA_PART_ELEMENTWISE || part == TPA_PART_HOST_COPIES ||
                       part == TPA_PART_QUANTIZATION || part == TPA_PART_COMMUNICATION;
         if (!recurs)
             landmark = part;

@@ -32,8 +32,12 @@ void tpa_label_by_role(tpa_model_run *run, uint32_t first, uint32_t end)
         [TPA_ROLE_ALL_REDUCE_NORM] = TPA_PART_COMMUNICATION,
         [TPA_ROLE_EXCHANGE] = TPA_PART_COMMUNICATION,
     };
-    for (tpa_model_event *event = run->events.items + first; event < run->events.items + end; event++)
+    for (tpa_model_event *event = run->events.items + first; event < run->events.items + end; event++) {
         event->part = parts[event->role] ? parts[event->role] : TPA_PART_ELEMENTWISE;
+        if (event->role == TPA_ROLE_TRANSFER &&
+            tpa_kernel_of(run->linked, &run->linked->work.items[event->work])->crosses_bus)
+            event->part = TPA_PART_HOST_COPIES;
+    }
 }
 
 void tpa_label(tpa_model_run *run, uint32_t first, uint32_t end, uint32_t roles, tpa_part part)

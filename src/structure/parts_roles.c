@@ -25,6 +25,19 @@ bool tpa_may_attend(const tpa_linked *linked)
     return false;
 }
 
+uint8_t *tpa_roles_of_kernels(tpa_arena *arena, const tpa_linked *linked)
+{
+    uint8_t *roles = TPA_NEW(arena, uint8_t, linked->kernels.count);
+    for (size_t i = 0; i < linked->kernels.count; i++) {
+        const tpa_kernel *kernel = &linked->kernels.items[i];
+        roles[i] = TPA_ROLE_TRANSFER;
+        if (kernel->kind == TPA_KERNEL)
+            roles[i] = (uint8_t)tpa_role_of_kernel(tpa_text_of(linked, kernel->name),
+                                                   built_in_category(linked, kernel));
+    }
+    return roles;
+}
+
 tpa_role_finder tpa_find_roles(tpa_arena *arena, const tpa_linked *linked)
 {
     tpa_role_finder roles = {linked,
@@ -35,14 +48,7 @@ tpa_role_finder tpa_find_roles(tpa_arena *arena, const tpa_linked *linked)
         if (!*known)
             *known = 1 + tpa_role_of_module(tpa_text_of(linked, type));
     }
-    roles.by_kernel = TPA_NEW(arena, uint8_t, linked->kernels.count);
-    for (size_t i = 0; i < linked->kernels.count; i++) {
-        const tpa_kernel *kernel = &linked->kernels.items[i];
-        roles.by_kernel[i] = TPA_ROLE_TRANSFER;
-        if (kernel->kind == TPA_KERNEL)
-            roles.by_kernel[i] = (uint8_t)tpa_role_of_kernel(tpa_text_of(linked, kernel->name),
-                                                             built_in_category(linked, kernel));
-    }
+    roles.by_kernel = tpa_roles_of_kernels(arena, linked);
     tpa_sparse by_name = tpa_sparse_new(arena, tpa_pool_count(linked->trace->strings));
     roles.by_op = TPA_NEW(arena, uint8_t, linked->ops.count);
     for (size_t i = 1; i < linked->ops.count; i++) {

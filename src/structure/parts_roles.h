@@ -12,6 +12,8 @@ typedef struct {
 
 /* Whether any kernel could be attention, fused or not. */
 bool tpa_may_attend(const tpa_linked *linked);
+/* By kernel, from its name alone. */
+uint8_t *tpa_roles_of_kernels(tpa_arena *arena, const tpa_linked *linked);
 tpa_role_finder tpa_find_roles(tpa_arena *arena, const tpa_linked *linked);
 /* A tpa_kernel_role. */
 uint8_t tpa_role_of_work(const tpa_role_finder *roles, const tpa_work *work);

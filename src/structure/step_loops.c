@@ -131,6 +131,15 @@ static void add_loader_steps(tpa_arena *arena, tpa_linked *linked, uint32_t proc
     }
 }
 
+tpa_steps tpa_steps_of_optimizer(tpa_arena *arena, tpa_linked *linked)
+{
+    tpa_steps steps = {0};
+    for (uint32_t process = 0; process < linked->trace->tracks.count;
+         process = end_of_process(linked, process))
+        add_optimizer_steps(arena, linked, process, &steps);
+    return steps;
+}
+
 tpa_steps tpa_steps_of_training(tpa_arena *arena, tpa_linked *linked)
 {
     tpa_steps steps = {0};

@@ -8,6 +8,7 @@ static const double most_work_before_wait = 0.1;
 typedef struct {
     int64_t end, time; /* of its GPU work */
     int64_t earlier;   /* the end of the work that its process launched before it and outside any step */
+    bool updates;      /* it runs an optimizer's kernel */
 } step_work;
 
 typedef struct {
@@ -50,6 +51,10 @@ static uint32_t step_that_follows(const timer *t, const tpa_work *work)
 
 static void sum_work(timer *t)
 {
+    uint32_t optimizer = 0; /* the category */
+    while (optimizer < t->linked->categories.count &&
+           !tpa_equal(t->linked->categories.items[optimizer], "optimizer"))
+        optimizer++;
     for (size_t i = 0; i < t->list.steps->count; i++)
         t->work[i] = (step_work){.end = INT64_MIN, .earlier = INT64_MIN};
     TPA_EACH (work, t->linked->work) {
@@ -61,6 +66,7 @@ static void sum_work(timer *t)
         }
         sum->end = tpa_max(sum->end, work->event->span.end);
         sum->time += tpa_work_time(work);
+        sum->updates |= tpa_kernel_of(t->linked, work)->category == optimizer;
         t->list.steps->items[owner].event_count++;
     }
 }
@@ -190,6 +196,33 @@ static void set_kinds(tpa_arena *scratch, tpa_steps *steps)
     }
 }
 
+/* Some loops call zero_grad in other steps than those that update. */
+static bool holds_update(const tpa_linked *linked, const tpa_window *step)
+{
+    const tpa_spans *annotations = &linked->trace->tracks.items[step->track].annotations;
+    for (size_t i = TPA_FIRST_ABOVE(*annotations, step->start - 1);
+         linked->is_training && i < annotations->count && annotations->items[i].start < step->end; i++)
+        if (tpa_has_trait(linked, TPA_OF_ANNOTATION, annotations->items[i].name, TPA_IS_OPTIMIZER_STEP))
+            return true;
+    return false;
+}
+
+/* With gradient accumulation, only some steps run the optimizer. They count in the mean of their kind, but
+ * are judged among themselves. */
+static void set_peers(tpa_arena *scratch, const timer *t)
+{
+    tpa_step_list list = t->list;
+    uint32_t *firsts = TPA_NEW(scratch, uint32_t, 2 * list.steps->count); /* by kind, and then by whether */
+    TPA_EACH (window, *list.windows) {
+        tpa_step *step = &list.steps->items[window->item];
+        bool updates = t->work[window->item].updates || holds_update(t->linked, window);
+        uint32_t *first = &firsts[2 * step->kind + updates];
+        if (!*first)
+            *first = window->item;
+        step->peers = *first;
+    }
+}
+
 void tpa_time_steps(const tpa_linked *linked, tpa_step_list list)
 {
     if (list.steps->count == 1)
@@ -207,6 +240,8 @@ void tpa_time_steps(const tpa_linked *linked, tpa_step_list list)
     } else {
         set_host_periods(&t);
     }
+    tpa_find_drafts(scratch, list);
     set_kinds(scratch, list.steps);
+    set_peers(scratch, &t);
     tpa_arena_free(scratch);
 }

@@ -7,6 +7,8 @@
 /* Each gives the steps of a trace that marks none, without numbers, or none. They live in `arena`. */
 tpa_steps tpa_steps_of_slice(tpa_arena *arena, tpa_linked *linked);
 tpa_steps tpa_steps_of_training(tpa_arena *arena, tpa_linked *linked);
+tpa_steps tpa_steps_of_optimizer(tpa_arena *arena, tpa_linked *linked);
+tpa_steps tpa_steps_by_tokens(tpa_arena *arena, tpa_linked *linked);
 tpa_steps tpa_steps_by_repeats(tpa_arena *arena, tpa_linked *linked);
 
 /* The steps of the program's loop, or a server's inside those. */
@@ -17,6 +19,18 @@ typedef struct {
 
 /* Gives each step its period, event count and kind. A step with a period becomes TPA_STEADY. */
 void tpa_time_steps(const tpa_linked *linked, tpa_step_list list);
+/* Needs the steps' event counts. */
+void tpa_find_drafts(tpa_arena *scratch, tpa_step_list list);
+
+/* A GPU's idle time in a period. The three overlap. */
+typedef struct {
+    int64_t in_long_gaps;
+    int64_t start_up;  /* that the trace shows as such */
+    int64_t first_use; /* that, and the gaps that hold some or lead up to a kernel's first run */
+} tpa_stalls;
+
+/* On the device that stalls least. Linear in the period's events. */
+tpa_stalls tpa_stalls_in(const tpa_linked *linked, tpa_period period);
 /* Tells the cold and the slow steps from the steady ones, and takes the period from those that were cut
  * short. */
 void tpa_judge_steps(const tpa_linked *linked, tpa_step_list list);

@@ -6,6 +6,8 @@
 /* A step is clearly slower when it passes its kind's median by a share of it, and by the noise. Start-up
  * costs are expected, so a leading step needs only this share, not TPA_SLOW_EXCESS. */
 static const double cold_excess = 0.04;
+/* Start-up that the trace shows makes a step cold from this share of it on. Less is lost in the noise. */
+static const double least_start_up_share = 0.02;
 /* The share that is asked instead where a kind has too few steps to show its noise. */
 static const double excess_among_few = 0.25;
 enum { FEWEST_FOR_NOISE = 3 };
@@ -20,7 +22,8 @@ const char *tpa_step_status_name(tpa_step_status status)
     return names[status];
 }
 
-/* What is usual in a kind. It leaves out each process's first step, which is under suspicion. */
+/* What is usual among peers. It leaves out steps with start-up in them, and each process's first step, which
+ * is under suspicion. */
 typedef struct {
     size_t count;
     int64_t period, deviation, tokens; /* medians */
@@ -32,7 +35,7 @@ typedef struct {
     const tpa_linked *linked;
     tpa_step_list list;
     tpa_arena *scratch;
-    norm *norms;              /* by kind */
+    norm *norms;              /* by peers; `fewest_events` by kind */
     bool *is_first, *is_last; /* by step: among the timed ones of its process */
     int64_t *values;          /* room for one per step */
 } judge;
@@ -98,8 +101,8 @@ static void find_norms(judge *j)
 {
     const tpa_steps *steps = j->list.steps;
     for (uint32_t i = 1; i < steps->count; i++)
-        if (steps->items[i].status != TPA_UNTIMED && !j->is_first[i])
-            TPA_PUSH(j->scratch, j->norms[steps->items[i].kind].steps, i);
+        if (steps->items[i].status == TPA_STEADY && !j->is_first[i])
+            TPA_PUSH(j->scratch, j->norms[steps->items[i].peers].steps, i);
     for (size_t kind = 1; kind < steps->count; kind++)
         if (j->norms[kind].steps.count)
             find_norm(j, &j->norms[kind]);
@@ -117,36 +120,44 @@ static bool is_clearly_slower(const tpa_step *step, const norm *usual, double sh
     return excess > share * expected && excess > NOISE_DEVIATIONS * (double)usual->deviation;
 }
 
-/* The time in long gaps of a period, on the device that has least. */
-static int64_t stalls_in(const tpa_linked *linked, tpa_period period)
+static void find_start_up(const judge *j)
 {
-    int64_t least = period.end - period.start;
-    TPA_EACH (device, linked->devices) {
-        int64_t reach = period.start, stalls = 0;
-        for (size_t i = 0; i < device->work.count && reach < period.end; i++) {
-            const tpa_span *event = &device->work.items[i]->event->span;
-            int64_t gap = tpa_min(event->start, period.end) - reach;
-            stalls += gap >= TPA_SHORTEST_STALL ? gap : 0;
-            reach = tpa_max(reach, event->end);
-        }
-        if (reach >= period.end)
-            least = tpa_min(least, stalls);
-    }
-    return least;
+    TPA_EACH (step, *j->list.steps)
+        if (step->status != TPA_UNTIMED &&
+            tpa_windows_overlap(&j->linked->start_up, 0, step->period.start, step->period.end) &&
+            (double)tpa_stalls_in(j->linked, step->period).start_up >
+                least_start_up_share * (double)tpa_period_of(step))
+            step->status = TPA_COLD;
 }
 
 /* A server's first step is often the only one of its kind. It is cold when it stalls for most of its time,
  * and for longer than the next step lasts. */
-static bool is_cold(const judge *j, const tpa_window *window)
+static bool starts_cold(const judge *j, const tpa_window *window)
 {
     const tpa_step *step = &j->list.steps->items[window->item];
-    const norm *usual = &j->norms[step->kind];
+    const norm *usual = &j->norms[step->peers];
     if (usual->count)
         return is_clearly_slower(step, usual, cold_excess);
     if (!j->is_first[window->item] || j->is_last[window->item] || !j->linked->work.count)
         return false;
     int64_t next_period = tpa_period_of(&j->list.steps->items[window[1].item]);
-    return stalls_in(j->linked, step->period) > tpa_max(tpa_period_of(step) / 2, next_period);
+    return tpa_stalls_in(j->linked, step->period).in_long_gaps >
+           tpa_max(tpa_period_of(step) / 2, next_period);
+}
+
+/* A new shape can bring new kernels at any time. The step is cold if the wait for them is most of its excess;
+ * where it has no peer to be set against, most of its time. */
+static tpa_step_status status_of_later(const judge *j, uint32_t index)
+{
+    const tpa_step *step = &j->list.steps->items[index];
+    const norm *usual = &j->norms[step->peers];
+    bool is_alone = usual->count == 1 && !j->is_first[index];
+    if (!is_alone && !is_clearly_slower(step, usual, TPA_SLOW_EXCESS))
+        return TPA_STEADY;
+    int64_t excess = tpa_period_of(step) - (is_alone ? 0 : usual->period);
+    if (2 * tpa_stalls_in(j->linked, step->period).first_use > excess)
+        return TPA_COLD;
+    return is_alone ? TPA_STEADY : TPA_SLOW;
 }
 
 void tpa_judge_steps(const tpa_linked *linked, tpa_step_list list)
@@ -162,18 +173,16 @@ void tpa_judge_steps(const tpa_linked *linked, tpa_step_list list)
                TPA_NEW(scratch, int64_t, count)};
     find_edges(&j);
     drop_partial_steps(&j);
+    find_start_up(&j);
     find_norms(&j);
     bool is_leading = false;
     TPA_EACH (window, *list.windows) {
         tpa_step *step = &list.steps->items[window->item];
         is_leading |= j.is_first[window->item];
-        if (step->status == TPA_UNTIMED)
+        if (step->status != TPA_STEADY)
             continue;
-        is_leading = is_leading && is_cold(&j, window);
-        if (is_leading)
-            step->status = TPA_COLD;
-        else if (is_clearly_slower(step, &j.norms[step->kind], TPA_SLOW_EXCESS))
-            step->status = TPA_SLOW;
+        is_leading = is_leading && starts_cold(&j, window);
+        step->status = is_leading ? TPA_COLD : status_of_later(&j, window->item);
     }
     tpa_arena_free(scratch);
 }

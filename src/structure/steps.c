@@ -112,6 +112,36 @@ static tpa_steps infer_steps(tpa_arena *arena, tpa_linked *linked)
     return steps.count ? steps : tpa_steps_by_repeats(arena, linked);
 }
 
+/* The profiler often opens one more marker just before it stops. */
+static size_t count_real_markers(const tpa_steps *markers)
+{
+    enum { FAR_SHORTER = 100 };
+    const tpa_step *last = &TPA_LAST(*markers);
+    return markers->count -
+           (markers->count > 1 && tpa_duration(&last->span) < tpa_duration(&last[-1].span) / FAR_SHORTER);
+}
+
+/* Many scripts never step the profiler, or do once an epoch, so that its marker is around the whole loop. The
+ * result is that loop's steps, or none. */
+static tpa_steps steps_inside(tpa_arena *arena, tpa_linked *linked, const tpa_steps *markers)
+{
+    /* A GAN runs two optimizers in a step, and one with a critic up to six. */
+    enum { FEWEST_IN_ONE = 3, FEWEST_IN_EACH = 8 };
+    if (!markers->count || tpa_has_step_marker(linked->rules_of_traits))
+        return (tpa_steps){0};
+    tpa_steps steps = tpa_steps_of_slice(arena, linked);
+    if (steps.count)
+        return steps.items[0].source == TPA_BY_MARKER ? (tpa_steps){0} : steps;
+    size_t marker_count = count_real_markers(markers);
+    if (linked->optimizer_windows.count)
+        steps = tpa_steps_of_optimizer(arena, linked);
+    else if (marker_count == 1 && !linked->is_training)
+        steps = tpa_steps_by_tokens(arena, linked);
+    return steps.count >= (marker_count == 1 ? FEWEST_IN_ONE : FEWEST_IN_EACH * marker_count)
+               ? steps
+               : (tpa_steps){0};
+}
+
 static void time_and_judge(const tpa_linked *linked, tpa_step_list list)
 {
     tpa_time_steps(linked, list);
@@ -122,13 +152,18 @@ void tpa_find_steps(tpa_linked *linked, const tpa_spans *notable_frames)
 {
     tpa_arena *scratch = tpa_arena_new();
     tpa_markers markers = tpa_read_markers(scratch, linked, notable_frames);
+    tpa_find_start_up(linked);
+    tpa_find_ranges(linked);
     tpa_find_optimizer(linked);
-    linked->is_training = linked->backward_windows.count || linked->optimizer_windows.count;
+    linked->is_training = linked->shows_backward || linked->optimizer_windows.count;
     linked->serving_steps = settle_steps(linked, markers.serving, &linked->serving_windows);
     /* In a process that both serves and trains, what follows a serving step may well be training. */
     if (!linked->is_training)
         own_until_next(linked, &linked->serving_steps, &linked->serving_windows);
-    if (markers.loop.count) {
+    tpa_steps inner = markers.serving.count ? (tpa_steps){0} : steps_inside(scratch, linked, &markers.loop);
+    if (inner.count) {
+        linked->steps = settle_steps(linked, inner, &linked->step_windows);
+    } else if (markers.loop.count) {
         linked->steps = settle_steps(linked, markers.loop, &linked->step_windows);
         own_until_next(linked, &linked->steps, &linked->step_windows);
         inherit_serving(linked);

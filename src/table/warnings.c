@@ -20,7 +20,7 @@ const tpa_warning_kind tpa_warning_kinds[] = {
     {"no_correlation", KEEPS_TIME, "GPU events have no correlation id"},
     {"inflated_duration", KEEPS_TIME, "Kernels cover later ones on their stream"},
     {"misordered_timings", KEEPS_TIME,
-     "A graph replay's times are on the wrong kernels; only their total is right"},
+     "A graph replay's times are on the wrong kernels; unless repaired, only their total is right"},
     {"capture_size", KEEPS_TIME, "The capture is of another number of tokens, so its shapes are not used"},
     {"capture_mismatch", KEEPS_TIME, "No capture fits a replayed graph"},
     {"model_mismatch", KEEPS_TIME, "The model's config does not fit the trace"},

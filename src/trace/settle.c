@@ -1,4 +1,5 @@
 #include "settle.h"
+#include "misordered.h"
 
 #include "lanes.h"
 #include "tpa/base/sort.h"
@@ -158,6 +159,8 @@ static void remember_file_order(tpa_recording *recording, tpa_track *track)
                                 event[-1].kind == event->kind && event->span.start < event[-1].span.start;
         is_scrambled |= event->went_backwards;
     }
+    if (is_scrambled)
+        tpa_repair_misordered(track);
     for (size_t i = 0; is_scrambled && i < track->gpu.count; i++)
         tpa_side_set(recording->arena, &track->sides[TPA_SIDE_GPU_FILE_ORDER], i, i);
 }

@@ -1,4 +1,6 @@
 """Waits that no call shows, the profiler's own time, and timings that cannot be trusted."""
+import random
+
 from builder import CUDA_WITHOUT_RECORDS, ELEMENTWISE, GEMM, HIP, NORM, Trace, end
 from support import TestCase
 
@@ -165,16 +167,39 @@ class Timing(TestCase):
         trace = Trace(HIP)
         return trace, trace.replay([(GEMM, 30), (NORM, 5), (ELEMENTWISE, 5), (NORM, 5)] * 8)
 
-    def test_a_replay_whose_times_slipped(self):
-        trace, kernels = self.replayed()
-        self.assertEqual([row["kind"] for row in self.analyze(trace).rows("findings")], ["fusable_kernels"])
+    @staticmethod
+    def slip(kernels, source, target):
         times = [(kernel["ts"], kernel["dur"]) for kernel in kernels]
-        for kernel, (start, duration) in zip(kernels, times[:2] + times[-1:] + times[2:-1], strict=True):
+        times.insert(target, times.pop(source))
+        for kernel, (start, duration) in zip(kernels, times, strict=True):
             kernel |= {"ts": start, "dur": duration}
+
+    def test_slipped_times_are_repaired_where_layers_repeat(self):
+        chance = random.Random(1)
+        for _ in range(5):
+            trace, kernels = self.replayed()
+            clean = self.analyze(trace)
+            self.slip(kernels, chance.randrange(20, 32), chance.randrange(5, 12))
+            self.slip(kernels, chance.randrange(12, 20), chance.randrange(5, 12))
+            doc = self.analyze(trace)
+            self.assertEqual(doc.warning_codes, ["misordered_timings"])
+            for table in "kernels", "findings":
+                self.assertEqual(doc.rows(table), clean.rows(table))
+
+    def test_otherwise_nothing_is_ranked_by_them(self):
+        def uneven():
+            trace, chance = Trace(HIP), random.Random(2)
+            names = [GEMM, NORM, ELEMENTWISE, NORM] * 8
+            return trace, trace.replay([(name, chance.choice([2, 5, 20, 60])) for name in names])
+
+        trace, kernels = uneven()
+        self.slip(kernels, 31, 2)
         doc = self.analyze(trace)
         self.assertEqual(doc.warning_codes, ["misordered_timings"])
-        self.assertEqual(doc.row("critical_ops", op="(misordered replay)")["path_time_us"], 360)
+        self.assertEqual(doc.row("critical_ops", op="(misordered replay)")["path_time_us"],
+                         doc.summary["gpu_time_us"])
         self.assertEqual(doc.rows("findings"), [])
+        self.assertEqual(self.report("diff", uneven()[0], trace).rows("replacements"), [])
 
     def test_a_reversed_file_is_not_misordered(self):
         trace, _ = self.replayed()

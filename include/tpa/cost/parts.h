@@ -31,6 +31,7 @@ typedef enum {
     TPA_PART_SAMPLING,
     TPA_PART_LOSS,
     TPA_PART_OPTIMIZER,
+    TPA_PART_HOST_COPIES, /* in the middle of a pass, as when weights are offloaded */
     TPA_PART_COUNT,
 } tpa_part;
 

@@ -60,6 +60,7 @@ typedef struct {
     bool is_helper;
 
     bool crosses_bus; /* a copy to or from the host or a peer: device memory does not bound it */
+    const struct tpa_work *first_run; /* on any device */
 } tpa_kernel;
 
 /* A call of an op that launched something, or of one around it. */
@@ -142,7 +143,7 @@ typedef struct {
 } tpa_moved_call;
 
 /* A GPU event with all that is known of it. */
-typedef struct {
+typedef struct tpa_work {
     const tpa_gpu_event *event;
     const tpa_linked_call *launch; /* NULL when the trace has none */
     tpa_place place;
@@ -183,6 +184,7 @@ typedef struct {
     int64_t count, time;
     int64_t op_calls, owner_calls; /* calls whose first selected event is here */
     double flop, bytes;
+    int64_t main_count, main_time, main_calls; /* of count, time and owner_calls: in the main steps */
 } tpa_site;
 
 /* What stands in for GPU work in a trace that has none: an op outside any other. */
@@ -205,6 +207,7 @@ typedef struct {
     TPA_VEC(tpa_site) sites;
     tpa_work_list *device_work; /* by device, in start order */
     tpa_host_ops host_ops;
+    tpa_measured_steps steps;
 } tpa_selected;
 
 typedef struct tpa_linked {
@@ -243,7 +246,11 @@ typedef struct tpa_linked {
 
     tpa_steps steps, serving_steps; /* from 1, in time order; the same unless the program marks its loop */
     tpa_windows step_windows, serving_windows, backward_windows, optimizer_windows;
-    bool is_training;
+    tpa_windows forward_ranges, backward_ranges; /* that the program names so; by thread */
+    /* Compiling, tuning and loading code: all of it, under owner 0; what a name shows, by thread; and the
+     * spans of that as each subject's names were classified. */
+    tpa_windows start_up, thread_start_up, named_start_up[TPA_SUBJECT_COUNT];
+    bool is_training, shows_backward;
     bool has_marks; /* some GPU event has TPA_ARG_MARK */
     int64_t uncorrelated_count;
 
@@ -297,6 +304,13 @@ static inline const tpa_layer *tpa_layer_of(const tpa_linked *linked, const tpa_
 static inline int64_t tpa_work_time(const tpa_work *work)
 {
     return tpa_duration(&work->event->span);
+}
+
+/* Whether a compiler or an autotuner launched it. */
+static inline bool tpa_is_start_up_work(const tpa_linked *linked, const tpa_work *work)
+{
+    return linked->thread_start_up.count && work->launch &&
+           tpa_window_at(&linked->thread_start_up, work->launch->track, work->launch->call->span.start);
 }
 
 /* For the names of this trace's own events. */

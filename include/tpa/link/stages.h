@@ -15,6 +15,10 @@ void tpa_find_modules(tpa_linked *linked, const tpa_spans *notable_frames);
  */
 tpa_spans *tpa_find_backward(tpa_linked *linked);
 void tpa_find_steps(tpa_linked *linked, const tpa_spans *notable_frames);
+/* Fills start_up, thread_start_up and each kernel's first run. */
+void tpa_find_start_up(tpa_linked *linked);
+/* Fills forward_ranges, backward_ranges and shows_backward; without ops, finds autograd's threads. */
+void tpa_find_ranges(tpa_linked *linked);
 /* Fills optimizer_windows. */
 void tpa_find_optimizer(tpa_linked *linked);
 /* Saves memory: all that an autograd thread does is backward work, so it needs only one window. */

@@ -76,6 +76,7 @@ typedef struct {
     tpa_period period; /* from the end of the GPU work before it to the end of its own */
     tpa_step_status status;
     uint32_t kind;        /* the first step of the same phase and batch */
+    uint32_t peers;       /* the first of its kind that, like it, does or does not run the optimizer */
     uint32_t event_count; /* of its GPU events */
 } tpa_step;
 

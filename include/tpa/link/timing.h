@@ -8,6 +8,7 @@
 typedef struct tpa_timing {
     int64_t *exclusive;  /* by work */
     bool *is_misordered; /* by call */
+    bool has_retimed;    /* any event */
 } tpa_timing;
 
 /* Sets linked->timing, which lives in the arena. Needs the work and its launches. */

@@ -18,6 +18,8 @@ const tpa_window *tpa_window_before(const tpa_windows *windows, uint32_t owner, 
 /* The same, if it holds that moment. */
 const tpa_window *tpa_window_at(const tpa_windows *windows, uint32_t owner, int64_t time);
 
+/* How much of that stretch the owner's windows hold. Linear in those that it meets. */
+int64_t tpa_windows_overlap(const tpa_windows *windows, uint32_t owner, int64_t start, int64_t end);
 /* Orders the windows and joins those of one owner that overlap, unless they stand for an item. */
 void tpa_windows_settle(tpa_windows *windows);
 

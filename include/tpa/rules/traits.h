@@ -65,6 +65,9 @@ typedef enum {
     TPA_COLLECTIVE_KIND,
     TPA_GROUP_ROLE,
     TPA_IS_OPTIMIZER_STEP,
+    TPA_IS_FORWARD_RANGE,
+    TPA_IS_BACKWARD_RANGE,
+    TPA_WAITS_FOR_THREAD,
     TPA_IS_ENGINE_STAGE,
     TPA_HOLDS_PARAMETERS,
     TPA_KEEPS_STATE,
@@ -94,6 +97,7 @@ typedef struct {
 } tpa_trait_rule;
 
 const tpa_user_rows *tpa_traits_user_rows(const tpa_traits *traits);
+bool tpa_has_step_marker(const tpa_traits *traits);
 size_t tpa_traits_count(const tpa_traits *traits);
 tpa_trait_rule tpa_traits_rule(const tpa_traits *traits, size_t index);
 

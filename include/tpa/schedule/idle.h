@@ -10,7 +10,7 @@ typedef enum {
     TPA_IDLE_HOST,
     TPA_IDLE_DATA_LOADING,
     TPA_IDLE_PROFILER,
-    TPA_IDLE_START_UP, /* the driver loaded or compiled kernels */
+    TPA_IDLE_START_UP, /* code was compiled, tuned or loaded */
     TPA_IDLE_LAUNCH_DELAY,
     TPA_IDLE_KERNEL_GAP,
     TPA_IDLE_UNEXPLAINED,

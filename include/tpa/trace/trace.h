@@ -74,7 +74,12 @@ typedef struct {
     tpa_kind kind : 8;
     /* It starts before the event that the file lists ahead of it, for the same launch and stream. */
     bool went_backwards;
+    bool is_retimed; /* its replay's times were on the wrong kernels, and are put back by position */
 } tpa_gpu_event;
+
+/* A recorder that slips goes backwards now and then. Where more than one event in this many does, the file
+ * was shuffled or reversed, and its order means nothing. */
+enum { TPA_FEWEST_EVENTS_PER_SLIP = 4 };
 
 typedef struct {
     int64_t time;
