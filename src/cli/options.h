@@ -19,7 +19,7 @@ typedef enum {
     FOR_INSPECT = 1 << 11,
     FOR_TRAITS = 1 << 12,
     FOR_SLICE = 1 << 13,
-    FOR_MODEL = 1 << 20,
+    FOR_MODEL = 1 << 27,
     FOR_LISTS = FOR_MODEL | FOR_DATASHEET | FOR_CATEGORIES | FOR_TRAITS | FOR_TABLES,
 } command_bit;
 
