@@ -15,8 +15,9 @@ static const char *remedy_for(const tpa_advisor *a)
         return "Most work already runs as a graph: capture what is left around it too, or launch the next "
                "graph sooner.";
     if (a->is_serving && tpa_equal(a->rank->engine, "sglang"))
-        return "Most work runs outside graphs. Drop --disable-cuda-graph, and raise --cuda-graph-max-bs to "
-               "cover this batch; prefill needs piecewise graphs.";
+        return "Most work runs outside graphs. Leave SGLang's graphs on, and let them cover this batch: "
+               "--cuda-graph-max-bs-decode, or for prefill --cuda-graph-backend-prefill. Older releases name "
+               "these otherwise: see --help.";
     if (a->is_serving && tpa_equal(a->rank->engine, "vllm"))
         return "Most work runs outside graphs. Drop --enforce-eager, and let cudagraph_capture_sizes cover "
                "this many tokens.";

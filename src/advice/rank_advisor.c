@@ -188,10 +188,11 @@ const char *tpa_overlap_remedy(const tpa_advisor *a)
         return "The host hardly waits for the GPU, so async or overlap scheduling has no more to hide it "
                "behind: make that work cheaper, or the batch larger.";
     if (tpa_equal(a->rank->engine, "vllm"))
-        return "vLLM hides such work behind the previous step with --async-scheduling.";
+        return "vLLM's async scheduling hides such work behind the previous step. It is the default: drop "
+               "any --no-async-scheduling, or in older releases add --async-scheduling.";
     if (tpa_equal(a->rank->engine, "sglang"))
         return "SGLang's overlap scheduler hides such work behind the previous step: check that it is on, "
                "with no --disable-overlap-schedule.";
-    return "Let the server prepare the next step while the GPU runs this one: --async-scheduling in vLLM, "
+    return "Let the server prepare the next step while the GPU runs this one: async scheduling in vLLM, "
            "the overlap scheduler in SGLang and TensorRT-LLM.";
 }

@@ -10,22 +10,15 @@
 #include <unistd.h>
 
 /* Agents come first, as the other files refer to them. */
-const char *const tpa_rocprof_members[] = {
-    "agent_info",    "kernel_trace",     "memory_copy_trace", "hip_api_trace",
-    "hsa_api_trace", "marker_api_trace", "rccl_api_trace",    NULL};
-static const char *const unread_members[] = {"kernel_stats",
-                                             "memory_copy_stats",
-                                             "hip_api_stats",
-                                             "hsa_api_stats",
-                                             "marker_api_stats",
-                                             "rccl_api_stats",
-                                             "domain_stats",
-                                             "counter_collection",
-                                             "memory_allocation_trace",
-                                             "memory_allocation_stats",
-                                             "scratch_memory_trace",
-                                             "scratch_memory_stats",
-                                             NULL};
+const char *const tpa_rocprof_members[] = {"agent_info",     "kernel_trace",  "memory_copy_trace",
+                                           "hip_api_trace",  "hsa_api_trace", "marker_api_trace",
+                                           "rccl_api_trace", "regions_trace", NULL};
+static const char *const unread_members[] = {
+    "kernel_stats",         "memory_copy_stats",       "hip_api_stats",
+    "hsa_api_stats",        "marker_api_stats",        "rccl_api_stats",
+    "domain_stats",         "counter_collection",      "graph_launch_trace",
+    "hip_event_trace",      "memory_allocation_trace", "memory_allocation_stats",
+    "scratch_memory_trace", "scratch_memory_stats",    NULL};
 
 static const char *const compression_endings[] = {"", ".gz", ".zst", ".xz", ".bz2"};
 

@@ -60,6 +60,17 @@ static uint32_t kernel_args(converter *c, const tpa_jax_event *event)
     return tpa_import_args(c->import, &args);
 }
 
+/* On NVIDIA, XLA says "kind_src:pageable kind_dst:device". */
+static uint32_t copy_name(converter *c, const tpa_jax_event *event)
+{
+    const char *details = text_of(c, event->copy_details);
+    bool is_read = strstr(details, "kind_dst:pageable");
+    if (is_read == (strstr(details, "kind_src:pageable") != NULL))
+        return tpa_import_copy_name(c->import, text_of(c, event->span.name));
+    return tpa_import_string(c->import, is_read ? "Memcpy DtoH (Device -> Pageable)"
+                                                : "Memcpy HtoD (Pageable -> Device)");
+}
+
 static void add_work(converter *c, const tpa_jax_event *event, int64_t device, int64_t stream)
 {
     const char *name = text_of(c, event->span.name);
@@ -69,7 +80,7 @@ static void add_work(converter *c, const tpa_jax_event *event, int64_t device, i
         work.span.name = tpa_import_string(c->import, "Memset (Device)");
     } else if (event->copy_details || tpa_starts_with(name, "Memcpy")) {
         work.kind = TPA_COPY;
-        work.span.name = tpa_import_copy_name(c->import, name);
+        work.span.name = copy_name(c, event);
     } else {
         work.span.name = tpa_import_kernel_name(c->import, name);
         work.span.args = kernel_args(c, event);

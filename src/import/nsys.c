@@ -1,6 +1,8 @@
 /* Nsight Systems' SQLite export. META_DATA_CAPTURE holds the recorded environment, and is never opened. */
 #include "nsys.h"
 
+#include "tpa/read/json.h"
+
 #include "ranges.h"
 #include "tpa/trace/profilers.h"
 
@@ -84,15 +86,24 @@ static void read_devices(tpa_nsys *nsys)
     recording->devices = ordered;
 }
 
-/* Most warnings are about sampling, or about APIs that the program does not use. */
+/* Whether it says that some events were lost, and does not count them as 0. */
+static bool tells_of_loss(const char *text)
+{
+    const char *count = strrchr(text, ':');
+    count = count ? tpa_skip_blanks(count + 1) : "";
+    return TPA_CONTAINS(text, "lost", "dropped", "Dropped") && *count != '0';
+}
+
+/* Most warnings are about sampling, or about APIs that the program does not use. Dropped events are logged as
+ * mere information. */
 static bool concerns_gpu_events(const tpa_nsys *nsys, int64_t severity, const char *text)
 {
-    if (severity != SEVERITY_ERROR && severity != SEVERITY_WARNING)
-        return false;
     bool names_cuda = TPA_CONTAINS(text, "CUDA", "CUPTI");
-    if (!nsys->gpu_event_count)
-        return severity == SEVERITY_ERROR || names_cuda;
-    return names_cuda && (severity == SEVERITY_ERROR || TPA_CONTAINS(text, "lost", "dropped", "Dropped"));
+    if (names_cuda && tells_of_loss(text))
+        return true;
+    if (nsys->gpu_event_count)
+        return names_cuda && severity == SEVERITY_ERROR;
+    return severity == SEVERITY_ERROR || (severity == SEVERITY_WARNING && names_cuda);
 }
 
 /* The first line of each, joined; NULL when there is none. */

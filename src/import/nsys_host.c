@@ -3,12 +3,21 @@
 
 #include "ranges.h"
 #include "tpa/base/sort.h"
+#include "xla.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdlib.h>
 
 /* Values of NVTX_EVENTS.eventType. The NVTXT ones were imported from a text file. */
-enum { THREAD_NAME = 39, PUSH_POP = 59, START_END = 60, NVTXT_PUSH_POP = 70, NVTXT_START_END = 71 };
+enum {
+    THREAD_NAME = 39,
+    PUSH_POP = 59,
+    START_END = 60,
+    NVTXT_PUSH_POP = 70,
+    NVTXT_START_END = 71,
+    NEW_DOMAIN = 75
+};
 /* "_v3020" is the CUDA version that brought a function; "_v2" is part of its name. */
 enum { FEWEST_VERSION_DIGITS = 4 };
 
@@ -100,17 +109,43 @@ static tpa_span place_range(const tpa_nsys *nsys, session_times session, int64_t
     return (tpa_span){start, end};
 }
 
+static uint64_t domain_key(int64_t global_tid, int64_t domain)
+{
+    return tpa_mix((uint64_t)(global_tid & ~(int64_t)TPA_NSYS_ID_MASK), (uint64_t)domain);
+}
+
+/* With --pytorch=functions-trace, the domain "PyTorch" has a range for each call of a module, named by its
+ * path: "Net.layers.3". Returns it as PyTorch's frame, "nn.Module: layers_3", or any other text as it is. */
+static const char *as_module_frame(tpa_text *frame, const char *text)
+{
+    if (!*text || strpbrk(text, " :#,(") || tpa_starts_with(text, "torch.") || tpa_equal(text, "Forward") ||
+        tpa_equal(text, "Backward"))
+        return text;
+    const char *dot = strrchr(text, '.'), *name = dot ? dot + 1 : text;
+    bool is_numbered = dot && isdigit((unsigned char)*name);
+    for (name = is_numbered ? dot : name; name > text && name[-1] != '.';)
+        name--;
+    tpa_text_clear(frame);
+    if (is_numbered)
+        tpa_append_format(frame, TPA_MODULE_FRAME "%.*s_%s", (int)(dot - name), name, dot + 1);
+    else
+        tpa_append_format(frame, TPA_MODULE_FRAME "%s", name);
+    return frame->data;
+}
+
 static void read_ranges(thread_table *threads)
 {
-    enum { START, END, TYPE, THREAD, TEXT, TEXT_ID, JSON, JSON_ID, BINARY };
+    enum { START, END, TYPE, THREAD, TEXT, TEXT_ID, JSON, JSON_ID, BINARY, DOMAIN };
     static const char *const columns[] = {
-        [START] = "start",       [END] = "end",         [TYPE] = "?eventType", [THREAD] = "globalTid",
-        [TEXT] = "?text",        [TEXT_ID] = "?textId", [JSON] = "?jsonText",  [JSON_ID] = "?jsonTextId",
-        [BINARY] = "?binaryData"};
+        [START] = "start",        [END] = "end",         [TYPE] = "?eventType", [THREAD] = "globalTid",
+        [TEXT] = "?text",         [TEXT_ID] = "?textId", [JSON] = "?jsonText",  [JSON_ID] = "?jsonTextId",
+        [BINARY] = "?binaryData", [DOMAIN] = "?domainId"};
     tpa_nsys *nsys = threads->nsys;
     tpa_ranges *ranges = tpa_ranges_new(nsys->import);
     session_times session = read_session_times(nsys);
     const tpa_nsys_schemas *schemas = tpa_nsys_read_schemas(nsys);
+    tpa_map pytorch_domains = {.arena = nsys->import->scratch};
+    tpa_text frame = {.arena = nsys->import->scratch};
     for (tpa_rows rows = TPA_OPEN_ROWS(nsys->database, "NVTX_EVENTS", columns); tpa_next_row(&rows);) {
         int64_t type = tpa_cell_is_null(&rows, TYPE) ? PUSH_POP : tpa_cell_integer(&rows, TYPE);
         const char *text = tpa_cell_text(&rows, TEXT);
@@ -118,6 +153,11 @@ static void read_ranges(thread_table *threads)
             text = tpa_string_at(&nsys->strings, tpa_cell_integer(&rows, TEXT_ID));
         if (type == THREAD_NAME)
             read_thread_name(nsys, tpa_cell_integer(&rows, THREAD), text);
+        uint64_t domain = domain_key(tpa_cell_integer(&rows, THREAD), tpa_cell_integer(&rows, DOMAIN));
+        if (type == NEW_DOMAIN && tpa_equal(text, "PyTorch"))
+            tpa_map_put(&pytorch_domains, domain, 1);
+        else if (pytorch_domains.count && tpa_map_get(&pytorch_domains, domain))
+            text = as_module_frame(&frame, text);
         if (type != PUSH_POP && type != START_END && type != NVTXT_PUSH_POP && type != NVTXT_START_END)
             continue;
 

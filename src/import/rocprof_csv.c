@@ -31,42 +31,42 @@ static bool sniff(tpa_slice head)
     return find_headings(head) != NULL;
 }
 
-static bool read_table(tpa_rocprof_process *process, tpa_source *source, bool must_hold_records)
+static bool read_table(tpa_rocprof_set *set, tpa_source *source, bool must_hold_records)
 {
-    tpa_import *import = process->file->import;
+    tpa_import *import = set->file->import;
     const char *line = find_headings(tpa_source_head(source));
     const char *delimiter = line ? strpbrk(line, ",;\t") : NULL;
     bool holds_records = false;
-    if (line && !tpa_read_rocprof_table(process, source, *(delimiter ? delimiter : ","), &holds_records))
+    if (line && !tpa_read_rocprof_table(set, source, *(delimiter ? delimiter : ","), &holds_records))
         return false;
     return holds_records || !must_hold_records ||
            tpa_fail(import->error, "%s: it lacks the headings that rocprofv3 writes",
                     tpa_source_path(source));
 }
 
-static bool read_sibling(tpa_rocprof_process *process, const char *path)
+static bool read_sibling(tpa_rocprof_set *set, const char *path)
 {
-    tpa_import *import = process->file->import;
+    tpa_import *import = set->file->import;
     tpa_read_options options = {.zlib = import->options->zlib};
     tpa_source *source = tpa_source_open((tpa_input){path, -1}, &options, import->error);
-    bool read = source && read_table(process, source, true);
+    bool read = source && read_table(set, source, true);
     if (source)
         tpa_source_close(source);
     return read;
 }
 
-static bool read_set(tpa_rocprof_process *process, tpa_set_name given)
+static bool read_set(tpa_rocprof_set *set, tpa_set_name given)
 {
-    tpa_import *import = process->file->import;
+    tpa_import *import = set->file->import;
     for (const char *const *member = tpa_rocprof_members; *member; member++) {
         const char *plain =
             tpa_format(import->scratch, "%.*s%s.csv", (int)given.prefix_length, import->input.path, *member);
         const char *sibling = tpa_find_in_any_compression(import->scratch, plain);
         bool read = true;
         if (*member == given.member)
-            read = read_table(process, import->source, true);
+            read = read_table(set, import->source, true);
         else if (sibling)
-            read = read_sibling(process, sibling);
+            read = read_sibling(set, sibling);
         if (!read)
             return false;
     }
@@ -78,10 +78,17 @@ static bool load(tpa_import *import)
     if (!tpa_check_no_strays(import))
         return false;
     tpa_rocprof file = tpa_rocprof_begin(import);
-    tpa_rocprof_process process = tpa_rocprof_begin_process(&file);
+    tpa_rocprof_set set = {&file, tpa_pool_new(import->scratch)};
+    TPA_PUSH(import->scratch, set.processes, tpa_rocprof_begin_process(&file));
     tpa_set_name name = tpa_parse_set_name(import->input.path);
-    bool read = name.member ? read_set(&process, name) : read_table(&process, import->source, false);
-    tpa_rocprof_end_process(&process);
+    bool read = name.member ? read_set(&set, name) : read_table(&set, import->source, false);
+    TPA_EACH (process, set.processes) {
+        /* A launcher has agents and nothing else, and is no rank. */
+        if (process->calls.count || process->work.count)
+            tpa_rocprof_end_process(process);
+        else
+            tpa_arena_free(process->arena);
+    }
     return read && tpa_rocprof_end(&file);
 }
 

@@ -35,6 +35,7 @@ typedef enum {
     WAVE_SIZE,
     TARGET_VERSION,
     COUNTER,
+    GUID,
     COLUMN_COUNT
 } column;
 
@@ -69,13 +70,15 @@ static const char *const headings[COLUMN_COUNT] = {[START] = "Start_Timestamp",
                                                    [COMPUTE_UNITS] = "Cu_Count",
                                                    [WAVE_SIZE] = "Wave_Front_Size",
                                                    [TARGET_VERSION] = "Gfx_Target_Version",
-                                                   [COUNTER] = "Counter_Name"};
+                                                   [COUNTER] = "Counter_Name",
+                                                   [GUID] = "Guid"};
 
 /* With --agent-index type-relative, "CPU 0" and "GPU 0" differ. This keeps them apart from "Agent 0" too. */
 enum { GPU_LABEL_BASE = 1 << 20, CPU_LABEL_BASE = 2 << 20 };
 
 typedef struct {
-    tpa_rocprof_process *process;
+    tpa_rocprof_set *set;
+    tpa_rocprof_process *process; /* of the row */
     const char *path;
     tpa_csv_stream csv;
     int positions[COLUMN_COUNT]; /* -1 when absent */
@@ -241,6 +244,21 @@ static bool may_be_cut(const table *t, const char *cell_above)
     return !tpa_equal(last, cell_above);
 }
 
+/* False for one process too many, which only a damaged column gives. */
+static bool choose_process(table *t)
+{
+    enum { MOST_PROCESSES = 4096 };
+    tpa_rocprof_set *set = t->set;
+    const char *guid = text_in(t, GUID);
+    size_t index = *guid ? tpa_intern_string(set->guids, guid) - 1 : 0;
+    if (index >= MOST_PROCESSES)
+        return false;
+    if (index == set->processes.count)
+        TPA_PUSH(set->file->import->scratch, set->processes, tpa_rocprof_begin_process(set->file));
+    t->process = &set->processes.items[index];
+    return true;
+}
+
 static bool read_rows(table *t, row_reader *read_row)
 {
     tpa_import *import = t->process->file->import;
@@ -250,7 +268,8 @@ static bool read_rows(table *t, row_reader *read_row)
     tpa_text cell_above = {.arena = t->process->arena};
     while (tpa_csv_next_row(&t->csv)) {
         t->bad_cell = NULL;
-        bool is_whole = t->csv.cells.count == t->width && !may_be_cut(t, cell_above.data);
+        bool is_whole =
+            t->csv.cells.count == t->width && !may_be_cut(t, cell_above.data) && choose_process(t);
         tpa_text_clear(&cell_above);
         tpa_append_string(&cell_above, TPA_LAST(t->csv.cells));
         if (is_whole)
@@ -278,17 +297,16 @@ static bool read_rows(table *t, row_reader *read_row)
                                            t->path, t->csv.row_number, TPA_LONGEST_CSV_ROW >> 20);
 }
 
-bool tpa_read_rocprof_table(tpa_rocprof_process *process, tpa_source *source, char delimiter,
-                            bool *holds_records)
+bool tpa_read_rocprof_table(tpa_rocprof_set *set, tpa_source *source, char delimiter, bool *holds_records)
 {
-    table t = {process, tpa_source_path(source), {process->arena, source, delimiter}};
+    tpa_rocprof_process *first = set->processes.items;
+    table t = {set, first, tpa_source_path(source), {first->arena, source, delimiter}};
     place_columns(&t);
     if (has(&t, KERNEL_NAME) && !has(&t, COUNTER) && has(&t, START) != has(&t, END))
-        return tpa_fail(process->file->import->error, "%s: it has no column %s", t.path,
+        return tpa_fail(set->file->import->error, "%s: it has no column %s", t.path,
                         headings[has(&t, END) ? START : END]);
     if (has(&t, GRID) && !has(&t, KERNEL_NAME))
-        return tpa_fail(process->file->import->error, "%s: it has no column %s", t.path,
-                        headings[KERNEL_NAME]);
+        return tpa_fail(set->file->import->error, "%s: it has no column %s", t.path, headings[KERNEL_NAME]);
     row_reader *read_row = reader_for(&t);
     *holds_records = read_row != NULL;
     return !read_row || read_rows(&t, read_row);

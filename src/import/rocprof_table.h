@@ -4,8 +4,14 @@
 
 #include "rocprof.h"
 
-/* Adds its records to the process. A file of statistics or counters is no failure, but holds none. */
-bool tpa_read_rocprof_table(tpa_rocprof_process *process, tpa_source *source, char delimiter,
-                            bool *holds_records);
+/* The processes of a set of files. rocprofv3 writes one; rocpd convert writes all, each with a Guid. */
+typedef struct {
+    tpa_rocprof *file;
+    tpa_pool *guids; /* from 1, beside the processes; rows without one are of the first */
+    TPA_VEC(tpa_rocprof_process) processes; /* at least one */
+} tpa_rocprof_set;
+
+/* Adds its records to the set. A file of statistics or counters is no failure, but holds none. */
+bool tpa_read_rocprof_table(tpa_rocprof_set *set, tpa_source *source, char delimiter, bool *holds_records);
 
 #endif

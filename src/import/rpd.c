@@ -23,6 +23,7 @@ typedef struct {
     tpa_processes processes;
     TPA_VEC(launch) launches;
     tpa_map launch_by_call, launch_by_op; /* to an index plus one */
+    bool is_of_rocprofiler;               /* that back end, and not roctracer, recorded it */
 } rpd;
 
 static bool sniff(const tpa_database *database)
@@ -80,7 +81,7 @@ static void read_launch_details(rpd *r)
             shape.grid[axis] = tpa_cell_integer(&rows, GRID + axis);
             shape.block[axis] = tpa_cell_integer(&rows, BLOCK + axis);
         }
-        if (kernel && kernel->has_grid_in_threads)
+        if (kernel && (kernel->has_grid_in_threads || r->is_of_rocprofiler))
             tpa_count_grid_in_blocks(&shape);
         if (kernel && kernel->work_count == 1)
             kernel->args = tpa_import_shape(&shapes, &shape);
@@ -95,7 +96,8 @@ static bool is_api_name(const char *name)
 
 static bool is_tracers_own(const char *name)
 {
-    return TPA_CONTAINS(name, "Table::", "activity_callback", "rpdflush");
+    return TPA_CONTAINS(name, "Table::", "activity_callback", "rpdflush", "DataSource::") ||
+           tpa_equal(name, "BLOCKING");
 }
 
 static void read_host(rpd *r)
@@ -112,8 +114,10 @@ static void read_host(rpd *r)
         int64_t id = tpa_cell_integer(&rows, ID), pid = tpa_cell_integer(&rows, PID);
         const char *name = tpa_string_at(&r->strings, tpa_cell_integer(&rows, NAME));
         launch *launched = find_launch(r, &r->launch_by_call, id);
-        if (!launched && is_tracers_own(name))
+        if (!launched && is_tracers_own(name)) {
+            r->is_of_rocprofiler |= tpa_starts_with(name, "RocprofDataSource::");
             continue;
+        }
         int64_t process = tpa_process_index(&r->processes, 0, pid);
         uint32_t track = tpa_builder_thread(r->import->builder, process, pid, tpa_cell_integer(&rows, TID));
         tpa_span span = {tpa_cell_integer(&rows, START), tpa_cell_integer(&rows, END)};
@@ -138,7 +142,8 @@ static void read_host(rpd *r)
 static tpa_gpu_event name_work(rpd *r, int64_t type_id, int64_t description_id)
 {
     const char *type = tpa_string_at(&r->strings, type_id);
-    if (tpa_starts_with(type, "Copy") || tpa_starts_with(type, "Memcpy"))
+    if (tpa_starts_with(type, "Copy") || tpa_starts_with(type, "Memcpy") ||
+        tpa_starts_with(type, "MEMORY_COPY"))
         return (tpa_gpu_event){.span.name = tpa_name_at(&r->strings, type_id, tpa_import_copy_name),
                                .kind = TPA_COPY};
     if (tpa_starts_with(type, "Fill") || tpa_starts_with(type, "Memset"))
@@ -149,10 +154,12 @@ static tpa_gpu_event name_work(rpd *r, int64_t type_id, int64_t description_id)
                            .kind = TPA_KERNEL};
 }
 
-/* Only a launch names the process. Work without one goes to the process that uses its GPU, so it waits. */
+/* Work that waits until all kernels are read. Only a launch names the process, so work without one goes to
+ * the process that uses its GPU. Some versions give every copy GPU 0, so those go to their process's GPU. */
 typedef struct {
     tpa_gpu_event event;
     int64_t gpu, queue;
+    int64_t process; /* -1 when unknown */
 } orphan;
 
 static void add_work(rpd *r, int64_t process, const orphan *work)
@@ -169,31 +176,41 @@ static void read_work(rpd *r)
         [ID] = "id",         [GPU] = "gpuId", [QUEUE] = "queueId",
         [START] = "start",   [END] = "end",   [DESCRIPTION] = "description_id",
         [TYPE] = "opType_id"};
-    tpa_map user_of_gpu = {.arena = r->import->scratch}; /* a process plus one */
+    tpa_map user_of_gpu = {.arena = r->import->scratch};    /* a process plus one */
+    tpa_map gpu_of_process = {.arena = r->import->scratch}; /* the lowest with its kernels, plus one */
     TPA_VEC(orphan) orphans = {0};
     for (tpa_rows rows = TPA_OPEN_ROWS(r->database, "rocpd_op", columns); tpa_next_row(&rows);) {
         const launch *origin = find_launch(r, &r->launch_by_op, tpa_cell_integer(&rows, ID));
         orphan work = {name_work(r, tpa_cell_integer(&rows, TYPE), tpa_cell_integer(&rows, DESCRIPTION)),
-                       tpa_cell_integer(&rows, GPU), tpa_cell_integer(&rows, QUEUE)};
+                       tpa_cell_integer(&rows, GPU), tpa_cell_integer(&rows, QUEUE),
+                       origin ? origin->process : -1};
         work.event.span.start = tpa_cell_integer(&rows, START);
         work.event.span.end = tpa_cell_integer(&rows, END);
         work.event.span.args = origin ? origin->args : 0;
         work.event.bytes = origin ? origin->bytes : -1;
         /* A launch from before the recording is routine, so such work gets an id that no call has. */
         work.event.correlation = origin ? (uint64_t)origin->id : ~(uint64_t)tpa_cell_integer(&rows, ID) >> 1;
-        if (origin && origin->process >= 0) {
-            tpa_map_put(&user_of_gpu, (uint64_t)work.gpu, (uint32_t)origin->process + 1);
-            add_work(r, origin->process, &work);
-        } else {
+        if (work.process < 0 || (work.event.kind == TPA_COPY && !work.gpu)) {
             TPA_PUSH(r->import->scratch, orphans, work);
+            continue;
         }
+        tpa_map_put(&user_of_gpu, (uint64_t)work.gpu, (uint32_t)work.process + 1);
+        uint32_t lowest = tpa_map_get(&gpu_of_process, (uint64_t)work.process);
+        if (!lowest || (uint32_t)work.gpu < lowest - 1)
+            tpa_map_put(&gpu_of_process, (uint64_t)work.process, (uint32_t)work.gpu + 1);
+        add_work(r, work.process, &work);
     }
     if (orphans.count && !r->processes.all.count)
         tpa_process_index(&r->processes, 0, 0);
     TPA_EACH (work, orphans) {
         uint32_t user = tpa_map_get(&user_of_gpu, (uint64_t)work->gpu);
+        if (work->process < 0)
+            work->process = user ? user - 1 : 0;
+        uint32_t own_gpu = tpa_map_get(&gpu_of_process, (uint64_t)work->process);
+        if (own_gpu && work->event.kind == TPA_COPY && !work->gpu)
+            work->gpu = own_gpu - 1;
         if (tpa_import_has_room(r->import))
-            add_work(r, user ? user - 1 : 0, work);
+            add_work(r, work->process, work);
     }
 }
 

@@ -146,6 +146,10 @@ static void conclude(tpa_run_results *results)
     results->fixes.variant = &variant;
     p.outcome = tpa_simulate(p.arena, p.run, results->fixes);
     results->fixes.variant = NULL;
+    if (!results->options->fixes.count && !tpa_check_explained(&p, &question->error)) {
+        tpa_report_free(p.report);
+        return;
+    }
     tpa_project_steps(&p);
     if (question->output_tokens)
         tpa_project_latencies(&p, question->output_tokens);

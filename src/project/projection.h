@@ -26,6 +26,11 @@ void tpa_put_projection(tpa_row row, tpa_simulated_time time);
 /* "10.5 ms -> 8.1 ms (-22.9%)". */
 const char *tpa_change_phrase(tpa_arena *arena, tpa_simulated_time time);
 
+/* refusal.c */
+
+/* Fails where waits that the schedule cannot explain would hide most of the outcome's gain. */
+bool tpa_check_explained(const tpa_projection *p, tpa_error *error);
+
 /* speedups.c */
 extern const tpa_schema tpa_speedups_schema;
 /* Applies them to the rank's scenario, and adds their rows to its report. */

@@ -50,6 +50,8 @@ const tpa_trait_info tpa_trait_list[TPA_TRAIT_COUNT] = {
     [TPA_IS_LAYOUT_CONVERSION] = {"layout_conversion", GPU, TPA_ON_ITS_OWN,
                                   "Only reorders a tensor, as from NCHW to NHWC"},
     [TPA_IS_COMPILED] = {"compiled", GPU | OP | ANNOTATION, TPA_ON_ITS_OWN, "Comes from torch.compile"},
+    [TPA_SYMPTOM] = {"symptom", GPU | OP | ANNOTATION, TPA_ON_ITS_OWN,
+                     "The label is what a finding knows it by"},
     [TPA_READS_BACK] = {"reads_back", OP, TPA_ON_ITS_OWN, "Reads a tensor's value on the host"},
     [TPA_HAS_DATA_DEPENDENT_SHAPE] = {"data_dependent_shape", OP, TPA_ON_ITS_OWN,
                                       "The host waits to learn its result's size"},
