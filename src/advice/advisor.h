@@ -86,11 +86,18 @@ const tpa_finding *tpa_has_finding(const tpa_advisor *a, const char *kind);
 /* Whether a cause that accounts for this much time is worth a scenario. */
 bool tpa_is_worth_pricing(const tpa_advisor *a, double time);
 tpa_scenario tpa_new_fix(const tpa_advisor *a);
-/* Returns what it saves the rank alone. */
-double tpa_simulate_and_save(const tpa_advisor *a, const tpa_scenario *fix, const char *name);
+/* Returns what it saves the rank alone. `transfers` is the run's part, as in a tpa_run_scenario, or NULL. */
+double tpa_simulate_and_save(const tpa_advisor *a, const tpa_scenario *fix, const float *transfers,
+                             const char *name);
 /* The same under the finder's kind. Returns whether the finder should go on to add its finding: when the
  * evidence shows this cause, and the saving is worth saying. */
-bool tpa_price_fix(tpa_advisor *a, tpa_scenario *fix, bool is_shown);
+bool tpa_price_fix_with(tpa_advisor *a, tpa_scenario *fix, const float *transfers, bool is_shown);
+
+static inline bool tpa_price_fix(tpa_advisor *a, tpa_scenario *fix, bool is_shown)
+{
+    return tpa_price_fix_with(a, fix, NULL, is_shown);
+}
+
 /* Whether findings are measured on the event, its time can be trusted, and no listed remedy has changed it.
  */
 bool tpa_is_open_to_advice(const tpa_advisor *a, const tpa_work *work);

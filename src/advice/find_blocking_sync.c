@@ -1,5 +1,5 @@
 /* Calls that keep the host from running ahead of the GPU. */
-#include "finders.h"
+#include "symptoms.h"
 
 #include <math.h>
 
@@ -26,6 +26,30 @@ static bool op_has(const tpa_advisor *a, tpa_row sync, tpa_trait trait)
            tpa_name_has(a, TPA_OF_OP, tpa_get_text(sync, SYNCS_OUTER_OP), trait);
 }
 
+/* Whether those calls mostly wait for a copy to the host: their own, or that of the call before. */
+static bool waits_for_result(const tpa_advisor *a, tpa_row sync)
+{
+    const tpa_linked *linked = a->rank->linked;
+    const bool *reads = tpa_kernels_with(a, "read");
+    if (!reads)
+        return false;
+    tpa_map reading_calls = {.arena = a->arena};
+    TPA_EACH (work, linked->work)
+        if (reads[work->kernel] && work->launch)
+            tpa_map_put(&reading_calls, (uint64_t)(work->launch - linked->calls.items) + 1, 1);
+    int64_t balance = 0;
+    TPA_EACH (wait, a->rank->schedule->waits) {
+        const tpa_linked_call *call = wait->call;
+        const char *op = call->place.op ? tpa_text_of(linked, linked->ops.items[call->place.op].name) : NULL;
+        if (!tpa_equal(tpa_text_of(linked, call->call->span.name), tpa_get_text(sync, SYNCS_NAME)) ||
+            (op && !tpa_equal(op, tpa_get_text(sync, SYNCS_OP))))
+            continue;
+        uint64_t copy = (uint64_t)(call - linked->calls.items) + (call->kind == TPA_CALL_COPY);
+        balance += copy && tpa_map_get(&reading_calls, copy) ? wait->blocked : -wait->blocked;
+    }
+    return balance > 0;
+}
+
 static const char *remedy_for(const tpa_advisor *a, tpa_row sync)
 {
     if (tpa_name_has(a, TPA_OF_CALL, tpa_get_text(sync, SYNCS_NAME), TPA_FREES))
@@ -33,8 +57,17 @@ static const char *remedy_for(const tpa_advisor *a, tpa_row sync)
     if (op_has(a, sync, TPA_HAS_DATA_DEPENDENT_SHAPE))
         return "This op waits to learn the size of its result. Use one whose shape is fixed, such as "
                "torch.where or a multiplication by the mask.";
+    bool reads = waits_for_result(a, sync);
+    if (reads && a->is_serving)
+        return tpa_format(a->arena,
+                          "The server reads a result here, such as its tokens, and must wait for it. %s",
+                          tpa_overlap_remedy(a));
     if (op_has(a, sync, TPA_READS_BACK))
         return "Keep the value on the GPU, and call .item() or test it only now and then.";
+    if (reads)
+        return "The host reads a result here, and must wait for it. Launch the next step first, as a "
+               "server's "
+               "async scheduling does, or keep the result on the GPU.";
     if (tpa_equal(tpa_get_text(sync, SYNCS_CAUSE), "copy") || tpa_known(sync, SYNCS_OP))
         return "This op waits for all earlier GPU work. If it copies between host and GPU, use pinned memory "
                "and non_blocking=True, or keep the tensor on the GPU.";

@@ -1,4 +1,4 @@
-/* Runs of small kernels that could be one. */
+/* Runs of elementwise kernels that could be one. */
 #include "finders.h"
 
 #include "tpa/analysis/fusable.h"
@@ -34,17 +34,26 @@ static const char *first_names(const tpa_advisor *a, const char *kernels)
     return end ? tpa_format(a->arena, "%.*s and more", (int)(end - kernels), kernels) : kernels;
 }
 
-/* A run takes as long as its longest kernel. */
+/* The longest kernel of a run stays, and the others share what the fused run takes beyond it. */
 static void fuse(const tpa_advisor *a, tpa_scenario *fix)
 {
     const tpa_linked *linked = a->rank->linked;
     for (size_t i = 0, length; i < linked->work.count; i += length ? length : 1) {
         const tpa_work *first = &linked->work.items[i], *longest = first;
         length = tpa_fusable_run_at(linked, first);
-        for (const tpa_work *work = first; work < first + length; work++)
+        if (!length)
+            continue;
+        int64_t time = 0;
+        for (const tpa_work *work = first; work < first + length; work++) {
+            time += tpa_exclusive_time(linked, work);
             longest = tpa_exclusive_time(linked, work) > tpa_exclusive_time(linked, longest) ? work : longest;
+        }
+        int64_t stays = tpa_exclusive_time(linked, longest);
+        double kept =
+            (double)(tpa_fused_time(linked, first, length) - stays) / (double)tpa_max(1, time - stays);
         for (const tpa_work *work = first; work < first + length; work++)
-            tpa_scale_work(fix, work, work == longest);
+            if (work != longest && tpa_can_be_fixed(a, work))
+                tpa_scale_work(fix, work, kept);
     }
 }
 
@@ -60,11 +69,11 @@ void tpa_find_fusable_kernels(tpa_advisor *a)
     const char *kernels = tpa_get_text(worst, FUSABLE_RUNS_KERNELS);
     const char *evidence = tpa_format(
         a->arena,
-        "Short elementwise and norm kernels follow one another in %s. The worst has %" PRId64
+        "Elementwise and norm kernels follow one another in %s. The worst has %" PRId64
         " kernels and ran %s: %s.",
         tpa_counted(a, tpa_measured_sum(a, FUSABLE_RUNS_COUNT), "run"), tpa_get(worst, FUSABLE_RUNS_LENGTH),
         tpa_counted(a, tpa_measured(a, worst, FUSABLE_RUNS_COUNT), "time"), first_names(a, kernels));
-    tpa_add_finding(a, (tpa_finding){"Runs of small kernels could be fused", evidence,
+    tpa_add_finding(a, (tpa_finding){"Runs of elementwise kernels could be fused", evidence,
                                      tpa_place_phrase(a, worst, NULL), remedy_for(a, worst), "fusable_runs",
                                      kernels});
 }

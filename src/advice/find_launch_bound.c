@@ -1,11 +1,34 @@
 /* A host that cannot launch work as fast as the GPU runs it. */
 #include "finders.h"
 
+#include <math.h>
+
 #include "tpa/trace/profilers.h"
 
 #include <inttypes.h>
 
-static const char *remedy_for(const tpa_advisor *a)
+enum {
+    /* A graph is itself a launch, and a slow one: it gains nothing over fewer. */
+    FEWEST_LAUNCHES = 4,
+    /* Nanoseconds. A copy call that only queues its work returns sooner. */
+    SHORTEST_BLOCKING_COPY = 50000,
+};
+
+/* In the selection; `steps` gets the number of its steps, or 1. */
+static double count_launches(const tpa_advisor *a, double *steps)
+{
+    const tpa_linked *linked = a->rank->linked;
+    double count = 0;
+    TPA_EACH (call, linked->calls)
+        count += call->work_count && call->kind != TPA_CALL_COPY && tpa_is_call_selected(linked, call);
+    *steps = 0;
+    for (size_t i = 1; i < linked->steps.count; i++)
+        *steps += a->rank->steps.is_selected[i];
+    *steps = fmax(1, *steps);
+    return count;
+}
+
+static const char *remedy_for(const tpa_advisor *a, double launches_per_step)
 {
     if (a->rank->runs_graphs && a->is_serving)
         return tpa_format(a->arena,
@@ -14,6 +37,9 @@ static const char *remedy_for(const tpa_advisor *a)
     if (a->rank->runs_graphs)
         return "Most work already runs as a graph: capture what is left around it too, or launch the next "
                "graph sooner.";
+    if (launches_per_step < FEWEST_LAUNCHES)
+        return "A step has only a launch or a few, so the time is the host's own work around them. Give each "
+               "launch more work, or make that code cheaper.";
     if (a->is_serving && tpa_equal(a->rank->engine, "sglang"))
         return "Most work runs outside graphs. Leave SGLang's graphs on, and let them cover this batch: "
                "--cuda-graph-max-bs-decode, or for prefill --cuda-graph-backend-prefill. Older releases name "
@@ -49,14 +75,14 @@ static tpa_row heaviest_op(const tpa_advisor *a)
     return heaviest;
 }
 
-/* A graph needs no host between its kernels. What remains is launching the graphs that there are, and what
- * follows a thread's last launch. */
+/* A graph needs no host between its kernels. What remains is launching the graphs that there are, blocking
+ * copies, and what follows a thread's last launch. */
 static void run_as_graph(const tpa_advisor *a, tpa_scenario *fix)
 {
     const tpa_linked *linked = a->rank->linked;
     const uint32_t *leader = a->rank->schedule->leader;
     for (uint32_t own = 0; own < linked->trace->tracks.count; own++) {
-        tpa_cover launching = {0}, graphs = {0};
+        tpa_cover launching = {0}, kept = {0};
         for (uint32_t track = 0; leader[own] == own && track < linked->trace->tracks.count; track++) {
             const tpa_linked_call *calls = linked->calls.items + linked->tracks[track].first_call;
             tpa_cover of_thread = {0};
@@ -64,13 +90,15 @@ static void run_as_graph(const tpa_advisor *a, tpa_scenario *fix)
                 if (calls[i].work_count)
                     tpa_cover_add(a->arena, &launching, a->rank->schedule->graph.nodes.items[0].time,
                                   calls[i].call->span.end);
-                if (calls[i].kind == TPA_CALL_GRAPH)
+                if (calls[i].kind == TPA_CALL_GRAPH ||
+                    (calls[i].kind == TPA_CALL_COPY &&
+                     tpa_duration(&calls[i].call->span) > SHORTEST_BLOCKING_COPY))
                     tpa_cover_add(a->arena, &of_thread, calls[i].call->span.start, calls[i].call->span.end);
             }
             if (of_thread.count)
-                graphs = tpa_cover_union(a->arena, &graphs, &of_thread);
+                kept = tpa_cover_union(a->arena, &kept, &of_thread);
         }
-        tpa_remove_own_work(a, fix, own, tpa_cover_without(a->arena, &launching, &graphs));
+        tpa_remove_own_work(a, fix, own, tpa_cover_without(a->arena, &launching, &kept));
     }
 }
 
@@ -84,7 +112,9 @@ void tpa_find_launch_bound(tpa_advisor *a)
         return;
     tpa_scenario fix = tpa_new_fix(a);
     run_as_graph(a, &fix);
-    if (!tpa_price_fix(a, &fix, tpa_is_host_time_worth_saying(a, time)))
+    bool is_shown = tpa_is_host_time_worth_saying(a, time);
+    double steps = 1, launches = is_shown ? count_launches(a, &steps) : 0;
+    if (!tpa_price_fix(a, &fix, is_shown && (launches >= FEWEST_LAUNCHES || a->rank->runs_graphs)))
         return;
     tpa_row path = tpa_table_lookup(tpa_advisor_table(a, CRITICAL_PATH_TABLE), CRITICAL_PATH_CLASS, "host"),
             op = heaviest_op(a);
@@ -102,7 +132,7 @@ void tpa_find_launch_bound(tpa_advisor *a)
         place = tpa_format(a->arena, "%s has %.0f%% of the host's time", tpa_place_phrase(a, op, name),
                            100 * in_op / host);
     }
-    tpa_append_string(&remedy, remedy_for(a));
+    tpa_append_string(&remedy, remedy_for(a, launches / steps));
     /* Other profilers' frames are ranges that the program marks. */
     bool has_stacks = !tpa_known(summary, SUMMARY_PROFILER) ||
                       tpa_equal(tpa_get_text(summary, SUMMARY_PROFILER), TPA_PYTORCH);

@@ -36,7 +36,13 @@ void tpa_find_pageable_copy(tpa_advisor *a)
     tpa_append_string(&evidence, ".");
     const char *remedy = "Allocate pinned host buffers once, and copy asynchronously. To hide the rest, copy "
                          "on another stream.";
-    if (a->rank->is_pytorch)
+    if (name &&
+        tpa_equal(tpa_match_trait(a->rank->linked->rules_of_traits, TPA_OF_GPU, name, TPA_SYMPTOM).label,
+                  "read"))
+        remedy =
+            "Copy into a pinned host buffer that is allocated once, and wait for it only where the result is "
+            "used; or read less back.";
+    else if (a->rank->is_pytorch)
         remedy = "Pin the host tensors (pin_memory=True) and copy with "
                  "non_blocking=True. To hide the rest, copy on another stream.";
     tpa_add_finding(a, (tpa_finding){"Copies use pageable host memory", evidence.data,

@@ -11,5 +11,8 @@ tpa_find tpa_find_excuses, tpa_find_allocator_calls, tpa_find_below_roofline, tp
     tpa_find_pipeline_bubble, tpa_find_pipeline_imbalance, tpa_find_reserved_memory,
     tpa_find_small_collectives, tpa_find_staging_copies, tpa_find_straggler, tpa_find_unaligned_gemm,
     tpa_find_unfused_attention, tpa_find_wide_weights, tpa_list_host_bound, tpa_list_launch_bound;
+/* Those that know their kernels by name or by grid. */
+tpa_find tpa_find_buffer_broadcast, tpa_find_exposed_copies, tpa_find_full_precision, tpa_find_narrow_gemm,
+    tpa_find_small_calls, tpa_find_unaligned_kernels, tpa_find_vocabulary_sort, tpa_find_zeroed_gradients;
 
 #endif

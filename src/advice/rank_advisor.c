@@ -38,23 +38,24 @@ tpa_scenario tpa_new_fix(const tpa_advisor *a)
     return tpa_scenario_new(tpa_arena_branch(a->arena), a->rank->schedule);
 }
 
-double tpa_simulate_and_save(const tpa_advisor *a, const tpa_scenario *fix, const char *name)
+double tpa_simulate_and_save(const tpa_advisor *a, const tpa_scenario *fix, const float *transfers,
+                             const char *name)
 {
     tpa_job *job = a->rank->job;
     tpa_arena *scratch = tpa_arena_new();
     tpa_variant variant = tpa_variant_of(scratch, job->results->contracted, fix);
     tpa_save_variant(job->report, job->results->contracted, name, &variant);
     tpa_variant saved = tpa_load_variant(scratch, job->report, &a->rank->alone.graphs, name);
-    double saving = tpa_price(&a->rank->alone, (tpa_run_scenario){&saved}).saving;
+    double saving = tpa_price(&a->rank->alone, (tpa_run_scenario){&saved, .transfers = transfers}).saving;
     tpa_arena_free(scratch);
     return saving;
 }
 
-bool tpa_price_fix(tpa_advisor *a, tpa_scenario *fix, bool is_shown)
+bool tpa_price_fix_with(tpa_advisor *a, tpa_scenario *fix, const float *transfers, bool is_shown)
 {
     bool is_listed = false;
     if (fix->kept || tpa_changes_host(fix)) {
-        a->priced.saving = tpa_simulate_and_save(a, fix, a->finder->kind);
+        a->priced.saving = tpa_simulate_and_save(a, fix, transfers, a->finder->kind);
         is_listed = is_shown && tpa_is_worth_saying(a, a->priced.saving);
     }
     if (is_listed)

@@ -75,5 +75,5 @@ void tpa_advise_rank(tpa_job *job)
     TPA_EACH (found, a.found)
         save_words(job, found);
     if (a.found.count)
-        tpa_simulate_and_save(&a, &rank.listed, TPA_ALL_FIXES);
+        tpa_simulate_and_save(&a, &rank.listed, NULL, TPA_ALL_FIXES);
 }

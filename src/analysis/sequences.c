@@ -6,13 +6,20 @@
 #include "warm.h"
 
 enum {
+    /* Nanoseconds. A longer kernel is bound by its bytes. */
+    LONGEST_SMALL = 2 * TPA_SHORT_KERNEL,
     /* Two events are a kernel and its helper. */
     SHORTEST = 3,
     /* Kernels that a row names, and rows of each rank. */
     MOST_NAMED = 8,
     MOST_ROWS = 50,
-    /* Nanoseconds. A longer kernel is bound by its bytes, and the roofline judges it. */
-    FUSABLE_LIMIT = 2 * TPA_SHORT_KERNEL,
+    /* A chain with larger kernels must be longer than a layer's usual norm, activation and sum. It must also
+     * have several kernels: one that repeats runs on different tensors, and fusing saves none of its bytes.
+     */
+    SHORTEST_CHAIN = 6,
+    FEWEST_IN_CHAIN = 3,
+    /* A fused chain still makes about one pass over memory for so many that it made. */
+    PASSES_FUSED = 3,
 };
 
 #define SEQUENCE_COLUMNS \
@@ -40,19 +47,20 @@ static const tpa_schema kernel_sequences = {
 static const tpa_column run_columns[] = {
     SEQUENCE_COLUMNS,
     {"saving_us", TPA_TIME, TPA_SUM, TPA_BRIEF,
-     "Estimated GPU time saved if each run took only as long as its longest kernel"},
+     "Estimated GPU time saved if each run took as long as its longest kernel, or a third of its large ones"},
     {"phase", TPA_TEXT, TPA_HEAVIEST, 0, "The phase of its first run"},
     TPA_WARM_COLUMN("count", TPA_INTEGER),
     TPA_WARM_COLUMN("saving_us", TPA_TIME),
 };
 
-static const tpa_schema fusable_runs = {"fusable_runs",
-                                        "Fusable runs",
-                                        "Each rank's 50 heaviest runs of three or more elementwise or norm "
-                                        "kernels under 20 us; times are exclusive",
-                                        TPA_COLUMNS(run_columns),
-                                        0,
-                                        "saving_us"};
+static const tpa_schema fusable_runs = {
+    "fusable_runs",
+    "Fusable runs",
+    "Each rank's 50 heaviest runs of three or more elementwise or norm "
+    "kernels under 20 us, or six or more of any size; times are exclusive",
+    TPA_COLUMNS(run_columns),
+    0,
+    "saving_us"};
 
 typedef struct {
     int64_t time;
@@ -75,13 +83,12 @@ static void tally(sequences *all, const tpa_work *first, size_t length, uint32_t
     if (length < SHORTEST)
         return;
     uint64_t hash = op;
-    int64_t time = 0, longest = 0;
+    int64_t time = 0;
     for (const tpa_work *work = first; work < first + length; work++) {
         int64_t own =
             all->schema == &fusable_runs ? tpa_exclusive_time(all->job->linked, work) : tpa_work_time(work);
         hash = tpa_mix(hash, work->kernel);
         time += own;
-        longest = tpa_max(longest, own);
     }
     uint32_t position = tpa_map_get(&all->positions, hash);
     if (!position || position > all->items.count) {
@@ -92,7 +99,8 @@ static void tally(sequences *all, const tpa_work *first, size_t length, uint32_t
     bool is_warm = tpa_covers(&all->warm, first->event->span.start);
     sums->time += time;
     tpa_warm_add(&sums->count, 1, is_warm);
-    tpa_warm_add(&sums->saving, time - longest, is_warm);
+    if (all->schema == &fusable_runs)
+        tpa_warm_add(&sums->saving, time - tpa_fused_time(all->job->linked, first, length), is_warm);
 }
 
 /* A parent comes before its children, so the later of two modules cannot hold the other. */
@@ -180,7 +188,7 @@ static bool is_fusable(const tpa_linked *linked, const tpa_work *work)
     const tpa_kernel *kernel = tpa_kernel_of(linked, work);
     return (kernel->family == TPA_FAMILY_ELEMENTWISE || kernel->family == TPA_FAMILY_NORMALIZATION) &&
            kernel->kind == TPA_KERNEL && tpa_is_work_selected(linked, work) &&
-           tpa_exclusive_time(linked, work) < FUSABLE_LIMIT && tpa_is_timing_reliable(linked, work) &&
+           tpa_is_timing_reliable(linked, work) &&
            !tpa_has_trait(linked, TPA_OF_GPU, kernel->name, TPA_IS_COMPILED);
 }
 
@@ -194,13 +202,52 @@ static bool can_share_kernel(const tpa_work *work, const tpa_work *next)
     return work->launch->step == next->launch->step && work->launch->phase == next->launch->phase;
 }
 
-size_t tpa_fusable_run_at(const tpa_linked *linked, const tpa_work *first)
+static size_t run_under(const tpa_linked *linked, const tpa_work *first, int64_t limit)
 {
     const tpa_work *end = first;
     while (end < linked->work.items + linked->work.count && is_fusable(linked, end) &&
-           (end == first || can_share_kernel(end - 1, end)))
+           tpa_exclusive_time(linked, end) < limit && (end == first || can_share_kernel(end - 1, end)))
         end++;
-    return end - first >= SHORTEST ? (size_t)(end - first) : 0;
+    return (size_t)(end - first);
+}
+
+static bool has_varied_large_kernels(const tpa_linked *linked, const tpa_work *first, size_t length)
+{
+    uint32_t seen[FEWEST_IN_CHAIN];
+    size_t count = 0;
+    for (const tpa_work *work = first; work < first + length && count < FEWEST_IN_CHAIN; work++) {
+        bool is_new = tpa_exclusive_time(linked, work) >= LONGEST_SMALL;
+        for (size_t i = 0; i < count; i++)
+            is_new &= seen[i] != work->kernel;
+        if (is_new)
+            seen[count++] = work->kernel;
+    }
+    return count == FEWEST_IN_CHAIN;
+}
+
+size_t tpa_fusable_run_at(const tpa_linked *linked, const tpa_work *first)
+{
+    if (!is_fusable(linked, first))
+        return 0;
+    bool starts_chain =
+        first == linked->work.items || !is_fusable(linked, first - 1) || !can_share_kernel(first - 1, first);
+    size_t length = starts_chain ? run_under(linked, first, INT64_MAX) : 0;
+    if (starts_chain && length < SHORTEST)
+        return 0;
+    if (length < SHORTEST_CHAIN || !has_varied_large_kernels(linked, first, length))
+        length = run_under(linked, first, LONGEST_SMALL);
+    return length >= SHORTEST ? length : 0;
+}
+
+int64_t tpa_fused_time(const tpa_linked *linked, const tpa_work *first, size_t length)
+{
+    int64_t longest = 0, large = 0;
+    for (const tpa_work *work = first; work < first + length; work++) {
+        int64_t time = tpa_exclusive_time(linked, work);
+        longest = tpa_max(longest, time);
+        large += time >= LONGEST_SMALL ? time : 0;
+    }
+    return tpa_max(longest, large / PASSES_FUSED);
 }
 
 static void find_fusable_runs(tpa_job *job)

@@ -21,6 +21,8 @@ enum {
     /* Bytes. Below this a collective takes the time of its latency rather than of its size, on any fast link.
      */
     LARGEST_SMALL = 256 << 10,
+    /* Nanoseconds: that latency, for a collective of unknown size. */
+    LONGEST_SMALL = 50000,
     /* Bytes: the size of DistributedDataParallel's buckets. */
     BUCKET_SIZE = 25 << 20,
     /* In a step. Fewer are a few statistics, not a habit. */
@@ -37,6 +39,15 @@ static tpa_row add_row(const tpa_joined_run *run, const char *change, tpa_run_sc
     return tpa_row_commit(row);
 }
 
+static bool is_small(const tpa_joined_run *run, uint32_t call)
+{
+    double bytes = run->graphs.calls.items[call].bytes;
+    /* With no phase either, it may as well be a layer's. */
+    if (isnan(bytes))
+        return tpa_form_of(run, call)->phase && tpa_transfer_time(run, call) <= LONGEST_SMALL;
+    return bytes <= LARGEST_SMALL;
+}
+
 /* What a layer needs at once cannot wait for a bucket: so only gradients and the like, outside the forward
  * pass and outside the groups that split a layer. */
 static bool could_be_bucketed(const tpa_joined_run *run, uint32_t call)
@@ -47,7 +58,7 @@ static bool could_be_bucketed(const tpa_joined_run *run, uint32_t call)
     bool splits_layers =
         form->role && !tpa_equal(form->role, "data") && !tpa_equal(form->role, "sharded_data");
     return may_wait && !splits_layers && !tpa_is_transfer(run, call) && tpa_kind_of_form(form)->sizes_agree &&
-           run->graphs.calls.items[call].bytes <= LARGEST_SMALL;
+           is_small(run, call);
 }
 
 static bool is_forward_reduction(const tpa_collective_form *form)
@@ -63,8 +74,7 @@ static bool *find_gradient_groups(const tpa_joined_run *run)
         int64_t *balance = &balances[run->group_of[run->graphs.calls.items[call].form]];
         if (could_be_bucketed(run, call))
             *balance += 1;
-        else if (is_forward_reduction(tpa_form_of(run, call)) &&
-                 run->graphs.calls.items[call].bytes <= LARGEST_SMALL)
+        else if (is_forward_reduction(tpa_form_of(run, call)) && is_small(run, call))
             *balance -= 2;
     }
     bool *are_of_gradients = TPA_NEW(run->arena, bool, run->group_count);
@@ -95,7 +105,7 @@ tpa_bucketing tpa_bucket_collectives(const tpa_joined_run *run)
     double buckets = steps * fmax(1, ceil(bytes / steps / BUCKET_SIZE));
     for (size_t i = 0; i < run->graphs.calls.count; i++)
         shares[i] *= (float)fmax(0, 1 - buckets / count);
-    return (tpa_bucketing){shares, count / steps, round(bytes / count), count >= FEWEST_SMALL * steps};
+    return (tpa_bucketing){shares, count / steps, round(bytes / count), count >= FEWEST_SMALL * steps, steps};
 }
 
 float *tpa_free_transfers(const tpa_joined_run *run)

@@ -24,9 +24,10 @@ void tpa_add_what_ifs(const tpa_joined_run *run, const tpa_rank_savings *straggl
 
 /* Small collectives that share buffers. */
 typedef struct {
-    float *shares; /* by call: what it saves of its transfer */
-    double calls_per_step, mean_bytes;
-    bool is_habit; /* there are enough of them to be worth a word */
+    float *shares;                     /* by call: what it saves of its transfer */
+    double calls_per_step, mean_bytes; /* the second is NAN where some size is unknown */
+    bool is_habit;                     /* there are enough of them to be worth a word */
+    double steps;                      /* measured, of all ranks */
 } tpa_bucketing;
 
 tpa_bucketing tpa_bucket_collectives(const tpa_joined_run *run);
