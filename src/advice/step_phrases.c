@@ -217,6 +217,7 @@ static void state_cold_share(tpa_report *run, tpa_row slowest)
     bool may_be_prefill =
         tpa_known(summary, SUMMARY_LAYER_COUNT) && !tpa_known(slowest, STEPS_PHASE) &&
         !tpa_table_lookup(tpa_table_in(run, PHASES_TABLE), PHASES_PHASE, "backward").cells &&
+        !tpa_table_lookup(tpa_table_in(run, CATEGORIES_TABLE), CATEGORIES_CATEGORY, "optimizer").cells &&
         tpa_get(slowest, STEPS_TIME_US) > 2 * tpa_get(summary, SUMMARY_STEP_US);
     TPA_HEADLINE(run,
                  "Cold steps%s are %.0f%% of the tables' GPU time: --step %" PRId64 "-%" PRId64

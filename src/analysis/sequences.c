@@ -13,8 +13,8 @@ enum {
     /* Kernels that a row names, and rows of each rank. */
     MOST_NAMED = 8,
     MOST_ROWS = 50,
-    /* A chain with larger kernels must be longer than a layer's usual norm, activation and sum. It must also
-     * have several kernels: one that repeats runs on different tensors, and fusing saves none of its bytes.
+    /* A chain with large kernels must be longer than a layer's usual norm, activation and sum, and have
+     * several large ones. A kernel that repeats is one link: it runs on other data, so fusing saves no bytes.
      */
     SHORTEST_CHAIN = 6,
     FEWEST_IN_CHAIN = 3,
@@ -211,18 +211,15 @@ static size_t run_under(const tpa_linked *linked, const tpa_work *first, int64_t
     return (size_t)(end - first);
 }
 
-static bool has_varied_large_kernels(const tpa_linked *linked, const tpa_work *first, size_t length)
+static bool is_long_chain(const tpa_linked *linked, const tpa_work *first, size_t length)
 {
-    uint32_t seen[FEWEST_IN_CHAIN];
-    size_t count = 0;
-    for (const tpa_work *work = first; work < first + length && count < FEWEST_IN_CHAIN; work++) {
-        bool is_new = tpa_exclusive_time(linked, work) >= LONGEST_SMALL;
-        for (size_t i = 0; i < count; i++)
-            is_new &= seen[i] != work->kernel;
-        if (is_new)
-            seen[count++] = work->kernel;
+    size_t links = 0, large_links = 0;
+    for (const tpa_work *work = first; work < first + length; work++) {
+        bool is_link = work == first || work->kernel != work[-1].kernel;
+        links += is_link;
+        large_links += is_link && tpa_exclusive_time(linked, work) >= LONGEST_SMALL;
     }
-    return count == FEWEST_IN_CHAIN;
+    return links >= SHORTEST_CHAIN && large_links >= FEWEST_IN_CHAIN;
 }
 
 size_t tpa_fusable_run_at(const tpa_linked *linked, const tpa_work *first)
@@ -234,7 +231,7 @@ size_t tpa_fusable_run_at(const tpa_linked *linked, const tpa_work *first)
     size_t length = starts_chain ? run_under(linked, first, INT64_MAX) : 0;
     if (starts_chain && length < SHORTEST)
         return 0;
-    if (length < SHORTEST_CHAIN || !has_varied_large_kernels(linked, first, length))
+    if (!is_long_chain(linked, first, length))
         length = run_under(linked, first, LONGEST_SMALL);
     return length >= SHORTEST ? length : 0;
 }

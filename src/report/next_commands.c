@@ -105,6 +105,13 @@ static bool can_add(const suggester *s, const char *option)
     return !s->t->report->is_saved && !tpa_find_setting(&s->t->view->options, option);
 }
 
+/* No tuning makes a copy or a wait faster, and copies are often the weights, which load once. Where they
+ * matter, a finding says so. */
+static bool is_tunable(const char *category)
+{
+    return category && !tpa_equal(category, "memory") && !tpa_equal(category, "wait");
+}
+
 static void suggest_for_gpu(suggester *s)
 {
     const double large_share = 10; /* percent of the GPU time, with which a kernel stands out */
@@ -120,12 +127,15 @@ static void suggest_for_gpu(suggester *s)
         suggest(s, "analyze", "--step slowest", "the slowest step alone");
     if (report->is_saved || !tpa_is_gpu_bound(report))
         return;
-    const char *category =
-        tpa_get_text(tpa_row_at(tpa_table_in(report, CATEGORIES_TABLE), 0), CATEGORIES_CATEGORY);
-    if (category && !has_speedup)
+    const tpa_table *categories = tpa_table_in(report, CATEGORIES_TABLE);
+    const char *category = NULL;
+    for (size_t i = 0; i < tpa_row_count(categories) && !is_tunable(category); i++)
+        category = tpa_get_text(tpa_row_at(categories, i), CATEGORIES_CATEGORY);
+    if (is_tunable(category) && !has_speedup)
         suggest_speedup(s, "category", category);
     const char *pattern = pattern_for(s->t->arena, kernel);
-    if (*pattern && tpa_get_real(kernel, KERNELS_SHARE_PCT) >= large_share)
+    if (*pattern && is_tunable(tpa_get_text(kernel, KERNELS_CATEGORY)) &&
+        tpa_get_real(kernel, KERNELS_SHARE_PCT) >= large_share)
         suggest(s, "inspect", pattern, "that kernel in depth");
 }
 

@@ -39,6 +39,55 @@ class Waits(TestCase):
         trace.launch(NORM, 10)
         self.assertEqual(self.saving(trace, f"kernel:{GEMM}=2"), 0)
 
+    def test_a_host_that_spins_until_a_collective_signals(self):
+        for early_by, notify_time in (30, 60), (500, 600), (40, 8000):
+            trace = Trace()
+            for _ in range(3):
+                trace.launch(GEMM, 10_000)
+                notify = trace.launch("deep_ep::intranode::notify_dispatch", notify_time)
+                trace.now = end(notify) - early_by
+            trace.launch(NORM, 10)
+            self.assertAlmostEqual(self.saving(trace, f"kernel:{GEMM}=2"), 15_000, delta=10)
+
+    def test_a_silent_host_waits_for_a_stream_that_it_launched_on_earlier(self):
+        trace = Trace()
+        kernel = trace.launch(GEMM, 10_000, stream=13)
+        trace.launch(ELEMENTWISE, 10)
+        trace.now = end(kernel) + 300
+        trace.launch(NORM, 10)
+        self.assertTime(self.saving(trace, f"kernel:{GEMM}=2"), 5000)
+
+    def handover(self, late_by):
+        trace = Trace(CUDA_WITHOUT_RECORDS)
+        trace.launch(ELEMENTWISE, 10)
+        producer = trace.launch(GEMM, 10_000, stream=13)
+        trace.launch(NORM, 5000, not_before=end(producer) + late_by)
+        return trace
+
+    def test_a_stream_that_resumes_as_another_ends_waited_for_it(self):
+        for late_by in 5, 400:
+            self.assertTime(self.saving(self.handover(late_by), f"kernel:{GEMM}=2"), 5000)
+
+    def test_kernels_alone_follow_one_another_across_streams(self):
+        trace = self.handover(4000)
+        trace.events = trace.find("kernel")
+        self.assertTime(self.saving(trace, f"kernel:{GEMM}=2"), 5000)
+
+    def test_a_wait_that_nothing_explains_refuses_a_projection(self):
+        trace = self.handover(1000)
+        self.assertRefused(["project", trace, "--speedup", f"kernel:{GEMM}=2"], "cannot be projected",
+                           "compute takes 15.0 ms")
+        self.assertTime(self.saving(trace, f"kernel:{NORM}=2"), 2500)
+
+    def test_a_host_in_step_with_a_busy_gpu_refuses_a_projection(self):
+        trace = Trace()
+        for number in range(8):
+            with trace.step(number):
+                trace.launch(GEMM, 10_000 + 2000 * (number == 0))
+                trace.spend(9990)
+        self.assertRefused(["project", trace, "--speedup", f"kernel:{GEMM}=2"], "keeps the GPU's pace",
+                           "compute takes 10.0 ms")
+
     @staticmethod
     def forget_streams(trace):
         for record in trace.find("cuda_sync"):

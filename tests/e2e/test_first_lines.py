@@ -46,6 +46,15 @@ class Steps(TestCase):
                 trace.sync_device()
         self.assertRegex(self.analyze(trace).row("steps", status="cold")["cause"], r"^the host \+20")
 
+    def test_cold_steps_with_an_optimizer_are_no_prefills(self) -> None:
+        trace = Trace()
+        for number, slowness in enumerate([20, 1, 1, 1, 1, 1]):
+            with trace.step(number):
+                launch_each(trace, [kernel._replace(duration=kernel.duration * slowness) for kernel in DENSE])
+                trace.launch("multi_tensor_apply_kernel", 10)
+                trace.sync_device()
+        self.assertNotIn("prefill", self.text("analyze", trace))
+
     def test_cold_steps_that_fill_the_tables_are_pointed_out(self) -> None:
         trace = Trace()
         for number, slowness in enumerate([20, 1, 1, 1, 1, 1]):

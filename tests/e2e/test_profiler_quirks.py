@@ -11,7 +11,7 @@ class RocpdConvert(TestCase):
         self.write("out_regions_trace.csv", f"Guid,Domain,Function,Process_Id,Thread_Id,{stamps}"
                    "a,HIP_RUNTIME_API_EXT,hipLaunchKernel,28,28,1,1000000,1005000\n"
                    "b,HIP_RUNTIME_API_EXT,hipLaunchKernel,29,29,1,1000000,1005000\n")
-        self.write("out_agent_info.csv", "Guid,Logical_Node_Id,Agent_Type\nlauncher,2,GPU\na,2,GPU\nb,2,GPU\n")
+        self.write("out_agent_info.csv", "Guid,Logical_Node_Id,Agent_Type\nidle,2,GPU\na,2,GPU\nb,2,GPU\n")
         self.write("out_kernel_trace.csv", f"Guid,Kind,Agent_Id,Kernel_Name,{stamps}"
                    "a,KERNEL_DISPATCH,Agent 2,work,1,1010000,1060000\n"
                    "b,KERNEL_DISPATCH,Agent 2,work,1,1010000,1080000\n")
@@ -24,7 +24,7 @@ class Nsys(TestCase):
     def test_dropped_events_are_logged_as_information(self):
         for count in 0, 24806:
             export = other.nsys()
-            export.add("DIAGNOSTIC_EVENT", severity=1, text=f"Number of CUPTI events dropped: {count}. Sorry.")
+            export.add("DIAGNOSTIC_EVENT", severity=1, text=f"Number of CUPTI events dropped: {count}. So.")
             self.assertEqual(f"dropped: {count}" in " ".join(self.analyze(export)["notes"]), count > 0)
 
     def test_functions_trace_gives_modules_and_steps(self):
