@@ -89,7 +89,9 @@ class WarmSteps(AdviceCase):
 class Remedies(AdviceCase):
     def test_a_compiled_model_is_not_told_to_compile(self):
         trace = Trace()
-        launch_slowly(trace, "triton_poi_fused_add_0")
+        for i in range(50):
+            trace.run_op("aten::add", f"triton_poi_fused_add_{i % 10}", 25)
+            trace.spend(100)
         remedy = self.only_finding(trace, "launch_bound")["remedy"]
         self.assertIn("reduce-overhead", remedy)
         self.assertNotIn("torch.compile", remedy)
