@@ -100,6 +100,19 @@ static double unexplained_wait_pct(const tpa_report *run)
     return tpa_get(tpa_summary(run), SUMMARY_LINKED_COUNT) ? path_pct(run, "unexplained_wait") : 0;
 }
 
+static void describe_mfu(tpa_report *run, double least_printed_pct)
+{
+    tpa_row summary = tpa_summary(run);
+    double mfu = tpa_get_real(summary, SUMMARY_MFU_PCT),
+           peak = tpa_get_real(summary, SUMMARY_MFU_PEAK_TFLOP_PER_S);
+    const char *source = tpa_get_text(summary, SUMMARY_MFU_SOURCE);
+    TPA_HEADLINE(run, "Model FLOPs utilisation (MFU): %s%s%% of the dense 16-bit peak%s%s%s.",
+                 tpa_get(summary, SUMMARY_MFU_IS_LOWER_BOUND) && mfu >= least_printed_pct ? "at least " : "",
+                 mfu < least_printed_pct ? "<0.1" : tpa_format(run->arena, "%.1f", mfu),
+                 peak > 0 ? tpa_format(run->arena, " (%.0f TFLOP/s)", peak) : "", source ? ", from the " : "",
+                 source ? source : "");
+}
+
 static void describe_utilization(tpa_report *run)
 {
     /* Percent. Less would be printed as zero. */
@@ -107,10 +120,13 @@ static void describe_utilization(tpa_report *run)
     tpa_row summary = tpa_summary(run);
     double modelled = tpa_get_real(summary, SUMMARY_MODELLED_PCT),
            used = tpa_get_real(summary, SUMMARY_FLOP_UTILIZATION_PCT);
-    /* The floor's headline then has the better measure: the bytes, or the MFU. */
-    bool is_told = tpa_known(summary, SUMMARY_MFU_PCT) ||
-                   (tpa_known(summary, SUMMARY_STEP_WEIGHT_BYTES) &&
-                    tpa_equal(tpa_get_text(summary, SUMMARY_STEP_FLOOR_BOUND), "memory"));
+    if (tpa_known(summary, SUMMARY_MFU_PCT)) {
+        describe_mfu(run, least_printed_pct);
+        return;
+    }
+    /* The floor's headline then has the better measure: the bytes. */
+    bool is_told = tpa_known(summary, SUMMARY_STEP_WEIGHT_BYTES) &&
+                   tpa_equal(tpa_get_text(summary, SUMMARY_STEP_FLOOR_BOUND), "memory");
     if (modelled >= least_modelled_pct && used >= 0 && !is_told)
         TPA_HEADLINE(run, "Estimated FLOPs utilisation: %s%% of peak, with %.0f%% of the GPU time modelled.",
                      used < least_printed_pct ? "<0.1" : tpa_format(run->arena, "%.1f", used), modelled);

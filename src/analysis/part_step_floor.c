@@ -6,9 +6,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* Training multiplies by each weight once going forward, and twice going back. */
-enum { TRAINING_PASSES = 3 };
-
 static const tpa_column summary[] = {
     {"step_floor_us", TPA_TIME, TPA_MAX, 0,
      "The sum of the kernels' floors in one step of the main kind, on one GPU"},
@@ -18,8 +15,6 @@ static const tpa_column summary[] = {
     {"step_cache_bytes", TPA_BYTES, TPA_MAX, 0,
      "The cache that they read and write; null when its size is unknown"},
     {"step_floor_bound", TPA_TEXT, TPA_SAME, 0, "What sets most of that floor: compute or memory"},
-    {"mfu_pct", TPA_PERCENT, TPA_MIN, 0,
-     "In training: three times the config's forward FLOPs, as a share of the 16-bit peak over the step"},
     {"model_parameters", TPA_REAL, TPA_MAX, 0, "The weights of the config's model, when it fits the trace"},
 };
 
@@ -80,11 +75,6 @@ static void put_config_totals(tpa_job *job, const tpa_measured_steps *steps)
     tpa_put_real(row, "step_min_weight_bytes", round(sum.min_weight_bytes / count));
     tpa_put_real(row, "step_cache_bytes",
                  knows_cache && !linked->tree.is_training ? round(sum.cache_bytes / count) : NAN);
-    const tpa_gpu *gpu = linked->devices.items[0].gpu;
-    if (!linked->tree.is_training || !gpu)
-        return;
-    double peak = tpa_gpu_peak(gpu, TPA_DTYPE_FP16, true) * 1e3 * devices; /* FLOPs a nanosecond */
-    tpa_put_real(row, "mfu_pct", 100 * TRAINING_PASSES * sum.flop / peak / (double)steps->main_time);
 }
 
 static void note_model(tpa_job *job)
@@ -135,8 +125,9 @@ static void note_gaps(tpa_job *job)
             lacks_tokens |= !pass->is_modelled;
     }
     if (lacks_context && linked->tree.is_training)
-        TPA_NOTE(job->report,
-                 "The sequence length is unknown, so MFU leaves out attention: give --context-length.");
+        TPA_NOTE(
+            job->report,
+            "The sequence length is unknown, so the config gives attention no FLOPs: give --context-length.");
     else if (lacks_context)
         TPA_NOTE(job->report,
                  "Attention has no floor where the trace lacks context lengths: record with vLLM's "
@@ -213,17 +204,12 @@ static void conclude(tpa_run_results *results)
 {
     tpa_report *run = results->report;
     tpa_row row = tpa_summary(run);
-    if (!tpa_known(row, SUMMARY_STEP_WEIGHT_BYTES) ||
-        !(tpa_known(row, SUMMARY_STEP_FLOOR_US) || tpa_known(row, SUMMARY_MFU_PCT)))
+    if (!tpa_known(row, SUMMARY_STEP_WEIGHT_BYTES) || !tpa_known(row, SUMMARY_STEP_FLOOR_US))
         return;
     tpa_text line = {.arena = run->arena};
-    if (tpa_known(row, SUMMARY_STEP_FLOOR_US))
-        tpa_append_format(&line, "Its floor is %s",
-                          tpa_format_time(run->arena, tpa_get_real(row, SUMMARY_STEP_FLOOR_US)));
-    if (tpa_known(row, SUMMARY_MFU_PCT))
-        tpa_append_format(&line, "%s FLOPs utilisation (MFU) %.1f%%", line.length ? "; model" : "Model",
-                          tpa_get_real(row, SUMMARY_MFU_PCT));
-    else
+    tpa_append_format(&line, "Its floor is %s",
+                      tpa_format_time(run->arena, tpa_get_real(row, SUMMARY_STEP_FLOOR_US)));
+    if (!tpa_known(row, SUMMARY_MFU_PCT))
         describe_traffic(run, &line);
     size_t others = run->headlines.count;
     TPA_HEADLINE(run, "%s.", line.data);

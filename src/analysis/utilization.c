@@ -1,7 +1,9 @@
 /* The run's FLOPs, and the share of the peak that they reach in a warm step. */
-#include "tpa/analysis/analysis.h"
+#include "mfu.h"
+
 #include "tpa/analysis/rates.h"
 #include "tpa/base/sort.h"
+#include "tpa/link/option_use.h"
 
 #include <math.h>
 
@@ -9,29 +11,31 @@ static const tpa_column summary_columns[] = {
     {"utilization_time_us", TPA_TIME, TPA_SUM, 0,
      "What flop_utilization_pct divides by: the warm steps' periods, scaled from their useful FLOPs to all. "
      "Without steps, the time from the first launched event to the last"},
+    {"mfu_pct", TPA_PERCENT, TPA_MIN, 0,
+     "In training: the model's FLOPs in a warm step, as a share of the dense 16-bit peak; of the lowest "
+     "rank"},
+    {"mfu_peak_tflop_per_s", TPA_REAL, TPA_SAME, 0, "That peak"},
+    {"mfu_source", TPA_TEXT, TPA_SAME, 0, "What gave those FLOPs: shapes, config or parameters"},
+    {"mfu_is_lower_bound", TPA_FLAG, TPA_MAX, 0, "Some of the model's FLOPs are unknown, and left out"},
 };
 
-/* The work that the utilisation is measured on. */
-typedef struct {
-    double floor; /* of its FLOPs, without recomputation */
-    int64_t time; /* that its devices had for it */
-    int64_t matrix_time, modelled_matrix_time;
-} measured_work;
-
-static void add_work(const tpa_linked *linked, const tpa_work *work, measured_work *sum)
+static void add_work(const tpa_linked *linked, const tpa_work *work, tpa_measured_work *sum)
 {
     const tpa_site_key *site = &tpa_site_of(linked, work)->key;
     if (tpa_is_matrix_family(tpa_kernel_of(linked, work)->family)) {
         sum->matrix_time += tpa_work_time(work);
         sum->modelled_matrix_time += site->cost ? tpa_work_time(work) : 0;
+        bool is_shaped = site->cost && (!linked->tree.first_cost || site->cost < linked->tree.first_cost);
+        sum->shaped_matrix_time += is_shaped ? tpa_work_time(work) : 0;
     }
+    tpa_add_model_flop(linked, work, sum);
     if (tpa_work_flop(linked, work) > 0 && !site->recomputed)
         sum->floor += fmax(
             tpa_floor_of(linked, site, tpa_work_flop(linked, work), tpa_work_bytes(linked, work)).compute, 0);
 }
 
 static void measure_steps(tpa_job *job, const tpa_work_list *device_work, const bool *is_main,
-                          measured_work *sum)
+                          tpa_measured_work *sum)
 {
     const tpa_linked *linked = job->linked;
     bool *is_counted = TPA_NEW(job->arena, bool, linked->steps.count);
@@ -48,7 +52,7 @@ static void measure_steps(tpa_job *job, const tpa_work_list *device_work, const 
 }
 
 /* Events before the first one with a launch are left over from before the recording. */
-static void measure_window(const tpa_linked *linked, const tpa_work_list *device_work, measured_work *sum)
+static void measure_window(const tpa_linked *linked, const tpa_work_list *device_work, tpa_measured_work *sum)
 {
     size_t first = 0;
     while (first < device_work->count && !device_work->items[first]->launch)
@@ -63,17 +67,16 @@ static void measure_window(const tpa_linked *linked, const tpa_work_list *device
     sum->time += end - start;
 }
 
-static measured_work measure(tpa_job *job)
+static tpa_measured_work measure(tpa_job *job, const tpa_measured_steps *steps)
 {
     const tpa_linked *linked = job->linked;
     const tpa_selection *filters = &linked->selected.filters;
-    tpa_measured_steps steps = tpa_measure_steps(job->arena, linked);
     bool takes_whole_steps = !filters->annotation && (!filters->phase || tpa_is_serving(filters->phase));
-    measured_work sum = {0};
+    tpa_measured_work sum = {0};
     for (size_t device = 0; device < linked->devices.count; device++) {
         const tpa_work_list *device_work = &linked->selected.device_work[device];
-        if (steps.main_count && takes_whole_steps)
-            measure_steps(job, device_work, steps.is_main, &sum);
+        if (steps->main_count && takes_whole_steps)
+            measure_steps(job, device_work, steps->is_main, &sum);
         else
             measure_window(linked, device_work, &sum);
     }
@@ -92,10 +95,14 @@ static void run(tpa_job *job)
     tpa_put(summary, "modelled_time_us", total.modelled_time);
     tpa_put_real(summary, "flop", total.has_flop ? total.flop : NAN);
     /* Some kernels' FLOPs over all of the time would say nothing, whether filtered out or unmodelled. */
-    if (!tpa_has_compute_floor(&total) || linked->selected.filters.match ||
-        linked->selected.filters.has_stream)
+    bool has_flop = tpa_has_compute_floor(&total) || linked->options->model.parameters > 0;
+    if (!has_flop || linked->selected.filters.match || linked->selected.filters.has_stream) {
+        tpa_record_use(linked, TPA_OPTION_PARAMETERS, TPA_UNNEEDED);
         return;
-    measured_work measured = measure(job);
+    }
+    tpa_measured_steps steps = tpa_measure_steps(job->arena, linked);
+    tpa_measured_work measured = measure(job, &steps);
+    tpa_put_mfu(job, &steps, &measured);
     if (measured.floor == 0 ||
         measured.modelled_matrix_time < measured.matrix_time - measured.matrix_time / 2)
         return;

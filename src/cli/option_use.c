@@ -22,6 +22,9 @@ static const struct {
                                  "the trace records the tokens of every pass, and they differ"},
     [TPA_OPTION_CONTEXT_LENGTH] = {"context-length", "context lengths",
                                    "the trace records the context lengths of every pass, and they differ"},
+    [TPA_OPTION_PARAMETERS] =
+        {"parameters", NULL,
+         "an MFU needs --batch-tokens, whole training steps and a GPU with a 16-bit peak"},
 };
 
 static bool is_given(const arguments *args, const setup *s, tpa_option which)
@@ -31,7 +34,8 @@ static bool is_given(const arguments *args, const setup *s, tpa_option which)
                                           [TPA_OPTION_DTYPE] = args->dtype != NULL,
                                           [TPA_OPTION_TP] = s->side.tp.given,
                                           [TPA_OPTION_BATCH_TOKENS] = args->batch_tokens.given,
-                                          [TPA_OPTION_CONTEXT_LENGTH] = args->context_length.given};
+                                          [TPA_OPTION_CONTEXT_LENGTH] = args->context_length.given,
+                                          [TPA_OPTION_PARAMETERS] = args->parameters.given};
     return given[which];
 }
 

@@ -67,6 +67,8 @@ const option options[] = {
     {"context-length", 0, COUNT, AT(context_length), LINKS | FOR_MODEL, "N",
      "Mean tokens per sequence, cached ones included, where the trace does not record them",
      .is_single = true},
+    {"parameters", 0, NUMBER, AT(parameters), FOR_ANALYZE | FOR_DIFF | FOR_QUERY, "N",
+     "The weights that a token uses, such as 8e9: with --batch-tokens, gives an MFU", .is_single = true},
     {"categories", 0, TEXTS, AT(categories), LINKS | FOR_CATEGORIES, "FILE",
      "A CSV of rules (category,pattern), tried before the built-in ones. Repeatable"},
     {"datasheet", 0, TEXTS, AT(datasheets), LINKS | FOR_MODEL | FOR_DATASHEET, "FILE",

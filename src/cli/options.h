@@ -59,7 +59,7 @@ typedef struct {
     given_integer batch_tokens, context_length;
     given_ranges step, rank;
     tpa_settings shaping_options; /* the filters and rules once more, by name and as they were typed */
-    given_number fail_above, threshold;
+    given_number parameters, fail_above, threshold;
     bool help, json, force, strict, quiet, verbose, per_step, in_place, no_rocm_fix, critical_path, counters,
         model_info;
 } arguments;

@@ -92,6 +92,8 @@ tpa_report *describe_request(const arguments *args, const setup *s)
         {"tp", number_text(asked->arena, s->side.tp)},
         {"batch-tokens", number_text(asked->arena, args->batch_tokens)},
         {"context-length", number_text(asked->arena, args->context_length)},
+        {"parameters",
+         args->parameters.given ? tpa_format(asked->arena, "%.0f", args->parameters.value) : NULL},
     };
     for (size_t i = 0; i < TPA_COUNT(values); i++)
         tpa_report_set(asked, &asked->own_rules, values[i].key, values[i].value);

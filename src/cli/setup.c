@@ -101,21 +101,27 @@ static side_options options_of_side(const arguments *args, const side_options *o
     return side;
 }
 
+enum { FEWEST_PARAMETERS = 1000 }; /* fewer were meant as millions or billions */
+
 static bool load_model(const arguments *args, const side_options *own, setup *s, tpa_error *error)
 {
     if (own && own->tp.given && !s->side.model_config)
         return tpa_fail(error, "--tp-a and --tp-b go with a --model-config for that side");
+    if (args->parameters.given && !(args->parameters.value >= FEWEST_PARAMETERS))
+        return tpa_fail(error, "--parameters takes the whole count, such as 8e9 for 8 billion");
+    s->link.model = (tpa_model_options){.tp = s->side.tp.value,
+                                        .batch_tokens = args->batch_tokens.value,
+                                        .context_length = args->context_length.value,
+                                        .parameters = args->parameters.value};
     if (!s->side.model_config) {
         bool other_side_has_one = args->sides[0].model_config || args->sides[1].model_config;
-        bool needs_config = s->side.tp.given || args->batch_tokens.given || args->context_length.given;
+        bool needs_model = s->side.tp.given || args->batch_tokens.given;
+        bool needs_config = args->context_length.given || (needs_model && !args->parameters.given);
         return !needs_config || other_side_has_one ||
-               tpa_fail(error, "--tp, --batch-tokens and --context-length go with --model-config");
+               tpa_fail(error, "--tp, --batch-tokens and --context-length go with --model-config; the first "
+                               "two also with --parameters");
     }
-    s->config = tpa_config_load(s->side.model_config, error);
-    s->link.model = (tpa_model_options){.config = s->config,
-                                        .tp = s->side.tp.value,
-                                        .batch_tokens = args->batch_tokens.value,
-                                        .context_length = args->context_length.value};
+    s->link.model.config = s->config = tpa_config_load(s->side.model_config, error);
     return s->config || tpa_fail_in(error, "--model-config");
 }
 

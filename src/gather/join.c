@@ -25,6 +25,8 @@ static const struct {
     {"summary", "step_min_weight_bytes", OF_MAIN_KIND},
     {"summary", "step_cache_bytes", OF_MAIN_KIND},
     {"summary", "mfu_pct", OF_MAIN_KIND},
+    {"summary", "mfu_source", OF_MAIN_KIND},
+    {"summary", "mfu_is_lower_bound", OF_MAIN_KIND},
     {"ranks", "elapsed_us", ADDS_UP},
     {"steps", "start_us", MOMENT},
     {"gaps", "start_us", MOMENT},

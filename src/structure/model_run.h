@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     uint32_t first, end; /* in `events` */
     bool is_backward, is_recomputed;
+    bool is_frozen; /* going backward, weights get no gradient */
     bool
         is_mixed; /* recomputed work that nothing marks runs among the backward work, so order says nothing */
 } tpa_event_range;
@@ -88,8 +89,6 @@ const char *tpa_fit_config(tpa_model_run *run);
 uint32_t tpa_tower_layers_in(const tpa_model_run *run, const tpa_found_pass *pass);
 /* One of the language model's layers: of the kind that its kernels show, with the config's sizes. */
 tpa_config_layer tpa_layer_by_config(const tpa_model_run *run, const tpa_found_pass *pass, uint32_t layer);
-/* Whether a training run computes no gradients for most weights. */
-bool tpa_has_frozen_weights(const tpa_model_run *run);
 /* One for each pass. Marks the linked passes that the config can describe. */
 const tpa_workload *tpa_find_workloads(tpa_model_run *run);
 const tpa_kernel_facts *tpa_kernel_facts_of(tpa_model_run *run, uint32_t kernel);
@@ -108,7 +107,7 @@ static inline uint32_t tpa_layer_start(const tpa_model_run *run, const tpa_found
 /* Going backward, a matrix takes two GEMMs: one for its input's gradient and one for its own. */
 static inline uint32_t tpa_gemms_per_matrix(tpa_event_range stretch)
 {
-    return stretch.is_backward ? 2 : 1;
+    return stretch.is_backward && !stretch.is_frozen ? 2 : 1;
 }
 
 /* A set of roles. */

@@ -156,12 +156,39 @@ static void write_parts(tpa_model_run *run)
             linked->work.items[event->work].part = event->part;
 }
 
+/* By the GEMMs for each block of attention, which holds however the recording cuts its passes. */
+static bool has_frozen_weights(const tpa_model_run *run)
+{
+    /* A trained matrix takes two backward GEMMs. A frozen one takes one, or with an adapter five for three.
+     * Blocks that run only forward, as a frozen encoder's do, blur the ratio: then it must be nearer to one.
+     */
+    static const double least_trained_ratio = 1.8, least_blurred_ratio = 1.3;
+    double gemms[2] = {0}, blocks[2] = {0}; /* forward and backward */
+    TPA_EACH (stretch, run->stretches) {
+        if (stretch->is_recomputed || stretch->is_mixed)
+            continue;
+        bool follows_gemm = false;
+        for (uint32_t at = stretch->first; at < stretch->end; at++) {
+            bool is_gemm = tpa_has_role(run, at, TPA_ROLES(GEMM));
+            bool attends = tpa_has_role(run, at, TPA_MIXING_ROLES);
+            gemms[stretch->is_backward] += is_gemm;
+            blocks[stretch->is_backward] += attends && follows_gemm;
+            follows_gemm = is_gemm || (follows_gemm && !attends);
+        }
+    }
+    double least = blocks[false] == blocks[true] ? least_trained_ratio : least_blurred_ratio;
+    return blocks[false] > 1 && gemms[true] * blocks[false] < least * gemms[false] * blocks[true];
+}
+
 static void find_parts(tpa_model_run *run)
 {
     tpa_linked *linked = run->linked;
     tpa_order_model_events(run);
-    TPA_EACH (stretch, run->stretches)
+    linked->tree.is_frozen = linked->tree.is_training && has_frozen_weights(run);
+    TPA_EACH (stretch, run->stretches) {
+        stretch->is_frozen = linked->tree.is_frozen;
         tpa_parse_stretch(run, *stretch);
+    }
     if (!run->passes.count)
         return;
     apply_names(run);
@@ -177,7 +204,6 @@ static void find_parts(tpa_model_run *run)
         return;
     }
     linked->tree.layer_count = count_layers(run, run->main);
-    linked->tree.is_frozen = linked->tree.is_training && tpa_has_frozen_weights(run);
     write_parts(run);
 }
 

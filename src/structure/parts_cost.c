@@ -210,13 +210,32 @@ static void cost_pass(costing *c, const tpa_found_pass *pass)
     cost_section(c, pass->tail, pass->events.end, NULL);
 }
 
+/* An MFU must not depend on which GEMMs were told apart. Only a pipeline's stage goes by the parts it shows.
+ */
+static void count_all_flop(costing *c)
+{
+    tpa_part_works works = tpa_pass_work(c->run->arena, c->config, &c->load);
+    c->pass->flop = c->pass->weights_flop = 0;
+    TPA_EACH (work, works) {
+        /* FLOPs are known where a precision is not. */
+        double flop = fmax(tpa_part_cost_of(c->config, work->layer, work->part, &c->load, 0).flop, 0);
+        c->pass->flop += flop;
+        c->pass->weights_flop += tpa_part_has_weights(work->part) ? flop : 0;
+    }
+    tpa_release(works.items);
+}
+
 static void cost_passes(costing *c, const tpa_workload *loads)
 {
     for (size_t i = 0; i < c->run->passes.count; i++) {
         c->pass = &c->run->linked->tree.passes.items[i];
         c->load = loads[i];
-        if (c->pass->is_modelled)
-            cost_pass(c, &c->run->passes.items[i]);
+        if (!c->pass->is_modelled)
+            continue;
+        cost_pass(c, &c->run->passes.items[i]);
+        const tpa_tree *tree = &c->run->linked->tree;
+        if (!c->is_trial && tree->is_training && tree->stages == 1 && !c->pass->is_backward)
+            count_all_flop(c);
     }
 }
 

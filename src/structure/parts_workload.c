@@ -170,24 +170,3 @@ const tpa_workload *tpa_find_workloads(tpa_model_run *run)
     }
     return loads;
 }
-
-bool tpa_has_frozen_weights(const tpa_model_run *run)
-{
-    /* A trained matrix takes two backward GEMMs. A frozen one takes one, or with an adapter five for three.
-     */
-    static const double least_trained_ratio = 1.8;
-    double gemms[2] = {0}, layers[2] = {0}; /* forward and backward */
-    TPA_EACH (pass, run->passes) {
-        if (pass->events.is_recomputed)
-            continue;
-        /* The first and the last layer may lack a gradient, or hold the head's. */
-        for (uint32_t layer = pass->layer_count > 2; layer < pass->layer_count - (pass->layer_count > 2);
-             layer++) {
-            gemms[pass->events.is_backward] +=
-                tpa_count_with(run, tpa_layer_start(run, pass, layer), tpa_layer_start(run, pass, layer + 1),
-                               TPA_ROLES(GEMM));
-            layers[pass->events.is_backward]++;
-        }
-    }
-    return gemms[true] * layers[false] < least_trained_ratio * gemms[false] * layers[true];
-}

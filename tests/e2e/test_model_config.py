@@ -137,6 +137,20 @@ class Floors(ConfigCase):
                              LAYERS * 2 * BATCH * WIDTH * HIDDEN / ways)
         self.assertIn("--tp", self.floors(serve(split))["warnings"][0]["message"])
 
+    def test_a_vision_towers_layers_are_not_the_models(self) -> None:
+        tower = changed(DENSE_LAYER, SHAPES, duration=5)
+        doc = self.floors(serve(model(*[tower] * 3, *[DENSE_LAYER] * LAYERS)), vision_config={"depth": 3})
+        self.assertEqual(doc.warning_codes, [])
+        self.assertEqual(doc.summary["step_weight_bytes"], 2 * WEIGHTS)
+        self.assertIn("vision tower", " ".join(doc["notes"]))
+
+    def test_an_unknown_key_withholds_floors_in_a_trace(self) -> None:
+        doc = self.floors(serve(DENSE), model_type="acme", hidden_act="silu", kv_sharing=2)
+        self.assertEqual(doc.warning_codes, ["model_not_understood"])
+        self.assertIsNone(doc.summary["step_floor_us"])
+        self.assertIsNone(doc.row("parts", part="attention")["ideal_us"])
+        self.assertEqual(doc.row("parts", part="down_proj")["flop"], LAYERS * 2 * BATCH * WIDTH * HIDDEN)
+
     def test_a_config_that_does_not_fit_gives_no_figures(self) -> None:
         for fields, reason in (({"num_hidden_layers": 5}, "5 layers"), (EXPERTS, "experts"),
                                ({"full_attention_interval": 2}, "linear attention"),

@@ -88,10 +88,12 @@ typedef struct {
 
 /* What the user says about the model that ran. A number is 0 where the trace should decide. */
 typedef struct {
-    const tpa_config *config; /* may be NULL */
-    int64_t tp;               /* GPUs that share each layer */
-    int64_t batch_tokens;     /* tokens in one forward pass of one GPU */
-    int64_t context_length;   /* mean tokens per sequence, cached ones included */
+    const tpa_config *config;     /* may be NULL */
+    int64_t tp;                   /* GPUs that share each layer */
+    int64_t batch_tokens;         /* tokens in one forward pass of one GPU */
+    int64_t context_length;       /* mean tokens per sequence, cached ones included */
+    double parameters;            /* that a token uses */
+    bool parameters_are_recorded; /* by tpa record, which counts all, used or not */
 } tpa_model_options;
 
 /* The config.json that a file, a folder or a Hugging Face cache folder stands for. NULL on failure. */
