@@ -32,11 +32,13 @@ typedef const char *tpa_text_maker(tpa_arena *arena, const tpa_linked *linked, u
 /* Start the memo with {.positions.arena = ...}. */
 tpa_cell tpa_memo_cell(tpa_text_memo *memo, const tpa_linked *linked, uint32_t id, tpa_text_maker *make);
 
-/* A host span's id follows from where it is stored, so nothing keeps one per event. */
+/* Host spans are numbered by track, then in nesting order. So nothing keeps an id per event, and a database
+ * only appends. */
 enum { TPA_HOST_LANE_COUNT = 4 };
 /* Outermost first, for spans with the same start and end. */
 extern const tpa_lane tpa_host_lanes[TPA_HOST_LANE_COUNT];
-/* By track, then by lane as above: the id of the first span. One more entry holds the first unused id. */
+/* By track: the id of its first span. */
 int64_t *tpa_first_host_ids(tpa_arena *arena, const tpa_trace *trace, int64_t last_id);
+int64_t tpa_spans_before_call(const tpa_track *track, size_t index);
 
 #endif

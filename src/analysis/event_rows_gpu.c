@@ -127,9 +127,10 @@ static tpa_cell of_launch(reader *r, const tpa_linked_call *launch, column_name 
         return tpa_text_cell(tpa_phase_name(launch->phase));
     case RECOMPUTED:
         return tpa_integer_cell(launch->recomputed);
-    case LAUNCH_ID: /* calls are the last lane */
-        return tpa_integer_cell(r->first_host_ids[(launch->track + 1) * TPA_HOST_LANE_COUNT - 1] +
-                                (int64_t)tpa_call_index(linked, launch));
+    case LAUNCH_ID:
+        return tpa_integer_cell(r->first_host_ids[launch->track] +
+                                tpa_spans_before_call(&linked->trace->tracks.items[launch->track],
+                                                      tpa_call_index(linked, launch)));
     default:
         assert(column == ANNOTATIONS);
         if (!r->annotations)
@@ -242,5 +243,7 @@ void tpa_list_gpu_events(const tpa_linked *linked, int64_t rank, tpa_last_ids id
                 cells[column] = cell_of(&r, work, column);
         sink.take(sink.context, cells);
     }
+    if (sink.end)
+        sink.end(sink.context);
     tpa_arena_free(arena);
 }

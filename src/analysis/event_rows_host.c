@@ -84,7 +84,7 @@ static void add_event(lister *l, uint32_t track, const tpa_span *span, int64_t i
     TPA_PUSH(l->shapes.positions.arena, l->open, (open_event){span->end, id});
 }
 
-static void list_thread(lister *l, uint32_t index, const int64_t first_ids[TPA_HOST_LANE_COUNT])
+static void list_thread(lister *l, uint32_t index, int64_t id)
 {
     const tpa_track *track = &l->linked->trace->tracks.items[index];
     size_t taken[TPA_HOST_LANE_COUNT] = {0};
@@ -101,7 +101,7 @@ static void list_thread(lister *l, uint32_t index, const int64_t first_ids[TPA_H
         if (!next[first])
             return;
         l->cells[KIND] = tpa_text_cell(kinds[first]);
-        add_event(l, index, next[first], first_ids[first] + (int64_t)taken[first]);
+        add_event(l, index, next[first], id++);
         next[first] = span_at(track, first, ++taken[first]);
     }
 }
@@ -113,6 +113,8 @@ void tpa_list_host_events(const tpa_linked *linked, int64_t rank, tpa_last_ids i
     lister l = {linked, sink, tpa_time_origin(linked), .shapes.positions.arena = arena,
                 .cells[RANK] = tpa_integer_cell(rank)};
     for (uint32_t track = 0; track < linked->trace->tracks.count; track++)
-        list_thread(&l, track, first_ids + (size_t)track * TPA_HOST_LANE_COUNT);
+        list_thread(&l, track, first_ids[track]);
+    if (sink.end)
+        sink.end(sink.context);
     tpa_arena_free(arena);
 }

@@ -85,6 +85,7 @@ static int run(const arguments *args, tpa_error *error)
 
     progress_part part = {0};
     tpa_read_options reading = read_options(args, &part);
+    reading.outline = source.outline;
     tpa_sink sink;
     done = done && open_sink(args, &sink, error) &&
            close_sink(args, &sink, tpa_apply_edits(source.input, &reading, &edits, &sink, error), &source, 1,

@@ -5,6 +5,7 @@
 #include "tpa/base/sort.h"
 
 #include <errno.h>
+#include <sqlite3.h>
 #include <unistd.h>
 
 /* More than any host has processors; each thread holds some megabytes of buffers. */
@@ -63,6 +64,8 @@ int main(int argc, char **argv)
         return EXIT_TROUBLE;
     }
     tpa_tune_allocator();
+    /* Its count of memory would take a lock for each allocation. */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     guard_outputs();
     tpa_error error = {""};
     int status = dispatch(&args, argc - 1, argv + 1, &error);

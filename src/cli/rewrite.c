@@ -90,11 +90,12 @@ static bool open_source(const arguments *args, const char *path, rewrite_source 
     return source->input.descriptor >= 0;
 }
 
-static tpa_recording *read_and_rewind(const arguments *args, tpa_input input, tpa_error *error)
+static tpa_recording *read_and_rewind(const arguments *args, rewrite_source *source, tpa_error *error)
 {
-    tpa_recording *recording = load_recording(args, input, error);
-    if (input.descriptor >= 0)
-        lseek(input.descriptor, 0, SEEK_SET);
+    source->outline = args->command->bit == FOR_MERGE ? NULL : tpa_outline_new(args->arena);
+    tpa_recording *recording = load_outlined(args, source->input, source->outline, error);
+    if (source->input.descriptor >= 0)
+        lseek(source->input.descriptor, 0, SEEK_SET);
     return recording;
 }
 
@@ -102,7 +103,7 @@ tpa_recording *load_source(const arguments *args, const char *path, rewrite_sour
 {
     if (!open_source(args, path, source, error))
         return NULL;
-    tpa_recording *recording = read_and_rewind(args, source->input, error);
+    tpa_recording *recording = read_and_rewind(args, source, error);
     for (tpa_fault fault = 0; recording && fault < TPA_FAULT_COUNT; fault++) {
         bool export_drops_it = !recording->is_chrome_json && fault != TPA_FAULT_REPAIRED;
         if (export_drops_it || tpa_fault_is_removed_by_rewrite(fault))
@@ -136,7 +137,7 @@ tpa_recording *load_chrome_source(const arguments *args, const char *path, rewri
                        "%s: --in-place would replace another profiler's file by a Chrome trace; use -o", path)
             : export_source(recording, source, error);
     tpa_recording_free(recording);
-    recording = exported ? read_and_rewind(args, source->input, error) : NULL;
+    recording = exported ? read_and_rewind(args, source, error) : NULL;
     if (recording)
         recording->damage = damage;
     return recording;

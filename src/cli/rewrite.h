@@ -4,14 +4,16 @@
 
 #include "files.h"
 
+#include "tpa/read/outline.h"
 #include "tpa/rewrite/rewrite.h"
 
 #include <sys/stat.h>
 
 typedef struct {
-    tpa_input input;    /* a file that is read by its path has no descriptor, so that thousands can wait */
-    struct stat status; /* before the first reading */
-    tpa_damage hidden;  /* what the input had lost, and a copy would no longer show */
+    tpa_input input;      /* a file that is read by its path has no descriptor, so that thousands can wait */
+    struct stat status;   /* before the first reading */
+    tpa_damage hidden;    /* what the input had lost, and a copy would no longer show */
+    tpa_outline *outline; /* of the input; NULL for a merge */
 } rewrite_source;
 
 bool check_destination(const arguments *args, const tpa_run_files *inputs, tpa_error *error);

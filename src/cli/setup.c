@@ -8,16 +8,22 @@
 
 enum { DEFAULT_DETAILS = 3 };
 
-tpa_recording *load_recording(const arguments *args, tpa_input input, tpa_error *error)
+tpa_recording *load_outlined(const arguments *args, tpa_input input, tpa_outline *outline, tpa_error *error)
 {
     progress_part part = {0};
     tpa_read_options reading = read_options(args, &part);
-    reading.offsets = args->command->bit & (FOR_AUGMENT | FOR_SLICE);
+    reading.offsets = outline != NULL;
+    reading.outline = outline;
     double began = seconds_now();
     tpa_recording *recording = tpa_read_recording(input, &reading, error);
     if (recording && args->verbose)
         say("%s: %" PRId64 " events in %.3f s", input.path, recording->event_count, seconds_now() - began);
     return recording;
+}
+
+tpa_recording *load_recording(const arguments *args, tpa_input input, tpa_error *error)
+{
+    return load_outlined(args, input, NULL, error);
 }
 
 static bool load_captures(const arguments *args, const tpa_strings *paths, setup *s, tpa_error *error)

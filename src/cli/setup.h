@@ -7,6 +7,7 @@
 
 #include "tpa/analysis/analysis.h"
 #include "tpa/cost/user_formulas.h"
+#include "tpa/read/outline.h"
 #include "tpa/read/scan.h"
 
 typedef struct {
@@ -33,5 +34,7 @@ bool check_filters_passed(const arguments *args, int64_t event_count, tpa_error 
 
 /* Loads one trace, with progress. NULL on failure. */
 tpa_recording *load_recording(const arguments *args, tpa_input input, tpa_error *error);
+/* With an outline to fill, it also keeps each event's offset, for a copy of the file. */
+tpa_recording *load_outlined(const arguments *args, tpa_input input, tpa_outline *outline, tpa_error *error);
 
 #endif

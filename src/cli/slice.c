@@ -138,6 +138,7 @@ static bool write_slice(const slicing *s, tpa_error *error)
 {
     progress_part part = {0};
     tpa_read_options reading = read_options(s->args, &part);
+    reading.outline = s->source.outline;
     tpa_sink sink;
     if (!open_sink(s->args, &sink, error))
         return false;

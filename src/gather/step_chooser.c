@@ -10,10 +10,12 @@ static bool choose(const tpa_linked *whole, tpa_link_options *options, tpa_step_
 {
     if (!chooser->is_wanted || chooser->is_made)
         return true;
-    if (!tpa_choose_step(whole, chooser->kind, &chooser->chosen.first, error))
+    tpa_step_name name;
+    if (!tpa_choose_step(whole, chooser->kind, &name, error))
         return false;
     chooser->is_made = true;
-    chooser->chosen.last = chooser->chosen.first;
+    chooser->chosen = (tpa_step_range){name.number, name.number};
+    chooser->repeat = options->selection.repeat = name.repeat;
     options->selection.steps.items = &chooser->chosen;
     options->selection.steps.count = 1;
     return true;
@@ -41,6 +43,10 @@ tpa_linked *tpa_link_choosing(const tpa_trace *trace, tpa_link_options *options,
 const char *tpa_describe_choice(tpa_arena *arena, const tpa_step_chooser *chooser)
 {
     assert(chooser->is_made);
-    return tpa_format(arena, "The %s step is step %" PRId64,
-                      chooser->kind == TPA_SLOWEST_STEP ? "slowest" : "typical", chooser->chosen.first);
+    const char *repeat = chooser->repeat > 1
+                             ? tpa_format(arena, ", in round %" PRId64 " of that number", chooser->repeat)
+                             : "";
+    return tpa_format(arena, "The %s step is step %" PRId64 "%s",
+                      chooser->kind == TPA_SLOWEST_STEP ? "slowest" : "typical", chooser->chosen.first,
+                      repeat);
 }

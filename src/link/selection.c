@@ -19,9 +19,17 @@ static bool choose_steps(tpa_linked *linked, tpa_error *error)
         return tpa_fail_as(error, TPA_ERROR_NO_SUCH_SPAN,
                            "--step: the trace has no steps; --step-marker names your own");
     tpa_windows *chosen = &linked->selected.windows;
-    TPA_EACH (window, linked->step_windows)
-        if (takes_step(&linked->selected.filters, linked->steps.items[window->item].number))
+    const tpa_selection *filters = &linked->selected.filters;
+    const tpa_window *previous = NULL;
+    int64_t repeat = 0;
+    TPA_EACH (window, linked->step_windows) {
+        if (!takes_step(filters, linked->steps.items[window->item].number))
+            continue;
+        repeat = previous && previous->owner == window->owner ? repeat + (previous->item != window->item) : 1;
+        previous = window;
+        if (!filters->repeat || repeat == filters->repeat)
             TPA_PUSH(linked->arena, *chosen, *window);
+    }
     /* The host's time before a step that is not chosen leads up to that step. */
     for (size_t i = 0; i < chosen->count; i++) {
         tpa_window *window = &chosen->items[i];

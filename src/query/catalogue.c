@@ -41,12 +41,13 @@ static const char *sql_type(tpa_type type)
     return tpa_is_sql_real(type) ? "REAL" : "INTEGER";
 }
 
-const char *tpa_sql_definition(tpa_arena *arena, const tpa_sql_table *table)
+const char *tpa_sql_definition(tpa_arena *arena, const tpa_sql_table *table, bool is_keyed_by_id)
 {
     tpa_text columns = {.arena = arena};
     TPA_EACH (column, table->columns)
         tpa_append_item(&columns, ", ", tpa_format(arena, "\"%s\" %s", column->key, sql_type(column->type)));
-    return tpa_format(arena, "CREATE TABLE \"%s\" (%s)", table->name, columns.data);
+    return tpa_format(arena, "CREATE TABLE \"%s\" (%s%s)", table->name, columns.data,
+                      is_keyed_by_id ? ", PRIMARY KEY (id)" : "");
 }
 
 void tpa_list_report_rows(const tpa_report *report, const tpa_sql_table *table, tpa_row_sink sink)
@@ -64,6 +65,8 @@ void tpa_list_report_rows(const tpa_report *report, const tpa_sql_table *table, 
             cells[column] = tpa_row_at(rows, i).cells[column];
         sink.take(sink.context, cells);
     }
+    if (sink.end)
+        sink.end(sink.context);
     tpa_arena_free(arena);
     tpa_table_free(caveats);
 }

@@ -18,7 +18,7 @@ typedef TPA_VEC(tpa_sql_table) tpa_sql_tables;
 
 tpa_sql_tables tpa_list_sql_tables(tpa_arena *arena);
 /* CREATE TABLE, for a file or a virtual table. */
-const char *tpa_sql_definition(tpa_arena *arena, const tpa_sql_table *table);
+const char *tpa_sql_definition(tpa_arena *arena, const tpa_sql_table *table, bool is_keyed_by_id);
 /* Sends the report's rows of that table, if it has any, with the table's columns. */
 void tpa_list_report_rows(const tpa_report *report, const tpa_sql_table *table, tpa_row_sink sink);
 

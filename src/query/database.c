@@ -3,15 +3,19 @@
 
 #include "catalogue.h"
 
-/* The file is a temporary one until it is whole, so it needs no journal. */
-static const char opening[] = "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN";
-static const char closing[] = "CREATE UNIQUE INDEX gpu_events_by_id ON gpu_events (id);"
-                              "CREATE INDEX gpu_events_by_launch ON gpu_events (launch_id);"
+/* The file is a temporary one until it is whole, so it needs no journal. The largest pages take fewest
+ * writes. */
+static const char opening[] = "PRAGMA page_size = 65536; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
+                              "PRAGMA threads = 2; BEGIN";
+static const char closing[] = "CREATE INDEX gpu_events_by_launch ON gpu_events (launch_id);"
                               "CREATE INDEX gpu_events_by_step ON gpu_events (rank, step);"
                               "CREATE INDEX gpu_events_by_short_name ON gpu_events (short_name);"
-                              "CREATE UNIQUE INDEX host_events_by_id ON host_events (id);"
+
                               "CREATE INDEX host_events_by_parent ON host_events (parent_id);"
                               "COMMIT";
+
+/* Starting a statement costs as much as inserting a row, so one takes many. Old SQLite binds 999 values. */
+enum { MOST_VALUES = 999 };
 
 struct tpa_database {
     tpa_arena *arena;
@@ -22,6 +26,8 @@ struct tpa_database {
     tpa_last_ids ids;
     const tpa_sql_table *filled; /* the table that `insertion` fills */
     sqlite3_stmt *insertion;
+    size_t held_count, bound_count; /* cells that wait for it, and that it takes */
+    tpa_cell held[MOST_VALUES], bound[MOST_VALUES];
 };
 
 static void check(tpa_database *database, int status)
@@ -41,39 +47,68 @@ static bool is_sound(const tpa_database *database, tpa_error *error)
                     database->cause ? strerror(database->cause) : sqlite3_errstr(database->status));
 }
 
-static void insert_row(void *context, const tpa_cell *cells)
+static void prepare_insertion(tpa_database *database)
+{
+    size_t width = database->filled->columns.count;
+    tpa_text sql = {.arena = database->arena};
+    tpa_append_format(&sql, "INSERT OR FAIL INTO \"%s\" VALUES (?", database->filled->name);
+    for (size_t i = 1; i < database->held_count; i++)
+        tpa_append_string(&sql, i % width ? ", ?" : "), (?");
+    tpa_append_string(&sql, ")");
+    sqlite3_finalize(database->insertion);
+    check(database, sqlite3_prepare_v2(database->connection, sql.data, -1, &database->insertion, NULL));
+    tpa_release(sql.data);
+    database->bound_count = database->held_count;
+    memset(database->bound, 0, sizeof database->bound);
+}
+
+static void bind_cell(sqlite3_stmt *insertion, int parameter, tpa_type type, tpa_cell cell)
+{
+    if (!cell.known)
+        sqlite3_bind_null(insertion, parameter);
+    else if (type == TPA_TEXT)
+        sqlite3_bind_text(insertion, parameter, cell.text, -1, SQLITE_STATIC);
+    else if (tpa_is_sql_real(type))
+        sqlite3_bind_double(insertion, parameter, tpa_sql_real(type, cell));
+    else
+        sqlite3_bind_int64(insertion, parameter, cell.integer);
+}
+
+static void insert_held(void *context)
 {
     tpa_database *database = context;
-    sqlite3_stmt *insertion = database->insertion;
-    if (database->status != SQLITE_OK)
+    if (database->held_count && database->held_count != database->bound_count)
+        prepare_insertion(database);
+    size_t count = database->held_count;
+    database->held_count = 0;
+    if (!count || database->status != SQLITE_OK)
         return;
-    for (size_t i = 0; i < database->filled->columns.count; i++) {
-        tpa_type type = database->filled->columns.items[i].type;
-        int parameter = (int)i + 1;
-        if (!cells[i].known)
-            sqlite3_bind_null(insertion, parameter);
-        else if (type == TPA_TEXT)
-            sqlite3_bind_text(insertion, parameter, cells[i].text, -1, SQLITE_STATIC);
-        else if (tpa_is_sql_real(type))
-            sqlite3_bind_double(insertion, parameter, tpa_sql_real(type, cells[i]));
-        else
-            sqlite3_bind_int64(insertion, parameter, cells[i].integer);
+    for (size_t i = 0; i < count;) {
+        TPA_EACH (column, database->filled->columns) {
+            tpa_cell cell = database->held[i], *bound = &database->bound[i++];
+            if (cell.known != bound->known || cell.integer != bound->integer)
+                bind_cell(database->insertion, (int)i, column->type, *bound = cell);
+        }
     }
-    check(database, sqlite3_step(insertion));
-    sqlite3_reset(insertion);
+    check(database, sqlite3_step(database->insertion));
+    sqlite3_reset(database->insertion);
+}
+
+static void take_row(void *context, const tpa_cell *cells)
+{
+    tpa_database *database = context;
+    size_t width = database->filled->columns.count;
+    if (database->held_count + width > MOST_VALUES)
+        insert_held(database);
+    memcpy(database->held + database->held_count, cells, width * sizeof *cells);
+    database->held_count += width;
 }
 
 static tpa_row_sink sink_into(tpa_database *database, size_t table)
 {
-    tpa_text marks = {.arena = database->arena};
     database->filled = &database->tables.items[table];
-    for (size_t i = 0; i < database->filled->columns.count; i++)
-        tpa_append_item(&marks, ", ", "?");
-    const char *sql =
-        tpa_format(database->arena, "INSERT INTO \"%s\" VALUES (%s)", database->filled->name, marks.data);
-    sqlite3_finalize(database->insertion);
-    check(database, sqlite3_prepare_v2(database->connection, sql, -1, &database->insertion, NULL));
-    return (tpa_row_sink){TPA_ALL_COLUMNS, insert_row, database};
+    database->bound_count = 0;
+    return (tpa_row_sink){TPA_ALL_COLUMNS, take_row, database, insert_held};
 }
 
 static void execute(tpa_database *database, const char *sql)
@@ -92,8 +127,8 @@ tpa_database *tpa_database_new(const char *path, tpa_error *error)
     check(database, sqlite3_open_v2(plain_path, &database->connection,
                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL));
     execute(database, opening);
-    TPA_EACH (table, database->tables)
-        execute(database, tpa_sql_definition(arena, table));
+    for (size_t i = 0; i < database->tables.count; i++)
+        execute(database, tpa_sql_definition(arena, &database->tables.items[i], i <= TPA_SQL_HOST_EVENTS));
     if (is_sound(database, error))
         return database;
     tpa_database_free(database);

@@ -26,7 +26,7 @@ static int connect_table(sqlite3 *connection, void *context, int count, const ch
     table *own = TPA_NEW(store->arena, table, 1);
     own->store = store;
     *made = &own->base;
-    return sqlite3_declare_vtab(connection, tpa_sql_definition(store->arena, store->table));
+    return sqlite3_declare_vtab(connection, tpa_sql_definition(store->arena, store->table, false));
 }
 
 static int disconnect_table(sqlite3_vtab *base)

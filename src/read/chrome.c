@@ -118,7 +118,7 @@ bool tpa_load_chrome_trace(tpa_import *import)
     tpa_recording *recording = tpa_builder_recording(import->builder);
     loader l = {import, tpa_pool_new(import->scratch), .metadata_events.arena = import->scratch,
                 .unknown_groups.arena = import->scratch};
-    tpa_consumer consumer = {&l, new_worker, begin, take, NULL, commit};
+    tpa_consumer consumer = {&l, new_worker, begin, take, NULL, commit, import->options->outline};
     tpa_scan_result result;
     if (!tpa_scan_source(import->source, recording->strings, &consumer, &result, import->error) ||
         !commit_pairs(&l))

@@ -151,6 +151,7 @@ const char *DECODE(tpa_decoder *decoder, const char *at, tpa_record *record)
         tpa_meaning meaning = step->meaning;
         if (meaning.action == TPA_READ_END) {
             decoder->last_end = step;
+            record->ends_in_args = before->depth == 2;
             return at;
         }
         if (__builtin_expect(*at <= ' ', 0))

@@ -176,6 +176,8 @@ static bool walk_event(walk *w)
     else
         piece.lead = document->has_events ? LITERAL(",\n") : LITERAL("\n");
     w->walker->consumer->take(w->walker->worker, &piece);
+    if (document->outline)
+        tpa_outline_event(document->outline, &record);
     document->has_events = document->after_event = true;
     document->result.event_count += record.words[TPA_WORD_PHASE].length != 0;
     w->at = end;
@@ -313,4 +315,26 @@ size_t tpa_walk(tpa_document *document, tpa_walker *walker, tpa_text_range stret
     if (stretch.final && !document->refusal)
         close_what_is_open(&w);
     return (size_t)(w.at - stretch.text);
+}
+
+bool tpa_walk_picked(tpa_walker *walker, tpa_text_range stretch)
+{
+    const tpa_consumer *consumer = walker->consumer;
+    for (size_t at = 0;;) {
+        uint64_t offset = consumer->guide.pick(consumer->guide.context, stretch.offset + at);
+        size_t start = offset - stretch.offset < stretch.length ? offset - stretch.offset : stretch.length;
+        consumer->take(walker->worker,
+                       &(tpa_piece){TPA_PIECE_UNREAD, .text = {stretch.text + at, start - at}});
+        if (start == stretch.length)
+            return true;
+        tpa_record record;
+        const char *event = stretch.text + start,
+                   *end = walker->decoder->decode(walker->decoder, event, &record);
+        if (!end)
+            return false;
+        consumer->take(walker->worker,
+                       &(tpa_piece){TPA_PIECE_EVENT, LITERAL(""), .text = tpa_slice_between(event, end),
+                                    .offset = offset, .record = &record});
+        at = (size_t)(end - stretch.text);
+    }
 }

@@ -4,6 +4,7 @@
 #define TPA_READ_DOCUMENT_H
 
 #include "decode.h"
+#include "tpa/read/outline.h"
 
 enum { TPA_LARGEST_PIECE = 32 << 20 };
 
@@ -17,6 +18,7 @@ typedef struct {
     bool seems_report;
     const char *refusal; /* set when reading must stop */
     tpa_scan_result result;
+    tpa_chunk_outline *outline; /* of the events walked; may be NULL */
 } tpa_document;
 
 typedef struct {
@@ -36,6 +38,9 @@ typedef struct {
 
 /* Returns the number of bytes that it is done with. */
 size_t tpa_walk(tpa_document *document, tpa_walker *walker, tpa_text_range stretch);
+
+/* Walks an ordinary chunk, and decodes only the events that the guide picks. False if one is not there. */
+bool tpa_walk_picked(tpa_walker *walker, tpa_text_range stretch);
 
 /* The refusal of an execution trace, which PyTorch writes beside its profiler traces. */
 extern const char tpa_execution_trace[];

@@ -124,3 +124,40 @@ tpa_member_state tpa_inflate(tpa_inflater *inflater, tpa_byte_queue *input, tpa_
         return TPA_MEMBER_ENDED;
     return status == Z_OK || status == Z_BUF_ERROR ? TPA_MEMBER_GOES_ON : TPA_MEMBER_BROKEN;
 }
+
+#ifdef TPA_HAVE_ISAL
+/* Between two calls, ISA-L's state holds its window and points at nothing that it needs. */
+typedef struct {
+    struct inflate_state isal;
+    uint32_t checksum;
+} saved_state;
+
+void *tpa_inflater_save(tpa_inflater *inflater, tpa_arena *arena, size_t turn)
+{
+    if (!inflater->isal)
+        return NULL;
+    tpa_await_turn(&inflater->summing, turn);
+    saved_state *saved = TPA_NEW(arena, saved_state, 1);
+    saved->isal = *inflater->isal;
+    saved->checksum = inflater->checksum;
+    return saved;
+}
+
+void tpa_inflater_restore(tpa_inflater *inflater, const void *saved, size_t turn)
+{
+    tpa_await_turn(&inflater->summing, turn);
+    *inflater->isal = ((const saved_state *)saved)->isal;
+    inflater->checksum = ((const saved_state *)saved)->checksum;
+}
+#else
+void *tpa_inflater_save(tpa_inflater *inflater, tpa_arena *arena, size_t turn)
+{
+    (void)inflater, (void)arena, (void)turn;
+    return NULL;
+}
+
+void tpa_inflater_restore(tpa_inflater *inflater, const void *saved, size_t turn)
+{
+    (void)inflater, (void)saved, (void)turn;
+}
+#endif

@@ -25,6 +25,9 @@ void tpa_inflater_start_member(tpa_inflater *inflater);
  * its own. */
 tpa_member_state tpa_inflate(tpa_inflater *inflater, tpa_byte_queue *input, tpa_byte_queue *room,
                              tpa_unsummed *unsummed);
+/* Its state between two reads, of which the second has this turn. NULL where zlib inflates. */
+void *tpa_inflater_save(tpa_inflater *inflater, tpa_arena *arena, size_t turn);
+void tpa_inflater_restore(tpa_inflater *inflater, const void *saved, size_t turn);
 /* Once for each turn, from any thread. */
 void tpa_inflater_sum(tpa_inflater *inflater, tpa_unsummed unsummed);
 

@@ -73,3 +73,22 @@ size_t tpa_raw_read(tpa_raw_input *input, char *out, size_t wanted)
     input->unread.left -= got;
     return got < wanted ? got + read_fully(input, out + got, wanted - got) : got;
 }
+
+uint64_t tpa_raw_position(tpa_raw_input *input)
+{
+    pthread_mutex_lock(&input->lock);
+    uint64_t position = input->done - (input->has_next ? input->next_length : 0) - input->unread.left;
+    pthread_mutex_unlock(&input->lock);
+    return position;
+}
+
+void tpa_raw_seek(tpa_raw_input *input, uint64_t position)
+{
+    pthread_mutex_lock(&input->lock);
+    if (lseek(input->descriptor, (off_t)position, SEEK_SET) < 0)
+        input->failure = errno;
+    input->done = position;
+    input->has_next = false;
+    input->unread.left = 0;
+    pthread_mutex_unlock(&input->lock);
+}

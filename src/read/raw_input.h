@@ -31,6 +31,9 @@ void tpa_raw_begin(tpa_arena *arena, tpa_raw_input *input);
 bool tpa_raw_refill(tpa_raw_input *input);
 /* Gets the next block ready. Unlike the others, it may run beside tpa_raw_refill. */
 void tpa_raw_read_ahead(tpa_raw_input *input);
+/* Where the unread bytes begin in a file that was read from its start, and going on from such a place. */
+uint64_t tpa_raw_position(tpa_raw_input *input);
+void tpa_raw_seek(tpa_raw_input *input, uint64_t position);
 /* For input that is never read ahead. Gives fewer bytes than asked for only at the end. */
 size_t tpa_raw_read(tpa_raw_input *input, char *out, size_t wanted);
 

@@ -54,12 +54,47 @@ static bool walk_carry(scanner *s, tpa_walker *walker, bool final)
     return s->consumer->commit(walker->worker, s->error);
 }
 
+static bool has_damage(const tpa_document *document)
+{
+    for (tpa_fault fault = 0; fault < TPA_FAULT_COUNT; fault++)
+        if (document->result.damage.faults[fault].count)
+            return true;
+    return false;
+}
+
+/* Returns the number of bytes that it is done with. */
+static size_t walk_on_guess(tpa_document *guess, tpa_walker *walker, const tpa_chunk *c)
+{
+    const tpa_consumer *consumer = walker->consumer;
+    tpa_text_range stretch = {c->stretch.text, c->stretch.length, c->stretch.offset, false, true};
+    if (consumer->guide.pick && tpa_ordinary_chunk(&consumer->guide, c->number)) {
+        consumer->begin(walker->worker);
+        if (tpa_walk_picked(walker, stretch)) {
+            if (consumer->end)
+                consumer->end(walker->worker);
+            return stretch.length;
+        }
+    }
+    return walk_stretch(guess, walker, stretch);
+}
+
 static bool join_chunk(scanner *s, tpa_walker *walker, const tpa_chunk *c, const tpa_document *guess,
                        size_t done)
 {
     tpa_document *document = &s->document;
-    if (c->starts_at_event && !guess->refusal && !s->carry.length && document->stage == TPA_IN_EVENTS &&
-        document->after_event) {
+    if (c->is_left_out)
+        return true;
+    if (!s->carry.length)
+        s->carry_offset = c->stretch.offset;
+    bool is_guessed_right = c->starts_at_event && !guess->refusal && !s->carry.length &&
+                            document->stage == TPA_IN_EVENTS && document->after_event;
+    tpa_outline *outline = s->consumer->outline;
+    if (outline) {
+        guess->outline->is_ordinary &= is_guessed_right && done == c->stretch.length && !c->stretch.final &&
+                                       guess->after_event && !has_damage(guess);
+        TPA_PUSH(outline->chunk_arena, outline->chunks, *guess->outline);
+    }
+    if (is_guessed_right) {
         if (!s->consumer->commit(walker->worker, s->error))
             return false;
         document->result.event_count += guess->result.event_count;
@@ -70,7 +105,7 @@ static bool join_chunk(scanner *s, tpa_walker *walker, const tpa_chunk *c, const
         done = 0;
     }
     tpa_append(&s->carry, c->stretch.text + done, c->stretch.length - done);
-    s->bytes_joined += c->stretch.length;
+    s->bytes_joined = c->stretch.offset + c->stretch.length;
     uint64_t plain_size = tpa_source_plain_size(s->chunker->source);
     if (plain_size && s->options->progress)
         s->options->progress(s->options->progress_context, s->bytes_joined, plain_size);
@@ -89,17 +124,17 @@ static void work(void *context, size_t index)
                          tpa_decoder_new(arena, names, s->options->portable),
                          {.arena = arena}};
     for (tpa_chunk c = {.buffer.arena = arena}; tpa_next_chunk(s->chunker, &c);) {
-        tpa_document guess = {.stage = TPA_IN_EVENTS, .has_events = true, .after_event = true};
-        size_t done = 0;
-        if (c.starts_at_event)
-            done = walk_stretch(
-                &guess, &walker,
-                (tpa_text_range){c.stretch.text, c.stretch.length, c.stretch.offset, false, true});
+        tpa_chunk_outline outline = {true, TPA_NO_BOUNDS, TPA_NO_BOUNDS};
+        tpa_document guess = {.stage = TPA_IN_EVENTS,
+                              .has_events = true,
+                              .after_event = true,
+                              .outline = s->consumer->outline ? &outline : NULL};
+        size_t done = c.starts_at_event && !c.is_left_out ? walk_on_guess(&guess, &walker, &c) : 0;
 
         tpa_await_turn(&s->joining, c.number);
         if (!s->ended) {
             s->failed = !join_chunk(s, &walker, &c, &guess, done);
-            s->ended = s->failed || c.stretch.final;
+            s->ended = s->failed || (!c.is_left_out && c.stretch.final);
         }
         bool ended = s->ended;
         tpa_pass_turn(&s->joining);
@@ -156,7 +191,7 @@ bool tpa_scan_source(tpa_source *source, tpa_pool *strings, const tpa_consumer *
                  .consumer = consumer,
                  .error = error,
                  .names = {PTHREAD_MUTEX_INITIALIZER, strings},
-                 .chunker = tpa_chunker_new(reading_arena, source),
+                 .chunker = tpa_chunker_new(reading_arena, source, consumer),
                  .joining = TPA_FIRST_TURN,
                  .carry.arena = tpa_arena_new()};
     tpa_parallel(options->threads, tpa_threads_up_to(options->threads, TPA_MOST_READING_THREADS), work, &s);

@@ -15,7 +15,7 @@ struct tpa_source {
     tpa_arena *arena;
     const char *path;
     tpa_raw_input raw;
-    bool owns_descriptor, gzip, ended;
+    bool owns_descriptor, gzip, ended, can_seek;
     tpa_source_ending ending;
     uint64_t plain_start, plain_size;
     char head[HEAD_BYTES + 1];
@@ -97,6 +97,22 @@ void tpa_source_sum(tpa_source *source, tpa_unsummed unsummed)
     tpa_inflater_sum(source->inflater, unsummed);
 }
 
+tpa_source_place tpa_source_tell(tpa_source *source, tpa_arena *arena)
+{
+    if (!source->can_seek || source->ended || source->head_taken < source->head_length)
+        return (tpa_source_place){0};
+    return (tpa_source_place){tpa_inflater_save(source->inflater, arena, source->reads),
+                              tpa_raw_position(&source->raw)};
+}
+
+void tpa_source_seek(tpa_source *source, tpa_source_place place)
+{
+    tpa_inflater_restore(source->inflater, place.inflater, source->reads);
+    tpa_raw_seek(&source->raw, place.position);
+    tpa_raw_refill(&source->raw);
+    source->head_taken = source->head_length;
+}
+
 void tpa_source_read_ahead(tpa_source *source)
 {
     if (source->gzip)
@@ -148,6 +164,7 @@ tpa_source *tpa_source_open(tpa_input input, const tpa_read_options *options, tp
     tpa_raw_begin(arena, &source->raw);
     source->inflater = tpa_inflater_new(arena, options->zlib);
     source->gzip = at_gzip_magic(source);
+    source->can_seek = source->gzip && size && position == 0;
     source->codec = tpa_codec_open(arena, &source->raw);
     if (!source->gzip && !source->codec && position >= 0 && size > (uint64_t)position) {
         source->plain_start = (uint64_t)position;

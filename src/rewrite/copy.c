@@ -65,6 +65,10 @@ static void take(void *context, const tpa_piece *piece)
         editor->event(editor->context, piece, out, w->later);
         return;
     }
+    if (piece->kind == TPA_PIECE_UNREAD) {
+        tpa_append_slice(out, piece->text);
+        return;
+    }
     if (editor->notes)
         return;
     tpa_append_slice(out, piece->lead);
@@ -114,7 +118,7 @@ bool tpa_copy_trace(tpa_input input, const tpa_read_options *options, const tpa_
     copier c = {editor, sink, options->zlib};
     for (int kind = 0; kind < TPA_NEW_EVENT_KINDS; kind++)
         c.later[kind].arena = arena;
-    tpa_consumer consumer = {&c, new_worker, begin, take, end, commit};
+    tpa_consumer consumer = {&c, new_worker, begin, take, end, commit, .guide = editor->guide};
     tpa_scan_result result;
     bool copied = tpa_scan(input, options, tpa_pool_new(strings), &consumer, &result, error);
     if (editor->notes)

@@ -17,6 +17,7 @@ typedef struct {
     void (*revise_later)(tpa_text *text);
     /* When set, only the events are written, and this gets what was appended to `later[0]`. */
     tpa_text *notes;
+    tpa_guide guide;
 } tpa_editor;
 
 /* Appends a metadata event up to the brace that opens its args. */

@@ -72,11 +72,33 @@ static const char *append_args(const splice *s, tpa_text *out)
     return cursor + 1;
 }
 
+static const char *skip_blanks_back(const char *at)
+{
+    while (tpa_is_blank(at[-1]))
+        at--;
+    return at;
+}
+
+/* Where new args go when the event ends with its args, and none of those is affected; else NULL. */
+static const char *end_of_last_arg(const tpa_piece *event)
+{
+    const tpa_record *record = event->record;
+    const uint32_t *args = record->args.text;
+    if (!record->ends_in_args || record->has_own_args ||
+        (record->has_args && (args[TPA_ARG_COST_SOURCE] || args[TPA_ARG_FLOP] || args[TPA_ARG_GIGABYTES])))
+        return NULL;
+    const char *last = skip_blanks_back(event->text.at + event->text.length - 1) - 1;
+    return *last == '}' ? skip_blanks_back(last) : NULL;
+}
+
 static void append_edited(splice *s, const tpa_piece *event, tpa_text *out)
 {
-    const char *start = event->text.at, *end = start + event->text.length, *rest;
-    tpa_slice args = tpa_json_member(start, "args");
-    if (args.at && *args.at == '{') {
+    const char *start = event->text.at, *end = start + event->text.length, *rest = end_of_last_arg(event);
+    tpa_slice args = rest ? (tpa_slice){0} : tpa_json_member(start, "args");
+    if (rest) {
+        tpa_append_slice(out, tpa_slice_between(start, rest));
+        append_new_members(s, 0, false, out);
+    } else if (args.at && *args.at == '{') {
         s->args = args.at;
         s->was_estimated = event->record->has_args && event->record->args.text[TPA_ARG_COST_SOURCE] &&
                            tpa_slice_is(tpa_json_member(args.at, "tpa_source"), "\"estimate\"");
@@ -133,6 +155,13 @@ static void edit_event(const void *context, const tpa_piece *event, tpa_text *ou
         tpa_append_slice(out, event->text);
 }
 
+static uint64_t next_edited(const void *context, uint64_t offset)
+{
+    const tpa_edits *edits = context;
+    size_t next = TPA_FIRST_ABOVE(edits->list, (int64_t)offset - 1);
+    return next < edits->list.count ? (uint64_t)edits->list.items[next].offset : UINT64_MAX;
+}
+
 bool tpa_apply_edits(tpa_input input, const tpa_read_options *options, tpa_edits *edits, tpa_sink *sink,
                      tpa_error *error)
 {
@@ -153,6 +182,7 @@ bool tpa_apply_edits(tpa_input input, const tpa_read_options *options, tpa_edits
         tpa_append_json(&origin, edits->copy_of);
         tpa_append_string(&origin, ",");
     }
-    tpa_editor editor = {edits, edit_event, .first_member = origin.data, .closing = marks.data};
+    tpa_editor editor = {edits, edit_event, .first_member = origin.data, .closing = marks.data,
+                         .guide = {options->outline, edits, .pick = next_edited}};
     return tpa_copy_trace(input, options, &editor, sink, error);
 }

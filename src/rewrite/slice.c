@@ -4,6 +4,7 @@
 #include "slice_plan.h"
 
 #include "tpa/base/sort.h"
+#include "tpa/read/outline.h"
 #include "tpa/read/track_finder.h"
 #include <inttypes.h>
 
@@ -11,8 +12,9 @@ struct tpa_slicer {
     tpa_arena *arena;
     const tpa_recording *recording;
     tpa_track_finder *finder;
-    tpa_time_range range, extent; /* asked for; and kept, over all ranks */
-    tpa_slice_plan *plans;        /* beside the recording's traces */
+    tpa_time_range range, extent;   /* asked for; and kept, over all ranks */
+    tpa_bounds times, correlations; /* an event that meets neither is not kept */
+    tpa_slice_plan *plans;          /* beside the recording's traces */
     pthread_mutex_t *ends_lock;
 };
 
@@ -41,6 +43,8 @@ tpa_slicer *tpa_slicer_new(const tpa_recording *recording, tpa_time_range range)
                            tpa_track_finder_new(arena, recording),
                            range,
                            {INT64_MAX, INT64_MIN},
+                           TPA_NO_BOUNDS,
+                           TPA_NO_BOUNDS,
                            TPA_NEW(arena, tpa_slice_plan, recording->traces.count)};
     slicer->ends_lock = TPA_NEW(arena, pthread_mutex_t, 1);
     pthread_mutex_init(slicer->ends_lock, NULL);
@@ -53,11 +57,35 @@ void tpa_slicer_free(tpa_slicer *slicer)
         tpa_arena_free(slicer->arena);
 }
 
+/* A kept event overlaps a kept op, call or GPU event, an anchor, or the selected time. */
+static void widen_times(tpa_bounds *times, const tpa_slice_plan *plan)
+{
+    tpa_widen(times, plan->extent.from, plan->extent.to);
+    for (size_t i = 0; i < plan->linked->trace->tracks.count; i++) {
+        tpa_integers anchors = plan->tracks[i].anchors;
+        if (anchors.count)
+            tpa_widen(times, anchors.items[0], TPA_LAST(anchors));
+    }
+    if (!plan->linked->selected.windows.count)
+        tpa_widen(times, plan->range.from, plan->range.to);
+    TPA_EACH (window, plan->linked->selected.windows)
+        tpa_widen(times, window->start, window->end);
+}
+
+static bool needs_chunk(const void *context, const tpa_chunk_outline *chunk)
+{
+    const tpa_slicer *slicer = context;
+    return tpa_bounds_meet(chunk->times, slicer->times) ||
+           tpa_bounds_meet(chunk->correlations, slicer->correlations);
+}
+
 tpa_slice_size tpa_slicer_add(tpa_slicer *slicer, size_t index, const tpa_linked *linked)
 {
     tpa_slice_plan plan = slicer->plans[index] = tpa_plan_slice(slicer->arena, linked, slicer->range);
     slicer->extent.from = tpa_min(slicer->extent.from, plan.extent.from);
     slicer->extent.to = tpa_max(slicer->extent.to, plan.extent.to);
+    widen_times(&slicer->times, &plan);
+    tpa_widen(&slicer->correlations, plan.correlation_bounds.least, plan.correlation_bounds.most);
     return plan.size;
 }
 
@@ -256,7 +284,11 @@ bool tpa_write_slice(const tpa_slicer *slicer, const char *filters, const tpa_da
         append_whole_steps(&steps, slicer, slicer->plans[i].linked);
     tpa_append_format(&mark, ", \"steps\": [%s]}}", tpa_text_string(&steps));
     tpa_append_damage_mark(&closing, damage);
-    tpa_editor editor = {slicer, copy_if_kept, .opening = mark.data, .closing = closing.data,
-                         .revise_later = tpa_release_whole_flows};
+    tpa_editor editor = {slicer,
+                         copy_if_kept,
+                         .opening = mark.data,
+                         .closing = closing.data,
+                         .revise_later = tpa_release_whole_flows,
+                         .guide = {options->outline, slicer, needs_chunk}};
     return tpa_copy_trace(input, options, &editor, sink, error);
 }

@@ -121,6 +121,7 @@ static void gather_correlations(planner *p)
             continue;
         bool has_start = tpa_call_has_flow_start(&p->tracks[call->track], tpa_call_index(p->linked, call)) ||
                          tpa_map_get(&started, id);
+        tpa_widen(&p->plan.correlation_bounds, (int64_t)id, (int64_t)id);
         tpa_map_put(&p->plan.correlations, id,
                     has_start && call->work_count ? TPA_KEPT_CALL_WITH_FLOW : TPA_KEPT_CALL);
     }
@@ -187,7 +188,11 @@ static void finish_track(planner *p, uint32_t index)
 tpa_slice_plan tpa_plan_slice(tpa_arena *arena, const tpa_linked *linked, tpa_time_range range)
 {
     planner p = {arena,
-                 {linked, range, {INT64_MAX, INT64_MIN}, .correlations.arena = arena},
+                 {linked,
+                  range,
+                  {INT64_MAX, INT64_MIN},
+                  .correlations.arena = arena,
+                  .correlation_bounds = TPA_NO_BOUNDS},
                  linked,
                  linked->trace->tracks.items,
                  linked->trace->tracks.count};

@@ -2,6 +2,7 @@
 #ifndef TPA_REWRITE_SLICE_PLAN_H
 #define TPA_REWRITE_SLICE_PLAN_H
 
+#include "tpa/read/outline.h"
 #include "tpa/rewrite/slice.h"
 
 /* The lanes that are planned event by event come first. Other events follow from these. */
@@ -26,6 +27,7 @@ typedef struct {
     tpa_time_range extent;    /* of the kept ops, calls and GPU events */
     tpa_track_plan *tracks;
     tpa_map correlations; /* of the kept calls that launch or wait, to a tpa_kept_call */
+    tpa_bounds correlation_bounds;
     tpa_slice_size size;
 } tpa_slice_plan;
 

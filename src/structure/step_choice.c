@@ -86,10 +86,20 @@ tpa_measured_steps tpa_measure_steps(tpa_arena *arena, const tpa_linked *linked)
 }
 
 typedef struct {
-    int64_t period, number;
+    int64_t period;
+    const tpa_step *step;
 } timed_step;
 
-bool tpa_choose_step(const tpa_linked *whole, tpa_step_choice choice, int64_t *number, tpa_error *error)
+static tpa_step_name name_of(const tpa_linked *linked, const tpa_step *step)
+{
+    tpa_step_name name = {step->number, 1};
+    for (const tpa_step *earlier = &linked->steps.items[1]; earlier < step; earlier++)
+        name.repeat += earlier->number == step->number &&
+                       linked->tracks[earlier->track].process == linked->tracks[step->track].process;
+    return name;
+}
+
+bool tpa_choose_step(const tpa_linked *whole, tpa_step_choice choice, tpa_step_name *name, tpa_error *error)
 {
     tpa_arena *arena = tpa_arena_new();
     bool *all = TPA_NEW(arena, bool, whole->steps.count);
@@ -100,10 +110,11 @@ bool tpa_choose_step(const tpa_linked *whole, tpa_step_choice choice, int64_t *n
     for (size_t i = 1; i < whole->steps.count; i++)
         if (measured.is_main[i])
             TPA_PUSH(arena, steps,
-                     (timed_step){tpa_period_of(&whole->steps.items[i]), whole->steps.items[i].number});
+                     (timed_step){tpa_period_of(&whole->steps.items[i]), &whole->steps.items[i]});
     TPA_SORT(steps, tpa_by_leading_integer, NULL);
     if (steps.count)
-        *number = steps.items[choice == TPA_SLOWEST_STEP ? steps.count - 1 : (steps.count - 1) / 2].number;
+        *name = name_of(
+            whole, steps.items[choice == TPA_SLOWEST_STEP ? steps.count - 1 : (steps.count - 1) / 2].step);
     tpa_arena_free(arena);
     return steps.count ||
            tpa_fail_as(error, TPA_ERROR_NO_SUCH_SPAN, "--step: the trace has no step with a period");

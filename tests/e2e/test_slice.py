@@ -28,6 +28,15 @@ class Slice(TestCase):
                 self.assertEqual(got.summary["module_time_us"], want.summary["module_time_us"])
                 self.assertEqual(got["selection"], want["selection"])
 
+    def test_the_slowest_step_is_one_step_though_numbers_repeat(self) -> None:
+        trace = Trace()
+        for number, time in enumerate([100, 100, 100, 100, 100, 100, 150, 100, 100]):
+            with trace.step(number % 3):
+                trace.run_op("aten::mm", GEMM, time)
+        sliced = self.slice(trace, "--step", "slowest")
+        for doc in self.analyze(trace, "--step", "slowest"), self.analyze(sliced):
+            self.assertCells(doc.summary, kernel_count=1, gpu_time_us=150)
+
     def test_a_step_has_its_own_events_and_the_frames_around_it(self) -> None:
         trace = loop()
         step = trace.find("user_annotation")[4]

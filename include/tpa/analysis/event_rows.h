@@ -9,6 +9,7 @@ typedef struct {
     /* The cells are borrowed for the call. Their text stays where it is until the last row has been taken. */
     void (*take)(void *context, const tpa_cell *cells);
     void *context;
+    void (*end)(void *context); /* after the last row, while the text still stands; may be NULL */
 } tpa_row_sink;
 
 #define TPA_ALL_COLUMNS UINT64_MAX

@@ -8,6 +8,7 @@ typedef struct {
     bool is_wanted, is_made;
     tpa_step_choice kind;
     tpa_step_range chosen;
+    int64_t repeat;
 } tpa_step_chooser;
 
 /* Like tpa_link. While a choice is wanted and not made, this trace makes it, and `options` are changed to

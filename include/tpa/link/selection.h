@@ -16,13 +16,19 @@ typedef struct {
     tpa_phase phase;
     bool has_steps, has_instance, has_device, has_stream;
     TPA_VEC(tpa_step_range) steps; /* with has_steps, their union is taken */
+    int64_t repeat; /* of the steps of a process that share a number, the one to take, from 1; 0 for all */
 } tpa_selection;
 
 typedef enum { TPA_TYPICAL_STEP, TPA_SLOWEST_STEP } tpa_step_choice;
 
-/* The number of the median or the slowest among the warm steps of the main kind. `whole` need not be a view.
+/* A program may count its steps anew in each epoch. */
+typedef struct {
+    int64_t number, repeat;
+} tpa_step_name;
+
+/* The median or the slowest among the warm steps of the main kind. `whole` need not be a view.
  * Fails when the trace has no steps. */
-bool tpa_choose_step(const struct tpa_linked *whole, tpa_step_choice choice, int64_t *number,
+bool tpa_choose_step(const struct tpa_linked *whole, tpa_step_choice choice, tpa_step_name *name,
                      tpa_error *error);
 
 /* Whether --step and --annotation take a host event that starts then. */

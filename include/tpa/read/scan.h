@@ -12,9 +12,12 @@ typedef struct {
     bool portable;      /* no vector code */
     bool zlib;          /* no ISA-L */
     bool offsets;       /* keep each event's place in the text, for tpa_event_offset */
+
     /* Called from any thread, one at a time. `total` is 0 for a pipe. May be NULL. */
     void (*progress)(void *context, uint64_t done, uint64_t total);
     void *progress_context;
+    /* Reading a Chrome trace fills it, and a copy of that trace then follows it. May be NULL. */
+    struct tpa_outline *outline;
 } tpa_read_options;
 
 typedef enum {
@@ -55,6 +58,7 @@ typedef struct {
     uint32_t present;                /* a bit per tpa_field */
     bool has_args;                   /* else `args` is not initialised */
     bool has_own_args;               /* some begin with "tpa_" */
+    bool ends_in_args;               /* only words and whole numbers may follow them; false when unsure */
     tpa_slice words[TPA_WORD_COUNT]; /* raw JSON values; empty when absent */
     int64_t numbers[TPA_FIELD_COUNT];
     tpa_args args;
@@ -72,6 +76,7 @@ typedef enum {
     TPA_PIECE_MEMBER, /* of the top-level object, other than traceEvents */
     TPA_PIECE_EVENTS_OPEN,
     TPA_PIECE_EVENT,
+    TPA_PIECE_UNREAD, /* events or separators that the consumer did not pick; only `text` is set */
     TPA_PIECE_EVENTS_CLOSE,
     TPA_PIECE_DOCUMENT_CLOSE,
 } tpa_piece_kind;
@@ -90,6 +95,18 @@ typedef struct {
 /* A thread's way to the shared string pool. */
 typedef struct tpa_names tpa_names;
 
+struct tpa_chunk_outline;
+
+/* How a second reading treats the ordinary chunks of the first one's outline. Called from any thread. */
+typedef struct {
+    const struct tpa_outline *outline; /* NULL to read all */
+    const void *context;
+    /* A chunk that is not needed is left out. NULL for all. */
+    bool (*needs)(const void *context, const struct tpa_chunk_outline *chunk);
+    /* The offset of the first event to decode from there on. The others come unread. NULL decodes all. */
+    uint64_t (*pick)(const void *context, uint64_t offset);
+} tpa_guide;
+
 /* Each thread gathers a stretch of pieces in a worker of its own. A stretch is then either committed,
  * in file order and one at a time, or dropped by the next `begin`. Only events come out of turn. */
 typedef struct {
@@ -99,6 +116,8 @@ typedef struct {
     void (*take)(void *worker, const tpa_piece *piece);
     void (*end)(void *worker); /* may be NULL */
     bool (*commit)(void *worker, tpa_error *error);
+    struct tpa_outline *outline; /* to fill; may be NULL */
+    tpa_guide guide;
 } tpa_consumer;
 
 /* A trace to read. When `descriptor` is not -1 it is read instead of the path, from where it stands. */

@@ -36,6 +36,15 @@ size_t tpa_source_read(tpa_source *source, char *out, size_t wanted);
  * the gzip checksum. It must follow before they change, and without waiting for a later read. */
 size_t tpa_source_read_unsummed(tpa_source *source, char *out, size_t wanted, tpa_unsummed *unsummed);
 void tpa_source_sum(tpa_source *source, tpa_unsummed unsummed);
+/* A place between two reads of a gzipped file, from which a later reading of that file can go on. */
+typedef struct {
+    void *inflater; /* NULL when the source has no such places */
+    uint64_t position;
+} tpa_source_place;
+
+/* Both take a read's turn. */
+tpa_source_place tpa_source_tell(tpa_source *source, tpa_arena *arena);
+void tpa_source_seek(tpa_source *source, tpa_source_place place);
 /* Fetches compressed bytes that a later read would have to wait for. Any thread, at any time. */
 void tpa_source_read_ahead(tpa_source *source);
 /* For TPA_SOURCE_FAILED, also sets errno. */
