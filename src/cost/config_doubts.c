@@ -31,6 +31,8 @@ static uint32_t parts_changed_by(const tpa_config_fields *fields, const char *ke
 void tpa_config_doubt(tpa_config *config, const tpa_config_fields *fields, const char *key)
 {
     const char *named = config->doubted_keys ? config->doubted_keys : "";
+    if (config->doubted_parts == PARTS(COUNT) - 1 && strstr(named, key))
+        return;
     config->doubted_parts |= parts_changed_by(fields, key);
     tpa_text quoted = {.arena = fields->arena};
     tpa_append_string(&quoted, "'");

@@ -8,6 +8,7 @@
 #include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
+#include <strings.h>
 
 enum { MOST_SIZE = 1 << 30 }; /* far above any vocabulary or window, and GEMMs of sizes stay finite */
 
@@ -88,6 +89,7 @@ static const cJSON *language_model_in(const cJSON *object, tpa_strings keys)
 tpa_config_fields tpa_config_fields_of(const cJSON *root)
 {
     tpa_config_fields fields = {tpa_arena_new(), root};
+    fields.module_visits = TPA_NEW(fields.arena, size_t, 1);
     load_meanings(&fields);
     fields.model = language_model_in(root, keys_of(&fields, "language_model"));
     load_family(&fields);
@@ -170,7 +172,7 @@ bool tpa_config_matches(const tpa_config_fields *fields, const char *meaning, co
 {
     tpa_strings patterns = keys_of(fields, meaning);
     TPA_EACH (pattern, patterns)
-        if (fnmatch(*pattern, name, FNM_CASEFOLD) == 0)
+        if ((strchr(*pattern, '*') ? fnmatch(*pattern, name, FNM_CASEFOLD) : strcasecmp(*pattern, name)) == 0)
             return true;
     return false;
 }

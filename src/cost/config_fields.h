@@ -21,6 +21,7 @@ typedef struct {
     cJSON *family_settings; /* by meaning; NULL for a family that is not listed */
     const char *bad_key;    /* the first size that held something else than a whole number in range */
     TPA_VEC(tpa_config_block) blocks;
+    size_t *module_visits; /* so far, by all patterns of modules */
 } tpa_config_fields;
 
 #define TPA_MATRICES(name) (1U << TPA_MATRIX_##name)

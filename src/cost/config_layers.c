@@ -107,7 +107,10 @@ static void read_sparsity(const reading *r, size_t index, tpa_layer_sizes *sizes
     sizes->compression = cJSON_GetNumberValue(ratio) > 1 ? cJSON_GetNumberValue(ratio) : 0;
     if (ratio && sizes->compression != INDEXED_COMPRESSION)
         return;
-    sizes->chosen_keys = tpa_config_size(r->fields, "index_keys", 0);
+    if (cJSON_GetNumberValue(item_of(r, "index_flags", index)) == 0)
+        return;
+    sizes->chosen_keys =
+        tpa_config_size(r->fields, "index_keys", 0) * tpa_config_size(r->fields, "index_block", 1);
     sizes->has_indexer = sizes->chosen_keys && has_own_indexer(r, index);
 }
 
@@ -121,6 +124,8 @@ static tpa_config_layer *add_layer(reading *r, size_t index, tpa_config_layer la
     layer.has_window &= window > 0;
     sizes->window = layer.has_window ? window : 0;
     read_heads(r, layer.has_window, sizes);
+    double own_heads = cJSON_GetNumberValue(item_of(r, "heads_by_layer", index));
+    sizes->heads = own_heads >= 1 && own_heads <= (double)UINT32_MAX ? own_heads : sizes->heads;
     read_sparsity(r, index, sizes);
     sizes->reuses_cache = (double)(r->count - index) <= tpa_config_size(fields, "cache_reusing_layers", 0);
     sizes->mlp_width = tpa_config_size(fields, "mlp_width", tpa_config_width(config, fields));

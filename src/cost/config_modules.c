@@ -10,6 +10,7 @@
 
 #define M TPA_MATRICES
 enum {
+    MOST_VISITS = 1 << 21, /* of words and blocks; naming each matrix of each expert takes under a million */
     HEAD = M(COUNT),
     MOST_PATTERN_BYTES = 1024,
     MOST_ALTERNATIVES = 512, /* groups multiply; real patterns have a dozen or two */
@@ -28,6 +29,7 @@ static const struct {
     {"up_module", M(MLP_UP) | M(EXPERT_UP) | M(SHARED_UP) | M(OTHER)},
     {"down_module", M(MLP_DOWN) | M(EXPERT_DOWN) | M(SHARED_DOWN)},
     {"query_module", M(QUERY)},
+    {"indexed_query_module", M(QUERY) | M(INDEXER)},
     {"key_module", M(KEY_VALUE)},
     {"fused_module", M(QUERY) | M(KEY_VALUE)},
     {"query_down_module", M(QUERY_DOWN)},
@@ -50,6 +52,10 @@ typedef struct {
 /* None for a router, a norm, a vision tower and whatever else has no cost here. */
 static uint32_t matrices_in(const tpa_config_fields *fields, const char *word)
 {
+    /* Where the MLP runs beside the experts, it does not hold them. */
+    if (tpa_config_matches(fields, "shared_mlp_module", word) &&
+        tpa_config_flag(fields, "mlp_is_shared", false))
+        return TPA_FEED_FORWARD_MATRICES & ~(M(EXPERT_UP) | M(EXPERT_DOWN));
     for (size_t i = 0; i < TPA_COUNT(modules); i++)
         if (tpa_config_matches(fields, modules[i].meaning, word))
             return modules[i].matrices;
@@ -67,6 +73,7 @@ static void assign_blocks(const assignment *a, const char *numbers, uint32_t mat
 {
     char *end;
     size_t only = strtoul(numbers, &end, 10), count = a->fields->blocks.count;
+    *a->fields->module_visits += *end ? count : 1;
     if (!*end && only < count)
         assign_block(a, &a->fields->blocks.items[only], matrices);
     for (size_t i = 0; *end && i < count; i++) {
@@ -84,11 +91,13 @@ static void assign_glob(const assignment *a, const char *glob)
     const char *numbers = NULL, *previous = glob;
     for (const char *at = glob; matrices && *(at += strspn(at, ".*")); at += strcspn(at, ".*")) {
         size_t length = strcspn(at, ".*");
+        ++*a->fields->module_visits;
         if (!strchr("0123456789[?", *at)) {
             matrices &= matrices_in(a->fields, tpa_copy_string(arena, at, length));
             /* A projection straight inside the MLP is none of its experts'. */
             const char *pair = tpa_copy_string(arena, previous, (size_t)(at - previous) + length);
-            if (!strchr(pair, '*') && tpa_config_matches(a->fields, "dense_module", pair))
+            if (!strchr(pair, '*') && tpa_config_matches(a->fields, "dense_module", pair) &&
+                !tpa_config_flag(a->fields, "mlp_is_shared", false))
                 matrices &= M(MLP_UP) | M(MLP_DOWN) | M(OTHER);
         } else if (!numbers && matrices & HEAD) { /* later numbers count experts */
             numbers = tpa_copy_string(arena, at, length + (at[length] == '*'));
@@ -137,6 +146,10 @@ static const char *regex_as_glob(tpa_arena *arena, const char *regex)
 void tpa_config_set_precision(tpa_config *config, const tpa_config_fields *fields, const char *modules_named,
                               tpa_precision precision)
 {
+    if (++*fields->module_visits > MOST_VISITS) {
+        tpa_config_doubt(config, fields, "too many modules in quantization_config");
+        return;
+    }
     assignment a = {config, fields, precision, MOST_ALTERNATIVES};
     bool is_regex = tpa_starts_with(modules_named, "re:");
     const char *glob = is_regex ? regex_as_glob(fields->arena, modules_named + strlen("re:")) : modules_named;

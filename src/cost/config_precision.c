@@ -118,6 +118,12 @@ static void read_quark_scheme(tpa_config *config, const tpa_config_fields *field
                                            cJSON_GetObjectItem(scheme, "input_tensors")));
 }
 
+static bool lists_its_modules(const cJSON *quantization)
+{
+    const cJSON *listed = cJSON_GetObjectItem(quantization, "quantized_layers");
+    return cJSON_IsObject(listed) && listed->child;
+}
+
 /* A method that is not known here gives an unknown precision, which only kernels' names can fill in. */
 static void read_quantized_modules(tpa_config *config, const tpa_config_fields *fields,
                                    const cJSON *quantization)
@@ -125,7 +131,11 @@ static void read_quantized_modules(tpa_config *config, const tpa_config_fields *
     const cJSON *listed = cJSON_GetObjectItem(quantization, "quantized_layers"), *entry;
     const cJSON *groups = cJSON_GetObjectItem(quantization, "config_groups");
     const cJSON *quark = cJSON_GetObjectItem(quantization, "global_quant_config");
-    if (cJSON_IsObject(listed) && listed->child) {
+    if (lists_its_modules(quantization)) {
+        /* A checkpoint that was fp8 stays so where nothing is listed. */
+        const cJSON *original = tpa_config_field(fields, "quantization");
+        if (tpa_equal(lowered_text_in(config->arena, original, "quant_method"), "fp8"))
+            tpa_config_set_precision(config, fields, "*", (tpa_precision){8, TPA_DTYPE_FP8});
         for (entry = listed->child; entry; entry = entry->next)
             tpa_config_set_precision(config, fields, entry->string, by_method(config, entry));
     } else if (groups && cJSON_IsObject(cJSON_GetObjectItem(groups->child, "weights"))) {
@@ -153,7 +163,7 @@ static void read_quantization(tpa_config *config, const tpa_config_fields *field
     read_quantized_modules(config, fields, quantization);
     if (cJSON_IsTrue(cJSON_GetObjectItem(quantization, "lm_head")))
         config->head_weights = by_method(config, quantization);
-    for (size_t i = 0; i < TPA_COUNT(exclusions); i++)
+    for (size_t i = 0; i < TPA_COUNT(exclusions) && !lists_its_modules(quantization); i++)
         set_each(config, fields, cJSON_GetObjectItem(quantization, exclusions[i]), config->plain);
     if (strstr(lowered_text_in(config->arena, quantization, "kv_cache_quant_algo"), "fp8") ||
         number_in(cJSON_GetObjectItem(quantization, "kv_cache_scheme"), "num_bits", 0) == 8)
@@ -177,8 +187,9 @@ void tpa_config_read_precisions(tpa_config *config, const tpa_config_fields *fie
         quantization = tpa_config_field(fields, "quantization");
     if (cJSON_IsObject(quantization))
         read_quantization(config, fields, quantization);
-    /* Such experts are widened to the fp8 of their inputs. */
+    /* Such experts are widened to the fp8 of their inputs, unless the checkpoint was quantised anew. */
     if (tpa_dtype_parse(tpa_config_text(tpa_config_field(fields, "expert_dtype"))) == TPA_DTYPE_FP4 &&
-        !cJSON_GetObjectItem(quantization, "quant_algo"))
+        !cJSON_GetObjectItem(quantization, "quant_algo") &&
+        !cJSON_GetObjectItem(quantization, "config_groups"))
         tpa_config_set_precision(config, fields, "experts", (tpa_precision){TPA_MXFP4_BITS, TPA_DTYPE_FP8});
 }

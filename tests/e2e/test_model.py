@@ -103,6 +103,15 @@ class Families(ModelCase):
         self.assertCells(summary, layer_count=2,
                          model_parameters=2 * (ATTENTION + MLP + 3 * HIDDEN * 768) + 2 * TABLE)
 
+    def test_heads_by_layer_and_blocks_of_keys(self) -> None:
+        wider = self.summary(model_type="laguna", num_attention_heads_per_layer=[8, 16, 16, 8])
+        self.assertEqual(wider["model_parameters"] - self.summary()["model_parameters"],
+                         2 * 2 * HIDDEN * 8 * 128)
+        blocks = {"sparse_topk_blocks": 2, "sparse_block_size": 64, "sparse_index_dim": 32,
+                  "sparse_num_index_heads": 2, "sparse_attention_freq": [0, 1, 1, 1]}
+        sparse = self.summary(model_type="minimax_m3", sparse_attention_config=blocks)
+        self.assertEqual(sparse["step_cache_bytes"], 1024 * (CONTEXT + 1 + 3 * 129) + 3 * CONTEXT * 32)
+
     def test_a_family_may_imply_its_gate(self) -> None:
         self.assertEqual(self.summary(model_type="step3p7", hidden_act=None)["model_parameters"],
                          self.summary()["model_parameters"])
@@ -150,6 +159,18 @@ class Precisions(ModelCase):
             "model.layers.2.self_attn.o_proj": {"quant_algo": "FP8"}}}
         self.assertEqual(self.bits(mixed, "o_proj", "lm_head", "experts"), [[8, 16], [4.5], [16]])
         self.assertEqual(self.parts("dtype", quantization_config=mixed)["lm_head"], ["bf16"])
+
+    def test_an_mlp_beside_the_experts_does_not_hold_them(self) -> None:
+        for names in ["model.layers.*.mlp*"], ["*.mlp.up_proj", "*.mlp.down_proj"]:
+            self.assertEqual(self.bits({"quant_algo": "NVFP4", "exclude_modules": names}, "experts",
+                                       "shared_experts", model_type="gemma4_text"), [[4.5], [16]])
+
+    def test_an_fp8_checkpoint_whose_experts_were_quantised_anew(self) -> None:
+        listed = {f"layers.{n}.ffn.experts": {"quant_algo": "NVFP4"} for n in range(LAYERS)}
+        self.write("model/hf_quant_config.json", json.dumps({"quantization": {
+            "quant_algo": "MIXED_PRECISION", "exclude_modules": ["*.attn.*"], "quantized_layers": listed}}))
+        bits = self.bits({"quant_method": "fp8"}, "experts", "o_proj", "lm_head", expert_dtype="fp4")
+        self.assertEqual(bits, [[4.5], [8], [16]])
 
 
 class FailingClosed(ModelCase):
