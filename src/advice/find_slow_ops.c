@@ -1,27 +1,12 @@
-/* Ops that run far below the rates that other kernels reach. */
+/* Ops that run far longer than a well-tuned library would. */
+#include "advised_ops.h"
 #include "finders.h"
-#include "reachable.h"
 
 #include <math.h>
-
-/* An op is slow under this share of its roofline, if it also takes this many times what it could. */
-static const double poor_share = 0.5, least_slowdown = 1.25;
-/* Nanoseconds that even an empty kernel takes. */
-static const double fixed_cost = 3000;
 
 static bool is_in(const tpa_advised_op *op, const char *category)
 {
     return tpa_equal(op->category, category);
-}
-
-static double compute_time(const tpa_op_rates *rates, const tpa_advised_op *op)
-{
-    return op->shape->rates.compute_floor / tpa_reachable_share(rates->compute, op->category);
-}
-
-static double memory_time(const tpa_op_rates *rates, const tpa_advised_op *op)
-{
-    return op->shape->rates.memory_floor / tpa_reachable_share(rates->memory, op->category);
 }
 
 static const char *unaligned_sizes(const tpa_advisor *a, const tpa_advised_op *op)
@@ -29,14 +14,14 @@ static const char *unaligned_sizes(const tpa_advisor *a, const tpa_advised_op *o
     return tpa_unaligned_sizes(a->arena, &a->rank->linked->costs.items[op->shape->heaviest->key.cost].cost);
 }
 
-static double excess_of(const tpa_advisor *a, const tpa_op_rates *rates, const tpa_advised_op *op)
+static double excess_of(const tpa_advisor *a, const tpa_advised_op *op)
 {
-    if (!tpa_can_be_judged(a, op->shape) || !(op->share > 0) ||
-        op->share * op->shape->rates.ideal >= poor_share * op->modelled_time)
+    if (!tpa_can_be_judged(a, op->shape) || !(op->share > 0))
         return 0;
-    double reachable = op->share * (fmax(compute_time(rates, op), memory_time(rates, op)) +
-                                    fixed_cost * (double)op->shape->modelled_calls);
-    return op->modelled_time > least_slowdown * reachable ? op->modelled_time - reachable : 0;
+    double attainable = op->share * op->shape->attainable;
+    bool is_slow =
+        op->modelled_time > tpa_least_slowdown(a->rank->linked, &op->shape->heaviest->key) * attainable;
+    return is_slow ? op->modelled_time - attainable : 0;
 }
 
 static const char *remedy_for(const tpa_advisor *a, const tpa_advised_op *op)
@@ -57,7 +42,7 @@ static const char *remedy_for(const tpa_advisor *a, const tpa_advised_op *op)
     return "Make its inputs contiguous, or fuse it with its neighbours, as torch.compile does.";
 }
 
-static const char *evidence_of(const tpa_advisor *a, const tpa_op_rates *rates, const tpa_advised_op *op)
+static const char *evidence_of(const tpa_advisor *a, const tpa_advised_op *op)
 {
     const tpa_op_shape *shape = op->shape;
     tpa_text text = {.arena = a->arena};
@@ -67,16 +52,9 @@ static const char *evidence_of(const tpa_advisor *a, const tpa_op_rates *rates, 
                       100 * op->share * shape->rates.ideal / op->modelled_time, tpa_bound_of_shape(shape));
     if (unaligned_sizes(a, op))
         tpa_append_format(&text, ", with %s", unaligned_sizes(a, op));
-    bool is_compute = compute_time(rates, op) > memory_time(rates, op);
-    tpa_reached_rate best = is_compute ? rates->compute : rates->memory;
-    tpa_append_format(&text, ". The saving assumes %.0f%% of the peak %s",
-                      100 * tpa_reachable_share(best, op->category), is_compute ? "FLOP rate" : "bandwidth");
-    if (best.example)
-        tpa_append_format(&text, "; the best in this trace is %s, at %.0f%%.",
-                          tpa_text_of(a->rank->linked, best.example->heaviest->key.owner_name),
-                          100 * best.share);
-    else
-        tpa_append_string(&text, ", which tuned kernels reach.");
+    tpa_append_format(&text, ". The attainable time is %s. %s",
+                      tpa_timed(a, shape->attainable / (double)tpa_max(shape->modelled_calls, 1)),
+                      tpa_attainable_source(a, &shape->heaviest->key));
     return text.data;
 }
 
@@ -95,11 +73,11 @@ typedef struct {
 /* The remedy is for each op whose shapes are worth a finding together, or else for the worst. */
 static slow_ops price_slow_ops(tpa_advisor *a, bool are_unaligned)
 {
-    tpa_op_rates rates = tpa_op_rates_of(a);
+    tpa_advised_ops shapes = tpa_advised_ops_of(a);
     tpa_pool *names = tpa_pool_new(a->arena);
-    slow_op *ops = TPA_NEW(a->arena, slow_op, rates.ops.count + 1), *worst = ops;
-    TPA_EACH (op, rates.ops) {
-        double excess = excess_of(a, &rates, op);
+    slow_op *ops = TPA_NEW(a->arena, slow_op, shapes.count + 1), *worst = ops;
+    TPA_EACH (op, shapes) {
+        double excess = excess_of(a, op);
         if (excess <= 0 || (unaligned_sizes(a, op) != NULL) != are_unaligned)
             continue;
         slow_op *own = &ops[tpa_intern_string(names, op->name)];
@@ -112,7 +90,7 @@ static slow_ops price_slow_ops(tpa_advisor *a, bool are_unaligned)
         return (slow_ops){0};
     tpa_text listed = {.arena = a->arena};
     tpa_append_string(&listed, worst->worst->name);
-    TPA_EACH (op, rates.ops) {
+    TPA_EACH (op, shapes) {
         const slow_op *own = &ops[tpa_pool_find(names, op->name, strlen(op->name))];
         if (own != worst && !tpa_is_worth_saying(a, own->excess))
             op->target = op->time;
@@ -120,10 +98,10 @@ static slow_ops price_slow_ops(tpa_advisor *a, bool are_unaligned)
             tpa_append_item(&listed, ", ", op->name);
     }
     tpa_scenario fix = tpa_new_fix(a);
-    tpa_reach_targets(a, &rates, true, &fix);
+    tpa_reach_targets(a, &shapes, true, &fix);
     if (!tpa_price_fix(a, &fix, true))
         return (slow_ops){0};
-    return (slow_ops){worst->worst, listed.data, evidence_of(a, &rates, worst->worst),
+    return (slow_ops){worst->worst, listed.data, evidence_of(a, worst->worst),
                       listed.length > strlen(worst->worst->name)};
 }
 

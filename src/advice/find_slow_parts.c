@@ -1,4 +1,5 @@
 /* Parts of a model that are kept wider than the rest, or that run far above what their work needs. */
+#include "advised_ops.h"
 #include "finders.h"
 
 #include "tpa/link/timing.h"
@@ -7,10 +8,6 @@
 
 /* Up to here weights count as quantised; 8 bits is also as narrow as any part can be expected to go. */
 static const double quantized_bits = 8, most_quantized_bits = 9;
-/* What even an empty kernel takes in a graph, so that no tuning can win it back. */
-static const double kernel_overhead_ns = 3e3;
-/* A part is far from its floor when it reaches less than this share of the best part's efficiency. */
-static const double poor_share = 0.7;
 /* A part with less of the time than this is too small to be named. */
 static const double least_share = 0.02;
 
@@ -20,7 +17,9 @@ typedef struct {
     tpa_part part;
     double time, count;
     double needed; /* by its work at the datasheet's peaks; for the experts, under even routing */
-    double kept;   /* the share of its time that the remedy leaves */
+    double attainable;
+    const tpa_site *heaviest; /* of those with an attainable time */
+    double kept;              /* the share of its time that the remedy leaves */
 } part_sums;
 
 typedef struct {
@@ -54,6 +53,10 @@ static model_sums *sum_parts(const tpa_advisor *a)
                                        tpa_work_bytes(linked, work));
         own->time += (double)tpa_exclusive_time(linked, work);
         own->count++;
+        const tpa_site *site = tpa_site_of(linked, work);
+        own->attainable += fmax(tpa_work_attainable(linked, work), 0);
+        if (site->attainable > 0 && (!own->heaviest || site->time > own->heaviest->time))
+            own->heaviest = site;
         own->needed += fmax(0, fmax(floor.compute, floor.memory));
         model->time += (double)tpa_exclusive_time(linked, work);
     }
@@ -149,17 +152,14 @@ void tpa_find_wide_weights(tpa_advisor *a)
                tpa_part_name(first->part)});
 }
 
-/* The dense projection that comes nearest to the same kind of floor. What the experts need rests on a guess.
- */
-static const part_sums *best_peer(model_sums *model, const part_sums *part)
+/* What the part takes beyond its attainable time, if that is more than the curve may be off. */
+static double excess_of(const tpa_advisor *a, const model_sums *model, const part_sums *own)
 {
-    const part_sums *best = NULL;
-    EACH_PART (own, model)
-        if (has_large_weights(own) && has_floor(own) && own->part != TPA_PART_EXPERTS &&
-            is_memory_bound(own) == is_memory_bound(part) &&
-            (!best || efficiency_of(own) > efficiency_of(best)))
-            best = own;
-    return best;
+    bool can_be_tuned = has_large_weights(own) || own->part == TPA_PART_ATTENTION;
+    if (!can_be_tuned || !own->heaviest || !is_judged(model, own))
+        return 0;
+    bool is_slow = own->time > tpa_least_slowdown(a->rank->linked, &own->heaviest->key) * own->attainable;
+    return is_slow ? own->time - own->attainable : 0;
 }
 
 static const char *remedy_for(tpa_part part)
@@ -177,22 +177,11 @@ void tpa_find_part_above_floor(tpa_advisor *a)
     if (!model)
         return;
     part_sums *worst = NULL;
-    const part_sums *standard = NULL;
     double most = 0;
     EACH_PART (own, model) {
-        /* Attention computes more than its GEMMs, so their rate is no standard for it; their bandwidth is. */
-        bool streams_cache = own->part == TPA_PART_ATTENTION && is_memory_bound(own);
-        const part_sums *peer =
-            (has_large_weights(own) || streams_cache) && is_judged(model, own) ? best_peer(model, own) : NULL;
-        if (!peer)
-            continue;
-        double tunable = own->time - kernel_overhead_ns * own->count,
-               needed = own->needed / efficiency_of(peer);
-        if (needed < poor_share * tunable && tunable - needed > most) {
-            most = tunable - needed;
-            worst = own;
-            standard = peer;
-        }
+        double excess = excess_of(a, model, own);
+        worst = excess > most ? own : worst;
+        most = fmax(most, excess);
     }
     if (!worst)
         return;
@@ -201,15 +190,16 @@ void tpa_find_part_above_floor(tpa_advisor *a)
         return;
     const char *part = tpa_part_name(worst->part);
     tpa_add_finding(
-        a,
-        (tpa_finding){tpa_format(a->arena, "The %s%s kernels take %.1f times %s", part,
-                                 tpa_ends_with(part, "experts") ? "'" : "", 1 / efficiency_of(worst),
-                                 worst->part == TPA_PART_EXPERTS ? "what even routing needs" : "their floor"),
-                      tpa_format(a->arena,
-                                 "They take %.0f%% of the GPU time, at an estimated %.0f%% of %s. %s reaches "
-                                 "%.0f%% in this trace.",
-                                 100 * worst->time / model->time, 100 * efficiency_of(worst),
-                                 is_memory_bound(worst) ? "the memory bandwidth" : "the peak FLOP rate",
-                                 tpa_part_name(standard->part), 100 * efficiency_of(standard)),
-                      tpa_get_text(worst->row, PARTS_TOP_KERNEL), remedy_for(worst->part), "parts", part});
+        a, (tpa_finding){
+               tpa_format(a->arena, "The %s%s kernels take %.1f times their attainable time%s", part,
+                          tpa_ends_with(part, "experts") ? "'" : "", worst->time / worst->attainable,
+                          worst->part == TPA_PART_EXPERTS ? " under even routing" : ""),
+               tpa_format(a->arena,
+                          "They take %.0f%% of the GPU time, at an estimated %.0f%% of %s. Tuned kernels "
+                          "reach %.0f%%. %s",
+                          100 * worst->time / model->time, 100 * efficiency_of(worst),
+                          is_memory_bound(worst) ? "the memory bandwidth" : "the peak FLOP rate",
+                          100 * worst->needed / worst->attainable,
+                          tpa_attainable_source(a, &worst->heaviest->key)),
+               tpa_get_text(worst->row, PARTS_TOP_KERNEL), remedy_for(worst->part), "parts", part});
 }

@@ -1,7 +1,8 @@
 /* Attention that is spelt out op by op, so that its scores go through memory. */
+#include "advised_ops.h"
 #include "finders.h"
-#include "reachable.h"
 
+#include "tpa/cost/attainable.h"
 #include "tpa/cost/tensor_sizes.h"
 
 #include <math.h>
@@ -46,14 +47,21 @@ static bool touches_scores(const tpa_advisor *a, const tpa_advised_op *op, doubl
 }
 
 /* A fused kernel still does the GEMMs. */
-static double time_when_fused(const tpa_advisor *a, const tpa_op_rates *rates, const tpa_advised_op *op)
+static double time_when_fused(const tpa_advisor *a, const tpa_advised_op *op)
 {
     if (!tpa_equal(op->category, "gemm"))
         return 0;
     if (!tpa_can_be_judged(a, op->shape))
         return op->time;
-    return fmin(op->time, op->share * op->shape->rates.compute_floor /
-                              tpa_reachable_share(rates->compute, "attention"));
+    /* Each of the two GEMMs has half of that kernel's work, and its depth or its width is the head size. */
+    const tpa_linked *linked = a->rank->linked;
+    const tpa_site_key *site = &op->shape->heaviest->key;
+    const tpa_cost *gemm = &linked->costs.items[site->cost].cost;
+    tpa_cost fused = {2 * gemm->flop,       0,
+                      gemm->dtype,          .matrix = true,
+                      .is_attention = true, .head_size = (float)tpa_min(gemm->n, gemm->k)};
+    return fmin(op->time, op->share * (double)op->shape->modelled_calls *
+                              tpa_attainable_on(linked->devices.items[site->device].gpu, &fused) / 2);
 }
 
 void tpa_find_unfused_attention(tpa_advisor *a)
@@ -62,17 +70,17 @@ void tpa_find_unfused_attention(tpa_advisor *a)
     const tpa_op_shape *softmax = find_softmax(a, &tokens);
     if (!softmax)
         return;
-    tpa_op_rates rates = tpa_op_rates_of(a);
-    TPA_EACH (op, rates.ops) {
+    tpa_advised_ops ops = tpa_advised_ops_of(a);
+    TPA_EACH (op, ops) {
         if (!touches_scores(a, op, tokens))
             continue;
         time += op->time;
-        op->target = time_when_fused(a, &rates, op);
+        op->target = time_when_fused(a, op);
     }
     if (!tpa_is_worth_pricing(a, time))
         return;
     tpa_scenario fix = tpa_new_fix(a);
-    tpa_reach_targets(a, &rates, false, &fix);
+    tpa_reach_targets(a, &ops, false, &fix);
     if (!tpa_price_fix(a, &fix, true))
         return;
     const char *evidence = tpa_format(a->arena, "The ops that write and read the scores, %s, take %s.",

@@ -1,6 +1,7 @@
 /* The columns of a GPU event, and where each comes from. */
 #include "event_cells.h"
 
+#include "tpa/analysis/collective_work.h"
 #include "tpa/analysis/columns.h"
 #include "tpa/link/cursor.h"
 #include "tpa/link/timing.h"
@@ -46,6 +47,7 @@
       "The part of its duration that no earlier event of its stream covers") \
     X(IDEAL, "ideal_us", TPA_TIME, TPA_SUM, 0, \
       "The least time that its estimated FLOPs and bytes could take") \
+    X(ATTAINABLE, "attainable_us", TPA_TIME, TPA_SUM, 0, "What a well-tuned library takes for that work") \
     X(MODULE_TYPE, "module_type", TPA_TEXT, TPA_SAME, 0, "The class of the innermost module") \
     X(RECOMPUTED, "recomputed", TPA_FLAG, TPA_SAME, 0, \
       "It is forward work that ran again in the backward pass") \
@@ -78,7 +80,8 @@ typedef struct {
     tpa_text_memo sources, shapes;
     tpa_pool *chains;
     tpa_text chain;
-    uint32_t *annotations; /* by call: an id in `chains`; NULL until it is needed */
+    uint32_t *annotations;            /* by call: an id in `chains`; NULL until it is needed */
+    tpa_collective_works collectives; /* likewise all zeroes */
 } reader;
 
 static void annotate_calls(reader *r)
@@ -144,12 +147,17 @@ static tpa_cell cell_if(bool is_known, int64_t value)
     return is_known ? tpa_integer_cell(value) : (tpa_cell){0};
 }
 
+static tpa_cell time_cell(double time)
+{
+    return time < 0x1p62 ? tpa_integer_cell(llround(time)) : (tpa_cell){0};
+}
+
 static tpa_cell ideal_of(const tpa_linked *linked, const tpa_work *work)
 {
     double ideal = tpa_floor_of(linked, &tpa_site_of(linked, work)->key, tpa_work_flop(linked, work),
                                 tpa_work_bytes(linked, work))
                        .ideal;
-    return ideal < 0x1p62 ? tpa_integer_cell(llround(ideal)) : (tpa_cell){0};
+    return time_cell(ideal);
 }
 
 static tpa_cell cell_of(reader *r, const tpa_work *work, column_name column)
@@ -208,6 +216,10 @@ static tpa_cell cell_of(reader *r, const tpa_work *work, column_name column)
         return tpa_integer_cell(tpa_exclusive_time(linked, work));
     case IDEAL:
         return ideal_of(linked, work);
+    case ATTAINABLE:
+        if (!r->collectives.linked)
+            r->collectives = tpa_size_collectives(r->arena, linked);
+        return time_cell(tpa_event_attainable(&r->collectives, work));
     case MODULE_TYPE:
         return tpa_text_cell(tpa_text_of(linked, linked->modules.items[work->place.module].type));
     case GRID:

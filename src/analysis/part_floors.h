@@ -4,6 +4,10 @@
 
 #include "tpa/link/link.h"
 
+/* The model that a config describes needs no casts, copies or fills of their own: they could be fused away.
+ */
+bool tpa_is_avoidable(const tpa_linked *linked, const tpa_site_key *site);
+
 /* The work's floor in nanoseconds, or 0 without one. Where the datasheet lacks the peak rate, the bytes still
  * set a floor. */
 double tpa_least_time(const tpa_linked *linked, const tpa_site_key *site, double flop, double bytes);

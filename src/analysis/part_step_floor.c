@@ -204,16 +204,18 @@ static void conclude(tpa_run_results *results)
 {
     tpa_report *run = results->report;
     tpa_row row = tpa_summary(run);
-    if (!tpa_known(row, SUMMARY_STEP_WEIGHT_BYTES) || !tpa_known(row, SUMMARY_STEP_FLOOR_US))
+    if (!tpa_known(row, SUMMARY_STEP_ATTAINABLE_US))
         return;
     tpa_text line = {.arena = run->arena};
-    tpa_append_format(&line, "Its floor is %s",
+    tpa_append_format(&line, "Step %s; attainable %s; floor %s",
+                      tpa_format_time(run->arena, tpa_get_real(row, SUMMARY_STEP_US)),
+                      tpa_format_time(run->arena, tpa_get_real(row, SUMMARY_STEP_ATTAINABLE_US)),
                       tpa_format_time(run->arena, tpa_get_real(row, SUMMARY_STEP_FLOOR_US)));
-    if (!tpa_known(row, SUMMARY_MFU_PCT))
+    if (tpa_known(row, SUMMARY_STEP_WEIGHT_BYTES) && !tpa_known(row, SUMMARY_MFU_PCT))
         describe_traffic(run, &line);
     size_t others = run->headlines.count;
     TPA_HEADLINE(run, "%s.", line.data);
-    /* It is the answer that the config was given for, so it follows the step's own line. */
+    /* It continues the step's own line. */
     const char **headlines = run->headlines.items;
     if (run->headlines.count > others && others > 1) {
         const char *own = headlines[others];

@@ -18,6 +18,8 @@ static const tpa_column columns[] = {
     {"share_pct", TPA_PERCENT, TPA_SHARE, TPA_BRIEF, "Share of the GPU time"},
     {"ideal_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_COMPARED,
      "Its floor: the larger of the compute and memory floors"},
+    {"attainable_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_COMPARED,
+     "What a well-tuned library takes for the work that has a floor"},
     {"above_floor_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_BAR,
      "Its exclusive time beyond the floor, or all of it without one; only when the products have floors"},
     {"floor_pct", TPA_PERCENT, TPA_RATIO, TPA_BRIEF, "The floor as a share of its time", "ideal_us",
@@ -51,7 +53,7 @@ static const tpa_schema parts = {"parts",
 typedef struct {
     int64_t floored_time; /* a copy across the bus has bytes, but no floor */
     int64_t count, time, exclusive, unreliable_time, warm_count, warm_time;
-    double ideal, warm_ideal, fewer_bytes, more_bytes;
+    double ideal, attainable, warm_ideal, fewer_bytes, more_bytes;
     tpa_rates rates;
     const tpa_site *heaviest, *heaviest_modelled;
     TPA_VEC(const tpa_site *) sites;
@@ -77,6 +79,7 @@ static void add_site(const tpa_linked *linked, part_sums *sums, const tpa_site *
     tpa_rates_add(&sums->rates, &rates);
     sums->count += site->count;
     sums->time += site->time;
+    sums->attainable += tpa_is_avoidable(linked, &site->key) ? 0 : fmax(site->attainable, 0);
     sums->ideal += tpa_least_time(linked, &site->key, site->flop, site->bytes);
     if (site->key.cost && !isnan(tpa_floor_of(linked, &site->key, 0, 0).memory))
         sums->floored_time += site->time;
@@ -171,6 +174,8 @@ static void put_estimates(const tpa_linked *linked, tpa_row row, const part_sums
         return;
     }
     tpa_put_real(row, "ideal_us", sums->ideal);
+    if (sums->attainable > 0 && !is_routed_unevenly)
+        tpa_put_real(row, "attainable_us", fmax(sums->attainable, sums->ideal));
     tpa_put_real(row, "warm_ideal_us", sums->warm_ideal);
     tpa_put_text(row, "bound", rates->compute_floor > rates->memory_floor ? "compute" : "memory");
 }

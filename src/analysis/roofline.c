@@ -3,6 +3,7 @@
 #include "tpa/analysis/op_shapes.h"
 #include "tpa/analysis/rates.h"
 #include "tpa/base/sort.h"
+#include "tpa/cost/attainable.h"
 #include "tpa/table/fields.h"
 
 #include <math.h>
@@ -15,6 +16,10 @@ static const tpa_column shape_columns[] = {
     TPA_TIME_COLUMN,
     {"above_roofline_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_BAR, "Modelled time beyond the ideal time"},
     {"ideal_us", TPA_TIME, TPA_SUM, 0, "The larger of the compute and memory floors"},
+    {"attainable_us", TPA_TIME, TPA_SUM, 0, "What a well-tuned library takes for the modelled work"},
+    {"attainable_basis", TPA_TEXT, TPA_HEAVIEST, 0,
+     "What its curve was fitted to: this GPU's benchmarks or traces; user for --curves; or borrowed from "
+     "another GPU or type"},
     {"bound", TPA_TEXT, TPA_HEAVIEST, TPA_BRIEF, "compute, memory, or latency for calls too short to tell"},
     TPA_RATE_COLUMNS(TPA_BRIEF),
     {"unmodelled_us", TPA_TIME, TPA_SUM, 0, "GPU time without an estimate, such as an MoE op's routing"},
@@ -92,10 +97,18 @@ static void put_estimates(tpa_job *job, tpa_row row, const tpa_op_shape *sums)
     tpa_put(row, "modelled_count", sums->modelled_calls);
     tpa_put_text(row, "dtype", tpa_dtype_name(cost->cost.dtype));
     tpa_put_text(row, "basis", basis_of(cost));
-    tpa_put_text(row, "unaligned", tpa_unaligned_sizes(job->arena, &cost->cost));
+    /* Engines pad the sizes that a config gives. */
+    uint32_t first_of_config = job->linked->tree.first_cost;
+    if (!first_of_config || sums->heaviest->key.cost < first_of_config)
+        tpa_put_text(row, "unaligned", tpa_unaligned_sizes(job->arena, &cost->cost));
     if (rates->ideal_unknown)
         return;
     tpa_put_real(row, "ideal_us", rates->ideal);
+    const tpa_gpu *gpu = job->linked->devices.items[sums->heaviest->key.device].gpu;
+    if (gpu && sums->attainable > 0) {
+        tpa_put_real(row, "attainable_us", sums->attainable);
+        tpa_put_text(row, "attainable_basis", tpa_attainable_basis(gpu, &cost->cost));
+    }
     tpa_put_real(row, "above_roofline_us", fmax((double)rates->modelled_time - rates->ideal, 0));
     tpa_put_text(row, "bound", tpa_bound_of_shape(sums));
 }
@@ -153,6 +166,7 @@ static void add_site(const tpa_linked *linked, tpa_op_shape *sums, const tpa_sit
     tpa_rates_add(&sums->rates, &rates);
     if (describes_better(linked, site, sums->heaviest))
         sums->heaviest = site;
+    sums->attainable += fmax(site->attainable, 0);
     sums->time += site->time;
     sums->events += site->count;
     sums->calls += site->owner_calls;

@@ -73,6 +73,8 @@ const option options[] = {
      "A CSV of rules (category,pattern), tried before the built-in ones. Repeatable"},
     {"datasheet", 0, TEXTS, AT(datasheets), LINKS | FOR_MODEL | FOR_DATASHEET, "FILE",
      "A CSV of GPUs, tried before the built-in ones. Repeatable"},
+    {"curves", 0, TEXTS, AT(curves), LINKS | FOR_MODEL, "FILE",
+     "A CSV of what tuned kernels reach of a GPU's peaks, tried before the built-in ones. Repeatable"},
     {"traits", 0, TEXTS, AT(traits), LINKS | FOR_SLICE | FOR_TRAITS, "FILE",
      "A CSV that says what names mean, like that of tpa traits. Repeatable"},
     {"formulas", 0, TEXTS, AT(formulas), LINKS, "FILE",

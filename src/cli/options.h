@@ -50,7 +50,7 @@ typedef struct {
     const struct tpa_command *command;
     tpa_threads *pool;
     tpa_strings operands, outputs, tables, detail_types, speedups, fixes, labels;
-    tpa_strings categories, datasheets, traits, formulas;
+    tpa_strings categories, datasheets, curves, traits, formulas;
     const char *format, *sort, *annotation, *phase, *match, *gpu_model, *dtype, *fail_metric, *step_marker,
         *time;
     given_integer top, name_limit, instance, device, stream, threads, module_index, most_details, port,

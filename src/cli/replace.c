@@ -44,7 +44,8 @@ static tpa_run_files files_of_options(const arguments *args)
     }
     if (args->command->bit == FOR_MODEL)
         add_config_files(args->arena, args->operands.items[0], &paths);
-    const tpa_strings *rules[] = {&args->categories, &args->datasheets, &args->traits, &args->formulas};
+    const tpa_strings *rules[] = {&args->categories, &args->datasheets, &args->curves, &args->traits,
+                                  &args->formulas};
     for (size_t i = 0; i < TPA_COUNT(rules); i++)
         TPA_EACH (path, *rules[i])
             TPA_PUSH(args->arena, paths, *path);

@@ -3,6 +3,7 @@
 #include "console.h"
 
 #include "tpa/link/option_use.h"
+#include "tpa/rules/curves.h"
 
 #include <inttypes.h>
 
@@ -87,6 +88,10 @@ static bool load_rules(const arguments *args, setup *s, tpa_error *error)
 tpa_datasheet *load_datasheet(const arguments *args, tpa_error *error)
 {
     tpa_datasheet *sheet = tpa_datasheet_load_all(args->datasheets, error);
+    if (sheet && !tpa_datasheet_add_curves(sheet, args->curves, error)) {
+        tpa_datasheet_free(sheet);
+        return NULL;
+    }
     if (sheet && !args->quiet) {
         tpa_strings remarks = tpa_datasheet_remarks(sheet);
         TPA_EACH (remark, remarks)

@@ -236,6 +236,9 @@ bool tpa_attention_cost(const tpa_formula_call *call, tpa_cost *cost)
     double per_pair = op->backward ? 3 * key_size + 2 * at.v.head_size : key_size + at.v.head_size;
     cost->flop = 2 * at.q.heads * extent.area * per_pair;
     cost->bytes = bytes_moved(&at, extent.key_tokens);
+    cost->head_size = (float)at.q.head_size;
+    cost->is_decode = at.cached || at.packed ? extent.area <= extent.key_tokens : at.q.tokens == 1;
+    cost->has_narrow_cache = at.key->element->size == 1;
     return true;
 }
 

@@ -145,6 +145,7 @@ bool tpa_convolution_cost(const tpa_formula_call *call, tpa_cost *cost)
         known = one_gradient(call, gradient->of_weight, cost);
     else if (tpa_equal(call->name, "convolution_backward"))
         known = backward(call, cost);
+    cost->is_convolution = true;
     cost->approximate = is_transformed(call->op->kernel);
     return known;
 }

@@ -29,6 +29,7 @@ bool tpa_latent_attention_cost(const tpa_formula_call *call, tpa_cost *cost)
                        .matrix = true,
                        .approximate = true,
                        .is_attention = true,
+                       .is_decode = prefill_area <= 0,
                        .gemms_only = true};
     return true;
 }

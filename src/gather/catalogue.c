@@ -16,6 +16,7 @@ extern const tpa_analysis tpa_step_kinds_analysis, tpa_findings_analysis, tpa_st
     tpa_drawing_analysis, tpa_across_ranks_analysis, tpa_rank_graphs_analysis, tpa_events_analysis,
     tpa_places_analysis, tpa_step_time_analysis, tpa_top_kernels_analysis, tpa_short_names_analysis,
     tpa_projection_analysis;
+extern const tpa_analysis tpa_step_attainable_analysis;
 
 typedef struct {
     const tpa_analysis *analysis;
@@ -41,6 +42,7 @@ static const entry catalogue[] = {
            &tpa_top_kernels_analysis, &tpa_short_names_analysis, &tpa_recording_analysis,
            &tpa_step_floor_analysis)},
     {&tpa_step_floor_analysis, .follows = &tpa_headlines_analysis},
+    {&tpa_step_attainable_analysis, NEEDS(&tpa_step_floor_analysis, &tpa_steps_analysis)},
     {&tpa_headlines_analysis,
      NEEDS(&tpa_step_time_analysis, &tpa_across_ranks_analysis, &tpa_short_names_analysis)},
     {&tpa_recording_analysis},

@@ -1,5 +1,6 @@
 /* Sharing each op's cost out among the events that it owns, so that it is counted once. */
 #include "costs_owners.h"
+#include "tpa/cost/attainable.h"
 
 #include <math.h>
 
@@ -9,16 +10,22 @@ enum { MOST_CACHE_GAIN = 4 };
 /* What an owner has yet to hand to its events. */
 typedef struct {
     int64_t time_left;
-    double flop_left, bytes_left;
+    double flop_left, bytes_left, attainable_left;
     uint32_t device;
     tpa_grade best_grade;
 } op_share;
 
 typedef struct {
+    const tpa_gpu *gpu;
+    double time;
+} known_attainable;
+
+typedef struct {
     tpa_linked *linked;
     tpa_arena *scratch;
     TPA_VEC(op_share) shares;
-    uint32_t *numbers; /* by op: its share's index plus one, if it owns events */
+    uint32_t *numbers;            /* by op: its share's index plus one, if it owns events */
+    known_attainable *attainable; /* by cost: on the GPU that last had it */
 } sharing;
 
 /* Beyond what any cache explains, a guess at the bytes counts a table that is only indexed, and is withheld.
@@ -40,12 +47,25 @@ static op_share *share_of(const sharing *s, uint32_t op)
     return &s->shares.items[s->numbers[op] - 1];
 }
 
+static double attainable_time(const sharing *s, const tpa_work *work)
+{
+    const tpa_linked *linked = s->linked;
+    const tpa_gpu *gpu = linked->devices.items[linked->tracks[work->track].device].gpu;
+    known_attainable *known = &s->attainable[linked->ops.items[work->owner].cost];
+    if (gpu && known->gpu != gpu)
+        *known = (known_attainable){gpu, ceil(tpa_attainable_on(gpu, tpa_cost_of_op(linked, work->owner)))};
+    return gpu ? known->time : NAN;
+}
+
 static void weigh(sharing *s, const tpa_work *work)
 {
     const tpa_linked *linked = s->linked;
     if (!s->numbers[work->owner]) {
         const tpa_cost *cost = tpa_cost_of_op(linked, work->owner);
-        TPA_PUSH(s->scratch, s->shares, (op_share){.flop_left = cost->flop, .bytes_left = cost->bytes});
+        TPA_PUSH(s->scratch, s->shares,
+                 (op_share){.flop_left = cost->flop,
+                            .bytes_left = cost->bytes,
+                            .attainable_left = attainable_time(s, work)});
         s->numbers[work->owner] = (uint32_t)s->shares.count;
     }
     op_share *share = share_of(s, work->owner);
@@ -83,12 +103,12 @@ uint32_t tpa_add_share(tpa_linked *linked, tpa_share share)
     /* An op with several kernels splits its cost differently each time. Past this many, nearly all are such.
      */
     enum { MOST_REMEMBERED = 1 << 14 };
-    uint64_t bits[2], held[2];
+    uint64_t bits[3], held[3];
     memcpy(bits, &share, sizeof bits);
-    uint64_t key = tpa_mix(bits[0], bits[1]);
+    uint64_t key = tpa_mix(bits[0] + bits[2], bits[1]);
     uint32_t known = tpa_map_get(&linked->share_numbers, key);
     memcpy(held, &linked->shares.items[known], sizeof held);
-    if (held[0] == bits[0] && held[1] == bits[1])
+    if (memcmp(held, bits, sizeof bits) == 0)
         return known;
     if (linked->share_numbers.count < MOST_REMEMBERED)
         tpa_map_put(&linked->share_numbers, key, (uint32_t)linked->shares.count);
@@ -108,20 +128,25 @@ static void give_share(const sharing *s, tpa_work *work)
         return;
     double flop = take_share(&share->flop_left, weight_of(work), share->time_left);
     double bytes = take_share(&share->bytes_left, weight_of(work), share->time_left);
+    double attainable = take_share(&share->attainable_left, weight_of(work), share->time_left);
     share->time_left -= weight_of(work);
+    if (tpa_kernel_of(linked, work)->crosses_bus)
+        attainable = NAN;
     if (tpa_kernel_of(linked, work)->crosses_bus && work->event->bytes >= 0)
         bytes = (double)work->event->bytes;
-    work->share = tpa_add_share(linked, (tpa_share){work->event->kind == TPA_KERNEL ? flop : NAN, bytes});
+    work->share =
+        tpa_add_share(linked, (tpa_share){work->event->kind == TPA_KERNEL ? flop : NAN, bytes, attainable});
 }
 
 void tpa_share_costs(tpa_linked *linked)
 {
     linked->share_numbers.arena = linked->cost_arena;
-    TPA_PUSH(linked->cost_arena, linked->shares, (tpa_share){NAN, NAN});
+    TPA_PUSH(linked->cost_arena, linked->shares, (tpa_share){NAN, NAN, NAN});
     TPA_PUSH(linked->cost_arena, linked->costs, (tpa_op_cost){.cost = {.flop = NAN, .bytes = NAN}});
     tpa_arena *scratch = tpa_arena_new();
     tpa_indices owned = tpa_choose_owners(scratch, linked);
-    sharing s = {linked, scratch, .numbers = TPA_NEW(scratch, uint32_t, linked->ops.count)};
+    sharing s = {linked, scratch, .numbers = TPA_NEW(scratch, uint32_t, linked->ops.count),
+                 .attainable = TPA_NEW(scratch, known_attainable, linked->costs.count)};
     TPA_EACH (index, owned)
         weigh(&s, &linked->work.items[*index]);
     check_costs(&s);

@@ -72,13 +72,14 @@ void tpa_gather_sites(tpa_linked *linked)
         uint32_t index = TPA_GROUP(keys, key);
         if (index >= linked->selected.sites.count)
             TPA_PUSH(linked->arena, linked->selected.sites,
-                     (tpa_site){.key = key, .flop = NAN, .bytes = NAN});
+                     (tpa_site){.key = key, .flop = NAN, .bytes = NAN, .attainable = NAN});
         linked->selected.site_of[work - linked->work.items] = index + 1;
         tpa_site *site = &linked->selected.sites.items[index];
         site->count++;
         site->time += tpa_work_time(work);
         add_known(&site->flop, tpa_work_flop(linked, work));
         add_known(&site->bytes, tpa_work_bytes(linked, work));
+        add_known(&site->attainable, tpa_work_attainable(linked, work));
         site->op_calls += first_time(counted, work->place.op, COUNTED_AS_OP);
         /* A call with a formula counts where that formula applies. */
         if (work->owner || !linked->ops.items[work->place.op].cost)

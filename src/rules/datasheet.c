@@ -10,9 +10,6 @@
 #include <strings.h>
 
 #define BUILT_IN_FILE "devices.csv"
-#define DIGITS "0123456789"
-/* Larger figures were given in FLOP/s or bytes. */
-#define MAX_FIGURE 1e6
 
 enum {
     ID,
@@ -53,35 +50,6 @@ static const tpa_csv_format datasheet_format = {
     .header_hint = "a column 'id' or 'name' and a peak such as 'mem_bw_gbs' or 'bf16'",
 };
 
-/* "3,350" is one number in Boston and another in Berlin; so is "3.350", unless commas divide the cells. */
-static bool is_ambiguous(const char *text, char delimiter)
-{
-    size_t whole = strspn(text, DIGITS);
-    return whole >= 1 && whole <= 3 && *text != '0' &&
-           (text[whole] == ',' || (text[whole] == '.' && delimiter != ',')) &&
-           strspn(text + whole + 1, DIGITS) == 3 && !text[whole + 4];
-}
-
-static bool read_figure(tpa_arena *arena, const char *text, char delimiter, double *figure, tpa_error *error)
-{
-    *figure = NAN;
-    if (!*text)
-        return true;
-    if (is_ambiguous(text, delimiter))
-        return tpa_fail(
-            error, "'%s' could be thousands or a fraction; drop the separator, or add a 0 to the fraction",
-            text);
-    char *plain = tpa_copy_string(arena, text, strlen(text)), *comma = strchr(plain, ','), *end;
-    if (comma)
-        *comma = '.';
-    *figure = strtod(plain, &end);
-    if (*end || plain[strspn(plain, DIGITS ".eE+-")] || !(*figure > 0))
-        return tpa_fail(error, "'%.80s' is not a positive number; leave the cell empty if it is unknown",
-                        text);
-    return *figure <= MAX_FIGURE ||
-           tpa_fail(error, "'%.80s' is too large; the units are TFLOP/s, GB/s and GB", text);
-}
-
 /* A spreadsheet turns "9.0" into "9" or "9,0". */
 static bool read_capability(tpa_arena *arena, const char *text, const char **capability, tpa_error *error)
 {
@@ -112,7 +80,7 @@ static bool read_gpu(tpa_arena *arena, const char *const *cells, char delimiter,
     double figures[COLUMN_COUNT] = {0};
     bool has_rate = false;
     for (int column = SM_COUNT; column < COLUMN_COUNT; column++) {
-        if (!read_figure(arena, cells[column], delimiter, &figures[column], error))
+        if (!tpa_read_figure(arena, cells[column], delimiter, &figures[column], error))
             return tpa_fail_in(error, "%s", headings[column]);
         has_rate |= column >= BANDWIDTH && *cells[column];
     }
@@ -223,7 +191,7 @@ tpa_datasheet *tpa_datasheet_load_all(tpa_strings paths, tpa_error *error)
     tpa_arena *arena = tpa_arena_new();
     tpa_datasheet *sheet = TPA_NEW(arena, tpa_datasheet, 1);
     sheet->arena = arena;
-    if (load(sheet, paths, error))
+    if (load(sheet, paths, error) && tpa_load_built_in_curves(sheet, error))
         return sheet;
     tpa_datasheet_free(sheet);
     return NULL;

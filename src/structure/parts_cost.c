@@ -4,6 +4,7 @@
  * to hand it to them. */
 #include "model_run.h"
 
+#include "tpa/cost/attainable.h"
 #include "tpa/link/timing.h"
 
 #include <math.h>
@@ -16,7 +17,7 @@ typedef struct {
     uint32_t longest; /* in `events` */
     bool has_recorded_cost;
     uint32_t op;
-    double flop, bytes; /* yet to be handed out */
+    double flop, bytes, attainable; /* yet to be handed out */
 } share;
 
 typedef struct {
@@ -93,28 +94,23 @@ static void turn_backward(tpa_part_cost *cost, tpa_part part, bool is_frozen)
     cost->activation_bytes *= cost->is_matrix ? 2 : 1;
 }
 
-static uint32_t add_cost(costing *c, tpa_part part, const tpa_part_cost *cost, tpa_precision precision)
+static uint32_t add_cost(costing *c, tpa_config_layer layer, tpa_part part, const tpa_part_cost *cost,
+                         const tpa_cost *call, tpa_precision precision)
 {
     tpa_linked *linked = c->run->linked;
     /* Attention's work differs from step to step, and must not split its sites: the events hold their own. */
     bool varies = part == TPA_PART_ATTENTION;
     double least = cost->min_weight_bytes + cost->activation_bytes;
     double most = cost->max_weight_bytes + cost->activation_bytes;
-    double key[] = {part, precision.bits, precision.compute, cost->is_matrix, varies ? 0 : cost->flop, least,
-                    most};
+    double key[] = {part,  precision.bits, precision.compute, cost->is_matrix, varies ? 0 : cost->flop,
+                    least, most,           c->load.is_decode};
     uint32_t index = TPA_GROUP(c->cost_keys, key);
     if (index == linked->tree.costs.count) {
         bool is_range = part == TPA_PART_EXPERTS;
         TPA_PUSH(linked->arena, linked->tree.costs,
-                 (tpa_config_cost){is_range ? least : NAN, is_range ? most : NAN, precision.bits});
-        TPA_PUSH(
-            linked->arena, linked->costs,
-            (tpa_op_cost){.cost = {.flop = cost->flop,
-                                   .bytes = cost->weight_bytes + cost->cache_bytes + cost->activation_bytes,
-                                   .dtype = precision.compute,
-                                   .matrix = cost->is_matrix,
-                                   .approximate = true,
-                                   .least_bytes = is_range ? least : 0}});
+                 (tpa_config_cost){is_range ? least : NAN, is_range ? most : NAN, precision.bits, layer,
+                                   (uint32_t)(c->pass - linked->tree.passes.items)});
+        TPA_PUSH(linked->arena, linked->costs, (tpa_op_cost){*call});
     }
     if (!c->op_names[part])
         c->op_names[part] =
@@ -161,7 +157,9 @@ static void cost_part(costing *c, share *shares, tpa_config_layer layer, tpa_par
     c->pass->cache_bytes += cost.cache_bytes;
     if (own->has_recorded_cost)
         return;
-    own->op = add_cost(c, part, &cost, precision);
+    tpa_cost call = tpa_call_of_part(c->config, layer, part, &c->load, precision, &cost);
+    own->op = add_cost(c, layer, part, &cost, &call, precision);
+    own->attainable = ceil(tpa_attainable_on(gpu, &call));
     own->flop = round(cost.flop);
     own->bytes = round(cost.weight_bytes + other_bytes);
 }
@@ -171,10 +169,12 @@ static void hand_out(tpa_linked *linked, tpa_work *work, share *own)
 {
     int64_t time = tpa_work_time(work) + 1;
     double fraction = (double)time / (double)own->time;
-    tpa_share taken = {round(own->flop * fraction), round(own->bytes * fraction)};
+    tpa_share taken = {round(own->flop * fraction), round(own->bytes * fraction),
+                       round(own->attainable * fraction)};
     work->share = tpa_add_share(linked, taken);
     own->flop -= taken.flop;
     own->bytes -= taken.bytes;
+    own->attainable -= taken.attainable;
     own->time -= time;
 }
 
@@ -229,7 +229,7 @@ static void cost_passes(costing *c, const tpa_workload *loads)
 {
     for (size_t i = 0; i < c->run->passes.count; i++) {
         c->pass = &c->run->linked->tree.passes.items[i];
-        c->load = loads[i];
+        c->load = c->pass->load = loads[i];
         if (!c->pass->is_modelled)
             continue;
         cost_pass(c, &c->run->passes.items[i]);

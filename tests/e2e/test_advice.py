@@ -150,18 +150,20 @@ class Remedies(AdviceCase):
 
 
 class Kernels(AdviceCase):
-    def test_a_saving_assumes_the_best_rate_in_the_trace(self):
+    def test_a_saving_is_the_time_beyond_the_attainable(self):
         trace = Trace()
-        product(trace, 2500)
+        product(trace, 1600)
         trace.run_op("aten::mm", GEMM, 10_000, tensor(16_384, 8192), tensor(8192, 8192))
         finding = self.only_finding(trace, "below_roofline")
-        self.assertAlmostEqual(finding["recoverable_us"], 10_000 - 2 * 2500, delta=5)
+        slow = self.analyze(trace).row("op_shapes", time_us=10_000)
+        self.assertAlmostEqual(finding["recoverable_us"], 10_000 - slow["attainable_us"], delta=5)
+        self.assertIn("benchmarks of this GPU", finding["evidence"])
         self.assertIn("Tune the GEMM", finding["remedy"])
 
-    def test_products_that_are_all_alike_are_not_slow(self):
+    def test_tuned_products_are_not_slow_though_above_their_floor(self):
         trace = Trace()
-        product(trace, 4000)
-        trace.run_op("aten::mm", GEMM, 8000, tensor(16_384, 8192), tensor(8192, 8192))
+        product(trace, 1800)
+        trace.run_op("aten::mm", GEMM, 3600, tensor(16_384, 8192), tensor(8192, 8192))
         self.assertEqual(self.analyze(trace).rows("findings"), [])
 
     def test_layout_conversions_are_not_also_a_slow_convolution(self):

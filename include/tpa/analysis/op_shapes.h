@@ -9,6 +9,7 @@ typedef struct {
     const tpa_site *heaviest;
     int64_t time, events, calls, modelled_calls;
     tpa_rates rates;
+    double attainable;
 } tpa_op_shape;
 
 typedef struct tpa_op_shapes {

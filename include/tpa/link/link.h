@@ -159,6 +159,7 @@ typedef struct tpa_work {
 /* NAN when unknown, as in share 0. */
 typedef struct {
     double flop, bytes;
+    double attainable; /* whole nanoseconds */
 } tpa_share;
 
 typedef TPA_VEC(const tpa_work *) tpa_work_list;
@@ -183,7 +184,7 @@ typedef struct {
     tpa_site_key key;
     int64_t count, time;
     int64_t op_calls, owner_calls; /* calls whose first selected event is here */
-    double flop, bytes;
+    double flop, bytes, attainable;
     int64_t main_count, main_time, main_calls; /* of count, time and owner_calls: in the main steps */
 } tpa_site;
 
@@ -292,6 +293,12 @@ static inline double tpa_work_flop(const tpa_linked *linked, const tpa_work *wor
 static inline double tpa_work_bytes(const tpa_linked *linked, const tpa_work *work)
 {
     return linked->shares.items[work->share].bytes;
+}
+
+/* Its share of its op's attainable time. NAN when unknown, and for a helper, which has no share. */
+static inline double tpa_work_attainable(const tpa_linked *linked, const tpa_work *work)
+{
+    return linked->shares.items[work->share].attainable;
 }
 
 /* The blank layer 0 for none. */

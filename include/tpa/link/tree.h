@@ -33,6 +33,7 @@ typedef struct {
     bool is_modelled, lacks_context;
     tpa_token_source token_source;
     double flop, weights_flop, weight_bytes, min_weight_bytes, cache_bytes;
+    tpa_workload load;
 } tpa_pass;
 
 typedef struct {
@@ -46,6 +47,8 @@ typedef struct {
 typedef struct {
     double min_bytes, max_bytes; /* NAN unless routing decides them */
     double bits;                 /* of one weight, or of one value in the cache */
+    tpa_config_layer layer;      /* of the first such call, like the next */
+    uint32_t pass;
 } tpa_config_cost;
 
 typedef struct {

@@ -33,6 +33,7 @@ typedef struct {
     double sm_count, memory_gb, gb_per_s, interconnect_gb_per_s;
     double tflop_per_s[TPA_DTYPE_COUNT]; /* dense; fp64 is the vector rate */
     double fp64_matrix_tflop_per_s;
+    const struct tpa_datasheet *sheet; /* which holds its curves */
 } tpa_gpu;
 
 /* Read-only once loaded, so threads may share it. */
