@@ -1,0 +1,356 @@
+#include "carrier.h"
+
+#include "tpa/base/text.h"
+#include "tpa/cost/attainable.h"
+#include "tpa/link/timing.h"
+#include "tpa/schedule/collective_list.h"
+
+#include <math.h>
+
+/* Nanoseconds. Up to here a kernel's time says nothing of how much it moves. */
+static const double longest_latency = 4e3;
+/* A kernel that no rule names is taken for a memory-bound one while it is this short. */
+static const double longest_small_kernel = 20e3;
+/* What the GPU idles before one more kernel. */
+static const double kernel_gap = 1e3;
+
+static const tpa_rated unknown = {{.basis = TPA_CARRY_UNKNOWN}};
+static const tpa_carried untouched = {1, TPA_CARRY_UNTOUCHED};
+
+static const tpa_gpu *recorded_gpu(const tpa_carrier *c, const tpa_work *work)
+{
+    return c->linked->devices.items[c->linked->tracks[work->track].device].gpu;
+}
+
+static const tpa_gpu *target_gpu(const tpa_carrier *c, const tpa_work *work)
+{
+    return c->target.gpu ? c->target.gpu : recorded_gpu(c, work);
+}
+
+/* Programs fall back by themselves from tf32, and are switched from bf16 to fp16 at no cost. */
+static tpa_dtype supported_on(const tpa_gpu *gpu, tpa_dtype dtype)
+{
+    if (!isnan(tpa_gpu_peak(gpu, dtype, true)))
+        return dtype;
+    return dtype == TPA_DTYPE_TF32 ? TPA_DTYPE_FP32 : dtype == TPA_DTYPE_BF16 ? TPA_DTYPE_FP16 : dtype;
+}
+
+static tpa_rated rate(tpa_carrier *c, const tpa_work *work, tpa_call_change change)
+{
+    const tpa_gpu *from = recorded_gpu(c, work), *to = target_gpu(c, work);
+    if (change.after.matrix && to != from)
+        change.after.dtype = supported_on(to, change.after.dtype);
+    double before = tpa_attainable_on(from, &change.before), after = tpa_attainable_on(to, &change.after);
+    if (before > 0 && isnan(after) && change.after.matrix)
+        tpa_note_obstacle(c,
+                          tpa_format(c->arena, "the datasheet gives %s no %s peak: choose another --to-dtype",
+                                     to->id, tpa_dtype_name(change.after.dtype)));
+    if (!(before > 0) || !isfinite(after / before))
+        return unknown;
+    double doubt = tpa_doubt_of_change(from, to, &change);
+    tpa_curve_family family = tpa_family_of_call(&change.after);
+    bool borrows = change.after.matrix && tpa_equal(tpa_attainable_basis(to, &change.after), "borrowed");
+    return (tpa_rated){{after / before, doubt > 0 ? TPA_CARRY_WORK : TPA_CARRY_UNTOUCHED, family, doubt,
+                        .borrows = doubt > 0 && borrows},
+                       before};
+}
+
+static tpa_rated rate_bytes(tpa_carrier *c, const tpa_work *work, double bytes)
+{
+    double growth = tpa_streamed_growth(c, work, tpa_stretch_of(c, work));
+    return rate(c, work, (tpa_call_change){{.bytes = bytes}, {.bytes = bytes * growth}});
+}
+
+/* Once for each cost in each pass. */
+static tpa_rated rate_owned(tpa_carrier *c, const tpa_work *work)
+{
+    const tpa_linked *linked = c->linked;
+    const tpa_stretch *stretch = tpa_stretch_of(c, work);
+    const tpa_op_call *owner = &linked->ops.items[work->owner];
+    bool streams = !linked->costs.items[owner->cost].cost.matrix;
+    uint32_t key[] = {owner->cost,
+                      (uint32_t)(stretch - c->stretches),
+                      linked->tracks[work->track].device,
+                      work->part,
+                      work->part == TPA_PART_ATTENTION ? tpa_layer_of(linked, work)->number : 0,
+                      work->launch ? work->launch->phase : 0,
+                      work->launch && work->launch->backward && !work->launch->recomputed,
+                      streams && tpa_streamed_growth(c, work, stretch) == tpa_token_growth(stretch)};
+    uint32_t index = TPA_GROUP(c->known_keys, key);
+    if (index == c->known.count) {
+        tpa_call_change change;
+        tpa_rated rated = tpa_change_call(c, work, stretch, &change) ? rate(c, work, change) : unknown;
+        TPA_PUSH(c->arena, c->known, rated);
+    }
+    return c->known.items[index];
+}
+
+/* The least that a small kernel of a config's model moves: it reads and writes its tokens, or reads logits.
+ */
+static double implied_bytes(const tpa_carrier *c, const tpa_work *work)
+{
+    const tpa_config *config = c->linked->tree.first_cost ? c->linked->options->model.config : NULL;
+    const tpa_workload *load = &tpa_stretch_of(c, work)->before;
+    if (!config || tpa_is_matrix_family(tpa_kernel_of(c->linked, work)->family))
+        return NAN;
+    double value = config->plain.bits / 8;
+    switch (work->part) {
+    case TPA_PART_SAMPLING:
+        return load->logit_rows * config->vocabulary * value;
+    case TPA_PART_NORM:
+    case TPA_PART_ROPE:
+    case TPA_PART_ELEMENTWISE:
+    case TPA_PART_QUANTIZATION:
+        return 2 * load->tokens * config->hidden * value;
+    default:
+        return NAN;
+    }
+}
+
+static tpa_rated rate_known_work(tpa_carrier *c, const tpa_work *work)
+{
+    const tpa_kernel *kernel = tpa_kernel_of(c->linked, work);
+    if (tpa_is_communication(kernel) || kernel->crosses_bus)
+        return unknown;
+    if (work->owner)
+        return rate_owned(c, work);
+    double bytes = work->event->kind != TPA_KERNEL && work->event->bytes >= 0
+                       ? (double)work->event->bytes * (work->event->kind == TPA_COPY ? 2 : 1)
+                       : implied_bytes(c, work);
+    return bytes >= 0 ? rate_bytes(c, work, bytes) : unknown;
+}
+
+static bool changes_workload(const tpa_stretch *stretch)
+{
+    return stretch->batch != 1 || stretch->context != 1 || stretch->before.tp != stretch->after.tp;
+}
+
+static tpa_carried kept(const tpa_carrier *c, const tpa_work *work, double factor, tpa_curve_family family)
+{
+    if (factor == 1 && target_gpu(c, work) == recorded_gpu(c, work))
+        return untouched;
+    return (tpa_carried){factor, TPA_CARRY_KEPT, family, tpa_doubt_of_basis(TPA_CARRY_KEPT)};
+}
+
+/* Inputs grow with the batch, beyond the latency of the bus. */
+static tpa_carried carry_bus_copy(tpa_carrier *c, const tpa_work *work)
+{
+    double moving = fmax(1 - longest_latency / (double)(tpa_work_time(work) + 1), 0);
+    double growth = tpa_streamed_growth(c, work, tpa_stretch_of(c, work));
+    return kept(c, work, 1 + moving * (growth - 1), TPA_CURVE_MEMORY_BOUND);
+}
+
+static tpa_carried carry_collective(const tpa_carrier *c, const tpa_work *work)
+{
+    const tpa_collective_work *size = tpa_collective_work_of(&c->collectives, work);
+    const tpa_stretch *stretch = tpa_stretch_of(c, work);
+    const tpa_gpu *from = recorded_gpu(c, work), *to = target_gpu(c, work);
+    bool is_training = c->linked->is_training || c->linked->tree.is_training;
+    if (stretch->after.tp == 1 && stretch->before.tp > 1 &&
+        ((size && size->sums_layer) || (!is_training && stretch->after.expert_ways == 1)))
+        return (tpa_carried){0, TPA_CARRY_WORK, TPA_CURVE_ALL_REDUCE};
+    if (!size) {
+        tpa_carried same = {1, TPA_CARRY_KEPT, TPA_CURVE_ALL_REDUCE, tpa_doubt_of_basis(TPA_CARRY_KEPT)};
+        return changes_workload(stretch) || to != from ? same : untouched;
+    }
+    /* The others move weights or their gradients. */
+    bool moves_tokens = size->sums_layer || size->family == TPA_CURVE_ALL_TO_ALL || !is_training;
+    double split = stretch->before.tp > 0 ? stretch->before.tp / stretch->after.tp : 1;
+    double growth = moves_tokens ? tpa_token_growth(stretch) : split;
+    double ranks = size->sums_layer ? stretch->after.tp : size->ranks;
+    /* Between machines the network sets the pace, whatever the GPU. */
+    bool knows_links = size->ranks <= TPA_GPUS_IN_A_NODE && from && from->interconnect_gb_per_s > 0 &&
+                       to->interconnect_gb_per_s > 0;
+    double factor =
+        tpa_attainable_collective(knows_links ? to : from, size->family, size->bytes * growth, ranks) /
+        tpa_attainable_collective(from, size->family, size->bytes, size->ranks);
+    if (!knows_links)
+        return kept(c, work, isnan(factor) ? growth : factor, size->family);
+    double doubt = hypot(hypot(tpa_doubt_of_gpu(from, to, size->family, 0), tpa_doubt_of_growth(growth)),
+                         tpa_doubt_of_growth(ranks / size->ranks));
+    return doubt > 0 ? (tpa_carried){factor, TPA_CARRY_WORK, size->family, doubt} : untouched;
+}
+
+static tpa_carried mean_of(const tpa_carried_sums *sums, tpa_carry_basis basis)
+{
+    double doubt = sums->doubt / sums->before;
+    if (doubt == 0 && basis != TPA_CARRY_UNKNOWN)
+        return untouched;
+    return (tpa_carried){sums->after / sums->before, basis, sums->family,
+                         hypot(doubt, tpa_doubt_of_basis(basis)), .borrows = sums->borrows};
+}
+
+static tpa_carried_sums *namesakes_of(const tpa_carrier *c, const tpa_work *work)
+{
+    return &c->namesakes[work->kernel * TPA_PHASE_COUNT + (work->launch ? work->launch->phase : 0)];
+}
+
+static bool is_attention(const tpa_carrier *c, const tpa_work *work)
+{
+    return tpa_kernel_of(c->linked, work)->family == TPA_FAMILY_ATTENTION || work->part == TPA_PART_ATTENTION;
+}
+
+/* Whether the target could change a kernel whose work is unknown. */
+static bool is_concerned(const tpa_carrier *c, const tpa_work *work)
+{
+    const tpa_stretch *stretch = tpa_stretch_of(c, work);
+    if (target_gpu(c, work) != recorded_gpu(c, work) || tpa_token_growth(stretch) != 1 ||
+        stretch->before.tp != stretch->after.tp)
+        return true;
+    if (is_attention(c, work))
+        return c->target.context || c->target.cache_dtype;
+    tpa_family family = tpa_kernel_of(c->linked, work)->family;
+    return c->target.dtype && (tpa_is_matrix_family(family) || family == TPA_FAMILY_OTHER);
+}
+
+static tpa_carried guess(tpa_carrier *c, const tpa_work *work)
+{
+    const tpa_linked *linked = c->linked;
+    const tpa_kernel *kernel = tpa_kernel_of(linked, work);
+    if (!is_concerned(c, work))
+        return untouched;
+    /* What was launched before the recording began has no phase. */
+    const tpa_carried_sums *namesakes = namesakes_of(c, work);
+    for (tpa_phase phase = 1; !work->launch && !namesakes->before && phase < TPA_PHASE_COUNT; phase++)
+        namesakes++;
+    if (namesakes->before > 0)
+        return mean_of(namesakes, TPA_CARRY_NAMESAKE);
+    const tpa_gpu *from = recorded_gpu(c, work);
+    double time = (double)tpa_exclusive_time(linked, work);
+    bool may_compute = tpa_is_matrix_family(kernel->family) && !kernel->is_helper;
+    bool streams = time < longest_latency ||
+                   (!may_compute && (kernel->family != TPA_FAMILY_OTHER || time < longest_small_kernel));
+    tpa_carried streamed = from && streams
+                               ? rate_bytes(c, work, fmax(time - longest_latency, 0) * from->gb_per_s).carried
+                               : unknown.carried;
+    if (streamed.basis == TPA_CARRY_WORK)
+        return (tpa_carried){streamed.factor, TPA_CARRY_STREAMING, streamed.family,
+                             hypot(streamed.doubt, tpa_doubt_of_basis(TPA_CARRY_STREAMING))};
+    if (streamed.basis == TPA_CARRY_UNTOUCHED)
+        return untouched;
+    return mean_of(c->all.before > 0 ? &c->all : &(tpa_carried_sums){1, 1}, TPA_CARRY_UNKNOWN);
+}
+
+/* Where one GPU ran the whole layer, tensor parallelism sums after each block, and gathers the logits. */
+static double added_collective(tpa_carrier *c, const tpa_work *work)
+{
+    const tpa_linked *linked = c->linked;
+    const tpa_stretch *stretch = tpa_stretch_of(c, work);
+    if (!c->summed_after || !(stretch->after.tokens > 0))
+        return 0;
+    const tpa_config *config = linked->options->model.config;
+    const uint32_t *ends = c->summed_after[tpa_layer_of(linked, work) - linked->tree.layers.items];
+    uint32_t number = (uint32_t)(work - linked->work.items) + 1;
+    bool gathers = work->part == TPA_PART_LM_HEAD && work->share && !linked->tree.is_training;
+    if (number != ends[0] && number != ends[1] && !gathers)
+        return 0;
+    tpa_curve_family family = gathers                    ? TPA_CURVE_ALL_GATHER
+                              : linked->tree.is_training ? TPA_CURVE_ALL_REDUCE
+                                                         : TPA_CURVE_ENGINE_ALL_REDUCE;
+    double values =
+        gathers ? stretch->after.logit_rows * config->vocabulary : stretch->after.tokens * config->hidden;
+    double time = tpa_attainable_collective(target_gpu(c, work), family, values * config->plain.bits / 8,
+                                            stretch->after.tp);
+    return isnan(time) ? 0 : time + kernel_gap;
+}
+
+tpa_carried tpa_carry(tpa_carrier *carrier, const tpa_work *work)
+{
+    const tpa_kernel *kernel = tpa_kernel_of(carrier->linked, work);
+    tpa_carried carried;
+    if (!tpa_is_timing_reliable(carrier->linked, work) && carrier->misplaced.before > 0)
+        carried = mean_of(&carrier->misplaced, TPA_CARRY_WORK);
+    else if (tpa_is_communication(kernel))
+        carried = carry_collective(carrier, work);
+    else if (kernel->crosses_bus)
+        carried = carry_bus_copy(carrier, work);
+    else if ((carried = rate_known_work(carrier, work).carried).basis == TPA_CARRY_UNKNOWN)
+        carried = guess(carrier, work);
+    carried.added = added_collective(carrier, work);
+    return carried;
+}
+
+static void add_to(tpa_carried_sums *sums, double time, const tpa_carried *carried)
+{
+    sums->before += time;
+    sums->after += time * carried->factor;
+    sums->doubt += time * carried->doubt;
+    sums->borrows |= carried->borrows;
+    sums->family = carried->family == TPA_CURVE_MEMORY_BOUND ? sums->family : carried->family;
+}
+
+static void sum_known_work(tpa_carrier *c)
+{
+    const tpa_linked *linked = c->linked;
+    uint32_t last_owner = 0;
+    TPA_EACH (work, linked->work) {
+        tpa_rated rated = rate_known_work(c, work);
+        if (rated.carried.basis == TPA_CARRY_UNKNOWN)
+            continue;
+        if (tpa_is_timing_reliable(linked, work)) {
+            double time = (double)tpa_exclusive_time(linked, work);
+            add_to(namesakes_of(c, work), time, &rated.carried);
+            add_to(&c->all, rated.carried.basis == TPA_CARRY_WORK ? time : 0, &rated.carried);
+        } else if (!work->owner || work->owner != last_owner) {
+            add_to(&c->misplaced, rated.attainable, &rated.carried);
+        }
+        last_owner = work->owner ? work->owner : last_owner;
+    }
+}
+
+/* The longest kernel of the last part of each of a layer's two blocks. */
+static void place_all_reduces(tpa_carrier *c)
+{
+    const tpa_linked *linked = c->linked;
+    c->summed_after = tpa_alloc(c->arena, linked->tree.layers.count, sizeof *c->summed_after);
+    TPA_EACH (work, linked->work) {
+        bool ends_mlp = work->part == TPA_PART_DOWN_PROJ || work->part == TPA_PART_EXPERTS;
+        size_t layer = (size_t)(tpa_layer_of(linked, work) - linked->tree.layers.items);
+        if (!layer || (!ends_mlp && work->part != TPA_PART_O_PROJ))
+            continue;
+        uint32_t *end = &c->summed_after[layer][ends_mlp];
+        if (!*end ||
+            tpa_exclusive_time(linked, work) > tpa_exclusive_time(linked, &linked->work.items[*end - 1]))
+            *end = (uint32_t)(work - linked->work.items) + 1;
+    }
+}
+
+static void check_gpus(tpa_carrier *c)
+{
+    TPA_EACH (device, c->linked->devices) {
+        const tpa_gpu *to = c->target.gpu ? c->target.gpu : device->gpu;
+        if (!device->gpu && device->work.count)
+            tpa_note_obstacle(c,
+                              "the recorded GPU is not in the datasheet: name it with --gpu-model, or add it "
+                              "with --datasheet");
+        else if (to && c->target.tp > 1 && !(to->interconnect_gb_per_s > 0))
+            tpa_note_obstacle(c, tpa_format(c->arena,
+                                            "--to-tp needs the link of %s: give its interconnect_gbs "
+                                            "with --datasheet",
+                                            to->id));
+    }
+}
+
+tpa_carrier *tpa_carrier_new(tpa_arena *arena, const tpa_linked *linked, tpa_target target)
+{
+    tpa_carrier *c = TPA_NEW(arena, tpa_carrier, 1);
+    *c =
+        (tpa_carrier){arena,
+                      linked,
+                      target,
+                      .collectives = tpa_size_collectives(arena, linked),
+                      .known_keys = tpa_pool_new(arena),
+                      .namesakes = TPA_NEW(arena, tpa_carried_sums, linked->kernels.count * TPA_PHASE_COUNT)};
+    check_gpus(c);
+    tpa_find_stretches(c);
+    tpa_survey_shapes(c);
+    sum_known_work(c);
+    if (target.tp > 1 && linked->tree.tp == 1 && linked->tree.first_cost)
+        place_all_reduces(c);
+    return c;
+}
+
+const char *tpa_carry_obstacle(const tpa_carrier *carrier)
+{
+    return carrier->obstacle;
+}
