@@ -43,7 +43,7 @@ lint:
 	$(INSTALL) $(TEST_PACKAGES) $(LINT_PACKAGES)
 	@echo clang-format && clang-format --dry-run --Werror $(C_SOURCES) $(C_HEADERS)
 	flake8
-	shellcheck .ci/run tests/page/check $(wildcard cmake/*.sh tests/*/*.sh)
+	shellcheck .ci/run tests/page/check tests/pytorch/check $(wildcard cmake/*.sh tests/*/*.sh)
 	$(call compile,$(BUILD),-DTPA_TESTS=ON,tpa)
 	python3 tests/lint_layers.py $(BUILD)
 	@echo clang-tidy && echo $(C_SOURCES) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p $(BUILD) $(TIDY_FLAGS)
@@ -56,4 +56,4 @@ bench: all
 	python3 tests/bench/ranks.py $(BUILD)/tpa
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-asan $(BUILD)-tsan $(BUILD)-release
+	rm -rf $(BUILD) $(BUILD)-asan $(BUILD)-tsan $(BUILD)-release build-torch

@@ -41,7 +41,7 @@ static part_sums *sums_of(model_sums *model, const tpa_work *work)
 static model_sums *sum_parts(const tpa_advisor *a)
 {
     const tpa_linked *linked = a->rank->linked;
-    if (!tpa_known(tpa_summary(a->report), SUMMARY_MODEL_PARAMETERS))
+    if (!linked->options->model.config || linked->tree.mismatch)
         return NULL;
     model_sums *model = TPA_NEW(a->arena, model_sums, 1);
     TPA_EACH (work, linked->work) {

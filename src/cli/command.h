@@ -13,7 +13,7 @@ typedef struct tpa_command {
     const char *operands, *summary;
     size_t fewest, most;  /* operands */
     const char *examples; /* a line each */
-    /* Returns the exit status; unless that is 0, with a message. */
+    /* Returns the exit status; unless that is 0 or a recorded program's, with a message. */
     int (*run)(const arguments *args, tpa_error *error);
 } tpa_command;
 

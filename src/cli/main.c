@@ -75,7 +75,7 @@ int main(int argc, char **argv)
         status = EXIT_TROUBLE;
     }
     discard_outputs();
-    if (status != 0)
+    if (status != 0 && *error.message)
         say("%s", error.message);
     tpa_threads_free(args.pool);
     tpa_arena_free(args.arena);

@@ -119,6 +119,13 @@ const option options[] = {
     {"no-rocm-fix", 0, SWITCH, AT(no_rocm_fix), FOR_ANALYZE, NULL,
      "Accepted and ignored: linking does not need those flows"},
 
+    {"output", 'o', TEXT, AT(folder), FOR_RECORD, "DIR/",
+     "A new or empty folder for the traces (tpa-recording/)", .is_single = true},
+    {"skip", 0, INTEGER, AT(skip), FOR_RECORD, "N", "Steps of warm-up before the recording (10)"},
+    {"steps", 0, COUNT, AT(steps), FOR_RECORD, "N", "Steps to record (5)"},
+    {"stop", 0, SWITCH, AT(stop), FOR_RECORD, NULL, "End the program once the traces are written"},
+    {"quiet", 'q', SWITCH, AT(quiet), FOR_RECORD, NULL, "No report"},
+
     {"strict", 0, SWITCH, AT(strict), REPORTS | REWRITES, NULL, "Turn any warning into exit 2"},
     {"threads", 0, COUNT, AT(threads), REPORTS | REWRITES, "N", "Threads to use (all processors)"},
     {"quiet", 'q', SWITCH, AT(quiet), REPORTS | REWRITES | FOR_LISTS, NULL,

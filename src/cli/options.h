@@ -15,6 +15,7 @@ typedef enum {
     FOR_CATEGORIES = 1 << 7,
     FOR_TABLES = 1 << 8,
     FOR_SHELL = 1 << 9,
+    FOR_RECORD = 1 << 25,
     FOR_QUERY = 1 << 10,
     FOR_INSPECT = 1 << 11,
     FOR_TRAITS = 1 << 12,
@@ -58,6 +59,9 @@ typedef struct {
     side_options shared, sides[2]; /* a diff's sides override what is shared */
     given_integer batch_tokens, context_length;
     given_ranges step, rank;
+    const char *folder; /* this and the next two lines are tpa record's */
+    given_integer skip, steps;
+    bool stop;
     tpa_settings shaping_options; /* the filters and rules once more, by name and as they were typed */
     given_number parameters, fail_above, threshold;
     bool help, json, force, strict, quiet, verbose, per_step, in_place, no_rocm_fix, critical_path, counters,

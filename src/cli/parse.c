@@ -185,6 +185,8 @@ bool parse_arguments(arguments *args, int count, char **words, tpa_error *error)
     command_line line = {words, count};
     for (bool options_ended = false; line.next < count;) {
         const char *word = words[line.next++];
+        /* What follows a program's name is the program's. */
+        options_ended |= args->command->bit == FOR_RECORD && args->operands.count;
         if (options_ended || word[0] != '-' || !word[1])
             TPA_PUSH(args->arena, args->operands, word);
         else if (tpa_equal(word, "--"))

@@ -1,6 +1,7 @@
 #include "setup.h"
 
 #include "console.h"
+#include "detailed_pass.h"
 
 #include "tpa/link/option_use.h"
 #include "tpa/rules/curves.h"
@@ -17,6 +18,9 @@ tpa_recording *load_outlined(const arguments *args, tpa_input input, tpa_outline
     reading.outline = outline;
     double began = seconds_now();
     tpa_recording *recording = tpa_read_recording(input, &reading, error);
+    /* These two copy the file's own events. */
+    if (recording && !(args->command->bit & (FOR_MERGE | FOR_SLICE)))
+        add_detailed_pass(recording, input.path, args->pool);
     if (recording && args->verbose)
         say("%s: %" PRId64 " events in %.3f s", input.path, recording->event_count, seconds_now() - began);
     return recording;

@@ -134,6 +134,20 @@ tpa_config *tpa_config_load(const char *path, tpa_error *error)
     return NULL;
 }
 
+const tpa_config *tpa_config_of_text(tpa_arena *arena, const char *name, const char *text, tpa_error *error)
+{
+    tpa_config *config = TPA_NEW(arena, tpa_config, 1);
+    *config = (tpa_config){.arena = arena, .path = name};
+    cJSON *root = tpa_parse_json(text, strlen(text), NULL);
+    tpa_config_fields fields = tpa_config_fields_of(root);
+    bool read = read_sizes(config, &fields, error);
+    if (read)
+        tpa_config_read_precisions(config, &fields, NULL);
+    tpa_config_fields_free(&fields);
+    cJSON_Delete(root);
+    return read ? config : NULL;
+}
+
 void tpa_config_free(tpa_config *config)
 {
     if (config)

@@ -18,6 +18,8 @@ extern const tpa_analysis tpa_step_kinds_analysis, tpa_findings_analysis, tpa_st
     tpa_projection_analysis;
 extern const tpa_analysis tpa_step_attainable_analysis;
 
+extern const tpa_analysis tpa_recorder_analysis;
+
 typedef struct {
     const tpa_analysis *analysis;
     const tpa_analysis *const *needs; /* whose tables or results it reads; ends with NULL, or is NULL */
@@ -46,6 +48,7 @@ static const entry catalogue[] = {
     {&tpa_headlines_analysis,
      NEEDS(&tpa_step_time_analysis, &tpa_across_ranks_analysis, &tpa_short_names_analysis)},
     {&tpa_recording_analysis},
+    {&tpa_recorder_analysis, .follows = &tpa_step_floor_analysis},
     {&tpa_summary_analysis},
     {&tpa_parts_analysis},
     {&tpa_devices_analysis},

@@ -122,7 +122,7 @@ static bool list_folder(tpa_arena *arena, const char *path, tpa_run_files *list,
     TPA_EACH (entry, entries) {
         if (is_worth_opening(*entry))
             TPA_PUSH(arena, found, (candidate){*entry});
-        else
+        else if (!tpa_ends_with(*entry, "/detail")) /* tpa record's second passes are read with their first */
             TPA_PUSH(arena, list->skipped, tpa_base_name(*entry));
     }
     add_originals(arena, found, list);

@@ -1,4 +1,6 @@
 /* Lining up a graph's events with recorded launches. */
+#include "walk.h"
+
 #include "tpa/graphs/capture.h"
 
 enum {
@@ -13,10 +15,9 @@ typedef struct {
     const tpa_capture *segment;
 } pairing;
 
-static bool agree(const pairing *p, size_t event, size_t launch)
+static bool agree(const void *context, size_t event, size_t launch)
 {
-    if (event >= p->sequence.count || launch >= p->segment->launches.count)
-        return false;
+    const pairing *p = context;
     const tpa_kernel *kernel = p->sequence.kernels[event];
     const tpa_known_launch *known = &p->segment->launches.items[launch];
     const char *name = tpa_text_of(p->linked, kernel->name);
@@ -25,42 +26,11 @@ static bool agree(const pairing *p, size_t event, size_t launch)
     return kernel->kind == TPA_KERNEL && (!known->kernel || tpa_equal(known->kernel, name));
 }
 
-/* Whether they agree here and at the next event too, unless this is the last. */
-static bool resumes_at(const pairing *p, size_t event, size_t launch)
+/* Kernels' names say much, so two in a row confirm a match. */
+static tpa_walk walk_of(const pairing *p)
 {
-    return agree(p, event, launch) && (event + 1 == p->sequence.count || agree(p, event + 1, launch + 1));
-}
-
-/* Moves on to the nearest point where they agree again, or else by one of each. */
-static void skip_difference(const pairing *p, size_t *event, size_t *launch)
-{
-    for (size_t distance = 1; distance <= LOOKAHEAD; distance++) {
-        for (size_t events = 0; events <= distance; events++) {
-            if (resumes_at(p, *event + events, *launch + distance - events)) {
-                *event += events;
-                *launch += distance - events;
-                return;
-            }
-        }
-    }
-    ++*event;
-    ++*launch;
-}
-
-/* Walks both in step, and gives up once half of the events are unmatched. */
-static size_t align_in_order(const pairing *p, size_t launch, uint32_t *found)
-{
-    size_t matched = 0, event = 0, count = p->sequence.count;
-    memset(found, 0, count * sizeof *found);
-    while (event < count && launch < p->segment->launches.count && (event - matched) * 2 < count) {
-        if (agree(p, event, launch)) {
-            found[event++] = (uint32_t)++launch;
-            matched++;
-        } else {
-            skip_difference(p, &event, &launch);
-        }
-    }
-    return matched;
+    return (tpa_walk){p,         agree,    p->sequence.count, p->segment->launches.count,
+                      LOOKAHEAD, .run = 2, .stride = 1};
 }
 
 /* On several streams the order differs, but the nth launch of a kernel is still its nth run. */
@@ -154,7 +124,8 @@ static void keep_better(const pairing *p, tpa_alignment *best, const uint32_t *t
 static void align_with_capture(const pairing *p, tpa_alignment *best, uint32_t *trial)
 {
     size_t launches = p->segment->launches.count;
-    keep_better(p, best, trial, align_in_order(p, 0, trial));
+    tpa_walk walk = walk_of(p);
+    keep_better(p, best, trial, tpa_walk_in_step(&walk, 0, trial));
     if (best->matched < p->sequence.count && launches == p->sequence.count)
         keep_better(p, best, trial, align_by_occurrence(p, trial));
     /* A capture with many launches to spare is of another graph. */
@@ -166,15 +137,16 @@ static void align_with_capture(const pairing *p, tpa_alignment *best, uint32_t *
 static void align_with_eager(const pairing *p, tpa_alignment *best, uint32_t *trial)
 {
     size_t tried = 0;
+    tpa_walk walk = walk_of(p);
     for (size_t at = 0; at < p->segment->launches.count; at++) {
         if (tried == MOST_EAGER_STARTS || best->matched == p->sequence.count)
             return;
         size_t event = 0;
-        while (event <= MOST_OWN_EVENTS && !resumes_at(p, event, at))
+        while (event <= MOST_OWN_EVENTS && !tpa_resumes_at(&walk, event, at))
             event++;
         if (event > MOST_OWN_EVENTS)
             continue;
-        keep_better(p, best, trial, align_in_order(p, at > event ? at - event : 0, trial));
+        keep_better(p, best, trial, tpa_walk_in_step(&walk, at > event ? at - event : 0, trial));
         tried++;
     }
 }

@@ -1,6 +1,8 @@
 /* The members of the top-level object that tpa reads. */
 #include "chrome.h"
 
+#include "tpa/trace/recorded.h"
+
 #include <limits.h>
 
 /* No GPU has this many SMs, and none allows fewer threads on one. */
@@ -54,6 +56,33 @@ static void read_objects(tpa_recording *recording, const char *list,
                 read(recording, item.at);
 }
 
+/* Its value times 10^decimals; 0 for anything but a positive number. */
+static int64_t positive_in(const char *object, const char *key, int decimals)
+{
+    tpa_slice value = tpa_json_member(object, key);
+    int64_t number;
+    return value.at && tpa_json_scaled(value, decimals, &number) && number > 0 ? number : 0;
+}
+
+static tpa_recorded *read_recorded(tpa_arena *arena, const char *facts)
+{
+    tpa_recorded *recorded = TPA_NEW(arena, tpa_recorded, 1);
+    tpa_slice config = tpa_json_member(facts, "config");
+    *recorded = (tpa_recorded){
+        .name = tpa_json_string(arena, tpa_json_member(facts, "name")),
+        .id = tpa_json_string(arena, tpa_json_member(facts, "id")),
+        .is_detailed = tpa_equal(tpa_json_string(arena, tpa_json_member(facts, "pass")), "detailed"),
+        .steps_are_calls = tpa_equal(tpa_json_string(arena, tpa_json_member(facts, "steps_are")), "model"),
+        .unprofiled_step = positive_in(facts, "unprofiled_step_us", 3),
+        .profiled_step = positive_in(facts, "profiled_step_us", 3),
+        .parameters = positive_in(facts, "parameters", 0),
+        .trainable_parameters = positive_in(facts, "trainable_parameters", 0),
+        .batch_tokens = count_in(facts, "batch_tokens"),
+        .context_length = count_in(facts, "context_length"),
+        .config = config.at && *config.at == '{' ? tpa_copy_string(arena, config.at, config.length) : NULL};
+    return recorded;
+}
+
 void tpa_read_header(tpa_trace_builder *builder, const tpa_piece *member)
 {
     tpa_recording *recording = tpa_builder_recording(builder);
@@ -64,6 +93,8 @@ void tpa_read_header(tpa_trace_builder *builder, const tpa_piece *member)
             recording->base_time = base;
     } else if (tpa_slice_is(member->key, "\"host_name\"")) {
         recording->host = tpa_json_string(recording->arena, member->text);
+    } else if (tpa_slice_is(member->key, "\"tpa_record\"")) {
+        recording->recorded = read_recorded(recording->arena, value);
     } else if (tpa_slice_is(member->key, "\"deviceProperties\"")) {
         read_objects(recording, value, read_device);
     } else if (tpa_slice_is(member->key, "\"distributedInfo\"")) {

@@ -3,6 +3,7 @@
 
 #include "tpa/link/option_use.h"
 #include "tpa/link/timing.h"
+#include "tpa/trace/recorded.h"
 
 /* Stages that need nothing of each other, and add no strings. Of the work, parts write `part`, and costs
  * write `owner` and `share`. */
@@ -41,11 +42,29 @@ static void run_last_stages(tpa_linked *linked)
     tpa_arena_free(stages.model->arena);
 }
 
+/* What tpa record saw of the model stands in for the options that were not given. */
+static void take_recorded_model(tpa_linked *linked, const tpa_recorded *recorded)
+{
+    tpa_link_options *own = TPA_NEW(linked->arena, tpa_link_options, 1);
+    *own = *linked->options;
+    linked->options = own;
+    tpa_model_options *model = &own->model;
+    tpa_error unfit; /* only a language model's config gives floors */
+    if (!model->config && recorded->config && linked->work.count)
+        model->config = tpa_config_of_text(linked->arena, "The recorded config", recorded->config, &unfit);
+    if (!model->batch_tokens)
+        model->batch_tokens = recorded->batch_tokens;
+    if (!model->context_length)
+        model->context_length = recorded->context_length;
+}
+
 tpa_linked *tpa_link_whole(const tpa_trace *trace, const tpa_link_options *options, tpa_error *error)
 {
     tpa_linked *linked = tpa_link_host(trace, options, error);
     if (!linked)
         return NULL;
+    if (trace->recording->recorded)
+        take_recorded_model(linked, trace->recording->recorded);
     tpa_find_graphs(linked);
     if (linked->replayed.count)
         linked->positions = TPA_NEW(linked->arena, uint32_t, linked->work.count);

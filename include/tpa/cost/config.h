@@ -101,6 +101,8 @@ const char *tpa_config_locate(tpa_arena *arena, const char *path, tpa_error *err
 /* Reads that file, and any hf_quant_config.json beside it. NULL on failure. The result is read-only, so
  * threads may share it. */
 tpa_config *tpa_config_load(const char *path, tpa_error *error);
+/* The same from JSON text, which messages call `name`. It lives in the arena, and is not to be freed. */
+const tpa_config *tpa_config_of_text(tpa_arena *arena, const char *name, const char *text, tpa_error *error);
 /* Accepts NULL. */
 void tpa_config_free(tpa_config *config);
 

@@ -149,6 +149,7 @@ typedef enum {
 
 typedef TPA_VEC(tpa_span) tpa_spans;
 typedef TPA_VEC(tpa_flow) tpa_flows;
+typedef TPA_VEC(tpa_allocation) tpa_allocations;
 
 /* A host thread or a GPU stream. Spans that start together are ordered longest first. */
 typedef struct {
@@ -164,9 +165,9 @@ typedef struct {
             TPA_VEC(tpa_sync) syncs;
             tpa_spans counters;
             tpa_flows launch_starts, launch_ends, forward_starts, backward_ends;
-            TPA_VEC(tpa_allocation) allocations;
-            TPA_VEC(tpa_allocation) failed_allocations; /* out of memory; `bytes` is what was asked for */
-            tpa_spans overheads;                        /* the profiler's own work, and the driver's */
+            tpa_allocations allocations;
+            tpa_allocations failed_allocations; /* out of memory; `bytes` is what was asked for */
+            tpa_spans overheads;                /* the profiler's own work, and the driver's */
             TPA_VEC(tpa_sample) samples;
         };
         TPA_VEC(char) lanes[TPA_LANE_COUNT]; /* the same vectors; counts are of events */
@@ -306,6 +307,7 @@ typedef struct tpa_recording {
     bool ranks_are_positions; /* its processes were numbered from 0, as the file names no ranks */
     const char *slice;        /* the selection that tpa slice kept; else NULL */
     TPA_VEC(tpa_sliced_step) sliced_steps;
+    struct tpa_recorded *recorded; /* by tpa record; else NULL */
     tpa_damage damage;
     tpa_damage inherited; /* of the trace that tpa rewrote as this one */
     tpa_unknown_events unknown;
