@@ -46,8 +46,9 @@ static void load_meanings(tpa_config_fields *fields)
 
 static tpa_strings keys_of(const tpa_config_fields *fields, const char *meaning)
 {
+    /* The first letter rules out most, which counts where a checkpoint lists each matrix of each expert. */
     TPA_EACH (known, fields->meanings)
-        if (tpa_equal(known->name, meaning))
+        if (*known->name == *meaning && tpa_equal(known->name, meaning))
             return known->keys;
     assert(!"a meaning is missing from config_keys.csv");
     return (tpa_strings){0};
