@@ -1,6 +1,7 @@
 /* The report of `tpa model`. */
 #include "tpa/analysis/model.h"
 
+#include "tpa/cost/attainable.h"
 #include "tpa/cost/floor.h"
 #include "tpa/cost/parts.h"
 
@@ -21,6 +22,8 @@ static const tpa_column summary_columns[] = {
     {"step_cache_bytes", TPA_BYTES, TPA_SAME, 0,
      "The cache that it reads and writes; needs --context-length"},
     {"step_floor_us", TPA_TIME, TPA_SAME, 0, "The sum of the parts' floors; needs --gpu-model"},
+    {"step_attainable_us", TPA_TIME, TPA_SAME, 0,
+     "The sum of their attainable times, with even routing; under --tp with the all-reduces"},
 };
 
 static const tpa_column layer_columns[] = {
@@ -40,6 +43,8 @@ static const tpa_column part_columns[] = {
     {"weight_bytes", TPA_BYTES, TPA_SUM, 0, "Of those, weights"},
     {"cache_bytes", TPA_BYTES, TPA_SUM, 0, "Of those, cache"},
     {"ideal_us", TPA_TIME, TPA_SUM, TPA_BRIEF, "Its floor; for experts, if every token chose the same"},
+    {"attainable_us", TPA_TIME, TPA_SUM, TPA_BRIEF,
+     "What a well-tuned library takes; for experts, with even routing"},
 };
 
 static const tpa_schema summary = {"summary", "Summary", "What was read from the config",
@@ -99,10 +104,11 @@ static void add_layers(tpa_report *report, const tpa_config *config)
 
 /* NAN once any part's is unknown. */
 typedef struct {
-    double weight_bytes, min_weight_bytes, cache_bytes, floor;
+    double weight_bytes, min_weight_bytes, cache_bytes, floor, attainable;
 } step_totals;
 
-static void add_part(tpa_report *report, const tpa_part_work *work, const tpa_gpu *gpu, step_totals *step)
+static void add_part(tpa_report *report, const tpa_part_work *work, const tpa_gpu *gpu, double attainable,
+                     step_totals *step)
 {
     const tpa_part_cost *cost = &work->cost;
     double other_bytes = cost->cache_bytes + cost->activation_bytes;
@@ -122,6 +128,7 @@ static void add_part(tpa_report *report, const tpa_part_work *work, const tpa_gp
     tpa_put_real(row, "weight_bytes", round(cost->weight_bytes));
     tpa_put_real(row, "cache_bytes", is_known ? round(cost->cache_bytes) : NAN);
     tpa_put_real(row, "ideal_us", least_time);
+    tpa_put_real(row, "attainable_us", attainable);
     tpa_row_commit(row);
     if (tpa_part_has_weights(work->part)) {
         step->weight_bytes += cost->weight_bytes;
@@ -130,7 +137,35 @@ static void add_part(tpa_report *report, const tpa_part_work *work, const tpa_gp
                work->part == TPA_PART_KV_CACHE) {
         step->cache_bytes += is_known ? cost->cache_bytes : NAN;
     }
-    step->floor += work->part == TPA_PART_ATTENTION && !is_known ? 0 : least_time;
+    if (work->part == TPA_PART_ATTENTION && !is_known)
+        return;
+    step->floor += least_time;
+    step->attainable += attainable;
+}
+
+static double attainable_of(const tpa_config *config, const tpa_workload *load, const tpa_part_work *work,
+                            const tpa_gpu *gpu)
+{
+    tpa_cost call = tpa_call_of_part(config, work->layer, work->part, load, work->precision, &work->cost);
+    return isnan(work->cost.flop) ? NAN : tpa_attainable_on(gpu, &call);
+}
+
+/* Each block of a layer that is split sums its outputs. Returns the time of all; NAN for an unknown link. */
+static double add_all_reduces(tpa_report *report, const tpa_config *config, const tpa_workload *load,
+                              const tpa_gpu *gpu)
+{
+    int64_t count = 0;
+    TPA_EACH (layer, config->layers)
+        count += 1 + (layer->has_mlp || layer->has_experts);
+    double bytes = load->tokens * config->hidden * config->plain.bits / 8;
+    double time =
+        (double)count * tpa_attainable_collective(gpu, TPA_CURVE_ENGINE_ALL_REDUCE, bytes, load->tp);
+    tpa_row row = tpa_row_begin(tpa_report_table(report, &parts));
+    tpa_put_text(row, "part", tpa_part_name(TPA_PART_COMMUNICATION));
+    tpa_put(row, "count", (int64_t)config->layers.count);
+    tpa_put_real(row, "attainable_us", time);
+    tpa_row_commit(row);
+    return time;
 }
 
 static void add_step(tpa_report *report, const tpa_model_options *model, const tpa_gpu *gpu)
@@ -142,12 +177,15 @@ static void add_step(tpa_report *report, const tpa_model_options *model, const t
     step_totals step = {0};
     tpa_part_works works = tpa_pass_work(report->arena, model->config, &load);
     TPA_EACH (work, works)
-        add_part(report, work, gpu, &step);
+        add_part(report, work, gpu, attainable_of(model->config, &load, work, gpu), &step);
+    if (gpu && tp > 1)
+        step.attainable += add_all_reduces(report, model->config, &load, gpu);
     tpa_row row = tpa_summary(report);
     tpa_put_real(row, "step_weight_bytes", round(step.weight_bytes));
     tpa_put_real(row, "step_min_weight_bytes", round(step.min_weight_bytes));
     tpa_put_real(row, "step_cache_bytes", round(step.cache_bytes));
     tpa_put_real(row, "step_floor_us", step.floor);
+    tpa_put_real(row, "step_attainable_us", step.attainable);
     if (isnan(step.weight_bytes)) {
         if (!model->config->doubted_keys)
             TPA_NOTE(report, "The method of quantisation is not known, so neither are the weights' bytes.");
@@ -164,6 +202,12 @@ static void add_step(tpa_report *report, const tpa_model_options *model, const t
         TPA_HEADLINE(report, "Its floor on %s is %s%s.", gpu->id, tpa_format_time(report->arena, step.floor),
                      step.min_weight_bytes < step.weight_bytes ? ", if every token chooses the same experts"
                                                                : "");
+    if (step.attainable >= 0)
+        TPA_HEADLINE(report, "Well-tuned kernels would take about %s.",
+                     tpa_format_time(report->arena, step.attainable));
+    else if (step.floor >= 0)
+        TPA_NOTE(report, "The datasheet lacks a peak or the link of %s, so the step has no attainable time.",
+                 gpu->id);
     if (!gpu)
         TPA_NOTE(report, "For the step's floor, give --gpu-model (see tpa datasheet).");
     if (isnan(step.cache_bytes))

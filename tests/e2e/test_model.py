@@ -39,9 +39,13 @@ class Families(ModelCase):
         self.assertCells(summary, model_parameters=LAYERS * (ATTENTION + MLP) + 2 * TABLE,
                          step_weight_bytes=LAYERS * (ATTENTION + MLP) + TABLE,
                          step_cache_bytes=3 * LAYERS * (CONTEXT + 1) * 256 * 2)
-        traffic = sum(sum(values) for values in self.parts("bytes", *flags).values())
+        traffic = sum(sum(filter(None, values)) for values in self.parts("bytes", *flags).values())
         self.assertAlmostEqual(summary["step_floor_us"], traffic / 3350e3, delta=0.02)
-        self.assertIsNone(self.summary()["step_floor_us"])
+        tuned = sum(sum(values) for values in self.parts("attainable_us", *flags).values())
+        self.assertAlmostEqual(summary["step_attainable_us"], tuned, delta=0.05)
+        self.assertGreater(summary["step_attainable_us"], summary["step_floor_us"])
+        self.assertIn("communication", self.parts("count", *flags))
+        self.assertCells(self.summary(), step_floor_us=None, step_attainable_us=None)
         self.assertRefused(["model", self.folder / "model", "--tp", 3], "8 heads")
 
     def test_windowed_layers_have_heads_of_their_own(self) -> None:
