@@ -51,7 +51,7 @@ export function pushSettings(changes) {
 /** Records one of a stream of small changes, such as typing or panning.
  * @param {Settings} changes */
 export function replaceSettings(changes) {
-  history.replaceState(null, "", changedAddress(changes));
+  history.replaceState(history.state, "", changedAddress(changes));
 }
 
 /** Records the change, and draws the view anew.

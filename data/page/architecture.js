@@ -3,9 +3,9 @@ import { toggledRows } from "./address.js";
 import { depthChooser, toolbar } from "./controls.js";
 import { html } from "./dom.js";
 import { formatCount, formatShare, formatTime } from "./format.js";
-import { moduleKernelsLink } from "./links.js";
-import { passChooser } from "./modules.js";
-import { distinct, sumOf, tableWith } from "./report.js";
+import { rowLinks } from "./links.js";
+import { narrowed } from "./narrowing.js";
+import { columnOf, distinct, sumOf, tableWith } from "./report.js";
 import { factsOf, withTip } from "./tooltip.js";
 import { branchesOf, firstDepth, levelCount, repeatsOf } from "./tree.js";
 import { card, categoryLegend, cutNote, mixParts, stackedBar } from "./widgets.js";
@@ -73,7 +73,10 @@ function block(diagram, branch) {
     html(
       "span",
       { class: "muted each" },
-      row.calls > 1 && row[mean] && `${formatTime(row[mean])}${spread} a call`,
+      columnOf(diagram.table, "calls") &&
+        row.calls > 1 &&
+        row[mean] &&
+        `${formatTime(row[mean])}${spread} a call`,
     ),
     html("span", { class: "number" }, row[total] !== null && formatTime(time)),
     html("span", { class: "number share" }, row[total] !== null && formatShare(time, diagram.whole)),
@@ -81,7 +84,7 @@ function block(diagram, branch) {
       mix.map((part) => ({ ...part, value: (part.value * time) / 100 })),
       diagram.whole,
     ),
-    html("span", { class: "links" }, moduleKernelsLink(row.path, row)),
+    html("span", { class: "links" }, rowLinks(diagram.table, row)[0]),
   );
   withTip(head, () => ({ title: row.path, facts: factsOf(diagram.table, row, BLOCK_FACTS) }));
   const kind = `block ${count ? "repeated" : ""} ${depth % 2 ? "odd" : ""}`;
@@ -118,7 +121,7 @@ export function architectureView() {
   const tree = tableWith("module_tree", "label", times.total);
   if (!tree) return undefined;
   return () => {
-    const { table, control } = passChooser(tree);
+    const table = narrowed(tree);
     const roots = branchesOf(table);
     /** @param {Branch[]} branches */
     const timeOf = (branches) =>
@@ -144,7 +147,7 @@ export function architectureView() {
         "Architecture",
         `Modules in the order they first run. A bar is the module's share of ${times.name} time`,
         cutNote(table),
-        toolbar(depth.control, control, categoryLegend(categories)),
+        toolbar(depth.control, categoryLegend(categories)),
         html("div", { class: "architecture" }, sections),
       ),
     ];

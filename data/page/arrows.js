@@ -1,10 +1,10 @@
 // Arrows on the timeline, from launch calls to the GPU work that they launched.
+import { firstPassing, rangeWithin } from "./lines.js";
 import { xOf } from "./painter.js";
-import { launchOf, rangeWithin } from "./tracks.js";
+import { launchOf, pickOf } from "./tracks.js";
 
-/** @import { Span } from "./drawing.js" */
 /** @import { Scene } from "./painter.js" */
-/** @import { Pick } from "./tracks.js" */
+/** @import { Pick, Track } from "./tracks.js" */
 
 /** More arrows than this hide what they point at. */
 const MOST_ARROWS = 40;
@@ -16,7 +16,7 @@ function paintArrow(scene, work) {
   if (!call) return;
   const { context } = scene;
   const [callX, workX] = [call, work].map(({ span, track }) => xOf(scene, span.start + track.shift));
-  const [callY, workY] = [call.track.top, work.track.top + work.track.height];
+  const [callY, workY] = [Math.max(call.track.y, scene.pinnedHeight), work.track.y + work.track.height];
   const middle = (callY + workY) / 2;
   context.beginPath();
   context.moveTo(callX, callY);
@@ -34,33 +34,46 @@ function firstOfEachLaunch(work) {
   return [...launches.values()];
 }
 
+/** The first event of each launch within a host span; it stops at more than are drawn.
+ * @param {Track} stream
+ * @param {Pick} host */
+function launchedBy(stream, { track: { thread = -1 }, span: { start, end } }) {
+  const { starts, threads = [], launches = [] } = stream.spans;
+  /** @type {Pick[]} */
+  const work = [];
+  let index = firstPassing(starts.length, (at) => starts[at] >= start);
+  for (; index < starts.length && work.length <= MOST_ARROWS; index++) {
+    const launch = launches[index];
+    if (threads[index] !== thread + 1 || launch < start || launch === work.at(-1)?.span.launch) continue;
+    // A stream runs a thread's launches in their order.
+    if (launch >= end) break;
+    work.push(pickOf(stream, index));
+  }
+  return work;
+}
+
 /** Arrows from launches to their work: all when they are few, and always those of the picked spans.
  * @param {Scene} scene
  * @param {Pick[]} picks */
 export function paintArrows(scene, picks) {
   const { context, palette, tracks } = scene;
-  const streams = tracks.filter(({ spans }) => spans[0]?.kind === "stream");
-  const ranges = streams.map((track) => rangeWithin(track, scene.from - track.shift, scene.to - track.shift));
+  const streams = tracks.filter(({ kind }) => kind === "stream");
+  const ranges = streams.map(({ spans, shift }) => rangeWithin(spans, scene.from - shift, scene.to - shift));
   if (ranges.reduce((count, [first, last]) => count + last - first, 0) <= MOST_ARROWS) {
     context.strokeStyle = palette.muted;
     context.globalAlpha = 0.5;
-    const work = streams.flatMap((track, index) =>
-      track.spans.slice(...ranges[index]).map((span) => ({ track, span })),
+    const work = ranges.flatMap(([first, last], number) =>
+      Array.from({ length: last - first }, (_, index) => pickOf(streams[number], first + index)),
     );
     for (const pick of firstOfEachLaunch(work)) paintArrow(scene, pick);
     context.globalAlpha = 1;
   }
   context.strokeStyle = palette.ink;
-  for (const { track: own, span: picked } of picks) {
-    if (picked.kind === "stream") paintArrow(scene, { track: own, span: picked });
-    if (own.thread === undefined) continue;
-    /** @param {Span} span */
-    const isLaunched = ({ thread, launch }) =>
-      thread === own.thread && launch >= picked.start && launch < picked.end;
-    const launched = streams
-      .filter(({ drawing }) => drawing === own.drawing)
-      .flatMap((track) => track.spans.filter(isLaunched).map((span) => ({ track, span })));
-    const work = firstOfEachLaunch(launched);
-    if (work.length <= MOST_ARROWS) for (const pick of work) paintArrow(scene, pick);
+  for (const pick of picks) {
+    if (pick.track.kind === "stream") paintArrow(scene, pick);
+    if (pick.track.kind !== "host") continue;
+    const own = streams.filter(({ drawing }) => drawing === pick.track.drawing);
+    const work = firstOfEachLaunch(own.flatMap((stream) => launchedBy(stream, pick)));
+    if (work.length <= MOST_ARROWS) for (const launched of work) paintArrow(scene, launched);
   }
 }

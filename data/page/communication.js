@@ -1,8 +1,9 @@
 // What the ranks send each other, and how much of it holds them up.
 import { categoryColor } from "./colors.js";
 import { gridCard } from "./grid.js";
+import { narrowed } from "./narrowing.js";
 import { report, sumOf, tableWith } from "./report.js";
-import { barList, card, legend } from "./widgets.js";
+import { barList, card, cutNote, legend } from "./widgets.js";
 
 /** @import { Column, Table } from "./report.js" */
 
@@ -10,7 +11,7 @@ const SHOWN_BARS = 12;
 const SHOWN_ROWS = 15;
 
 const EXPOSED = { name: "exposed: no compute beside it", color: categoryColor("communication") };
-const WAITING = { name: "exposed, waiting for the last rank", color: "#e69f00" };
+const WAITING = { name: "exposed, waiting for the last rank", color: "#f0b48c" };
 const HIDDEN = { name: "hidden behind compute, or copies", color: "var(--idle)" };
 
 /** @type {Column} */
@@ -58,6 +59,7 @@ function exposureCard(table) {
   return card(
     "Exposed and hidden",
     `GPU time of collectives${summed}, the most exposed first. It includes waiting for other ranks`,
+    cutNote(table),
     legend(sumOf(rows, "exposed_wait_us") ? [EXPOSED, WAITING, HIDDEN] : [EXPOSED, HIDDEN]),
     barList(lines, sumOf(table.rows, "time_us")),
   );
@@ -67,7 +69,7 @@ export function communicationView() {
   const table = tableWith("communication", "time_us", "exposed_us");
   if (!table && !tableWith("collective_summary", "latency_us")) return undefined;
   return () => [
-    table && exposureCard(table),
+    table && exposureCard(narrowed(table)),
     ...["what_if", "process_groups"].map((name) => gridCard(tableWith(name), { plain: true })),
     gridCard(table, { limit: SHOWN_ROWS }),
     ...costlyCollectiveCards(),

@@ -81,6 +81,7 @@ export function searchBox(label, key, search) {
     type: "search",
     placeholder: label,
     "aria-label": label,
+    "data-setting": key,
     value: setting(key),
     oninput,
   };

@@ -1,57 +1,76 @@
-// One rank's events, as src/analysis/drawing.h packs them. Times are microseconds from its first event.
+// One rank's events, as src/drawing/ draws them. Times are microseconds from its first event.
+import { mergeSpans } from "./lines.js";
 import { report, tableWith } from "./report.js";
+import { inflate, Recording } from "./unpack.js";
 
 /** @import { Row } from "./report.js" */
 
-/** What a span stands for. A kernel has all that is known of these; a step has its number and its row of `steps`.
- * @typedef {{name?: string, full?: string, category?: string, part?: string, phase?: string, op?: string,
- *   shapes?: string, module?: string, source?: string, step?: number, row?: Row}} Label */
-
 /** @typedef {"steps"|"path"|"layers"|"stream"|"idle"|"annotations"|"ops"|"calls"|"frames"} Kind */
 
+/** What a span stands for. On a stream that is a place: a row like those of the table `places`, which also has
+ * its `part`, `layer`, module `instance`, `inner_op` and `source`. A step has its `step`, its `count` of GPU
+ * events and its `row` of the table `steps`. The others have a `name`.
+ * @typedef {{kind: Kind, name?: string, row?: Row} & Row} Label */
+
 /**
+ * In start order. The columns from `steps` on are a stream's.
+ * @typedef {object} Spans
+ * @property {Float64Array} starts
+ * @property {Float64Array} ends
+ * @property {Uint32Array} labels positions among the drawing's
+ * @property {Uint32Array} [joined] the spans that are joined in it, beyond one
+ * @property {Float64Array} [times] how much of it they cover
+ * @property {Uint32Array} [steps] the step's label, plus one
+ * @property {Uint32Array} [threads] the thread that launched it, plus one
+ * @property {Float64Array} [launches] when that thread did
+ * @property {Uint8Array} [critical]
+ */
+
+/**
+ * One of those.
  * @typedef {object} Span
  * @property {Kind} kind
  * @property {number} start
  * @property {number} end
  * @property {Label} label of several that are joined, the longest's
- * @property {number} count the spans that are joined in it
- * @property {number} time how much of it they cover
- * @property {number} thread that launched it, or for a gap what ended it; -1 for none
- * @property {number} launch when that thread did
+ * @property {number} count
+ * @property {number} time
+ * @property {Label | undefined} step
+ * @property {number} thread -1 for none
+ * @property {number} launch
  * @property {boolean} isCritical
  */
 
 /**
  * @typedef {object} Lane
  * @property {Kind} kind
- * @property {Span[]} spans in start order
+ * @property {Spans} spans
  * @property {number} [device]
  * @property {number} [stream]
  * @property {number} [thread]
  * @property {string} [tid]
- * @property {string} [role]
+ * @property {boolean} isAutograd
  * @property {number} shortest host spans under this length are left out, even where there is detail
+ * @property {number} shortestElsewhere
  */
 
 /** Allocated bytes from each time on, and `before` the first.
  * @typedef {{device: number, before: number, times: number[], bytes: number[]}} MemoryCurve */
 
 /** A stretch that is drawn event by event.
- * @typedef {{start: number, end: number, name?: string, step?: number}} Detail */
+ * @typedef {{start: number, end: number, name?: string, step?: Label}} Detail */
 
 /**
  * @typedef {object} Drawing
  * @property {number} rank
  * @property {bigint} origin nanoseconds on the rank's clock
- * @property {boolean} hasAllWork
+ * @property {boolean} hasAllWork no GPU events are joined
+ * @property {boolean} hasTotals every place has its label, with the count and time of all its events
  * @property {Detail[]} details
  * @property {Label[]} labels
  * @property {Lane[]} lanes
  * @property {MemoryCurve[]} memory
  */
-
-const NS_PER_US = 1000;
 
 /** @type {(rank: number, start: number, phase: string | null | undefined) => string} */
 const stepKey = (rank, start, phase) => `${rank} ${start.toFixed(3)} ${phase ?? ""}`;
@@ -59,117 +78,60 @@ const stepRows = new Map(
   tableWith("steps", "start_us")?.rows.map((row) => [stepKey(row.rank, row.start_us ?? -1, row.phase), row]),
 );
 
-/** @param {number[]} differences */
-function runningSums(differences, sum = 0) {
-  return differences.map((difference) => {
-    sum += difference;
-    return sum;
-  });
-}
-
-/** @param {string} packed */
-function inflate(packed) {
-  const digits = atob(packed);
-  const bytes = new Uint8Array(digits.length).map((_, index) => digits.charCodeAt(index));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
-}
-
-/** @param {any} lane as columns of nanoseconds
- * @param {Label[]} labels
- * @param {number} delay nanoseconds from the rank's first event to its recording's
- * @param {(thread: number) => number} renumber
- * @returns {Span[]} */
-function spansOf(lane, labels, delay, renumber) {
-  const { kind, pauses, durations, counts, times, threads, critical } = lane;
-  const launches = runningSums(lane.launches ?? [], delay);
-  let end = delay;
-  return pauses.map((/** @type {number} */ pause, /** @type {number} */ index) => {
-    const start = end + pause;
-    end = start + durations[index];
-    const count = counts?.[index] ?? 1;
-    return {
-      kind,
-      start: start / NS_PER_US,
-      end: end / NS_PER_US,
-      label: labels[lane.labels[index]],
-      count,
-      time: (count > 1 ? times[index] : durations[index]) / NS_PER_US,
-      thread: threads ? renumber(threads[index]) : -1,
-      launch: (launches[index] ?? 0) / NS_PER_US,
-      isCritical: Boolean(critical?.[index]),
-    };
-  });
-}
-
 /** Lanes of the same stream or thread carry on from the recordings before.
  * @param {Drawing} drawing
- * @param {any} recording
- * @param {number} delay */
-function addLanes(drawing, { lanes, labels }, delay) {
+ * @param {Recording} recording */
+function addLanes(drawing, recording) {
   // Each recording numbers its own threads.
   /** @type {Map<number, number>} */
   const threads = new Map();
   const firstFree = drawing.lanes.reduce((free, { thread = -1 }) => Math.max(free, thread + 1), 0);
-  for (const { thread, tid } of lanes) {
-    const known = drawing.lanes.find((lane) => lane.thread !== undefined && lane.tid === tid);
+  for (const { thread, tid } of recording.json.lanes) {
+    const known = drawing.lanes.find(
+      (lane) => lane.thread !== undefined && lane.tid === recording.json.texts[tid],
+    );
     if (thread !== undefined) threads.set(thread, known?.thread ?? firstFree + thread);
   }
   const earlier = [...drawing.lanes];
-  for (const lane of lanes) {
-    const { kind, device, stream, tid, role } = lane;
-    const spans = spansOf(lane, labels, delay, (thread) => threads.get(thread) ?? -1);
-    const own = { kind, device, stream, tid, role, thread: threads.get(lane.thread) };
-    const shortest = (lane.shortest ?? 0) / NS_PER_US;
+  for (const lane of recording.readLanes(threads)) {
     const same = earlier.find(
-      (other) =>
-        other.kind === kind &&
-        other.device === device &&
-        other.stream === stream &&
-        other.thread === own.thread,
+      ({ kind, device, stream, thread }) =>
+        kind === lane.kind && device === lane.device && stream === lane.stream && thread === lane.thread,
     );
     if (!same) {
-      drawing.lanes.push({ ...own, shortest, spans });
+      drawing.lanes.push(lane);
       continue;
     }
-    same.spans = same.spans.concat(spans).sort((a, b) => a.start - b.start);
-    same.shortest = Math.max(same.shortest, shortest);
+    same.spans = mergeSpans([same.spans, lane.spans]);
+    same.shortest = Math.max(same.shortest, lane.shortest);
+    same.shortestElsewhere = Math.max(same.shortestElsewhere, lane.shortestElsewhere);
   }
 }
 
 /** @param {Drawing} drawing
- * @param {any} recording */
+ * @param {Recording} recording */
 function addRecording(drawing, recording) {
-  const delay = Number(BigInt(recording.origin) - drawing.origin);
-  /** @param {number} ns */
-  const timeOf = (ns) => (ns + delay) / NS_PER_US;
-  for (const label of recording.labels) {
-    if (label.step !== undefined) {
-      label.row = stepRows.get(stepKey(drawing.rank, timeOf(label.start), label.phase));
+  const { json, labels } = recording;
+  for (const label of labels) {
+    if (label.kind === "steps") {
+      label.start_us = recording.timeOf(label.start);
+      label.row = stepRows.get(stepKey(drawing.rank, label.start_us, label.phase));
       label.step = label.row?.step ?? label.step;
     }
     drawing.labels.push(label);
   }
-  drawing.hasAllWork &&= recording.has_all_work;
-  for (const { start, end, name, label } of recording.details) {
-    drawing.details.push({
-      start: timeOf(start),
-      end: timeOf(end),
-      name,
-      step: recording.labels[label]?.step,
-    });
+  drawing.hasAllWork &&= json.has_all_work;
+  drawing.hasTotals &&= json.has_totals;
+  for (const { start, end, name, label } of json.details) {
+    const [from, to] = [recording.timeOf(start), recording.timeOf(end)];
+    drawing.details.push({ start: from, end: to, name: json.texts[name], step: labels[label] });
   }
-  addLanes(drawing, recording, delay);
-  for (const { device, before, times, bytes } of recording.memory) {
-    /** @type {MemoryCurve} */
-    const curve = drawing.memory.find((other) => other.device === device) ?? {
-      device,
-      before,
-      times: [],
-      bytes: [],
-    };
-    if (!curve.times.length) drawing.memory.push(curve);
-    curve.times = curve.times.concat(runningSums(times).map(timeOf));
-    curve.bytes = curve.bytes.concat(runningSums(bytes));
+  addLanes(drawing, recording);
+  for (const curve of recording.readMemory()) {
+    const same = drawing.memory.find(({ device }) => device === curve.device);
+    if (!same) drawing.memory.push(curve);
+    else
+      Object.assign(same, { times: same.times.concat(curve.times), bytes: same.bytes.concat(curve.bytes) });
   }
 }
 
@@ -177,19 +139,23 @@ function addRecording(drawing, recording) {
  * @param {number} rank */
 async function unpack(rank) {
   const entries = report.drawings.filter((entry) => entry.rank === rank);
-  const recordings = await Promise.all(entries.map(({ packed }) => inflate(packed)));
-  recordings.sort((a, b) => Number(BigInt(a.origin) - BigInt(b.origin)));
+  const inflated = await Promise.all(entries.map(({ packed }) => inflate(packed)));
+  inflated.sort((a, b) => Number(BigInt(a.json.origin) - BigInt(b.json.origin)));
   /** @type {Drawing} */
   const drawing = {
     rank,
-    origin: BigInt(recordings[0].origin),
+    origin: BigInt(inflated[0].json.origin),
     hasAllWork: true,
+    hasTotals: true,
     details: [],
     labels: [],
     lanes: [],
     memory: [],
   };
-  for (const recording of recordings) addRecording(drawing, recording);
+  for (const one of inflated) {
+    const delay = Number(BigInt(one.json.origin) - drawing.origin);
+    addRecording(drawing, new Recording(one, delay, drawing.labels.length));
+  }
   return drawing;
 }
 
@@ -198,9 +164,36 @@ const unpacked = new Map();
 
 export const drawnRanks = [...new Set(report.drawings.map(({ rank }) => rank))].sort((a, b) => a - b);
 
-/** Each is unpacked once, when it is first shown.
+/** Each is unpacked once, when it is first needed.
  * @param {number[]} ranks */
 export function drawingsOf(ranks) {
   for (const rank of ranks) if (!unpacked.has(rank)) unpacked.set(rank, unpack(rank));
   return Promise.all(ranks.flatMap((rank) => unpacked.get(rank) ?? []));
+}
+
+/** @param {Drawing} drawing
+ * @param {Kind} kind */
+export function lanesOf({ lanes }, kind) {
+  return lanes.filter((lane) => lane.kind === kind);
+}
+
+/** @type {WeakMap<Drawing, Set<Label>>} */
+const joinedSteps = new WeakMap();
+
+/** The steps of which some GPU events are joined with others.
+ * @param {Drawing} drawing */
+export function stepsWithoutDetail(drawing) {
+  let steps = joinedSteps.get(drawing);
+  if (steps) return steps;
+  const counts = new Uint32Array(drawing.labels.length + 1);
+  for (const { spans } of drawing.hasAllWork ? [] : lanesOf(drawing, "stream")) {
+    spans.steps?.forEach((step, index) => {
+      if (!spans.joined?.[index]) counts[step]++;
+    });
+  }
+  const isJoined = (/** @type {Label} */ { kind, count }, /** @type {number} */ index) =>
+    !drawing.hasAllWork && kind === "steps" && counts[index + 1] < count;
+  steps = new Set(drawing.labels.filter(isJoined));
+  joinedSteps.set(drawing, steps);
+  return steps;
 }

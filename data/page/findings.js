@@ -2,10 +2,10 @@
 import { toggledRows } from "./address.js";
 import { html } from "./dom.js";
 import { formatCell, formatPercent, formatTime } from "./format.js";
-import { link, stretchOf, tableLink, withTableLinks } from "./links.js";
+import { gapOf, link, tableLink, UNSELECTED, withTableLinks } from "./links.js";
 import { report, tableWith } from "./report.js";
 import { withTip } from "./tooltip.js";
-import { card, cutNote } from "./widgets.js";
+import { card, cutNote, wholeRunNote } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Row, Table } from "./report.js" */
@@ -13,9 +13,17 @@ import { card, cutNote } from "./widgets.js";
 /** Columns that say where the evidence is, and are not prose. */
 const POINTER_KEYS = ["table", "subject"];
 
-function longestGapLink() {
-  const gap = tableWith("gaps", "idle_us")?.rows[0];
-  return gap && link("Timeline", "timeline", stretchOf(gap.rank, gap.start_us, gap.idle_us));
+/** A finding speaks of the whole run, so its links drop the reader's selection.
+ * @type {typeof link} */
+const runLink = (text, view, settings) => link(text, view, { ...UNSELECTED, ...settings });
+/** @type {typeof tableLink} */
+const runTableLink = (name, settings) => tableLink(name, { ...UNSELECTED, ...settings });
+
+/** @param {string} cause */
+function longestGapLink(cause) {
+  const gaps = tableWith("gaps", "idle_us")?.rows ?? [];
+  const gap = gaps.find((row) => row.cause === cause) ?? gaps[0];
+  return gap && runLink("Timeline", "timeline", gapOf(gap));
 }
 
 /** The op that a finding's place begins with, as a filter.
@@ -26,23 +34,26 @@ function opFilter({ place }) {
 
 /** @type {Record<string, (finding: Row) => Child[]>} by kind */
 const EVIDENCE = {
-  allocator_calls: () => [tableLink("runtime_calls")],
-  below_roofline: (finding) => [link("Roofline", "roofline", opFilter(finding))],
-  blocking_sync: () => [tableLink("syncs", { sort: "-stall_us" })],
-  data_loading: () => [longestGapLink(), tableLink("gaps")],
-  exposed_communication: () => [link("Communication", "communication") || tableLink("devices")],
-  fusable_kernels: () => [tableLink("fusable_runs")],
-  host_between_steps: () => [link("Timeline", "timeline"), tableLink("gaps")],
-  host_bound: () => [longestGapLink(), tableLink("critical_ops", { q: "host", in: "class" })],
-  late_ranks: () => [link("Ranks", "ranks"), link("Timeline", "timeline", { rank: "all" })],
-  launch_bound: () => [link("Timeline", "timeline"), tableLink("critical_ops", { q: "host", in: "class" })],
-  layout_conversions: () => [tableLink("kernels")],
-  out_of_memory: () => [link("Timeline", "timeline", { show: "peak" }), tableLink("memory_owners")],
-  pageable_copy: () => [tableLink("copies", { q: "Pageable" })],
-  pipeline_bubble: () => [link("Timeline", "timeline", { rank: "all" }), link("Ranks", "ranks")],
-  small_collectives: () => [link("Communication", "communication")],
-  straggler: () => [link("Ranks", "ranks"), link("Timeline", "timeline", { rank: "all" })],
-  unaligned_gemm: (finding) => [tableLink("op_shapes", { ...opFilter(finding), columns: "all" })],
+  allocator_calls: () => [runTableLink("runtime_calls")],
+  below_roofline: (finding) => [runLink("Roofline", "roofline", opFilter(finding))],
+  blocking_sync: () => [runTableLink("syncs", { sort: "-stall_us" })],
+  data_loading: () => [longestGapLink("data_loading"), runTableLink("gaps")],
+  exposed_communication: () => [runLink("Communication", "communication") || runTableLink("devices")],
+  fusable_kernels: () => [runTableLink("fusable_runs")],
+  host_between_steps: () => [runLink("Timeline", "timeline"), runTableLink("gaps")],
+  host_bound: () => [longestGapLink("host"), runTableLink("critical_ops", { q: "host", in: "class" })],
+  late_ranks: () => [runLink("Ranks", "ranks"), runLink("Timeline", "timeline")],
+  launch_bound: () => [
+    runLink("Timeline", "timeline"),
+    runTableLink("critical_ops", { q: "host", in: "class" }),
+  ],
+  layout_conversions: () => [runTableLink("kernels")],
+  out_of_memory: () => [runLink("Timeline", "timeline", { show: "peak" }), runTableLink("memory_owners")],
+  pageable_copy: () => [runTableLink("copies", { q: "Pageable" })],
+  pipeline_bubble: () => [runLink("Timeline", "timeline"), runLink("Ranks", "ranks")],
+  small_collectives: () => [runLink("Communication", "communication")],
+  straggler: () => [runLink("Ranks", "ranks"), runLink("Timeline", "timeline")],
+  unaligned_gemm: (finding) => [runTableLink("op_shapes", { ...opFilter(finding), columns: "all" })],
 };
 
 /** The table that the finding names comes first, in place of the one that its kind suggests.
@@ -50,10 +61,19 @@ const EVIDENCE = {
 function evidenceLinks(finding) {
   if (report.command !== "analyze") return [];
   const named =
-    finding.table && tableLink(finding.table, { q: finding.subject, in: finding.subject && "any" });
+    finding.table && runTableLink(finding.table, { q: finding.subject, in: finding.subject && "any" });
   const usual = Object.hasOwn(EVIDENCE, finding.kind) ? EVIDENCE[finding.kind](finding) : [];
   const others = usual.filter((other) => other instanceof Node && other.textContent !== named?.textContent);
   return [named, ...others].filter(Boolean);
+}
+
+/** A share of the step's time, or without steps of the elapsed time.
+ * @param {number} percent */
+function savingText(percent) {
+  const { step_us: step } = report.summary;
+  return step
+    ? `${formatTime((step * percent) / 100)} a step, ${formatPercent(percent)}`
+    : `${formatPercent(percent)} of the time`;
 }
 
 /** @param {Table} table
@@ -61,12 +81,9 @@ function evidenceLinks(finding) {
 function sizeBadge(table, row) {
   const measure = table.columns.find((column) => column.measure && row[column.key] !== null);
   if (!measure) return undefined;
-  const share = row.elapsed_pct ? ` in all, ${formatPercent(row.elapsed_pct)}` : "";
-  const text =
-    measure.key === "recoverable_us"
-      ? `could save up to ${formatTime(row[measure.key])}${share}`
-      : `${measure.heading} ${formatCell(measure, row[measure.key])}`;
-  return withTip(html("span", { class: "badge" }, text), () => ({ title: text, hint: measure.help }));
+  const inAll = `${measure.heading} ${formatCell(measure, row[measure.key])}`;
+  const text = row.elapsed_pct ? `up to ${savingText(row.elapsed_pct)}` : inAll;
+  return withTip(html("span", { class: "badge" }, text), () => ({ title: inAll, hint: measure.help }));
 }
 
 /** Only the first starts unfolded, so that all their titles fit on the first screen.
@@ -91,5 +108,7 @@ export function proseCard(table) {
     );
     return html("li", {}, html("details", { open: (index === 0) !== toggled.has(index) }, head, facts));
   });
-  return card(table.title, "", cutNote(table), html("ol", { class: "findings" }, items));
+  const together = table.name === "findings" && table.rows.length > 1 && report.summary.recoverable_pct;
+  const caption = together ? `All together could save up to ${savingText(together)}` : "";
+  return card(table.title, caption, cutNote(table), wholeRunNote(), html("ol", { class: "findings" }, items));
 }

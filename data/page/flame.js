@@ -1,12 +1,13 @@
 // GPU time as a flame graph that hangs from its root.
 import { pushSettings, setting, viewSignal } from "./address.js";
-import { chooser, filterChooser, searchBox, searchText, toolbar } from "./controls.js";
+import { chooser, searchBox, searchText, toolbar } from "./controls.js";
 import { html, refill } from "./dom.js";
 import { formatShare, formatTime } from "./format.js";
 import { Frame, kernelsWithin } from "./frames.js";
 import { grid } from "./grid.js";
 import { stepWithArrows } from "./plot.js";
-import { distinct, tableWith } from "./report.js";
+import { tableWith } from "./report.js";
+import { selected, storedPlaces } from "./selection.js";
 import { hideTip, withTip } from "./tooltip.js";
 import { card, categoryLegend, copyableName, cutNote } from "./widgets.js";
 
@@ -15,7 +16,6 @@ import { card, categoryLegend, copyableName, cutNote } from "./widgets.js";
 
 const FRAME_HEIGHT = 30;
 const NARROWEST_SHARE = 0.0015;
-const KERNEL_KEYS = ["short_name", "category", "count", "time_us", "share_pct"];
 /** Between the names in the setting `zoom`. A kernel's name may hold any other character. */
 const ZOOM_SEPARATOR = "\n";
 
@@ -46,18 +46,25 @@ const FLAME_GROUPINGS = [
   },
 ];
 
-/** A report saved by tpa 0.1 tells only the backward pass from the rest.
- * @param {Row} row
- * @param {boolean} hasBackward */
-function phaseOf(row, hasBackward) {
-  return row.phase ?? row.training_phase ?? row.pass ?? (hasBackward ? "not backward" : null);
+/** The names down to the selected module, at which the graph opens.
+ * @param {Frame} root */
+function selectedNames(root) {
+  const { module, instance } = selected().selection;
+  const names = [];
+  let [frame] = root.children.values();
+  for (const _ of (instance ?? module)?.split("/") ?? []) {
+    if (frame?.kind !== "module" || frame.count !== root.count) break;
+    names.push(frame.name);
+    [frame] = frame.children.values();
+  }
+  return names;
 }
 
 class Flame {
   /** @param {Frame} root */
   constructor(root) {
     this.root = root;
-    this.focus = root.descend(setting("zoom").split(ZOOM_SEPARATOR));
+    this.focus = root.descend(setting("zoom") ? setting("zoom").split(ZOOM_SEPARATOR) : selectedNames(root));
     this.search = "";
     this.canvas = html("div", { class: "flame" });
     this.kernels = html("div");
@@ -88,7 +95,7 @@ class Flame {
   /** `left` and `width` are shares of the canvas.
    * @param {{frame: Frame, depth: number, left: number, width: number}} place */
   button({ frame, depth, left, width }) {
-    const dimmed = this.search && !frame.matches(this.search);
+    const dimmed = this.search && !frame.leadsTo(this.search);
     const style = `top:${depth * FRAME_HEIGHT}px;left:${100 * left}%;width:${100 * width}%;${frame.colors()}`;
     const attributes = {
       type: "button",
@@ -120,10 +127,7 @@ class Flame {
     const buttons = stepWithArrows(places.map((place) => this.button(place)));
     this.canvas.style.height = `${(places[places.length - 1].depth + 1) * FRAME_HEIGHT}px`;
     refill(this.canvas, buttons);
-    refill(
-      this.kernels,
-      grid(kernelsWithin(focus), { keys: KERNEL_KEYS, limit: 10, plain: true, scope: "kernels." }),
-    );
+    refill(this.kernels, grid(kernelsWithin(focus), { limit: 10, plain: true, scope: "kernels." }));
     /** @param {number} time */
     const amount = (time) => `${formatTime(time)} (${formatShare(time, root.time)})`;
     refill(
@@ -149,12 +153,9 @@ export function flameView() {
       groupings.map(({ needs }) => needs),
       { names: groupings.map(({ name }) => name), resets: ["zoom"] },
     );
-    const hasOnlyPasses = isKnown("pass") && !isKnown("training_phase");
-    const rows = table.rows.map((row) => ({ ...row, phase: phaseOf(row, hasOnlyPasses) }));
-    const phase = filterChooser("Phase", "phase", distinct(rows, "phase"));
-    const root = new Frame({ kind: "all", name: phase.value || "all" });
-    for (const row of /** @type {Row[]} */ (rows)) {
-      if (phase.value && row.phase !== phase.value) continue;
+    const { selection, places } = selected();
+    const root = new Frame({ kind: "all", name: places ? "the selection" : "all" });
+    for (const row of places ?? storedPlaces()) {
       const kernel = { kind: "kernel", name: row.kernel ?? "(unnamed)", label: row.short_name };
       root.add(row, [...groupings[grouping.index].levels(row), kernel]);
     }
@@ -163,13 +164,20 @@ export function flameView() {
     const controls = toolbar(
       searchBox("Highlight", "q", () => flame.draw()),
       grouping.control,
-      phase.control,
     );
     const key = categoryLegend(flame.root.categories().map(([name]) => name));
     const caption =
       "Width is GPU time. Click a frame to zoom in; click one above it, or press Escape, to zoom out";
     return [
-      card("Flame graph", caption, cutNote(table), controls, flame.status, flame.canvas, key),
+      card(
+        "Flame graph",
+        caption,
+        !places && cutNote({ ...table, ignores: Object.keys(selection) }),
+        controls,
+        flame.status,
+        flame.canvas,
+        key,
+      ),
       card("Kernels in this frame", "", flame.kernels),
     ];
   };

@@ -21,6 +21,12 @@ export function formatTime(us) {
   return size >= 999.5 ? `${threeDigits(us / 1e3)} ms` : `${threeDigits(us)} µs`;
 }
 
+/** To the nanosecond.
+ * @param {number} us */
+export function formatExactTime(us) {
+  return `${us.toLocaleString("en-US", { minimumFractionDigits: 3, maximumFractionDigits: 3 })} µs`;
+}
+
 /** @param {number} us */
 export function formatChange(us) {
   return `${us >= 0.0005 ? "+" : ""}${formatTime(us)}`;

@@ -1,19 +1,33 @@
 // The frames of the flame graph: GPU time summed along a path of names.
 import { categoryColor, inkOn } from "./colors.js";
 import { formatCount, formatShare, formatTime } from "./format.js";
+import { sumOf } from "./report.js";
 
 /** @import { Column, Row, Table } from "./report.js" */
 
 /** @typedef {{kind: string, name: string, label?: string}} Level */
 
 /** @type {Column[]} */
-const FRAME_COLUMNS = [
-  { key: "short_name", heading: "Kernel", type: "text", help: "Click a name to copy it in full" },
+const KERNEL_COLUMNS = [
+  {
+    key: "short_name",
+    heading: "Kernel",
+    type: "text",
+    help: "Click a name to copy it in full",
+    brief: true,
+  },
   { key: "name", heading: "Name", type: "text", help: "The full name", long: true },
-  { key: "category", heading: "Category", type: "text", help: "Its category" },
-  { key: "count", heading: "Count", type: "integer", help: "GPU events in this frame" },
-  { key: "time_us", heading: "Time", type: "time", help: "GPU time in this frame" },
-  { key: "share_pct", heading: "Share", type: "percent", help: "Share of the frame's time", bar: true },
+  { key: "category", heading: "Category", type: "text", help: "Its category", brief: true },
+  { key: "count", heading: "Count", type: "integer", help: "GPU events", brief: true },
+  { key: "time_us", heading: "Time", type: "time", help: "GPU time", brief: true, measure: true },
+  {
+    key: "share_pct",
+    heading: "Share",
+    type: "percent",
+    help: "Share of these kernels' time",
+    brief: true,
+    bar: true,
+  },
 ];
 
 export class Frame {
@@ -93,6 +107,13 @@ export class Frame {
     return this.label.toLowerCase().includes(search) || this.name.toLowerCase().includes(search);
   }
 
+  /** Whether it matches, or calls something that does.
+   * @param {string} search
+   * @returns {boolean} */
+  leadsTo(search) {
+    return this.matches(search) || [...this.children.values()].some((child) => child.leadsTo(search));
+  }
+
   /** The frame that these names lead to, or the last that they do.
    * @param {string[]} names
    * @returns {Frame} */
@@ -109,28 +130,50 @@ export class Frame {
   }
 }
 
-/** The kernels inside a frame, wherever they stand in it.
- * @param {Frame} top
+/** The places' kernels, by their total time. Its rows have no links, as no selection gives just these events.
+ * @param {Row[]} places
  * @returns {Table} */
-export function kernelsWithin(top) {
+export function kernelTable(places) {
   /** @type {Map<string, Row>} */
   const kernels = new Map();
-  const frames = [top];
-  for (const frame of frames) {
-    for (const child of frame.children.values()) frames.push(child);
-    if (frame.kind !== "kernel") continue;
-    const row = kernels.get(frame.name) ?? {
-      short_name: frame.label,
-      name: frame.name,
-      category: frame.categories()[0][0],
-      count: 0,
-      time_us: 0,
-    };
-    row.count += frame.count;
-    row.time_us += frame.time;
-    row.share_pct = top.time ? (100 * row.time_us) / top.time : null;
-    kernels.set(frame.name, row);
+  for (const { kernel: name, short_name: shortName, category, count, time_us: time } of places) {
+    const row = kernels.get(name) ?? { short_name: shortName, name, category, count: 0, time_us: 0 };
+    row.count += count;
+    row.time_us += time;
+    kernels.set(name, row);
   }
-  const rows = [...kernels.values()].sort((a, b) => b.time_us - a.time_us);
-  return { name: "kernels", title: "Kernels", help: "", total: rows.length, columns: FRAME_COLUMNS, rows };
+  const [rows, whole] = [
+    [...kernels.values()].sort((a, b) => b.time_us - a.time_us),
+    sumOf(places, "time_us"),
+  ];
+  for (const row of rows) {
+    row.time_us = Number(row.time_us.toFixed(3));
+    row.share_pct = whole ? Number(((100 * row.time_us) / whole).toFixed(6)) : null;
+  }
+  return {
+    name: "these_kernels",
+    title: "Kernels",
+    help: "",
+    total: rows.length,
+    columns: KERNEL_COLUMNS,
+    rows,
+    ignores: [],
+  };
+}
+
+/** The kernels inside a frame, wherever they stand in it.
+ * @param {Frame} top */
+export function kernelsWithin(top) {
+  const frames = [top];
+  for (const frame of frames) for (const child of frame.children.values()) frames.push(child);
+  const places = frames
+    .filter(({ kind }) => kind === "kernel")
+    .map((frame) => ({
+      kernel: frame.name,
+      short_name: frame.label,
+      category: frame.categories()[0][0],
+      count: frame.count,
+      time_us: frame.time,
+    }));
+  return kernelTable(places);
 }

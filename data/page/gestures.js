@@ -1,15 +1,17 @@
 // Moving through the timeline by wheel, pointer, fingers and keys.
 import { formatScaled } from "./format.js";
+import { indicesWithin, rangeWithin } from "./lines.js";
 import { allocatedAt } from "./painter.js";
 import { RULERS_HEIGHT, STRIP_HEIGHT } from "./rulers.js";
 import { peakOf, peakText, spanTip } from "./spans.js";
 import { withTip } from "./tooltip.js";
-import { firstPassing } from "./tracks.js";
+import { pickOf, stretchOfPick } from "./tracks.js";
 
+/** @import { Stretch } from "./lines.js" */
 /** @import { Pick } from "./tracks.js" */
 /** @import { Viewport } from "./viewport.js" */
 
-/** @typedef {(pick: Pick | undefined) => void} Select */
+/** @typedef {{pick(pick: Pick | undefined, isSecond?: boolean): void, measure(mark: Stretch | undefined): void}} Marker */
 
 /** The wheel turns this far to double or halve the time in view. */
 const WHEEL_PX_PER_DOUBLING = 240;
@@ -18,26 +20,44 @@ const KEY_ZOOM = 1.3;
 const KEY_PAN_PX = 80;
 /** A pointer that moves less than this has clicked. */
 const SHORTEST_DRAG_PX = 4;
-/** Of a span's length, on each side of it. */
-const FIT_MARGIN = 0.1;
+/** A span that fills less of the view than this is zoomed to when it is found, with room for its neighbours. */
+const LEAST_FOUND_SHARE = 0.1;
+/** How near a span's edge a measuring drag takes that edge. */
+const SNAP_PX = 5;
 
 /** @param {Viewport} viewport
  * @param {Pick} pick */
-export function fitSpan(viewport, { track: { shift }, span: { start, end } }) {
-  const margin = (end - start) * FIT_MARGIN;
-  viewport.move({ from: start + shift - margin, to: end + shift + margin });
+export function fitSpan(viewport, pick) {
+  viewport.fit(stretchOfPick(pick));
 }
 
-/** Pans and scrolls, if need be, so that the span is in sight.
+/** Zooms, unless the span is in sight and large enough to read.
  * @param {Viewport} viewport
  * @param {Pick} pick */
-export function revealSpan(viewport, { track, span }) {
-  const { box, shown } = viewport;
-  const [start, half] = [span.start + track.shift, (shown.to - shown.from) / 2];
-  if (start > shown.to || span.end + track.shift < shown.from)
-    viewport.move({ from: start - half, to: start + half });
-  const lowest = track.top + track.height + RULERS_HEIGHT - box.clientHeight;
-  box.scrollTop = Math.max(lowest, Math.min(box.scrollTop, track.top));
+export function frameSpan(viewport, pick) {
+  const [{ from, to }, { shown }] = [stretchOfPick(pick), viewport];
+  const isSmall = to - from < (shown.to - shown.from) * LEAST_FOUND_SHARE;
+  if (isSmall || from < shown.from || to > shown.to) viewport.fit({ from, to }, 1);
+}
+
+/** Pans, if need be, so that the span is in sight.
+ * @param {Viewport} viewport
+ * @param {Pick} pick */
+function revealSpan(viewport, pick) {
+  const [{ from, to }, { shown }] = [stretchOfPick(pick), viewport];
+  const half = (shown.to - shown.from) / 2;
+  if (from > shown.to || to < shown.from) viewport.move({ from: from - half, to: from + half });
+}
+
+/** The time at a point, to the nanosecond, or the edge of a span that is wide enough to aim at.
+ * @param {Viewport} viewport
+ * @param {number} x
+ * @param {number} y */
+function snappedTime(viewport, x, y) {
+  const [time, pick] = [viewport.timeAt(x), viewport.pickAt(x, y)];
+  const slack = viewport.timeAt(x + SNAP_PX) - time;
+  const edges = pick && pick.span.time > 2 * slack ? Object.values(stretchOfPick(pick)) : [];
+  return edges.find((edge) => Math.abs(edge - time) <= slack) ?? Number(time.toFixed(3));
 }
 
 /** @param {Viewport} viewport
@@ -52,15 +72,17 @@ function turnWheel(viewport, event) {
   else viewport.zoom(2 ** (down / WHEEL_PX_PER_DOUBLING), viewport.timeAt(event.offsetX));
 }
 
-/** One pointer drags or clicks, and two pinch.
+/** One pointer drags, measures or clicks, and two pinch.
  * @param {Viewport} viewport
- * @param {Select} select */
-function followPointers(viewport, select) {
+ * @param {Marker} marker */
+function followPointers(viewport, marker) {
   const { canvas, box } = viewport;
   /** @type {Map<number, {x: number, y: number}>} */
   const pointers = new Map();
   let travel = 0;
   let isOnStrip = false;
+  /** @type {number | undefined} where a drag that measures began */
+  let measuredFrom;
   /** @param {number} x */
   const centerOn = (x) => {
     const [middle, half] = [
@@ -69,18 +91,22 @@ function followPointers(viewport, select) {
     ];
     viewport.move({ from: middle - half, to: middle + half });
   };
-  canvas.onpointerdown = ({ pointerId, button, offsetX: x, offsetY: y }) => {
+  canvas.onpointerdown = ({ pointerId, button, shiftKey, offsetX: x, offsetY: y }) => {
     if (button) return;
     canvas.setPointerCapture(pointerId);
     pointers.set(pointerId, { x, y });
     travel = 0;
     isOnStrip = y < STRIP_HEIGHT && x >= viewport.left;
     if (isOnStrip) centerOn(x);
+    const measures = !isOnStrip && x >= viewport.left && (shiftKey || y < RULERS_HEIGHT);
+    measuredFrom = measures ? snappedTime(viewport, x, y) : undefined;
   };
   canvas.onpointermove = ({ pointerId, offsetX: x, offsetY: y }) => {
     const before = pointers.get(pointerId);
     const pick = before ? undefined : viewport.pickAt(x, y);
-    if (pick?.span !== viewport.hovered?.span) viewport.repaint();
+    if (pick?.track !== viewport.hovered?.track || pick?.index !== viewport.hovered?.index)
+      viewport.repaint();
+    canvas.style.cursor = y >= STRIP_HEIGHT && y < RULERS_HEIGHT ? "col-resize" : "";
     viewport.hovered = pick;
     if (!before) return;
     pointers.set(pointerId, { x, y });
@@ -93,14 +119,21 @@ function followPointers(viewport, select) {
       );
     } else if (isOnStrip) {
       centerOn(x);
+    } else if (measuredFrom !== undefined) {
+      const time = snappedTime(viewport, x, y);
+      if (travel >= SHORTEST_DRAG_PX)
+        viewport.mark = { from: Math.min(measuredFrom, time), to: Math.max(measuredFrom, time) };
+      viewport.repaint();
     } else {
       viewport.pan(before.x - x);
       box.scrollTop += before.y - y;
     }
   };
-  canvas.onpointerup = ({ pointerId, offsetX, offsetY }) => {
-    const isClick = pointers.delete(pointerId) && travel < SHORTEST_DRAG_PX && !isOnStrip;
-    if (isClick) select(viewport.pickAt(offsetX, offsetY));
+  canvas.onpointerup = ({ pointerId, shiftKey, offsetX, offsetY }) => {
+    if (!pointers.delete(pointerId) || isOnStrip) return;
+    const { mark } = viewport;
+    if (travel < SHORTEST_DRAG_PX) marker.pick(viewport.pickAt(offsetX, offsetY), shiftKey);
+    else if (measuredFrom !== undefined) marker.measure(mark && mark.to > mark.from ? mark : undefined);
   };
   canvas.onpointercancel = ({ pointerId }) => pointers.delete(pointerId);
   canvas.onpointerleave = () => {
@@ -110,32 +143,59 @@ function followPointers(viewport, select) {
   canvas.ondblclick = () => viewport.selected && fitSpan(viewport, viewport.selected);
 }
 
+/** The time at which Up and Down look for a span, by the span that they led to. It lasts through a run of
+ * them, so that Up returns to where Down left.
+ * @type {WeakMap<Pick, number>} */
+const plumbLines = new WeakMap();
+
+/** The nearest span above or below the middle of the picked one; itself where there is none.
+ * @param {Viewport} viewport
+ * @param {Pick} pick
+ * @param {number} down 1 or -1 */
+function spanBelow({ tracks, shown }, pick, down) {
+  const { from, to } = stretchOfPick(pick);
+  const isInView = from < shown.to && to > shown.from;
+  const middle = isInView ? (Math.max(from, shown.from) + Math.min(to, shown.to)) / 2 : (from + to) / 2;
+  const time = plumbLines.get(pick) ?? middle;
+  for (let number = tracks.indexOf(pick.track) + down; tracks[number]; number += down) {
+    const { spans, shift } = tracks[number];
+    const index = indicesWithin(spans, time - shift, time - shift).at(-1);
+    if (index === undefined) continue;
+    const found = pickOf(tracks[number], index);
+    plumbLines.set(found, time);
+    return found;
+  }
+  return pick;
+}
+
 /** The span beside the selected one, or above or below it; without one, the first on a stream in view.
  * @param {Viewport} viewport
  * @param {number} across
  * @param {number} down
  * @returns {Pick | undefined} */
-function neighbour({ selected, tracks, shown }, across, down) {
-  const filled = tracks.filter(({ spans }) => spans.length);
-  const firstTrack = filled.find(({ spans }) => spans[0].kind === "stream") ?? filled[0];
-  const track = selected ? filled[filled.indexOf(selected.track) + down] : firstTrack;
-  if (!track) return selected;
-  const { spans, reach, shift } = track;
-  if (selected && across)
-    return { track, span: spans[spans.indexOf(selected.span) + across] ?? selected.span };
-  const time =
-    Math.max(shown.from, selected ? selected.span.start + selected.track.shift : shown.from) - shift;
-  return { track, span: spans[firstPassing(spans.length - 1, (index) => reach[index] > time)] };
+function neighbour(viewport, across, down) {
+  const { selected, tracks, shown } = viewport;
+  if (selected && down) return spanBelow(viewport, selected, down);
+  const track =
+    selected?.track ??
+    tracks.find(({ kind }) => kind === "stream") ??
+    tracks.find(({ kind }) => kind === "host");
+  if (!track) return undefined;
+  const [first] = rangeWithin(track.spans, shown.from - track.shift, shown.to - track.shift);
+  return pickOf(
+    track,
+    Math.max(0, Math.min(track.spans.starts.length - 1, selected ? selected.index + across : first)),
+  );
 }
 
 /** @param {Viewport} viewport
- * @param {Select} select
+ * @param {Marker} marker
  * @param {KeyboardEvent} event */
-function pressKey(viewport, select, event) {
+function pressKey(viewport, marker, event) {
   /** @type {(across: number, down: number) => void} */
   const step = (across, down) => {
     const pick = neighbour(viewport, across, down);
-    select(pick);
+    marker.pick(pick, event.shiftKey);
     if (pick) revealSpan(viewport, pick);
   };
   const { selected } = viewport;
@@ -153,7 +213,8 @@ function pressKey(viewport, select, event) {
     [["arrowdown"], () => step(0, 1)],
     [["f", "enter"], () => (selected ? fitSpan(viewport, selected) : step(0, 0))],
     [["0", "home"], () => viewport.move(viewport.whole)],
-    [["escape"], () => select(undefined)],
+    [["m"], () => marker.measure(selected ? stretchOfPick(selected) : viewport.shown)],
+    [["escape"], () => (selected ? marker.pick(undefined) : marker.measure(undefined))],
   ];
   const action = actions.find(([keys]) => keys.includes(event.key.toLowerCase()))?.[1];
   const isInField = event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement;
@@ -179,11 +240,11 @@ function tipAt(viewport, { offsetX: x, offsetY: y, buttons }) {
 }
 
 /** @param {Viewport} viewport
- * @param {Select} select */
-export function installGestures(viewport, select) {
+ * @param {Marker} marker */
+export function installGestures(viewport, marker) {
   const { canvas, signal } = viewport;
   canvas.addEventListener("wheel", (event) => turnWheel(viewport, event), { passive: false });
-  document.addEventListener("keydown", (event) => pressKey(viewport, select, event), { signal });
-  followPointers(viewport, select);
+  document.addEventListener("keydown", (event) => pressKey(viewport, marker, event), { signal });
+  followPointers(viewport, marker);
   withTip(canvas, (event) => (event instanceof PointerEvent ? tipAt(viewport, event) : undefined));
 }

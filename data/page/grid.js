@@ -13,7 +13,8 @@ import { html, refill } from "./dom.js";
 import { asTsv, exportButtons } from "./export.js";
 import { formatCount } from "./format.js";
 import { rowLinks } from "./links.js";
-import { columnOf, distinct, largestOf, rowNumber } from "./report.js";
+import { narrowed } from "./narrowing.js";
+import { columnOf, distinct, largestOf, report, rowNumber } from "./report.js";
 import { nameColumns, rowFilter } from "./row_filter.js";
 import { withTip } from "./tooltip.js";
 import { branchesOf, firstDepth, levelCount } from "./tree.js";
@@ -47,7 +48,9 @@ class Grid {
 
     this.section = table.columns.find((column) => column.section);
     this.facetKey = this.section?.key ?? "phase";
-    const facets = table.name === "phases" ? [] : distinct(table.rows, this.facetKey).map(String);
+    // In the page of one run, the phase is part of the selection.
+    const hasFacets = this.section || (table.name !== "phases" && report.command !== "analyze");
+    const facets = !hasFacets ? [] : distinct(table.rows, this.facetKey).map(String);
     this.facet = this.section
       ? chooser(this.section.heading, `${scope}section`, facets)
       : filterChooser("Phase", `${scope}phase`, facets);
@@ -61,6 +64,12 @@ class Grid {
     const names = nameColumns(table).filter((column) => this.columns.includes(column));
     /** The column that stays in sight while the others scroll. */
     this.pinned = this.columns.findIndex((column) => !names.length || names.includes(column));
+    const measure = this.columns.findIndex((column) => column.measure);
+    /** What a phone leaves out of the main columns, so that the measure stands beside the name. */
+    this.isMinor = this.columns.map(
+      ({ identifies }, index) =>
+        this.width.value === "main" && index > this.pinned && index < measure && !identifies,
+    );
 
     /** @type {Map<Element, Row>} */
     this.shownRows = new Map();
@@ -95,17 +104,19 @@ class Grid {
       const rising = column.type === "text" ? naturalOrder.compare(a, b) : a - b;
       return descending ? -rising : rising;
     };
-    /** @type {(branches: Branch[]) => (Branch & {open: boolean})[]} */
-    const walk = (branches) =>
+    /** A search opens the way to its matches, and a match can be opened to show all that is in it.
+     * @type {(branches: Branch[], isInMatch: boolean) => (Branch & {open: boolean})[]} */
+    const walk = (branches, isInMatch) =>
       branches
-        .filter(isKept)
+        .filter((branch) => isInMatch || isKept(branch))
         .sort(compare)
         .flatMap((branch) => {
-          const open =
-            (isActive || branch.depth + 1 < this.depth.value) !== this.toggled.has(branch.position);
-          return [{ ...branch, open }, ...(open ? walk(branch.children) : [])];
+          const isOpenAtFirst = isActive ? branch.children.some(isKept) : branch.depth + 1 < this.depth.value;
+          const open = isOpenAtFirst !== this.toggled.has(branch.position);
+          const showsAll = isInMatch || (isActive && matches(branch.row));
+          return [{ ...branch, open }, ...(open ? walk(branch.children, showsAll) : [])];
         });
-    return walk(this.roots);
+    return walk(this.roots, false);
   }
 
   draw() {
@@ -124,6 +135,7 @@ class Grid {
     /** @type {(cells: HTMLElement[], linkCell: HTMLElement) => HTMLElement} */
     const tableRow = (cells, linkCell) => {
       cells[this.pinned]?.classList.add("pinned");
+      for (const [index, cell] of cells.entries()) cell.classList.toggle("minor", this.isMinor[index]);
       return html("tr", {}, cells, hasLinks && linkCell);
     };
     const rows = shown.map((line, number) => {
@@ -157,6 +169,9 @@ class Grid {
     const showMore = () => {
       replaceSettings({ [`${this.scope}rows`]: shown + Math.max(PAGE_ROWS, shown) });
       this.draw();
+      // The button is drawn anew or gone, so the reader goes on from the first new row.
+      const first = [...this.shownRows.keys()][shown];
+      if (first instanceof HTMLElement) Object.assign(first, { tabIndex: -1 }).focus();
     };
     const widen = () => applySettings({ [`${this.scope}in`]: "any" });
     const counted = `${formatCount(isActive ? matching : shown)} of ${formatCount(rows.length)} rows`;
@@ -241,9 +256,11 @@ class Grid {
   }
 }
 
-/** @param {Table} table
+/** @param {Table} whole
  * @param {GridOptions} options */
-export function grid(table, options = {}) {
+export function grid(whole, options = {}) {
+  const table = narrowed(whole);
+  if (!table.rows.length) return html("p", { class: "muted" }, "No row is in the selection.");
   const view = new Grid(table, options);
   view.draw();
   const taking = exportButtons(() => ({

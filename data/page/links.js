@@ -1,7 +1,10 @@
 // Where a row, a finding or a table's name leads.
 import { addressOf } from "./address.js";
 import { html } from "./dom.js";
+import { drawnRanks } from "./drawing.js";
+import { selectionOfRow } from "./narrowing.js";
 import { report, rowNumber, tableWith } from "./report.js";
+import { canSelect, hasRanks, SELECTION_TITLES, selected, stepValue } from "./selection.js";
 
 /** @import { Settings } from "./address.js" */
 /** @import { Child } from "./dom.js" */
@@ -14,11 +17,18 @@ export const presentViews = new Set();
 /** The share of its own length that is shown on each side of a stretch of the timeline. */
 const TIMELINE_MARGIN = 0.15;
 
-/** @param {string} text
+/** The settings that drop the reader's selection, for a link from what speaks of the whole run. */
+export const UNSELECTED = Object.fromEntries([...SELECTION_TITLES.keys()].map((key) => [key, null]));
+
+/** It keeps the reader's selection, but for what its settings say.
+ * @param {string} text
  * @param {string} view
  * @param {Settings} [settings] */
 export function link(text, view, settings) {
-  return presentViews.has(view) && html("a", { href: addressOf(view, settings) }, text);
+  return (
+    presentViews.has(view) &&
+    html("a", { href: addressOf(view, { ...selected().selection, ...settings }) }, text)
+  );
 }
 
 /** @param {string} name
@@ -37,93 +47,136 @@ export function stretchOf(rank, start, length) {
   const [from, to, end] = [start - margin, start + length + margin, start + length].map((us) =>
     us.toFixed(3),
   );
-  return { rank, from, to, mark: `${start}_${end}` };
+  return { rank: hasRanks ? rank : null, from, to, mark: `${start}_${end}` };
 }
 
-/** @param {Row} row
- * @param {number | null} length */
-function stretchLink(row, length) {
-  return (
-    typeof row.start_us === "number" &&
-    length &&
-    link("Timeline", "timeline", stretchOf(row.rank, row.start_us, length))
-  );
+/** The settings that show a row of `gaps` on the timeline, with what the host did.
+ * @param {Row} gap */
+export function gapOf({ rank, start_us: start, idle_us: length }) {
+  return { ...stretchOf(rank, start, length), host: report.summary.python_frame_count ? "python" : null };
 }
 
-/** A row of `modules` stands for one instance; the flame graph knows modules by their types.
- * @param {Row} row */
-function typePathOf(row) {
-  /** @param {string} path */
-  const bare = (path) => path.replace(/(_\d+| ?\[[A-Z]+\])(?=\/|$)/g, "");
-  const types = tableWith("module_tree")?.rows ?? [];
-  const matches = types.filter(({ path, phase }) => phase === row.phase && bare(path) === bare(row.path));
-  return matches.length === 1 ? matches[0].path : undefined;
+/** The settings that select a row of `steps`. A saved report's timeline can only mark it.
+ * @param {Row} row
+ * @returns {Settings} */
+export function stepOf(row) {
+  if (!drawnRanks.length) return stretchOf(row.rank, row.start_us, Math.max(row.elapsed_us, row.cpu_time_us));
+  return { rank: hasRanks ? row.rank : null, step: stepValue(row.rank, row) };
 }
 
-/** @param {string | undefined} path of module types
- * @param {Row} row */
-export function moduleKernelsLink(path, row, text = "Kernels") {
-  if (!row.time_us) return undefined;
-  const settings = path ? { zoom: path.replaceAll("/", "\n") } : { q: row.type };
-  return link(text, "flame", { ...settings, phase: row.phase });
+/** @typedef {[text: string, view: string, settings?: Settings] | false | 0 | undefined} Target */
+
+/** @type {(row: Row, length: number | null) => Target} */
+const stretchTarget = (row, length) =>
+  typeof row.start_us === "number" &&
+  Boolean(length) && ["Timeline", "timeline", stretchOf(row.rank, row.start_us, length ?? 0)];
+
+/** @type {Target} */
+const TO_TIMELINE = drawnRanks.length && ["Timeline", "timeline"];
+/** @type {Target} */
+const TO_KERNELS = ["Kernels", "table/kernels"];
+/** @type {Target[]} */
+const TO_MODULE = [["Kernels", "flame"], TO_TIMELINE];
+
+/** For a row that holds only some of a kernel's events, or none.
+ * @param {Row} row
+ * @returns {Target[]} */
+function kernelTargets({ name: kernel }) {
+  return [
+    kernel && ["All its callers", "flame", { kernel }],
+    kernel && drawnRanks.length && ["All on the timeline", "timeline", { kernel }],
+  ];
 }
 
-/** @param {Row} row */
-function kernelLinks(row) {
-  const find = { q: row.name };
-  return row.name
-    ? [link("Callers", "flame", find), report.drawings.length && link("Timeline", "timeline", find)]
-    : [];
-}
+/** @type {(row: Row) => Target[]} */
+const rankTargets = ({ rank }) => [["Timeline", "timeline", { rank }]];
 
-/** @param {Row} row */
-function rankLinks({ rank }) {
-  return [link("Timeline", "timeline", { rank })];
-}
-
-/** @type {Record<string, (row: Row) => Child[]>} by the name of a table of tpa analyze */
-const ROW_LINKS = {
-  categories: (row) => [link("Kernels", "table/kernels", { q: row.category, in: "category" })],
-  critical_ops: kernelLinks,
+/** By the name of a table of tpa analyze. Where a row is a sum of GPU events, each link also selects those.
+ * @type {Record<string, (row: Row) => Target[]>} */
+const ROW_TARGETS = {
+  categories: () => [TO_KERNELS, TO_TIMELINE],
+  critical_ops: kernelTargets,
   critical_path: (row) => [
-    tableWith("critical_ops")?.rows.some((op) => op.class === row.class) &&
-      link("Ops", "table/critical_ops", { q: row.class, in: "class" }),
+    tableWith("critical_ops")?.rows.some((op) => op.class === row.class) && [
+      "Ops",
+      "table/critical_ops",
+      { q: row.class, in: "class" },
+    ],
   ],
-  events: (row) => [stretchLink(row, row.time_us)],
-  gaps: (row) => [stretchLink(row, row.idle_us)],
-  idle: (row) => [link("Timeline", "timeline", { rank: row.rank, show: "all" })],
-  kernels: kernelLinks,
-  memory: (row) => [row.device !== "cpu" && link("Timeline", "timeline", { rank: row.rank, show: "peak" })],
-  module_tree: (row) => [moduleKernelsLink(row.path, row)],
-  module_types: (row) => [moduleKernelsLink(undefined, row)],
-  modules: (row) => [moduleKernelsLink(typePathOf(row), row)],
+  events: (row) => [stretchTarget(row, row.time_us)],
+  gaps: (row) => [["Timeline", "timeline", gapOf(row)]],
+  idle: (row) => [["Timeline", "timeline", { rank: hasRanks ? row.rank : null, show: "all" }]],
+  kernels: () => [["Callers", "flame"], TO_TIMELINE],
+  memory: (row) => [
+    row.device !== "cpu" && ["Timeline", "timeline", { rank: hasRanks ? row.rank : null, show: "peak" }],
+  ],
+  module_tree: () => TO_MODULE,
+  module_types: () => [["Own kernels", "flame"], TO_TIMELINE],
+  modules: () => TO_MODULE,
   op_shapes: (row) => [
-    link("Kernels", "flame", { by: "op", zoom: [row.name, row.shapes].filter(Boolean).join("\n") }),
-    row.flop_per_byte && link("Roofline", "roofline", { row: rowNumber(row) }),
+    TO_KERNELS,
+    TO_TIMELINE,
+    row.flop_per_byte > 0 && ["Roofline", "roofline", { op: null, shapes: null, row: rowNumber(row) }],
   ],
-  ops: (row) => [link("Shapes", "table/op_shapes", { q: row.name })],
-  parts: (row) => [report.drawings.length && link("Timeline", "timeline", { color: "part", q: row.part })],
-  ranks: rankLinks,
-  replays: (row) => [stretchLink(row, row.wall_us)],
-  short_kernels: kernelLinks,
-  step_kinds: (row) => [link("Steps", "table/steps", { phase: row.phase })],
-  steps: (row) => [stretchLink(row, Math.max(row.elapsed_us, row.cpu_time_us))],
-  stragglers: rankLinks,
+  ops: () => [TO_KERNELS, ["Shapes", "table/op_shapes"], TO_TIMELINE],
+  parts: () => [drawnRanks.length && ["Timeline", "timeline", { color: "part" }], TO_KERNELS],
+  phases: () => [TO_KERNELS, TO_TIMELINE],
+  ranks: rankTargets,
+  replays: (row) => [stretchTarget(row, row.wall_us)],
+  short_kernels: kernelTargets,
+  step_kinds: (row) => [["Steps", "table/steps", { phase: row.phase }]],
+  steps: (row) => [
+    row.count > 0 &&
+      (drawnRanks.length > 0 || row.start_us !== null) && ["Timeline", "timeline", stepOf(row)],
+  ],
+  stragglers: rankTargets,
 };
 
-/** @param {Table} table
+/** A cause of a diff leads to its row among the kernels, or among the replacements.
+ * @param {Row} row */
+function causeLinks({ cause, change }) {
+  const pair = tableWith("replacements")?.rows.find(
+    (row) => cause === `${row.gone_short_name} -> ${row.new_short_name}`,
+  );
+  const kernel = tableWith("kernels")?.rows.find((row) => row.short_name === cause);
+  const [name, row] = change === "replaced" ? ["replacements", pair] : ["kernels", kernel];
+  return [row && link("Its row", `table/${name}`, { row: rowNumber(row) })].flatMap((one) => one || []);
+}
+
+/** What the table does not keep to of the selection, its links drop: they lead to what the row counts.
+ * @param {Table} table
  * @param {Row} row */
 export function rowLinks(table, row) {
-  const hasLinks = report.command === "analyze" && Object.hasOwn(ROW_LINKS, table.name);
-  return hasLinks ? ROW_LINKS[table.name](row).filter(Boolean) : [];
+  if (table.name === "causes") return causeLinks(row);
+  if (report.command !== "analyze" || !Object.hasOwn(ROW_TARGETS, table.name)) return [];
+  const own = selectionOfRow(table, row);
+  if (Object.keys(own).length && !(row.count && canSelect(own))) return [];
+  const { selection } = selected();
+  // A module around the selected one has only that one's events.
+  const narrower = Object.entries(own).filter(([key, value]) => !selection[key]?.startsWith(`${value}/`));
+  const settings = {
+    ...Object.fromEntries(table.ignores?.map((key) => [key, null]) ?? []),
+    ...Object.fromEntries(narrower),
+  };
+  return ROW_TARGETS[table.name](row).flatMap(
+    (target) => (target && link(target[0], target[1], { ...settings, ...target[2] })) || [],
+  );
 }
 
 /** Advice names tables as the command line does. Here they become links, under their titles.
  * @param {string} text
  * @returns {Child[]} */
 export function withTableLinks(text) {
-  return text.split(/(--table [a-z_]+|\b[a-z]+(?:_[a-z]+)+\b)/).map((piece, index) => {
-    const isName = index % 2 === 1;
-    return (isName && tableLink(piece.replace("--table ", ""))) || piece;
-  });
+  return text.split(/(--table [a-z_]+(?:,[a-z_]+)*|\b[a-z]+(?:_[a-z]+)+\b)/).flatMap(
+    /** @returns {Child | Child[]} */ (piece, index) => {
+      if (index % 2 === 0) return piece;
+      const names = piece.replace("--table ", "").split(",");
+      const links = names.flatMap((name) => tableLink(name, UNSELECTED) || []);
+      if (!links.length)
+        return names.join(", ") === piece
+          ? piece
+          : `${names.join(" or ").replaceAll("_", " ")}, which this report lacks`;
+      return links.flatMap((one, at) => [at > 0 && (at + 1 < links.length ? ", " : " or "), one]);
+    },
+  );
 }

@@ -1,5 +1,5 @@
 // The frame around the views, and the address that chooses one.
-import { currentView, followAddress } from "./address.js";
+import { currentView, followAddress, viewSignal } from "./address.js";
 import { architectureView } from "./architecture.js";
 import { toast } from "./clipboard.js";
 import { communicationView } from "./communication.js";
@@ -11,17 +11,20 @@ import { formatCell } from "./format.js";
 import { grid } from "./grid.js";
 import { presentViews } from "./links.js";
 import { modulesView } from "./modules.js";
-import { markCurrentLink, navigationBar } from "./navigation.js";
+import { navigationBar, updateLinks } from "./navigation.js";
 import { overviewView } from "./overview.js";
 import { partsView } from "./parts.js";
 import { ranksView } from "./ranks.js";
 import { report } from "./report.js";
 import { rooflineView } from "./roofline.js";
+import { restoreScrolling, watchScrolling } from "./scrolling.js";
+import { updateSelected } from "./selection.js";
+import { selectionBar } from "./selection_bar.js";
 import { stepsView } from "./steps.js";
 import { restoreTheme, switchTheme } from "./theme.js";
 import { timelineView } from "./timeline.js";
 import { hideTip, installTips } from "./tooltip.js";
-import { card } from "./widgets.js";
+import { card, wholeRunNote } from "./widgets.js";
 
 /** @import { View } from "./navigation.js" */
 
@@ -36,7 +39,12 @@ function summaryView() {
     ),
   );
   return [
-    card("Key figures", "", html("div", { class: "grid prose" }, html("table", {}, html("tbody", {}, rows)))),
+    card(
+      "Key figures",
+      "",
+      wholeRunNote(),
+      html("div", { class: "grid prose" }, html("table", {}, html("tbody", {}, rows))),
+    ),
   ];
 }
 
@@ -74,21 +82,38 @@ for (const { id } of views) presentViews.add(id);
 const viewArea = html("div", { class: "cards", id: "view", tabindex: -1 });
 const navigation = navigationBar(chartViews, tableViews);
 
+const selectionArea = html("div", { class: "selection-bar", role: "group", "aria-label": "Selection" });
+
+/** Gives the focus to the control of a setting, once the view has it, or else to the view.
+ * @param {string | null | undefined} key
+ * @param {AbortSignal} signal */
+async function refocus(key, signal) {
+  const find = () => document.querySelector(`[data-setting="${key}"]`);
+  if (!find()) viewArea.focus({ preventScroll: true });
+  while (!find() && viewArea.querySelector("[aria-busy]")) await new Promise(requestAnimationFrame);
+  const successor = find();
+  if (successor instanceof HTMLElement && !signal.aborted) successor.focus({ preventScroll: true });
+}
+
 /** @param {boolean} isArrival else a control of this view asked for it, and keeps the focus */
-function showView(isArrival) {
-  const view = views.find(({ id }) => id === currentView()) ?? chartViews[0];
+async function showView(isArrival) {
   const control = document.activeElement?.getAttribute("data-setting");
+  const [signal, selecting] = [viewSignal(), updateSelected()];
+  if (selecting) {
+    viewArea.ariaBusy = "true";
+    await selecting;
+    if (signal.aborted) return;
+  }
+  const view = views.find(({ id }) => id === currentView()) ?? chartViews[0];
   const isFirst = !viewArea.dataset.view;
   hideTip();
+  refill(selectionArea, selectionBar());
   refill(viewArea, view.draw?.());
+  viewArea.ariaBusy = null;
   viewArea.dataset.view = view.id;
-  if (!isArrival) {
-    const successor = viewArea.querySelector(`[data-setting="${control}"]`);
-    (successor instanceof HTMLElement ? successor : viewArea).focus({ preventScroll: true });
-    return;
-  }
-  markCurrentLink(navigation, view);
-  scrollTo(0, 0);
+  updateLinks(navigation, view);
+  if (!isArrival) return refocus(control, signal);
+  restoreScrolling(signal);
   if (!isFirst) viewArea.focus({ preventScroll: true });
 }
 
@@ -112,8 +137,10 @@ document.body.append(
       ),
       button("Light / dark", switchTheme),
     ),
+    selectionArea,
     viewArea,
   ),
 );
 installTips();
+watchScrolling();
 followAddress(showView);

@@ -1,8 +1,8 @@
 // The module tree as a table.
-import { chooser, filterChooser, toolbar } from "./controls.js";
+import { chooser, toolbar } from "./controls.js";
 import { grid } from "./grid.js";
-import { columnOf, sumOf, tableWith } from "./report.js";
-import { branchesOf } from "./tree.js";
+import { narrowed } from "./narrowing.js";
+import { columnOf, tableWith } from "./report.js";
 import { card, categoryLegend, mixParts } from "./widgets.js";
 
 /** @import { Table } from "./report.js" */
@@ -30,56 +30,6 @@ const HOST_MODULE_KEYS = [
   "top_kernel",
 ];
 
-/** The columns that hold for either pass of training. */
-const PASS_KEYS = [
-  "label",
-  "calls",
-  "time_us",
-  "parent_pct",
-  "instances",
-  "type",
-  "depth",
-  "order",
-  "path",
-  "parent",
-];
-
-/** The tree with the time of one pass. What is known only of both passes together is left out.
- * @param {Table} table
- * @param {string} pass
- * @returns {Table} */
-function treeOfPass(table, pass) {
-  const rows = table.rows.map((row) => ({
-    ...Object.fromEntries(PASS_KEYS.map((key) => [key, row[key]])),
-    time_us: row[`${pass}_time_us`],
-  }));
-  const columns = table.columns
-    .filter(({ key }) => PASS_KEYS.includes(key))
-    .map((column) =>
-      column.key === "time_us" ? { ...column, help: `GPU time in the ${pass} pass` } : column,
-    );
-  const tree = { ...table, columns, rows };
-  const branches = branchesOf(tree);
-  const whole = sumOf(
-    branches.map(({ row }) => row),
-    "time_us",
-  );
-  for (const { row, parent, children } of branches) {
-    const above = parent ? parent.row.time_us : whole;
-    row.parent_pct = above && row.time_us !== null ? (100 * row.time_us) / above : null;
-    for (const child of children) branches.push(child);
-  }
-  return tree;
-}
-
-/** In training, a module's forward or backward time can stand in for its whole time.
- * @param {Table} table */
-export function passChooser(table) {
-  const isTraining = sumOf(table.rows, "backward_time_us") > 0 && !columnOf(table, "phase");
-  const { value, control } = filterChooser("Phase", "phase", isTraining ? ["forward", "backward"] : []);
-  return { table: value ? treeOfPass(table, value) : table, control };
-}
-
 /** @param {Table} table */
 function moduleGrid(table) {
   const categories = table.rows.flatMap((row) => mixParts(row.category_mix).map(({ name }) => name));
@@ -97,8 +47,7 @@ export function modulesView() {
       trees.map(({ name }) => name),
       { names: trees.map(({ title }) => title), resets: ["open", "depth"] },
     );
-    const { table, control } = passChooser(trees[tree.index]);
     const caption = "A module's time includes the modules inside it";
-    return [card("Modules", caption, toolbar(tree.control, control), moduleGrid(table))];
+    return [card("Modules", caption, toolbar(tree.control), moduleGrid(narrowed(trees[tree.index])))];
   };
 }

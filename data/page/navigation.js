@@ -1,6 +1,8 @@
 // The links to the views, and to the tables by subject.
+import { addressOf } from "./address.js";
 import { html } from "./dom.js";
 import { formatCount } from "./format.js";
+import { selected } from "./selection.js";
 
 /** @import { Child } from "./dom.js" */
 
@@ -28,14 +30,22 @@ const MOST_UNFOLDED_TABLES = 8;
 
 /** @param {View} view */
 function viewLink({ id, title, size }) {
-  return html("a", { href: `#${id}` }, html("span", {}, title), size && html("small", {}, formatCount(size)));
+  return html(
+    "a",
+    { href: `#${id}`, "data-leads-to": id },
+    html("span", {}, title),
+    size && html("small", {}, formatCount(size)),
+  );
+}
+
+/** @param {View} view */
+function groupOf({ id }) {
+  return TABLE_GROUPS.find(({ names }) => names.test(id.slice("table/".length)));
 }
 
 /** @param {View[]} tables */
 function tableLinks(tables) {
   if (tables.length <= MOST_UNFOLDED_TABLES) return tables.map(viewLink);
-  /** @param {View} view */
-  const groupOf = ({ id }) => TABLE_GROUPS.find(({ names }) => names.test(id.slice("table/".length)));
   return TABLE_GROUPS.map((group) => {
     const links = tables.filter((view) => groupOf(view) === group).map(viewLink);
     return links.length && html("details", {}, html("summary", {}, group.title), links);
@@ -45,21 +55,41 @@ function tableLinks(tables) {
 /** @param {View[]} charts
  * @param {View[]} tables */
 export function navigationBar(charts, tables) {
+  // On a phone, the tables' links would hide the view.
+  const menu = html(
+    "select",
+    {
+      class: "table-menu",
+      "aria-label": "Tables",
+      onchange: () => location.assign(addressOf(menu.value, selected().selection)),
+    },
+    html("option", { value: "", disabled: true }, "Tables"),
+    TABLE_GROUPS.map((group) => {
+      const options = tables
+        .filter((view) => groupOf(view) === group)
+        .map(({ id, title }) => html("option", { value: id }, title));
+      return options.length && html("optgroup", { label: group.title }, options);
+    }),
+  );
   return html(
     "nav",
     { "aria-label": "Views" },
     html("div", { class: "view-links" }, html("b", { class: "brand" }, "tpa"), charts.map(viewLink)),
+    menu,
     html("div", { class: "table-links" }, html("h2", {}, "Tables"), tableLinks(tables)),
   );
 }
 
-/** Marks the view's link, and unfolds its group.
+/** Has the links keep the selection, marks the view's, and unfolds its group.
  * @param {HTMLElement} bar
  * @param {View} view */
-export function markCurrentLink(bar, view) {
+export function updateLinks(bar, view) {
+  for (const menu of bar.querySelectorAll("select")) menu.value = view.id.startsWith("table/") ? view.id : "";
   for (const link of bar.querySelectorAll("a")) {
-    link.ariaCurrent = link.hash === `#${view.id}` ? "page" : null;
-    if (!link.ariaCurrent) continue;
+    const wasCurrent = link.ariaCurrent;
+    link.href = addressOf(link.dataset.leadsTo ?? "", selected().selection);
+    link.ariaCurrent = link.dataset.leadsTo === view.id ? "page" : null;
+    if (!link.ariaCurrent || wasCurrent) continue;
     link.closest("details")?.setAttribute("open", "");
     link.scrollIntoView({ block: "nearest", inline: "nearest" });
   }

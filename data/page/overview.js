@@ -4,20 +4,24 @@ import { changeClass } from "./cells.js";
 import { categoryColor } from "./colors.js";
 import { html } from "./dom.js";
 import { proseCard } from "./findings.js";
-import { formatCell } from "./format.js";
+import { formatCell, formatTime } from "./format.js";
 import { gridCard } from "./grid.js";
 import { rowLinks, withTableLinks } from "./links.js";
+import { narrowed } from "./narrowing.js";
 import { report, sumOf, tableWith } from "./report.js";
+import { hasRanks } from "./selection.js";
 import { explainTerm, pathClassColor } from "./terms.js";
 import { withTip } from "./tooltip.js";
 import { waterfallCards } from "./waterfall.js";
-import { barList, card, cutNote, sideBySide, timeSplit } from "./widgets.js";
+import { barList, card, cutNote, sideBySide, timeSplit, wholeRunNote } from "./widgets.js";
 
 /** @import { Row, Table } from "./report.js" */
 
 const SHOWN_DEVICES = 8;
 const SHOWN_BARS = 12;
 const TOP_ROWS = 8;
+/** Above this, the two figures for the host tell one story without a word more. */
+const MOSTLY_IDLE_SHARE = 0.9;
 
 function figureTiles() {
   const lacksGpu = report.summary.gpu_event_count === 0;
@@ -37,9 +41,8 @@ function figureTiles() {
   return tiles.length && html("dl", { class: "tiles" }, tiles);
 }
 
-/** @param {Row} row
- * @param {boolean} hasRanks */
-function deviceSplit(row, hasRanks) {
+/** @param {Row} row */
+function deviceSplit(row) {
   const exposed = row.exposed_comm_us ?? 0;
   const name = [
     hasRanks && `Rank ${row.rank}`,
@@ -57,12 +60,56 @@ function deviceSplit(row, hasRanks) {
 }
 
 function devicesCard() {
-  const table = tableWith("devices", "busy_us", "idle_us");
-  if (!table) return undefined;
-  const hasRanks = table.rows.some((row) => row.rank !== table.rows[0].rank);
+  const whole = tableWith("devices", "busy_us", "idle_us");
+  if (!whole) return undefined;
+  const table = narrowed(whole);
   const part = table.total > SHOWN_DEVICES ? `; the first ${SHOWN_DEVICES} of ${table.total} devices` : "";
-  const splits = table.rows.slice(0, SHOWN_DEVICES).flatMap((row) => deviceSplit(row, hasRanks));
-  return card("Busy and idle", `From a device's first event to its last${part}`, splits);
+  const splits = table.rows.slice(0, SHOWN_DEVICES).flatMap(deviceSplit);
+  return card(
+    "Busy and idle",
+    `From a device's first event to its last${part}`,
+    wholeRunNote(table.ignores ?? []),
+    splits,
+  );
+}
+
+/** Without steps, this is the nearest thing to a budget. */
+function deviceTimeCard() {
+  const [causes, busy] = [tableWith("idle_causes", "cause", "idle_us"), report.summary.busy_us];
+  if (!causes || !busy) return undefined;
+  const lines = [
+    {
+      label: "busy",
+      note: "Kernels and copies ran",
+      parts: [{ name: "busy", value: busy, color: "var(--busy)" }],
+    },
+    ...causes.rows.map(({ cause, idle_us: value }) => ({
+      label: `idle: ${cause.replaceAll("_", " ")}`,
+      note: explainTerm("cause", cause),
+      parts: [{ name: cause, value, color: pathClassColor(cause) }],
+    })),
+  ];
+  const idle = sumOf(causes.rows, "idle_us");
+  const isSummed = (tableWith("devices")?.total ?? 1) > 1;
+  return card(
+    `The GPU${isSummed ? "s are" : " is"} busy for ${formatTime(busy)}, and idle for ${formatTime(idle)}`,
+    `From the host's first launch or op to the last GPU event${isSummed ? ", summed over devices" : ""}`,
+    wholeRunNote(),
+    barList(lines, busy + idle),
+  );
+}
+
+/** The path runs along the host wherever the next kernel waited for its launch, even while earlier ones still
+ * ran. So it may have far more host time than the GPU has idle time.
+ * @param {Row} row of `critical_path` */
+function pathNote(row) {
+  const meaning = explainTerm("class", row.class);
+  const causes = tableWith("idle_causes");
+  const idle = causes?.rows.find(({ cause }) => cause === row.class)?.idle_us ?? 0;
+  const isOneDevice = tableWith("devices")?.total === 1;
+  if (row.class !== "host" || !causes || !isOneDevice || idle > row.time_us * MOSTLY_IDLE_SHARE)
+    return meaning;
+  return `${meaning}. It leaves the GPU idle for only ${formatTime(idle)}: the rest passes beside earlier kernels`;
 }
 
 /** A bar for each row of a table whose times make up a whole.
@@ -70,15 +117,17 @@ function devicesCard() {
  * @param {string} key
  * @param {(label: string) => string} colorOf */
 function barsCard(name, key, colorOf) {
-  const table = tableWith(name, key, "time_us");
-  if (!table || (table.rows.length < 2 && name !== "categories")) return undefined;
+  const found = tableWith(name, key, "time_us");
+  const table = found && narrowed(found);
+  if (!table || table.rows.length < (name === "categories" ? 1 : 2)) return undefined;
   // Shares of a cut table would be too high.
   const whole = table.rows.length < table.total ? 0 : sumOf(table.rows, "time_us");
+  /** @type {Parameters<typeof barList>[0]} */
   const lines = table.rows.slice(0, SHOWN_BARS).map((row) => {
     const [link] = rowLinks(table, row);
-    if (link instanceof Element) link.textContent = row[key];
+    if (link) link.textContent = row[key];
     const parts = [{ name: row[key], value: row.time_us ?? 0, color: colorOf(row[key]) }];
-    return { label: link ?? row[key], note: explainTerm(key, row[key]), parts };
+    return { label: link ?? row[key], note: key === "class" ? pathNote(row) : undefined, parts };
   });
   const rest = table.rows.slice(SHOWN_BARS);
   if (rest.length) {
@@ -115,11 +164,10 @@ export function overviewView() {
     const headlines = report.headlines.length && html("ul", { class: "headlines" }, items(report.headlines));
     const advice = report.tables.filter((table) => table.prose && table.rows.length).map(proseCard);
     const path = barsCard("critical_path", "class", pathClassColor);
-    const budget = budgetCard();
-    // Without steps, the critical path is the nearest thing to a budget.
+    const budget = budgetCard() ?? deviceTimeCard();
     const opening =
       report.command === "analyze"
-        ? [sideBySide([budget ?? path], advice), headlines, figureTiles()]
+        ? [sideBySide([budget ?? path], advice), wholeRunNote(), headlines, figureTiles()]
         : [headlines, ...waterfallCards(), figureTiles(), ...advice];
     return [
       ...report.warnings.map(({ message }) =>

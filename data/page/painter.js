@@ -1,10 +1,11 @@
 // Painting the timeline's tracks on its canvas.
 import { inkOn } from "./colors.js";
 import { formatScaled } from "./format.js";
-import { peakOf, peakText, spanColor, spanText } from "./spans.js";
-import { firstPassing, rangeWithin } from "./tracks.js";
+import { coveredTime, firstPassing, rangeWithin } from "./lines.js";
+import { peakOf, peakText, spanColor, spanTexts } from "./spans.js";
+import { pickOf } from "./tracks.js";
 
-/** @import { Label, MemoryCurve, Span } from "./drawing.js" */
+/** @import { MemoryCurve } from "./drawing.js" */
 /** @import { Pick, Track } from "./tracks.js" */
 
 /** The theme's colours, which a canvas cannot take from the style sheet.
@@ -20,14 +21,16 @@ import { firstPassing, rangeWithin } from "./tracks.js";
  * @property {number} left
  * @property {number} right
  * @property {string} coloring
- * @property {Set<Label> | undefined} matches the labels that a search picks
+ * @property {number} pinnedHeight of the tracks at the top that do not scroll
  */
 
 export const CANVAS_FONT = '11px system-ui, "Segoe UI", "Liberation Sans", sans-serif';
 /** A narrower span only adds to its pixel's column. */
 const NARROWEST_BOX_PX = 3;
-const NARROWEST_TEXT_PX = 28;
+const NARROWEST_TEXT_PX = 14;
 const TEXT_INSET_PX = 4;
+/** In less, a name that is cut short says nothing. */
+const NARROWEST_CUT_TEXT_PX = 28;
 /** No character of the font is narrower, so a name is cut to this many before it is clipped. */
 const NARROWEST_CHARACTER_PX = 3;
 /** So that joined spans do not pass for one long one. */
@@ -47,7 +50,7 @@ export function boxOf(scene, { track, span }) {
   // A canvas loses precision far outside itself.
   const left = Math.max(scene.left - 2, xOf(scene, span.start + track.shift));
   const right = Math.min(scene.right + 2, xOf(scene, span.end + track.shift));
-  return [left, track.top, right - left, track.height - 1];
+  return [left, track.y, right - left, track.height - 1];
 }
 
 /** @param {CanvasRenderingContext2D} context
@@ -66,28 +69,31 @@ export function clippedText(context, text, [left, top, width, height]) {
   context.restore();
 }
 
+/** @typedef {{wide: number[], covered: Float64Array, longest: Int32Array}} Columns */
+
 /** Sorts the spans in view into those that get a box, and the columns of pixels that the rest share. A
- * column knows how much of it is covered, and its longest narrow span, or one that the search matches.
+ * column knows how much of it is covered, and its longest narrow span, or one that is lit; -1 for none.
  * @param {Scene} scene
- * @param {Track} track */
-function gatherColumns({ from, to, left: edge, right: width, matches }, track) {
+ * @param {Track} track
+ * @returns {Columns} */
+function gatherColumns({ from, to, left: edge, right: width }, { spans, shift, lit }) {
   const pixelsPerUs = (width - edge) / (to - from);
   const covered = new Float64Array(width);
   const weights = new Float64Array(width).fill(-1);
-  /** @type {(Span | undefined)[]} */
-  const longest = new Array(width).fill(undefined);
-  /** @type {Span[]} */
+  const longest = new Int32Array(width).fill(-1);
+  /** @type {number[]} */
   const wide = [];
-  const [firstIndex, lastIndex] = rangeWithin(track, from - track.shift, to - track.shift);
+  const { starts, ends, joined } = spans;
+  const [firstIndex, lastIndex] = rangeWithin(spans, from - shift, to - shift);
   for (let index = firstIndex; index < lastIndex; index++) {
-    const span = track.spans[index];
-    const left = edge + (span.start + track.shift - from) * pixelsPerUs;
-    const right = left + (span.end - span.start) * pixelsPerUs;
+    const length = ends[index] - starts[index];
+    const left = edge + (starts[index] + shift - from) * pixelsPerUs;
+    const right = left + length * pixelsPerUs;
     if (right < edge) continue;
     const isWide = right - left >= NARROWEST_BOX_PX;
-    if (isWide) wide.push(span);
-    const density = span.count > 1 && right > left ? span.time / (span.end - span.start) : 1;
-    const weight = span.time * pixelsPerUs + (matches?.has(span.label) ? NARROWEST_BOX_PX : 0);
+    if (isWide) wide.push(index);
+    const density = joined && length ? coveredTime(spans, index) / length : 1;
+    const weight = (right - left) * density + (lit?.[index] ? NARROWEST_BOX_PX : 0);
     // A wide span counts only in the columns at its two ends, which it shares with its neighbours.
     const last = Math.floor(right);
     const stride = isWide ? last - Math.floor(left) : 1;
@@ -96,10 +102,35 @@ function gatherColumns({ from, to, left: edge, right: width, matches }, track) {
       covered[column] += (Math.min(right, column + 1) - Math.max(left, column)) * density;
       if (isWide || weight <= weights[column]) continue;
       weights[column] = weight;
-      longest[column] = span;
+      longest[column] = index;
     }
   }
   return { wide, covered, longest };
+}
+
+/** Millions of spans may be in view, and most paintings only follow the pointer.
+ * @type {WeakMap<Track, {basis: unknown[], columns: Columns}>} */
+const gathered = new WeakMap();
+
+/** @param {Scene} scene
+ * @param {Track} track */
+function columnsOf(scene, track) {
+  const [known, basis] = [gathered.get(track), [scene.from, scene.to, scene.right, track.lit]];
+  if (known?.basis.every((value, index) => value === basis[index])) return known.columns;
+  const columns = gatherColumns(scene, track);
+  gathered.set(track, { basis, columns });
+  return columns;
+}
+
+/** The first of a span's texts that fits, or else the last.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string[]} texts
+ * @param {number} width */
+function fittingText(context, texts, width) {
+  const whole = texts
+    .slice(0, -1)
+    .find((text) => context.measureText(text).width <= width - TEXT_INSET_PX - 2);
+  return whole ?? (width < NARROWEST_CUT_TEXT_PX ? "" : texts[texts.length - 1]);
 }
 
 /** Boxes and columns are filled from below by the share of them that is covered. Solid columns would show
@@ -107,35 +138,41 @@ function gatherColumns({ from, to, left: edge, right: width, matches }, track) {
  * @param {Scene} scene
  * @param {Track} track */
 function paintSpans(scene, track) {
-  const { context, coloring, matches } = scene;
-  const { wide, covered, longest } = gatherColumns(scene, track);
-  const [bottom, height] = [track.top + track.height - 1, track.height - 1];
+  const { context, coloring, palette } = scene;
+  const { spans, lit, drawing } = track;
+  const { wide, covered, longest } = columnsOf(scene, track);
+  const [bottom, height] = [track.y + track.height - 1, track.height - 1];
   /** Setting the context's style is slow, so it is left alone for as long as it holds. */
   let brush = { color: "", opacity: 1 };
-  /** @type {(color: string, span: Span) => void} */
-  const useBrush = (color, { label, count }) => {
-    const usual = count > 1 ? JOINED_OPACITY : 1;
-    const opacity = !matches || matches.has(label) ? usual : DIMMED_OPACITY;
+  /** @type {(color: string, opacity: number) => void} */
+  const useBrush = (color, opacity) => {
     if (color !== brush.color) context.fillStyle = color;
     if (opacity !== brush.opacity) context.globalAlpha = opacity;
     brush = { color, opacity };
   };
-  /** @type {(span: Span, left: number, width: number, share: number) => void} */
-  const fill = (span, left, width, share) => {
-    useBrush(spanColor(span, coloring), span);
-    const filled = Math.max(2, Math.round(height * Math.min(1, share)));
+  /** @type {(index: number, left: number, width: number, share: number) => void} */
+  const fill = (index, left, width, share) => {
+    const usual = spans.joined?.[index] ? JOINED_OPACITY : 1;
+    useBrush(
+      spanColor(drawing.labels[spans.labels[index]], coloring),
+      lit?.[index] === 0 ? DIMMED_OPACITY : usual,
+    );
+    // The shortest kernel stays in sight, but not each gap between two of them.
+    const filled = Math.max(track.kind === "idle" && !lit ? 0 : 2, Math.round(height * Math.min(1, share)));
     context.fillRect(left, bottom - filled, width, filled);
   };
-  longest.forEach((span, column) => {
-    if (span) fill(span, column, 1, covered[column]);
+  longest.forEach((index, column) => {
+    if (index >= 0) fill(index, column, 1, covered[column]);
   });
-  for (const span of wide) {
-    const box = boxOf(scene, { track, span });
+  for (const index of wide) {
+    const pick = pickOf(track, index);
+    const { time, start, end, count } = pick.span;
+    const box = boxOf(scene, pick);
     const [left, , width] = box;
-    fill(span, left, width > 4 ? width - 0.75 : width, span.time / (span.end - span.start));
-    if (span.count > 1 || width < NARROWEST_TEXT_PX) continue;
-    useBrush(inkOn(brush.color), span);
-    clippedText(context, spanText(track.drawing, span), box);
+    fill(index, left, width > 4 ? width - 0.75 : width, time / (end - start));
+    if (count > 1 || width < (track.kind === "idle" ? NARROWEST_CUT_TEXT_PX : NARROWEST_TEXT_PX)) continue;
+    useBrush(lit?.[index] === 0 ? palette.muted : inkOn(brush.color), 1);
+    clippedText(context, fittingText(context, spanTexts(pick), width), box);
   }
   context.globalAlpha = 1;
 }
@@ -153,7 +190,7 @@ function paintMemory(scene, track, curve) {
   const { context, palette, left, right, from, to } = scene;
   const { times, bytes } = curve;
   const highest = bytes.reduce((a, b) => Math.max(a, b), Math.max(1, curve.before));
-  const [base, textHeight] = [track.top + track.height, 16];
+  const [base, textHeight] = [track.y + track.height, 16];
   /** @param {number} level */
   const heightOf = (level) => ((track.height - textHeight) * level) / highest;
   context.fillStyle = palette.busy;
@@ -177,8 +214,8 @@ function paintMemory(scene, track, curve) {
     Math.min(x + 6, right - context.measureText(note).width - 6),
   );
   context.fillStyle = palette.worse;
-  if (peak) context.fillRect(x - 1, track.top + textHeight - 4, 2, track.height - textHeight + 4);
-  context.fillText(note, textLeft, track.top + 6);
+  if (peak) context.fillRect(x - 1, track.y + textHeight - 4, 2, track.height - textHeight + 4);
+  context.fillText(note, textLeft, track.y + 6);
 }
 
 /** @param {Scene} scene

@@ -1,69 +1,180 @@
-// The parts of the model, each against the least time that its work could take.
-import { chooser, toolbar } from "./controls.js";
-import { formatPercent, formatShare } from "./format.js";
+// The parts of the model in a step, each against the least time that its work could take.
+import { formatCount, formatPercent, formatShare, formatTime } from "./format.js";
 import { grid } from "./grid.js";
 import { rowLinks } from "./links.js";
-import { columnOf, sumOf, tableWith } from "./report.js";
-import { barList, card, legend } from "./widgets.js";
+import { narrowed } from "./narrowing.js";
+import { columnOf, numberAs, sumOf, tableWith } from "./report.js";
+import { selected, takesStep } from "./selection.js";
+import { budgetPartColor } from "./terms.js";
+import { barList, card, cutNote, legend } from "./widgets.js";
 
-/** @import { Row } from "./report.js" */
+/** @import { Column, Row, Table } from "./report.js" */
 
-const IDEAL = { name: "ideal time, estimated", color: "#0072b2" };
-const LOST = { name: "above it", color: "#e69f00" };
-const OVERLAPPED = { name: "overlaps the kernel before it", color: "var(--idle)" };
+const FLOOR = { name: "floor: the datasheet's peaks", color: budgetPartColor("ideal") };
+const UNAVOIDABLE = { name: "up to the attainable time", color: "#3d93c9" };
+const LOST = { name: "above that", color: "#9ad0f0" };
 const UNMODELLED = { name: "no estimate", color: "#98a2b3" };
 
+/** The columns of the chart's figures, which stand in for the table's sums over all steps.
+ * @type {(per: string) => Column[]} */
+const stepColumns = (per) => [
+  { key: "step_time_us", heading: `Time ${per}`, type: "time", help: "As in the chart", measure: true },
+  { key: "share_pct", heading: "Share", type: "percent", help: "Share of that time in its phase", bar: true },
+  {
+    key: "step_attainable_us",
+    heading: `Attainable ${per}`,
+    type: "time",
+    help: "What a well-tuned library takes, estimated",
+  },
+  { key: "step_ideal_us", heading: `Floor ${per}`, type: "time", help: "Its work at the datasheet's peaks" },
+];
+
 /** @param {Row} row */
-function timeParts({ time_us: time, ideal_us: ideal, above_floor_us: above }) {
-  if (!ideal) return [{ ...UNMODELLED, value: time }];
-  const floor = Math.min(ideal, time);
-  const lost = Math.max(0, Math.min(above ?? time, time - floor));
+function timeParts({ step_time_us: time, step_ideal_us: ideal, step_attainable_us: attainable }) {
+  if (!ideal && !attainable) return [{ ...UNMODELLED, value: time }];
+  const floor = Math.min(ideal ?? 0, time);
+  const reachable = Math.max(floor, Math.min(attainable ?? 0, time));
   return [
-    { ...IDEAL, value: floor },
-    { ...LOST, value: lost },
-    { ...OVERLAPPED, value: time - floor - lost },
+    { ...FLOOR, value: floor },
+    { ...UNAVOIDABLE, value: reachable - floor },
+    { ...LOST, value: time - reachable },
   ];
 }
 
-/** @param {Row} row */
-function efficiency(row) {
-  if (!row.ideal_us) return undefined;
-  const rates = [
-    row.compute_pct && `${formatPercent(row.compute_pct)} of peak FLOP/s`,
-    row.bandwidth_pct && `${formatPercent(row.bandwidth_pct)} of bandwidth`,
+/** @param {Row} row
+ * @param {Table} table */
+function efficiency(row, table) {
+  if (!row.step_ideal_us && !row.step_attainable_us) return undefined;
+  const hasRates = columnOf(table, "compute_pct") ?? columnOf(table, "bandwidth_pct");
+  const facts = [
+    row.step_attainable_us && `attainable: ${formatTime(row.step_attainable_us)}`,
+    hasRates && row.compute_pct && `${formatPercent(row.compute_pct)} of peak FLOP/s`,
+    hasRates && row.bandwidth_pct && `${formatPercent(row.bandwidth_pct)} of bandwidth`,
   ];
-  return rates.filter(Boolean).join(", ") || `ideal is ${formatShare(row.ideal_us, row.time_us)}`;
+  return (
+    facts.filter(Boolean).join(", ") ||
+    `the floor is ${formatShare(row.step_ideal_us, row.step_time_us)} of it`
+  );
+}
+
+/** The steps that a phase's rows are sums of, on all selected ranks. Where the table has sums of the warm steps,
+ * these are only those, as in the step's budget.
+ * @param {Table} table
+ * @param {string | null} phase */
+function stepsOf(table, phase) {
+  const { selection } = selected();
+  const all = (tableWith("steps")?.rows ?? []).filter(
+    (row) =>
+      row.step !== null &&
+      row.count &&
+      (selection.rank ?? `${row.rank}`) === `${row.rank}` &&
+      takesStep(selection, row),
+  );
+  const own = all.filter((row) => (row.phase ?? null) === phase && !row.is_draft);
+  const warm = columnOf(table, "warm_time_us")
+    ? own.filter(({ status }) => status === "steady" || status === "slow")
+    : [];
+  return { steps: warm.length ? warm : own, areWarm: warm.length > 0, allCount: own.length };
+}
+
+/** @param {Table} table
+ * @param {string | null} phase */
+function phaseFigures(table, phase) {
+  const { steps, areWarm, allCount } = stepsOf(table, phase);
+  const count = steps.length || 1;
+  const hasEstimates = columnOf(table, "ideal_us") ?? columnOf(table, "attainable_us");
+  const rows = table.rows
+    .filter((row) => (row.phase ?? null) === phase)
+    .map((row) => {
+      // Only floors are summed over the warm steps, and attainable time follows the work as they do.
+      const warmShare = row.ideal_us ? row.warm_ideal_us / row.ideal_us : row.warm_count / row.count;
+      /** @param {number | null | undefined} time */
+      const each = (time) => (hasEstimates && time ? (time * (areWarm ? warmShare : 1)) / count : null);
+      // The times of misordered replays are in no warm sum.
+      const time = areWarm && row.warm_count ? row.warm_time_us / count : row.time_us / (allCount || 1);
+      return numberAs(row, {
+        ...row,
+        step_time_us: time,
+        step_ideal_us: each(row.ideal_us),
+        step_attainable_us: each(row.attainable_us),
+      });
+    });
+  const whole = sumOf(rows, "step_time_us");
+  for (const row of rows) row.share_pct = whole ? (100 * row.step_time_us) / whole : null;
+  return { phase, rows, whole, stepCount: steps.length, areWarm };
+}
+
+/** @param {Table} table
+ * @param {ReturnType<typeof phaseFigures>} figures */
+function phaseCard(table, { phase, rows, whole, stepCount, areWarm }) {
+  const lines = rows.map((row) => {
+    const [link] = rowLinks(table, row);
+    if (link) link.textContent = row.part;
+    return { label: link ?? row.part, note: efficiency(row, table), parts: timeParts(row) };
+  });
+  const kinds = [FLOOR, UNAVOIDABLE, LOST, UNMODELLED].filter(({ name }) =>
+    lines.some(({ parts }) => parts.some((part) => part.name === name && part.value > 0)),
+  );
+  const basis =
+    stepCount > 1 ? `, as a mean of ${formatCount(stepCount)} ${areWarm ? "warm " : ""}steps` : "";
+  const overlap = areWarm ? ". Where kernels overlap, the time counts once" : "";
+  const advice = tableWith("parts", "ideal_us")
+    ? ". Estimates are of the whole run: select all to see them"
+    : ". With --model-config, each is set against its floor";
+  return card(
+    stepCount
+      ? `Parts of a ${phase ? `${phase} ` : ""}step: ${formatTime(whole)}`
+      : `Parts${phase ? ` in ${phase}` : ""}: ${formatTime(whole)} in all`,
+    `GPU time by part of the model${basis}${overlap}${columnOf(table, "ideal_us") ? "" : advice}`,
+    cutNote(table),
+    kinds.some((kind) => kind !== UNMODELLED) && legend(kinds),
+    barList(lines, whole),
+  );
+}
+
+/** The table with the charts' figures, and its own sums named as what they are.
+ * @param {Table} table
+ * @param {Row[]} rows
+ * @param {boolean} hasSteps
+ * @returns {Table} */
+function stepTable(table, rows, hasSteps) {
+  const added = stepColumns(hasSteps ? "a step" : "in all").filter(({ key }) =>
+    rows.some((row) => row[key] !== null),
+  );
+  const own = table.columns
+    .filter(({ key, identifies }) => !identifies && key !== "share_pct")
+    .map((column) => ({
+      ...column,
+      heading:
+        column.type === "time" && !column.key.startsWith("warm_")
+          ? `${column.heading}, all steps`
+          : column.heading,
+      brief:
+        (column.brief && column.type !== "time") ||
+        (hasSteps && column.key === "time_us") ||
+        column.key === "count",
+      bar: false,
+      measure: false,
+    }));
+  const names = table.columns.filter(({ identifies }) => identifies);
+  const columns = [...names, ...added.map((column) => ({ ...column, brief: true })), ...own];
+  return { ...table, columns, rows, ignores: table.ignores ?? [] };
 }
 
 export function partsView() {
-  const table = tableWith("parts", "part", "time_us");
-  if (!table) return undefined;
+  const whole = tableWith("parts", "part", "time_us");
+  if (!whole) return undefined;
   return () => {
-    /** @param {Row} row */
-    const phaseOf = (row) => row.phase ?? "(no phase)";
-    /** @param {string} name */
-    const rowsOf = (name) => table.rows.filter((row) => phaseOf(row) === name);
-    const phases = [...new Set(table.rows.map(phaseOf))];
-    phases.sort((a, b) => sumOf(rowsOf(b), "time_us") - sumOf(rowsOf(a), "time_us"));
-    const phase = chooser("Phase", "phase", phases);
-    const rows = rowsOf(phase.value);
-    const lines = rows.map((row) => {
-      const [link] = rowLinks(table, row);
-      if (link instanceof Element) link.textContent = row.part;
-      return { label: link ?? row.part, note: efficiency(row), parts: timeParts(row) };
-    });
-    const hasIdeal = columnOf(table, "ideal_us");
-    const caption = hasIdeal
-      ? "GPU time by part of the model, against what its work would take at the datasheet's peaks"
-      : "GPU time by part of the model. With --model-config, each is set against its ideal time";
+    const table = narrowed(whole);
+    /** @param {{rows: Row[]}} figures */
+    const timeOf = ({ rows }) => sumOf(rows, "time_us");
+    const phases = [...new Set(table.rows.map((row) => row.phase ?? null))]
+      .map((phase) => phaseFigures(table, phase))
+      .sort((a, b) => timeOf(b) - timeOf(a));
+    const [rows, hasSteps] = [phases.flatMap((one) => one.rows), phases.some(({ stepCount }) => stepCount)];
     return [
-      card(
-        "Parts",
-        caption,
-        toolbar(phase.control, hasIdeal && legend([IDEAL, LOST, OVERLAPPED, UNMODELLED])),
-        barList(lines, sumOf(rows, "time_us")),
-      ),
-      card(table.title, table.help, grid(table, { scope: "parts." })),
+      ...phases.map((figures) => phaseCard(table, figures)),
+      card(table.title, table.help, grid(stepTable(table, rows, hasSteps), { scope: "parts." })),
     ];
   };
 }

@@ -1,25 +1,60 @@
-// Finding spans of the timeline by name, and the panel of the one that is selected.
-import { button, searchBox, searchText } from "./controls.js";
+// The panel under the timeline's canvas: the span that is picked, and the stretch that is measured.
+import { button } from "./controls.js";
 import { html } from "./dom.js";
-import { formatCount } from "./format.js";
-import { fitSpan, revealSpan } from "./gestures.js";
-import { link, moduleKernelsLink } from "./links.js";
+import { formatCount, formatExactTime } from "./format.js";
+import { fitSpan } from "./gestures.js";
+import { link } from "./links.js";
+import { exactSum } from "./narrowing.js";
+import { sumOf } from "./report.js";
+import { hasRanks, selected, stepValue } from "./selection.js";
 import { spanTip } from "./spans.js";
+import { sumWithin } from "./timeline_tables.js";
+import { stretchOfPick } from "./tracks.js";
 import { copyableName } from "./widgets.js";
 
+/** @import { Stretch } from "./lines.js" */
 /** @import { Pick } from "./tracks.js" */
 /** @import { Viewport } from "./viewport.js" */
 
+/** @param {(string | false | undefined)[][]} facts */
+function factList(facts) {
+  const known = facts.filter(([, value]) => value);
+  return html(
+    "dl",
+    {},
+    known.map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))),
+  );
+}
+
+/** Links that select what the span belongs to.
+ * @param {Pick} pick */
+function treeLinks({ track: { drawing }, span }) {
+  const { kind, label } = span;
+  const step = kind === "steps" ? label : span.step;
+  const rank = hasRanks ? drawing.rank : undefined;
+  const levels = {
+    step: step && stepValue(drawing.rank, step),
+    layer: label.layer,
+    part: label.part,
+    instance: label.instance,
+    kernel: label.kernel,
+  };
+  const links = Object.entries(span.count > 1 ? {} : levels)
+    .filter(([key, value]) => value !== undefined && `${value}` !== selected().selection[key])
+    .map(([key, value]) => link(key === "instance" ? "module" : key, "timeline", { rank, [key]: value }));
+  return (
+    links.length && html("span", { class: "links" }, html("span", { class: "muted" }, "Select its "), links)
+  );
+}
+
 /** @param {Viewport} viewport
  * @param {Pick} pick */
-export function selectionPanel(viewport, pick) {
-  const { title, facts = [] } = spanTip(pick);
+export function pickPanel(viewport, pick) {
+  const { title, facts = [], hint } = spanTip(pick);
   const { kind, count, label } = pick.span;
   const links = [
-    kind === "stream" && link("Its row", "table/kernels", { q: label.full }),
-    kind === "stream" &&
-      label.module &&
-      moduleKernelsLink(label.module, { time_us: pick.span.time }, "Its module"),
+    kind === "stream" && link("Its row", "table/kernels", { q: label.kernel }),
+    kind === "stream" && link("Callers", "flame", { kernel: label.kernel }),
     kind === "ops" && link("Its row", "table/cpu_ops", { q: label.name }),
     kind === "calls" && link("Its row", "table/runtime_calls", { q: label.name }),
   ];
@@ -27,56 +62,39 @@ export function selectionPanel(viewport, pick) {
     html(
       "div",
       { class: "toolbar" },
-      html("b", {}, copyableName(title, (count === 1 && label.full) || title)),
+      html("b", {}, copyableName(title, (count === 1 && label.kernel) || title)),
       button("Zoom to it", () => fitSpan(viewport, pick)),
       html("span", { class: "links" }, links),
+      treeLinks(pick),
     ),
-    html(
-      "dl",
-      {},
-      facts.map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))),
-    ),
+    factList(facts),
+    hint && html("p", { class: "muted" }, hint),
   ];
 }
 
-/** A search lights up the spans whose labels hold its text, and Enter goes from one to the next.
- * @param {Viewport} viewport
- * @param {(pick: Pick) => void} select */
-export function finder(viewport, select) {
-  const status = html("span", { class: "muted found", "aria-live": "polite" });
-  /** @type {Pick[]} */
-  let found = [];
-  const search = () => {
-    const text = searchText("q");
-    const labels = [...new Set(viewport.tracks.map(({ drawing }) => drawing))].flatMap(
-      (drawing) => drawing.labels,
-    );
-    const matches = new Set(
-      labels.filter(
-        ({ name, full, category, part }) =>
-          part === text || category === text || `${name}\n${full ?? ""}`.toLowerCase().includes(text),
-      ),
-    );
-    viewport.matches = text ? matches : undefined;
-    found = (text ? viewport.tracks : [])
-      .flatMap((track) =>
-        track.spans
-          .filter((span) => span.count === 1 && matches.has(span.label))
-          .map((span) => ({ track, span })),
-      )
-      .sort((a, b) => a.span.start + a.track.shift - b.span.start - b.track.shift);
-    status.textContent = text && `${formatCount(found.length)} found; Enter goes to the next`;
-    viewport.repaint();
-  };
-  const input = searchBox("Find a kernel or op", "q", search);
-  input.onkeydown = ({ key }) => {
-    if (key !== "Enter" || !found.length) return;
-    const current = found.findIndex(({ span }) => span === viewport.selected?.span);
-    const inView = found.findIndex(({ span, track }) => span.start + track.shift >= viewport.shown.from);
-    const next = found[current < 0 ? Math.max(0, inView) : (current + 1) % found.length];
-    select(next);
-    revealSpan(viewport, next);
-  };
-  search();
-  return [input, status];
+/** @param {Viewport} viewport
+ * @param {Stretch} mark
+ * @param {Pick[]} ends the two spans that it was measured between, or none
+ * @param {() => void} clear */
+export function measurePanel(viewport, mark, ends, clear) {
+  const events = sumWithin(viewport.tracks, "stream", mark);
+  const [first, second] = ends.map(stretchOfPick).sort((a, b) => a.from - b.from);
+  return [
+    html(
+      "div",
+      { class: "toolbar" },
+      html("b", {}, `Measured: ${formatExactTime(mark.to - mark.from)}`),
+      factList([
+        ["Start to start", second && formatExactTime(second.from - first.from)],
+        [
+          second?.from < first?.to ? "Overlap" : "End to start",
+          second && formatExactTime(Math.abs(second.from - Math.min(first.to, second.to))),
+        ],
+        ["GPU events", formatCount(sumOf(events, "count"))],
+        ["Their time", formatExactTime(exactSum(events))],
+      ]),
+      button("Zoom to range", () => viewport.fit(mark)),
+      button("Clear", clear),
+    ),
+  ];
 }

@@ -26,6 +26,7 @@
  * @property {boolean} [tree]
  * @property {boolean} [prose]
  * @property {boolean} [hidden]
+ * @property {string[]} [ignores] once it is narrowed: the keys of the selection that it does not keep to
  * @property {number} total the rows there were before any cut
  * @property {Column[]} columns those that have a value
  * @property {Row[]} rows
@@ -34,6 +35,7 @@
 /**
  * @typedef {object} Report
  * @property {string} command
+ * @property {string[]} inputs
  * @property {string} title
  * @property {string[]} subject
  * @property {string[]} [labels]
@@ -106,6 +108,15 @@ export const report = loadReport();
  * @param {Row} row */
 export function rowNumber(row) {
   return rowNumbers.get(row);
+}
+
+/** Gives a row's copy the row's number.
+ * @param {Row} row
+ * @param {Row} copy */
+export function numberAs(row, copy) {
+  const number = rowNumbers.get(row);
+  if (number !== undefined) rowNumbers.set(copy, number);
+  return copy;
 }
 
 /** The table, if it has values in all these columns.

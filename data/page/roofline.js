@@ -5,10 +5,11 @@ import { filterChooser, toolbar } from "./controls.js";
 import { html, svg } from "./dom.js";
 import { formatCount, formatShare } from "./format.js";
 import { grid } from "./grid.js";
+import { narrowed } from "./narrowing.js";
 import { fitted, logAxis, plot, stepWithArrows } from "./plot.js";
-import { distinct, largestOf, report, rowNumber, sumOf, tableWith } from "./report.js";
+import { distinct, largestOf, numberAs, report, rowNumber, sumOf, tableWith } from "./report.js";
 import { factsOf, withTip } from "./tooltip.js";
-import { card, legend } from "./widgets.js";
+import { card, cutNote, legend } from "./widgets.js";
 
 /** @import { Row, Table } from "./report.js" */
 
@@ -176,10 +177,21 @@ export function rooflineView() {
     table?.rows.filter((row) => row.flop_per_byte > 0 && row.tflop_per_s > 0 && row.time_us >= negligible) ??
     [];
   if (!table || !rated.length) return undefined;
-  const points = rated.sort((a, b) => b.time_us - a.time_us).slice(0, MOST_POINTS);
   const ceilings =
     tableWith("ceilings")?.rows.filter((row) => row.peak_tflop_per_s > 0 && row.peak_gb_per_s > 0) ?? [];
   return () => {
+    const taken = narrowed(table);
+    const own = new Map(taken.rows.map((row) => [rowNumber(row), row]));
+    const points = rated
+      .flatMap((row) => {
+        const part = own.get(rowNumber(row));
+        return part ? numberAs(row, { ...row, time_us: part.time_us }) : [];
+      })
+      .sort((a, b) => b.time_us - a.time_us)
+      .slice(0, MOST_POINTS);
+    if (!points.length) return [card("Roofline", "No op with known FLOPs is in the selection")];
+    const rates =
+      taken.columns === table.columns ? "" : " They are sized by the selection, and placed by the whole run.";
     const dtype = filterChooser("Dtype", "dtype", distinct(points, "dtype"), ["row"]);
     /** @param {Row} row */
     const isChosen = (row) => !dtype.value || row.dtype === dtype.value;
@@ -191,19 +203,20 @@ export function rooflineView() {
     const limits = devices.size
       ? `The ceilings are the datasheet's for ${[...devices].join(" and ")}.`
       : "The datasheet has no ceilings for this device.";
-    const rows = table.rows.filter(isChosen);
-    const chosen = { ...table, rows, total: table.total - table.rows.length + rows.length };
+    const rows = taken.rows.filter(isChosen);
+    const chosen = { ...taken, rows, total: taken.total - taken.rows.length + rows.length };
     return [
       card(
         "Roofline",
         "A point is an op with one set of shapes, sized by its GPU time. FLOPs and bytes are estimated from the shapes",
+        cutNote(taken),
         toolbar(dtype.control),
         fitted(ROOFLINE_HEIGHT, (width) => rooflineChart(table, shown, roofs, width)),
         legend([...new Map(shown.map(pointKind).map((kind) => [kind.name, kind])).values()]),
         html(
           "p",
           { class: "muted" },
-          `These ${formatCount(shown.length)} points hold ${share} of the GPU time. ${limits}`,
+          `These ${formatCount(shown.length)} points hold ${share} of the GPU time.${rates} ${limits}`,
         ),
       ),
       card("Ops by shape", table.help, grid(chosen, { keys: TABLE_KEYS, limit: 20 })),

@@ -8,7 +8,7 @@ import { chooser, searchText } from "./controls.js";
 export function nameColumns(table) {
   if (table.tree) return table.columns.filter(({ key }) => key === "label");
   const texts = table.columns.filter(({ type }) => type === "text");
-  const named = texts.filter(({ key, long }) => long || /name$/.test(key));
+  const named = texts.filter(({ key, long }) => long || /name$|^collective$/.test(key));
   const identifying = texts.filter((column) => column.identifies && !column.section && column.key !== "kind");
   return [...new Set([...named, ...identifying])];
 }

@@ -1,9 +1,11 @@
 // Around the timeline's tracks: the strip of the whole trace, the time axis and the tracks' names.
+import { coveredTime } from "./lines.js";
 import { clippedText, xOf } from "./painter.js";
 import { linearAxis } from "./plot.js";
 
+/** @import { Stretch } from "./lines.js" */
 /** @import { Scene } from "./painter.js" */
-/** @import { Stretch, Track } from "./tracks.js" */
+/** @import { Track } from "./tracks.js" */
 
 export const STRIP_HEIGHT = 30;
 export const RULERS_HEIGHT = STRIP_HEIGHT + 24;
@@ -15,13 +17,16 @@ const TICK_SPACING_PX = 120;
  * @param {Stretch} whole */
 export function busyShares(tracks, { from, to }) {
   const binTime = (to - from) / STRIP_BINS;
-  const streams = tracks.filter(({ spans }) => spans[0]?.kind === "stream");
+  const streams = tracks.filter(({ kind }) => kind === "stream");
   const shares = new Float64Array(STRIP_BINS);
   for (const { spans, shift } of streams) {
-    for (const { start, end, time } of spans) {
-      const [first, last] = [start, end].map((us) => (us + shift - from) / binTime);
+    const { starts, ends } = spans;
+    for (let index = 0; index < starts.length; index++) {
+      const first = (starts[index] + shift - from) / binTime;
+      const last = (ends[index] + shift - from) / binTime;
+      const density = coveredTime(spans, index) / (ends[index] - starts[index]) || 0;
       for (let bin = Math.floor(first); bin < last; bin++) {
-        shares[bin] += ((Math.min(last, bin + 1) - Math.max(first, bin)) * time) / (end - start);
+        shares[bin] += (Math.min(last, bin + 1) - Math.max(first, bin)) * density;
       }
     }
   }
@@ -94,7 +99,8 @@ export function paintAxis(scene, height) {
 
 /** @param {Scene} scene
  * @param {Track} track */
-export function paintTitle({ context, palette, left, right }, { title, top, height, isHeading }) {
+export function paintTitle({ context, palette, left, right }, { title, y: top, height, kind }) {
+  const isHeading = kind === "heading";
   if (isHeading) {
     context.fillStyle = palette.raised;
     context.fillRect(0, top + 3, right, height - 4);
@@ -102,6 +108,6 @@ export function paintTitle({ context, palette, left, right }, { title, top, heig
   context.save();
   context.fillStyle = isHeading ? palette.ink : palette.muted;
   if (isHeading) context.font = `600 ${context.font}`;
-  clippedText(context, title, [0, top + (isHeading ? 1 : 0), left, height]);
+  clippedText(context, title, [0, top + (isHeading ? 1 : 0), isHeading ? right : left, height]);
   context.restore();
 }

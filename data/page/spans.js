@@ -1,19 +1,20 @@
 // How a span of the timeline looks, and what it says.
 import { categoryColor, paler, partColor } from "./colors.js";
-import { formatCount, formatScaled, formatShare, formatTime } from "./format.js";
+import { formatCount, formatExactTime, formatScaled, formatShare, formatTime } from "./format.js";
+import { HOST_CAUSES, hostDuring, partsOfGap } from "./gaps.js";
 import { tableWith } from "./report.js";
+import { pageCommand } from "./selection.js";
 import { explainTerm, pathClassColor, STATUS_COLORS } from "./terms.js";
-import { spansWithin, threadLines } from "./tracks.js";
 
-/** @import { Drawing, Span } from "./drawing.js" */
+/** @import { Label } from "./drawing.js" */
 /** @import { Row } from "./report.js" */
 /** @import { Tip } from "./tooltip.js" */
 /** @import { Pick, Track } from "./tracks.js" */
 
 const LAYER_COLOR = "#c9c3e6";
 
-/** The causes of a gap in which the host had not launched the next event yet. */
-const HOST_CAUSES = ["host", "data_loading", "profiler", "start_up"];
+/** Of the frames around a gap; those further out are the same in every gap. */
+const SHOWN_FRAMES = 4;
 
 const HOST_KINDS = new Map([
   ["annotations", { color: "#b9c2e8", title: "Annotation" }],
@@ -22,15 +23,14 @@ const HOST_KINDS = new Map([
   ["frames", { color: "#cfd3da", title: "Python frame" }],
 ]);
 
-/** @param {Span} span
+/** @param {Label} label
  * @param {string} coloring of kernels: "category" or "part" */
-export function spanColor(span, coloring) {
-  const { name = "", category, part } = span.label;
-  switch (span.kind) {
+export function spanColor({ kind, name = "", category, part, row }, coloring) {
+  switch (kind) {
     case "stream":
       return coloring === "part" ? partColor(part) : categoryColor(category);
     case "steps":
-      return STATUS_COLORS.get(span.label.row?.status) ?? "#77aadd";
+      return STATUS_COLORS.get(row?.status) ?? "#77aadd";
     case "path":
       return pathClassColor(name);
     case "idle":
@@ -38,48 +38,63 @@ export function spanColor(span, coloring) {
     case "layers":
       return LAYER_COLOR;
     default:
-      return HOST_KINDS.get(span.kind)?.color ?? "";
+      return HOST_KINDS.get(kind)?.color ?? "";
   }
 }
 
-/** The spans that cover half of a gap, outermost first, on the thread that launched what ended it.
- * @param {Drawing} drawing
- * @param {Span} gap
+/** A Python frame is recorded as "path/file.py(12): function". Here the function comes first.
+ * @param {Label} label */
+export function hostName({ kind, name = "(unnamed)" }) {
+  return kind === "frames" ? name.replace(/^(?:.*\/)?([^/]+)\((\d+)\): (.+)$/, "$3 ($1:$2)") : name;
+}
+
+/** What the host did while the device waited for it, outermost first.
+ * @param {Pick} pick of an idle lane
  * @param {boolean} withFrames */
-function hostDuring(drawing, { thread, start, end, label }, withFrames) {
-  if (!HOST_CAUSES.includes(label.name ?? "") || thread < 0) return [];
-  const middle = (start + end) / 2;
-  return threadLines(drawing, thread, withFrames)
-    .flatMap((line) => spansWithin(line, middle, middle))
-    .filter((span) => Math.min(span.end, end) - Math.max(span.start, start) >= (end - start) / 2);
+function stackOf({ track: { drawing, device }, span: { label, start, end } }, withFrames) {
+  return HOST_CAUSES.includes(label.name ?? "")
+    ? hostDuring(drawing, device, { from: start, to: end }, withFrames)
+    : [];
 }
 
-/** @param {Drawing} drawing
- * @param {Span} span */
-export function spanText(drawing, span) {
-  const { name = "(unnamed)", step } = span.label;
-  if (span.kind === "steps") {
-    const { phase, status } = span.label.row ?? {};
-    return [`Step ${step}`, phase, status !== "steady" && status].filter(Boolean).join(" · ");
+/** What a span is called, and then shorter forms of that. Only the last may be cut short, and not a number.
+ * @param {Pick} pick */
+export function spanTexts(pick) {
+  const { kind, label } = pick.span;
+  if (kind === "steps") {
+    const { phase, status } = label.row ?? {};
+    const step = `Step ${label.step}`;
+    return [
+      [step, phase, status !== "steady" && status].filter(Boolean).join(" · "),
+      step,
+      `${label.step}`,
+      "",
+    ];
   }
-  if (span.kind !== "idle") return name;
-  const activity = hostDuring(drawing, span, false).at(-1)?.label.name;
-  return activity ? `${name}: ${activity}` : name;
+  if (kind === "layers" && label.layer !== undefined) {
+    const layer = `Layer ${label.layer}`;
+    return [label.name ? `${layer} · ${label.name}` : layer, layer, `${label.layer}`, ""];
+  }
+  const activity = kind === "idle" && (stackOf(pick, false).at(-1) ?? stackOf(pick, true).at(-1));
+  return [activity ? `${label.name}: ${hostName(activity.label)}` : hostName(label)];
 }
 
 /** @param {Pick} pick
  * @returns {[string, string | number | false | undefined][]} */
-function factsOfKind({ track: { drawing }, span }) {
+function factsOfKind(pick) {
+  const { track, index, span } = pick;
   const { label } = span;
   switch (span.kind) {
     case "stream":
       return [
         ["Category", label.category],
+        ["Step", span.step && `${span.step.step}`],
+        ["Layer", label.layer?.toString()],
         ["Part", label.part],
         ["Phase", label.phase],
-        ["Op", label.op],
+        ["Op", label.inner_op],
         ["Shapes", label.shapes],
-        ["Module", label.module],
+        ["Module", label.instance],
         ["Source", label.source],
         ["Since its launch", span.thread >= 0 && formatTime(span.start - span.launch)],
         ["Critical path", span.isCritical && "on it"],
@@ -95,19 +110,29 @@ function factsOfKind({ track: { drawing }, span }) {
       ];
     }
     case "idle": {
-      const stack = hostDuring(drawing, span, true);
+      const stack = stackOf(pick, true);
+      const [first, last] = partsOfGap(track.spans, index);
+      const frames = stack.filter(({ kind }) => kind === "frames").slice(-SHOWN_FRAMES);
       return [
+        [
+          "The whole gap",
+          last > first && formatExactTime(track.spans.ends[last] - track.spans.starts[first]),
+        ],
         ["Cause", explainTerm("class", label.name ?? "")],
         ["Annotation", stack.findLast(({ kind }) => kind === "annotations")?.label.name],
-        ["Host activity", stack.at(-1)?.label.name],
+        ["Host activity", stack.slice(-1).map((inner) => hostName(inner.label))[0]],
+        ["Python", frames.map((frame) => hostName(frame.label)).join(" › ")],
       ];
     }
     case "path":
       return [["Meaning", explainTerm("class", label.name ?? "")]];
     case "layers":
-      return [["Module", label.full]];
+      return [["Module", label.instance]];
     default:
-      return [["Kind", HOST_KINDS.get(span.kind)?.title]];
+      return [
+        ["Kind", HOST_KINDS.get(span.kind)?.title],
+        ["Recorded as", hostName(label) !== label.name && label.name],
+      ];
   }
 }
 
@@ -116,7 +141,10 @@ function factsOfKind({ track: { drawing }, span }) {
 export function spanTip(pick) {
   const { track, span } = pick;
   const length = span.end - span.start;
-  const name = spanText(track.drawing, span);
+  const [name] = spanTexts(pick);
+  if (span.count > 1 && (span.kind === "path" || span.kind === "idle")) {
+    return { title: `${span.label.name}, summed`, facts: [["Around here", formatTime(length)]] };
+  }
   if (span.count > 1) {
     const facts = [
       ["Within", formatTime(length)],
@@ -126,12 +154,12 @@ export function spanTip(pick) {
     return {
       title: `${formatCount(span.count)} joined`,
       facts,
-      hint: "For each on its own, analyze this step with --step",
+      hint: span.step && `For each on its own: ${pageCommand(`--step ${span.step.step}`)}`,
     };
   }
   const facts = [
-    ["Duration", formatTime(length)],
-    ["Start", `${formatCount(span.start + track.shift)} µs`],
+    ["Duration", formatExactTime(length)],
+    ["Start", formatExactTime(span.start + track.shift)],
     ...factsOfKind(pick),
   ];
   return {

@@ -1,16 +1,16 @@
 // Step by step: which are cold or slow, and what a steady one costs.
 import { addressOf } from "./address.js";
 import { budgetCard } from "./budget.js";
-import { chooser, toolbar } from "./controls.js";
 import { svg } from "./dom.js";
 import { formatCount, formatTime } from "./format.js";
 import { gridCard } from "./grid.js";
-import { presentViews, stretchOf } from "./links.js";
+import { presentViews, stepOf } from "./links.js";
 import { fitted, linearAxis, plot, stepWithArrows } from "./plot.js";
 import { columnOf, distinct, largestOf, tableWith } from "./report.js";
+import { hasRanks, selected, takesStep } from "./selection.js";
 import { BUDGET_PARTS, STATUS_COLORS } from "./terms.js";
 import { factsOf, withTip } from "./tooltip.js";
-import { card, legend } from "./widgets.js";
+import { card, legend, wholeRunNote } from "./widgets.js";
 
 /** @import { Row, Table } from "./report.js" */
 
@@ -59,8 +59,8 @@ function asStep(shape, table, step, title = `Step ${step.step}`) {
 /** @param {Row} step */
 function showOnTimeline(step) {
   if (!presentViews.has("timeline")) return;
-  const length = Math.max(step.elapsed_us, step.cpu_time_us);
-  location.hash = addressOf("timeline", stretchOf(step.rank, step.start_us, length));
+  const { rank, phase } = selected().selection;
+  location.hash = addressOf("timeline", { rank, phase: step.phase && phase, ...stepOf(step) });
 }
 
 /** Where steps outnumber the pixels, a bar is the longest of several.
@@ -100,7 +100,13 @@ function stepChart(table, steps, key, width) {
     }
     const top = y(longest);
     const among = group.length > 1 ? `, the longest of ${formatCount(group.length)}` : "";
-    const target = svg("rect", { class: "bin step", ...box, y: top, height: y(0) - top });
+    const isMarked = selected().selection.step && group.some((one) => takesStep(selected().selection, one));
+    const target = svg("rect", {
+      class: isMarked ? "bin step marked" : "bin step",
+      ...box,
+      y: top,
+      height: y(0) - top,
+    });
     bars.push(asStep(target, table, step, `Step ${step.step}${among}`));
   }
   element.append(...stepWithArrows(bars));
@@ -155,22 +161,25 @@ export function stepsView() {
   if (!table) return undefined;
   return () => {
     const numbered = table.rows.filter((row) => row.step !== null && row.start_us !== null);
-    const rank = chooser(
-      "Rank",
-      "rank",
-      distinct(numbered, "rank")
-        .sort((a, b) => a - b)
-        .map(String),
+    const {
+      rank = `${Math.min(...distinct(numbered, "rank"))}`,
+      phase,
+      step: _,
+      ...others
+    } = selected().selection;
+    const hasPhase = numbered.some((row) => row.phase === phase);
+    const ofRank = numbered.filter(
+      (row) => `${row.rank}` === rank && (!hasPhase || !phase || row.phase === phase),
     );
-    const ofRank = numbered.filter((row) => `${row.rank}` === rank.value);
     const steps = ofRank.sort((a, b) => a.start_us - b.start_us);
     const measure = columnOf(table, "period_us") ?? columnOf(table, "elapsed_us");
     return [
       measure &&
+        steps.length &&
         card(
-          `${measure.heading} of each step`,
+          `${measure.heading} of each step${hasRanks ? ` of rank ${rank}` : ""}`,
           `${measure.help}. Click a step to see it on the timeline`,
-          toolbar(rank.control),
+          wholeRunNote([...Object.keys(others), ...(phase && !hasPhase ? ["phase"] : [])]),
           fitted(CHART_HEIGHT, (width) => stepChart(table, steps, measure.key, width)),
           stepLegend(steps, measure.key),
         ),

@@ -3,153 +3,130 @@ import { applySettings, numberSetting, replaceSettings, setting, viewSignal } fr
 import { binCards, hasBins } from "./bins.js";
 import { categoryColor, partColor } from "./colors.js";
 import { button, chooser, toolbar } from "./controls.js";
+import { destinationsOf, wholeOf } from "./destinations.js";
 import { html, refill } from "./dom.js";
 import { drawingsOf, drawnRanks } from "./drawing.js";
-import { formatCount, formatTime } from "./format.js";
-import { installGestures } from "./gestures.js";
-import { gridCard } from "./grid.js";
-import { finder, selectionPanel } from "./picking.js";
-import { report, tableWith } from "./report.js";
-import { peakOf } from "./spans.js";
-import { extentOf, layOutTracks } from "./tracks.js";
+import { coveringHalf, eventAfter } from "./gaps.js";
+import { fitSpan, installGestures } from "./gestures.js";
+import { joinedEventsText, omissionsText } from "./omissions.js";
+import { measurePanel, pickPanel } from "./picking.js";
+import { tableWith } from "./report.js";
+import { finder, findsOnlyFrames, lightUp, longestFind } from "./search.js";
+import { selected } from "./selection.js";
+import { pathClassColor } from "./terms.js";
+import { measuredCards, selectionCards } from "./timeline_tables.js";
+import { layOutTracks, pickOf, stretchOfPick } from "./tracks.js";
 import { Viewport } from "./viewport.js";
-import { legend } from "./widgets.js";
+import { card, legend } from "./widgets.js";
 
 /** @import { Drawing } from "./drawing.js" */
-/** @import { Pick, Stretch, Track } from "./tracks.js" */
+/** @import { Stretch } from "./lines.js" */
+/** @import { Pick, Track } from "./tracks.js" */
 
 const HOST_CHOICES = { ops: "ops and calls", python: "with Python frames", none: "hidden" };
-/** Of a step's length, on each side of it. */
-const STEP_MARGIN = 0.04;
-/** The share of the whole trace that is shown on each side of the memory's peak. */
-const PEAK_MARGIN = 0.1;
+const TIMELINE_KEYS =
+  "Wheel or W and S zoom; drag or A and D pan; a click picks an event, and the arrow keys go on from there. " +
+  "To measure, drag along the time axis, or hold Shift and drag, or pick a second event with Shift.";
 
 /** @param {Track[]} tracks
- * @returns {Stretch} */
-function wholeOf(tracks) {
-  const shifts = new Map(tracks.map(({ drawing, shift }) => [drawing, shift]));
-  const times = [...shifts].flatMap(([drawing, shift]) =>
-    Object.values(extentOf(drawing)).map((us) => us + shift),
-  );
-  const from = Math.min(...times);
-  return { from, to: Math.max(from + 1, ...times) };
-}
-
-/** The stretches worth going to, by their values of the setting `show`.
- * @param {Track[]} tracks
- * @param {Stretch} whole */
-function destinationsOf(tracks, whole) {
-  const [{ drawing, shift }] = tracks;
-  const destinations = new Map([["all", { ...whole, title: "Whole trace" }]]);
-  for (const { name, step, start, end } of drawing.details) {
-    if (!name) continue;
-    const periods = tracks.flatMap((track) =>
-      (track.spans[0]?.kind === "steps" ? track.spans : [])
-        .filter(({ label, count }) => label.step === step && count === 1)
-        .map((span) => [span.start + track.shift, span.end + track.shift])
-        // Numbers repeat where a program profiled more than once.
-        .filter(([first, last]) => first < end + shift && last > start + shift)
-        .flat(),
-    );
-    const from = Math.min(start + shift, ...periods);
-    const to = Math.max(end + shift, ...periods);
-    const margin = (to - from) * STEP_MARGIN;
-    const title = `${name[0].toUpperCase()}${name.slice(1)}${step === undefined ? "" : ` (${step})`}`;
-    // A later recording has steps of the same names.
-    const [word] = name.split(" ");
-    destinations.set(destinations.has(word) ? `${word}-${step}` : word, {
-      from: from - margin,
-      to: to + margin,
-      title,
-    });
-  }
-  const peak = tracks.map(peakOf).find(Boolean)?.peak_at_us;
-  const margin = (whole.to - whole.from) * PEAK_MARGIN;
-  if (peak) destinations.set("peak", { from: peak - margin, to: peak + margin, title: "Memory peak" });
-  return destinations;
-}
-
-/** What the page lacks of these drawings, in a sentence or two.
- * @param {Drawing[]} drawings */
-function omissions(drawings) {
-  const lanes = drawings.flatMap((drawing) => drawing.lanes);
-  const cuts = Object.entries({
-    annotations: "annotations",
-    ops: "ops",
-    calls: "API calls",
-    frames: "Python frames",
-  })
-    .map(([kind, name]) => ({
-      name,
-      shortest: Math.max(0, ...lanes.map((lane) => (lane.kind === kind ? lane.shortest : 0))),
-    }))
-    .filter(({ shortest }) => shortest)
-    .map(({ name, shortest }) => `${name} under ${formatTime(shortest)}`);
-  const missing = (report.summary.rank_count ?? 1) - drawnRanks.length;
-  return [
-    drawings.some(({ hasAllWork }) => !hasAllWork) &&
-      "The stretches underlined in the top strip have every GPU event; elsewhere short ones are joined, and only long host spans are kept.",
-    cuts.length && `For size, the page leaves out ${cuts.join(", ")}.`,
-    missing > 0 &&
-      `It lacks ${formatCount(missing)} of the ranks: write a page with --rank for one of those.`,
-  ]
-    .filter(Boolean)
-    .join(" ");
-}
-
-/** @param {Drawing[]} drawings
  * @param {string} coloring */
-function colorLegend(drawings, coloring) {
-  const kernels = drawings.flatMap(({ labels }) => labels).filter(({ category }) => category);
-  const names = new Set(kernels.map(({ category, part }) => (coloring === "part" ? part : category)));
+function colorLegends(tracks, coloring) {
+  const labels = [...new Set(tracks.map(({ drawing }) => drawing))].flatMap((drawing) => drawing.labels);
   const colorOf = coloring === "part" ? partColor : categoryColor;
-  return legend([...names].map((name) => ({ name: name ?? "(no part)", color: colorOf(name) })));
+  const names = new Set(labels.filter(({ kind }) => kind === "stream").map((label) => label[coloring]));
+  const isPath = tracks.some(({ kind }) => kind === "path");
+  const classes = new Set(
+    labels.filter(({ kind }) => isPath && (kind === "path" || kind === "idle")).map(({ name }) => name ?? ""),
+  );
+  return [
+    legend([...names].map((name) => ({ name: name ?? "(no part)", color: colorOf(name) }))),
+    classes.size && legend([...classes].map((name) => ({ name, color: pathClassColor(name) }))),
+  ];
 }
 
-/** @param {Drawing[]} drawings
- * @param {string} host
- * @param {string} coloring */
-function canvasParts(drawings, host, coloring) {
-  const tracks = layOutTracks(drawings, host);
-  if (!tracks.length)
-    return [html("p", { class: "muted" }, "There is nothing to draw without the host's threads.")];
-  const viewport = new Viewport(tracks, wholeOf(tracks), coloring);
-  const destinations = destinationsOf(tracks, viewport.whole);
-  const [from, to] = [numberSetting("from"), numberSetting("to")];
-  const asked = from !== undefined && to !== undefined && from < to ? { from, to } : undefined;
-  viewport.show(asked ?? destinations.get(setting("show")) ?? destinations.get("typical") ?? viewport.whole);
-  const [markFrom, markTo] = setting("mark").split("_").map(Number);
-  if (markTo > markFrom) viewport.mark = { from: markFrom, to: markTo };
+/** What is picked and measured: in the address, on the canvas, in the panels and in the tables below. */
+class Marks {
+  /** @param {Viewport} viewport
+   * @param {Drawing[]} drawings */
+  constructor(viewport, drawings) {
+    this.viewport = viewport;
+    this.drawings = drawings;
+    this.picked = html("div", { class: "selection", "aria-live": "polite" });
+    this.measured = html("div", { class: "measure", "aria-live": "polite" });
+    this.tables = html("div", { class: "cards" });
+    const [first, second] = setting("pick")
+      .split("_")
+      .map((text) => {
+        const [number, index] = text.split(".").map(Number);
+        const track = viewport.tracks[number];
+        return track?.spans.starts[index] === undefined ? undefined : pickOf(track, index);
+      });
+    const [from, to] = setting("mark").split("_").map(Number);
+    this.showPick(second ?? first);
+    this.showMark(to > from ? { from, to } : undefined, second && first);
+  }
 
-  const panel = html("div", { class: "selection", "aria-live": "polite" });
   /** @param {Pick | undefined} pick */
-  const select = (pick) => {
-    viewport.selected = pick;
-    refill(panel, pick && selectionPanel(viewport, pick));
+  showPick(pick) {
+    this.viewport.selected = pick;
+    refill(this.picked, pick && pickPanel(this.viewport, pick));
+    this.viewport.repaint();
+  }
+
+  /** @param {Stretch | undefined} mark
+   * @param {Pick} [origin] the span from which it reaches to the picked one */
+  showMark(mark, origin) {
+    const { viewport } = this;
+    Object.assign(viewport, { mark, origin });
+    const ends = origin && viewport.selected ? [origin, viewport.selected] : [];
+    const clear = () => {
+      this.measure(undefined);
+      viewport.canvas.focus({ preventScroll: true });
+    };
+    refill(this.measured, mark && measurePanel(viewport, mark, ends, clear));
+    refill(this.tables, mark ? measuredCards(viewport.tracks, mark) : selectionCards(this.drawings));
     viewport.repaint();
-  };
-  /** @param {Pick | undefined} pick */
-  const choose = (pick) => {
-    replaceSettings({ pick: pick && `${tracks.indexOf(pick.track)}.${pick.track.spans.indexOf(pick.span)}` });
-    select(pick);
-  };
-  const [trackNumber, spanNumber] = setting("pick").split(".").map(Number);
-  const span = tracks[trackNumber]?.spans[spanNumber];
-  select(span && { track: tracks[trackNumber], span });
-  installGestures(viewport, choose);
+  }
 
-  const jumps = [...destinations].map(([show, { title }]) =>
-    button(title, () => applySettings({ show, from: null, to: null, mark: null })),
+  record() {
+    const { tracks, origin, selected: pick, mark } = this.viewport;
+    const picks = [origin, pick].flatMap((one) => (one ? `${tracks.indexOf(one.track)}.${one.index}` : []));
+    replaceSettings({ pick: picks.join("_"), mark: mark && `${mark.from.toFixed(3)}_${mark.to.toFixed(3)}` });
+  }
+
+  /** @param {Pick | undefined} pick
+   * @param {boolean} [isSecond] measures from the span that was picked first */
+  pick(pick, isSecond) {
+    const { origin, selected: before } = this.viewport;
+    const first = isSecond && pick ? (origin ?? before ?? pick) : undefined;
+    this.showPick(pick);
+    if (first && pick) {
+      const [a, b] = [first, pick].map(stretchOfPick);
+      const isOne = first.track === pick.track && first.index === pick.index;
+      this.showMark({ from: Math.min(a.from, b.from), to: Math.max(a.to, b.to) }, isOne ? undefined : first);
+    } else if (origin) {
+      this.showMark(undefined);
+    }
+    if (pick) this.viewport.scrollTo(pick.track);
+    this.record();
+  }
+
+  /** @param {Stretch | undefined} mark */
+  measure(mark) {
+    this.showMark(mark);
+    this.record();
+  }
+}
+
+/** Scrolls to the innermost span that covers half of a gap, on the thread that launched what ended it.
+ * @param {Viewport} viewport
+ * @param {Stretch} gap */
+function revealHost(viewport, gap) {
+  const thread = eventAfter(viewport.tracks[0].drawing, undefined, gap.to)?.thread;
+  const track = viewport.tracks.findLast(
+    (one) => one.kind === "host" && one.thread === thread && coveringHalf(one.spans, gap).length,
   );
-  const keys =
-    "Wheel or W and S zoom; drag or A and D pan; a click selects, and the arrow keys go on from there.";
-  return [
-    toolbar(html("span", { class: "jumps" }, jumps), finder(viewport, choose)),
-    viewport.box,
-    panel,
-    colorLegend(drawings, coloring),
-    html("p", { class: "muted help" }, `${keys} ${omissions(drawings)}`),
-  ];
+  if (track && viewport.pinnedHeight) viewport.scrollTo(track, true);
 }
 
 /** The ranks to stack: those of the setting `ranks`, such as "0, 8-11", or else all. */
@@ -164,48 +141,100 @@ function stackChooser() {
     "data-setting": "ranks",
     onchange: () => applySettings({ ranks: input.value, pick: null }),
   });
-  return { ranks: chosen.length ? chosen : drawnRanks, control: html("label", {}, "Only", input) };
+  return { ranks: chosen.length ? chosen : drawnRanks, control: html("label", {}, "Stack only", input) };
 }
 
-function canvasCard() {
-  const ranks = drawnRanks.map(String);
-  const rank = chooser("Rank", "rank", ranks.length > 1 ? [...ranks, "all"] : ranks, {
-    names: [...ranks, "stacked"],
-    resets: ["pick", "mark"],
-  });
-  const stack = rank.value === "all" ? stackChooser() : undefined;
+/** Shows what the address asks for, or else what it searches for, what is selected or a typical step.
+ * @param {Marks} marks
+ * @param {Map<string, Stretch>} destinations
+ * @param {Track[]} found */
+function showOpening(marks, destinations, found) {
+  const { viewport } = marks;
+  const [from, to] = [numberSetting("from"), numberSetting("to")];
+  const asked =
+    from !== undefined && to !== undefined && from < to ? { from, to } : destinations.get(setting("show"));
+  viewport.show(asked ?? destinations.get("selection") ?? destinations.get("typical") ?? viewport.whole);
+  const find = asked ? undefined : longestFind(found);
+  if (find) {
+    marks.pick(find);
+    fitSpan(viewport, find);
+  } else if (viewport.selected) {
+    viewport.scrollTo(viewport.selected.track);
+  } else if (viewport.mark) {
+    revealHost(viewport, viewport.mark);
+  }
+}
+
+/** @param {HTMLElement} content
+ * @param {Drawing[]} drawings
+ * @param {HTMLElement | undefined} stackControl */
+function fillTimeline(content, drawings, stackControl) {
+  const usualHost = drawings.length > 1 ? "none" : "ops";
+  if (!setting("host") && findsOnlyFrames(drawings)) replaceSettings({ host: "python" });
   const host = chooser("Host", "host", Object.keys(HOST_CHOICES), {
     names: Object.values(HOST_CHOICES),
-    initial: stack ? "none" : "ops",
+    initial: usualHost,
     resets: ["pick"],
   });
   const coloring = chooser("Colour by", "color", tableWith("parts") ? ["category", "part"] : ["category"]);
-  const isElsewhere = setting("rank") !== "" && setting("rank") !== rank.value && setting("rank") !== "all";
-  const content = html("div", { class: "timeline-content", "aria-busy": "true" });
-  const signal = viewSignal();
-  drawingsOf(stack?.ranks ?? [Number(rank.value)]).then((drawings) => {
-    if (signal.aborted) return;
-    refill(content, canvasParts(drawings, host.value, coloring.value));
-    content.ariaBusy = null;
-  });
-  return html(
+  const choices = [stackControl, host.control, coloring.control];
+  const tracks = layOutTracks(drawings, host.value);
+  if (!tracks.some(({ kind }) => kind !== "heading")) {
+    refill(
+      content,
+      card("Timeline", "There is nothing to draw without the host's threads", toolbar(choices)),
+    );
+    return;
+  }
+  const found = lightUp(tracks);
+  const viewport = new Viewport(tracks, wholeOf(tracks), coloring.value);
+  const destinations = destinationsOf(tracks, viewport.whole);
+  const marks = new Marks(viewport, drawings);
+  installGestures(viewport, marks);
+  const jumps = [...destinations].map(([show, stretch]) =>
+    button(stretch.title, () => {
+      viewport.jump(stretch, show);
+      viewport.canvas.focus({ preventScroll: true });
+    }),
+  );
+  const joined = joinedEventsText(drawings);
+  const section = html(
     "section",
     { class: "card timeline" },
-    toolbar(html("h2", {}, "Timeline"), rank.control, stack?.control, host.control, coloring.control),
-    isElsewhere &&
-      html(
-        "p",
-        { class: "notice" },
-        `This page has no timeline of rank ${setting("rank")}. This is rank ${rank.value}.`,
-      ),
-    content,
+    toolbar(
+      html("h2", {}, "Timeline"),
+      finder(viewport, (pick) => marks.pick(pick), found),
+      choices,
+    ),
+    toolbar(html("span", { class: "jumps" }, jumps)),
+    viewport.box,
+    marks.measured,
+    marks.picked,
+    colorLegends(tracks, coloring.value),
+    joined && html("p", { class: "notice" }, joined),
+    html("p", { class: "muted help" }, `${TIMELINE_KEYS} ${omissionsText(drawings)}`),
   );
+  refill(content, section, marks.tables);
+  showOpening(marks, destinations, found);
+}
+
+function canvasCards() {
+  const { rank } = selected().selection;
+  const stack = rank === undefined && drawnRanks.length > 1 ? stackChooser() : undefined;
+  const ranks = stack?.ranks ?? drawnRanks.filter((own) => (rank ?? `${own}`) === `${own}`);
+  if (!ranks.length)
+    return [card("Timeline", `This page has no timeline of rank ${rank}`), ...selectionCards([])];
+  const content = html("div", { class: "cards timeline-content", "aria-busy": "true" });
+  const signal = viewSignal();
+  drawingsOf(ranks).then((drawings) => {
+    if (signal.aborted) return;
+    fillTimeline(content, drawings, stack?.control);
+    content.ariaBusy = null;
+  });
+  return [content];
 }
 
 export function timelineView() {
   if (!drawnRanks.length && !hasBins()) return undefined;
-  return () => [
-    ...(drawnRanks.length ? [canvasCard()] : binCards()),
-    ...["gaps", "idle"].map((name) => gridCard(tableWith(name), { limit: 10, plain: true })),
-  ];
+  return () => (drawnRanks.length ? canvasCards() : [...binCards(), ...selectionCards([])]);
 }

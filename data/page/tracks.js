@@ -1,75 +1,53 @@
 // The timeline's tracks: lines of spans, one under the other.
+import { lanesOf } from "./drawing.js";
+import { indicesWithin, mergeSpans, NO_SPANS, reachOf, spanAt, spansAt } from "./lines.js";
+import { stageOf } from "./ranks.js";
 import { tableWith } from "./report.js";
 
-/** @import { Drawing, Lane, MemoryCurve, Span } from "./drawing.js" */
-
-/** Spans in start order, with the furthest end up to each, by which they are searched.
- * @typedef {{spans: Span[], reach: Float64Array}} Line */
+/** @import { Drawing, Kind, Lane, MemoryCurve, Span, Spans } from "./drawing.js" */
+/** @import { Stretch } from "./lines.js" */
 
 /**
- * @typedef {object} Placement
+ * @typedef {object} Track
+ * @property {Kind | "heading" | "memory" | "host"} kind
+ * @property {Spans} spans
  * @property {string} title "" for a further line of the track above
  * @property {Drawing} drawing
  * @property {number} shift what its rank's times gain on the shared axis
  * @property {number} top
  * @property {number} height
- * @property {boolean} [isHeading]
+ * @property {number} y its top on the canvas, as that is now scrolled
+ * @property {number} [device]
  * @property {number} [thread]
  * @property {MemoryCurve} [memory]
+ * @property {Uint8Array} [lit] by span: whether it is selected and found. Without it, none are dimmed
  */
 
-/** @typedef {Line & Placement} Track */
-/** @typedef {{track: Track, span: Span}} Pick */
-/** @typedef {{from: number, to: number}} Stretch */
+/** @typedef {{track: Track, index: number, span: Span}} Pick */
+/** @typedef {Omit<Track, "drawing" | "shift" | "top" | "y">} Unplaced */
 
-const HEIGHTS = { heading: 24, steps: 20, path: 16, layers: 18, stream: 30, idle: 18, memory: 64, host: 17 };
+const HEIGHTS = { heading: 22, steps: 18, path: 16, layers: 18, stream: 30, idle: 18, memory: 64, host: 17 };
+/** A rank's streams share this height, so that the host's threads have room under them. */
+const STREAMS_HEIGHT = 90;
+const LOWEST_STREAM = 13;
 /** Between tracks, but not between the lines of one thread. */
-const SPACING_PX = 5;
+const SPACING_PX = 3;
 
-/** The first index below `count` that passes a test which, once passed, all later ones pass.
- * @param {number} count
- * @param {(index: number) => boolean} passes */
-export function firstPassing(count, passes) {
-  let [low, high] = [0, count];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (passes(middle)) high = middle;
-    else low = middle + 1;
-  }
-  return low;
+/** @param {Track} track
+ * @param {number} index
+ * @returns {Pick} */
+export function pickOf(track, index) {
+  return { track, index, span: spanAt(track.drawing, track.spans, index) };
 }
 
-/** @param {Span[]} spans
- * @returns {Line} */
-function lineOf(spans) {
-  let furthest = -Infinity;
-  const reach = Float64Array.from(spans, ({ end }) => {
-    furthest = Math.max(furthest, end);
-    return furthest;
-  });
-  return { spans, reach };
+/** On the shared axis.
+ * @param {Pick} pick
+ * @returns {Stretch} */
+export function stretchOfPick({ track: { shift }, span: { start, end } }) {
+  return { from: start + shift, to: end + shift };
 }
 
-/** The indices from which, and up to which, spans may touch a stretch of their rank's time.
- * @param {Line} line
- * @param {number} from
- * @param {number} to */
-export function rangeWithin({ spans, reach }, from, to) {
-  return [
-    firstPassing(spans.length, (index) => reach[index] >= from),
-    firstPassing(spans.length, (index) => spans[index].start > to),
-  ];
-}
-
-/** The spans that do touch it.
- * @param {Line} line
- * @param {number} from
- * @param {number} to */
-export function spansWithin(line, from, to) {
-  return line.spans.slice(...rangeWithin(line, from, to)).filter(({ end }) => end >= from);
-}
-
-/** @type {WeakMap<Drawing, Map<string, Line[]>>} */
+/** @type {WeakMap<Drawing, Map<string, Spans[]>>} */
 const nestings = new WeakMap();
 
 /** A thread's spans, each one line below the span around it.
@@ -84,20 +62,23 @@ export function threadLines(drawing, thread, withFrames) {
     const lanes = drawing.lanes.filter(
       (lane) => lane.thread === thread && (withFrames || lane.kind !== "frames"),
     );
-    const spans = lanes.flatMap((lane) => lane.spans).sort((a, b) => a.start - b.start || b.end - a.end);
-    /** @type {Span[][]} */
+    const all = mergeSpans(lanes.map(({ spans }) => spans));
+    /** @type {number[][]} */
     const levels = [];
     /** @type {number[]} */
     const openEnds = [];
-    for (const span of spans) {
-      while (openEnds.length && openEnds[openEnds.length - 1] <= span.start) openEnds.pop();
+    all.starts.forEach((start, index) => {
+      while (openEnds.length && openEnds[openEnds.length - 1] <= start) openEnds.pop();
       levels[openEnds.length] ??= [];
-      levels[openEnds.length].push(span);
-      openEnds.push(span.end);
-    }
-    known.set(key, levels.map(lineOf));
+      levels[openEnds.length].push(index);
+      openEnds.push(all.ends[index]);
+    });
+    known.set(
+      key,
+      levels.map((indices) => spansAt(all, indices)),
+    );
   }
-  return /** @type {Line[]} */ (known.get(key));
+  return /** @type {Spans[]} */ (known.get(key));
 }
 
 /** From the first to the last of the rank's GPU work and critical path; without any, of all that it has.
@@ -105,12 +86,11 @@ export function threadLines(drawing, thread, withFrames) {
  * @returns {Stretch} */
 export function extentOf({ lanes }) {
   const onGpu = lanes.filter(({ thread }) => thread === undefined);
-  const stretch = { from: Infinity, to: -Infinity };
-  for (const { spans } of onGpu.length ? onGpu : lanes) {
-    stretch.from = Math.min(stretch.from, spans[0].start);
-    for (const { end } of spans) stretch.to = Math.max(stretch.to, end);
-  }
-  return stretch;
+  const all = (onGpu.length ? onGpu : lanes).map(({ spans }) => spans);
+  return {
+    from: Math.min(...all.map(({ starts }) => starts[0])),
+    to: Math.max(...all.map((spans) => reachOf(spans).at(-1) ?? 0)),
+  };
 }
 
 /** By drawing: when its first event came, after the first of all. The estimated lead of each clock is
@@ -126,33 +106,46 @@ function shiftsOf(drawings) {
   return starts.map((start) => (start > firstEnd ? 0 : start - first));
 }
 
-/** @typedef {Omit<Track, "drawing" | "shift" | "top">} Unplaced */
+/** @param {string} title
+ * @returns {Unplaced} */
+function heading(title) {
+  return { kind: "heading", spans: NO_SPANS, title, height: HEIGHTS.heading };
+}
 
 /** @param {Drawing} drawing
  * @param {boolean} isBrief leaves out what only fills the screen when ranks are stacked
  * @returns {Unplaced[]} */
-function gpuTracks({ lanes, memory }, isBrief) {
+function gpuTracks(drawing, isBrief) {
+  const streamHeight = Math.floor(STREAMS_HEIGHT / lanesOf(drawing, "stream").length);
+  const heights = {
+    ...HEIGHTS,
+    stream: Math.max(LOWEST_STREAM, Math.min(isBrief ? HEIGHTS.path : HEIGHTS.stream, streamHeight)),
+  };
   /** @type {(kind: "steps"|"path"|"layers"|"stream"|"idle", title: string, device?: number) => Unplaced[]} */
   const tracksOf = (kind, title, device) =>
-    lanes
-      .filter((lane) => lane.kind === kind && lane.device === device)
+    lanesOf(drawing, kind)
+      .filter((lane) => lane.device === device)
       .map(({ spans, stream }) => ({
-        ...lineOf(spans),
+        kind,
+        spans,
+        device,
         title: stream === undefined ? title : `${title} ${stream}`,
-        height: isBrief ? HEIGHTS.path : HEIGHTS[kind],
+        height: heights[kind],
       }));
-  const devices = [...new Set(lanes.flatMap(({ device }) => device ?? []))];
+  const devices = [...new Set(drawing.lanes.flatMap(({ device }) => device ?? []))];
   const byDevice = devices.flatMap((device) => [
-    ...(isBrief && devices.length === 1 ? [] : [heading(`GPU ${device}`)]),
+    ...(devices.length === 1 ? [] : [heading(`GPU ${device}`)]),
     ...(isBrief ? [] : tracksOf("layers", "Layers", device)),
     ...tracksOf("stream", "Stream", device),
     ...(isBrief ? [] : tracksOf("idle", "Idle", device)),
   ]);
-  const curves = (isBrief ? [] : memory).map((curve) => ({
-    ...lineOf([]),
-    title: memory.length > 1 ? `Memory ${curve.device}` : "Memory",
+  /** @type {Unplaced[]} */
+  const curves = (isBrief ? [] : drawing.memory).map((memory) => ({
+    kind: "memory",
+    spans: NO_SPANS,
+    title: drawing.memory.length > 1 ? `Memory ${memory.device}` : "Memory",
     height: HEIGHTS.memory,
-    memory: curve,
+    memory,
   }));
   return [
     ...tracksOf("steps", "Steps"),
@@ -162,27 +155,22 @@ function gpuTracks({ lanes, memory }, isBrief) {
   ];
 }
 
-/** @param {string} title
- * @returns {Unplaced} */
-function heading(title) {
-  return { ...lineOf([]), title, height: HEIGHTS.heading, isHeading: true };
-}
-
 /** The threads with most API calls come first.
  * @param {Drawing} drawing
  * @param {boolean} withFrames
  * @returns {Unplaced[]} */
 function hostTracks(drawing, withFrames) {
   /** @param {Lane} lane */
-  const callCount = ({ kind, spans }) => (kind === "calls" ? spans.length : 0);
+  const callCount = ({ kind, spans }) => (kind === "calls" ? spans.starts.length : 0);
   const lanes = drawing.lanes
     .filter(({ thread }) => thread !== undefined)
     .sort((a, b) => callCount(b) - callCount(a));
   const threads = new Map(lanes.map((lane) => [lane.thread ?? 0, lane]));
-  return [...threads].flatMap(([thread, { tid, role }]) =>
-    threadLines(drawing, thread, withFrames).map((line, depth) => ({
-      ...line,
-      title: depth ? "" : `${role ? "Autograd" : "Thread"} ${tid ?? ""}`,
+  return [...threads].flatMap(([thread, { tid, isAutograd }]) =>
+    threadLines(drawing, thread, withFrames).map((spans, depth) => ({
+      kind: "host",
+      spans,
+      title: depth ? "" : `${isAutograd ? "Autograd" : "Thread"} ${tid ?? ""}`,
       height: HEIGHTS.host,
       thread,
     })),
@@ -198,16 +186,19 @@ export function layOutTracks(drawings, host) {
   let bottom = 0;
   return drawings.flatMap((drawing, index) => {
     const threads = host === "none" ? [] : hostTracks(drawing, host === "python");
+    const stage = stageOf(drawing.rank);
     const tracks = [
-      ...(isStacked ? [heading(`Rank ${drawing.rank}`)] : []),
+      ...(isStacked
+        ? [heading(`Rank ${drawing.rank}${stage === undefined ? "" : ` · stage ${stage}`}`)]
+        : []),
       ...gpuTracks(drawing, isStacked),
       ...(threads.length && !isStacked ? [heading("Host")] : []),
       ...threads,
     ];
     return tracks.map((track) => {
-      const top = bottom + (track.title ? SPACING_PX / (isStacked ? 2 : 1) : 0);
+      const top = bottom + (track.title ? SPACING_PX : 0);
       bottom = top + track.height;
-      return { ...track, drawing, shift: shifts[index], top };
+      return { ...track, drawing, shift: shifts[index], top, y: top };
     });
   });
 }
@@ -217,12 +208,8 @@ export function layOutTracks(drawings, host) {
  * @param {Pick} pick
  * @returns {Pick | undefined} */
 export function launchOf(tracks, { track: { drawing }, span: { thread, launch } }) {
-  for (const track of tracks) {
-    if (track.drawing !== drawing || track.thread !== thread) continue;
-    const span = spansWithin(track, launch, launch).find(
-      ({ kind, start }) => kind === "calls" && start === launch,
-    );
-    if (span) return { track, span };
-  }
-  return undefined;
+  return tracks
+    .filter((track) => track.drawing === drawing && track.thread === thread)
+    .flatMap((track) => indicesWithin(track.spans, launch, launch).map((index) => pickOf(track, index)))
+    .find(({ span }) => span.kind === "calls" && span.start === launch);
 }

@@ -30,7 +30,9 @@ export function branchesOf(table) {
 /** 0 for a table that is no tree.
  * @param {Table} table */
 export function levelCount(table) {
-  return table.tree ? Math.min(MOST_LEVELS, largestOf(table.rows, "depth") - table.rows[0].depth + 1) : 0;
+  return table.tree && table.rows.length
+    ? Math.min(MOST_LEVELS, largestOf(table.rows, "depth") - table.rows[0].depth + 1)
+    : 0;
 }
 
 /** How many of the module each of its parents has. Instances are counted over the whole model.

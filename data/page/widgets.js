@@ -3,6 +3,7 @@ import { copyText } from "./clipboard.js";
 import { categoryColor } from "./colors.js";
 import { html } from "./dom.js";
 import { formatCount, formatShare, formatTime } from "./format.js";
+import { SELECTION_TITLES, selected } from "./selection.js";
 import { withTip } from "./tooltip.js";
 
 /** @import { Child } from "./dom.js" */
@@ -106,9 +107,24 @@ export function copyableName(shown, full) {
   return withTip(button, () => ({ title: full, hint: "Click to copy" }));
 }
 
-/** @param {Table} table */
+/** Says which of the selection's keys a card cannot keep to.
+ * @param {string[]} keys */
+export function wholeRunNote(keys = Object.keys(selected().selection)) {
+  const titles = keys.map((key) => SELECTION_TITLES.get(key));
+  return (
+    keys.length > 0 &&
+    html("p", { class: "unselected" }, `Not narrowed to the selected ${titles.join(" or ")}.`)
+  );
+}
+
+/** What a table leaves out, and what it should have left out.
+ * @param {Table} table */
 export function cutNote(table) {
   const [kept, total] = [table.rows.length, table.total].map(formatCount);
   const text = `This page holds only ${kept} of the ${total} rows. JSON and CSV output, without --top, has all.`;
-  return table.rows.length < table.total && html("p", { class: "notice" }, text);
+  const notes = [
+    table.rows.length < table.total && html("p", { class: "notice" }, text),
+    wholeRunNote(table.ignores ?? []),
+  ];
+  return notes.some(Boolean) && html("div", {}, notes);
 }

@@ -118,9 +118,7 @@ static void find_pauses(finder *f, gap whole)
     tpa_arena_free(scratch);
 }
 
-/* When the selection began for the thread that launched its first event: with the chosen span, or with the
- * thread's first op or call. Without a launch, or under other filters alone, there is no such time. */
-static int64_t start_before(const tpa_linked *linked, const tpa_work *first)
+int64_t tpa_first_gap_start(const tpa_linked *linked, const tpa_work *first)
 {
     if (!first->launch || linked->selected.filters.phase)
         return INT64_MAX;
@@ -147,8 +145,8 @@ static void find_gaps(finder *f, const tpa_linked_device *device)
     TPA_EACH (work, device->work) {
         const tpa_span *span = &(*work)->event->span;
         if (tpa_is_work_selected(linked, *work)) {
-            gap found = {has_begun ? reach : tpa_max(reach, start_before(linked, *work)), span->start, *work,
-                         .is_first = reach == INT64_MIN,
+            gap found = {has_begun ? reach : tpa_max(reach, tpa_first_gap_start(linked, *work)), span->start,
+                         *work, .is_first = reach == INT64_MIN,
                          .is_new_kernel = f->last_device[(*work)->kernel] != number};
             if (found.start < found.end) {
                 offer(f, found);

@@ -54,6 +54,8 @@ static const tpa_column rank_columns[] = {
     {"last_count", TPA_INTEGER, TPA_SUM, TPA_BRIEF, "Collectives at which it arrived last"},
     {"caused_wait_us", TPA_TIME, TPA_SUM, 0,
      "At those, how long the other ranks waited on average, summed in its worst group"},
+    {"late_start_us", TPA_TIME, TPA_SAME, 0,
+     "How much later than the others it started, if they waited for that"},
     {"clock_offset_us", TPA_TIME, TPA_SAME, TPA_BRIEF,
      "The estimated lead of its clock, which was taken out"},
     {"count", TPA_INTEGER, TPA_SUM, 0, "GPU events"},

@@ -11,16 +11,20 @@
 
 enum {
     MOST_SHARING_RANKS = 16, /* a smaller share would not hold a step; the page then leaves ranks out */
-    /* Bytes of packed text, measured on real traces. A GPU event brings a gap and legs of the path. */
-    GPU_EVENT_BYTES = 20,
-    HOST_SPAN_BYTES = 6,
-    FEWEST_BYTES = 4096, /* a rank that does not fit its share at this allowance is not drawn */
+    /* Bytes of packed text. A replayed kernel takes three or four, and one with its own launch twice that. */
+    FEWEST_GPU_EVENT_BYTES = 2,
+    USUAL_GPU_EVENT_BYTES = 6,
+    HOST_SPAN_BYTES = 5,
+    PLACE_BYTES = 8,
+    LEAST_HOST_SHARE = 10, /* one part in so many of a drawing is the host's, however many GPU events wait */
+    MOST_GPU_EVENTS = 2500000, /* of all ranks; more would take a browser seconds to unpack */
+    MOST_HOST_SPANS = 400000,  /* more would only make every page large */
+    FEWEST_GPU_EVENTS = 100,   /* a rank that does not fit its share with so few is not drawn */
 };
 
 static const tpa_column columns[] = {
     TPA_RANK_COLUMN,
-    {"packed", TPA_TEXT, TPA_KEY, 0,
-     "JSON, deflated and in base64; a key, as a rank may have several recordings"},
+    {"packed", TPA_TEXT, TPA_KEY, 0, "Deflated and in base64; a key, as a rank may have several recordings"},
 };
 
 static const tpa_schema drawings = {"drawings", "Drawings", "What the page's timeline draws",
@@ -38,51 +42,18 @@ static const tpa_extent *step_extents(tpa_arena *arena, const tpa_linked *linked
         tpa_extent *extent = &extents[TPA_STEP_OF(linked, work)];
         extent->start = tpa_min(extent->start, work->event->span.start);
         extent->end = tpa_max(extent->end, work->event->span.end);
+        extent->count++;
     }
     return extents;
 }
 
-typedef struct {
-    tpa_drawing *drawing;
-    tpa_arena *arena;
-    const tpa_schedule *schedule;
-} path_walk;
-
-static void take_leg(void *context, const tpa_leg *leg)
-{
-    const path_walk *walk = context;
-    tpa_drawing *drawing = walk->drawing;
-    if (leg->kind == TPA_EDGE_RUN)
-        drawing->is_critical[leg->subject] = true;
-    if (leg->end <= leg->start)
-        return;
-    tpa_path_class path_class = tpa_class_of_leg(walk->schedule, leg);
-    if (drawing->path.count && TPA_LAST(drawing->path).start == leg->end &&
-        TPA_LAST(drawing->path).path_class == path_class)
-        TPA_LAST(drawing->path).start = leg->start;
-    else
-        TPA_PUSH(walk->arena, drawing->path, (tpa_path_span){leg->start, leg->end, path_class});
-}
-
-/* The dependency graph is far larger than its path, so it is freed at once. */
-static void find_path(tpa_arena *arena, tpa_drawing *drawing)
-{
-    drawing->is_critical = TPA_NEW(arena, bool, drawing->linked->work.count);
-    if (!drawing->linked->work.count)
-        return;
-    tpa_arena *scratch = tpa_arena_new();
-    path_walk walk = {drawing, arena, tpa_schedule_build_for_path(scratch, drawing->linked)};
-    tpa_walk_critical_path(walk.schedule, take_leg, &walk);
-    tpa_arena_free(scratch);
-}
-
 /* Where there are too many samples, each run of them keeps its highest and its last. */
-static void append_memory(tpa_text *json, const tpa_drawing *drawing, const tpa_memory_history *device,
+static void append_memory(tpa_text *json, tpa_drawing *drawing, const tpa_memory_history *device,
                           size_t allowance)
 {
     const tpa_memory_sample *samples = device->samples.items;
     size_t count = device->samples.count, run = count <= allowance ? 1 : 2 * count / (allowance + 1) + 1;
-    tpa_text times = {.arena = json->arena}, bytes = {.arena = json->arena};
+    tpa_number_column times = tpa_column_begin(drawing), bytes = tpa_column_begin(drawing);
     int64_t last_time = drawing->origin, last_bytes = 0;
     for (size_t first = 0; first < count; first += run) {
         size_t last = (first + run < count ? first + run : count) - 1, highest = first;
@@ -98,9 +69,12 @@ static void append_memory(tpa_text *json, const tpa_drawing *drawing, const tpa_
             last_bytes = samples[i].allocation->allocated;
         }
     }
-    tpa_append_format(json, "{\"device\":%" PRId64 ",\"before\":%" PRId64 ",\"times\":[%s],\"bytes\":[%s]}",
-                      device->device, tpa_max(0, samples->allocation->allocated - samples->allocation->bytes),
-                      times.data, bytes.data);
+    tpa_append_format(json, "{\"device\":%" PRId64 ",\"before\":%" PRId64 ",\"count\":%zu", device->device,
+                      tpa_max(0, samples->allocation->allocated - samples->allocation->bytes),
+                      times.heads.length);
+    tpa_column_end(drawing, json, "times", &times);
+    tpa_column_end(drawing, json, "bytes", &bytes);
+    tpa_append_string(json, "}");
 }
 
 static void append_details(tpa_text *json, tpa_drawing *drawing)
@@ -110,38 +84,77 @@ static void append_details(tpa_text *json, tpa_drawing *drawing)
         tpa_append_format(json, "{\"start\":%" PRId64 ",\"end\":%" PRId64, detail->start - drawing->origin,
                           detail->end - drawing->origin);
         if (detail->step)
-            tpa_append_format(json, ",\"label\":%" PRIu32, tpa_step_label(drawing, detail->step));
-        tpa_draw_text(json, "name", detail->name);
+            tpa_append_format(json, ",\"label\":%" PRIu32,
+                              tpa_label_of(drawing, TPA_DRAWS_STEP, detail->step));
+        tpa_draw_text(drawing, json, "name", detail->name);
         tpa_append_string(json, "}");
     }
 }
 
-/* Draws with allowances that should take about `bytes`. The text lives in the drawing's arena. */
-static tpa_text packed_drawing(tpa_drawing drawing, const tpa_memory_histories *memory, size_t bytes)
+/* With `has_totals`, a place has its label even if all its events are joined with longer ones. The text lives
+ * in the drawing's arena. */
+static tpa_text packed_drawing(tpa_drawing drawing, const tpa_memory_histories *memory, bool has_totals)
 {
-    drawing.json = drawing.labels = (tpa_text){.arena = drawing.arena};
+    drawing.lanes = drawing.labels = drawing.texts = drawing.bytes = (tpa_text){.arena = drawing.arena};
     drawing.label_ids.arena = drawing.arena;
-    drawing.gpu_allowance = bytes / 2 / GPU_EVENT_BYTES;
-    size_t gpu_bytes = GPU_EVENT_BYTES * tpa_choose_detail(&drawing);
-    drawing.host_allowance = (bytes - gpu_bytes) / HOST_SPAN_BYTES;
+    drawing.text_ids = tpa_pool_new(drawing.arena);
+    tpa_choose_detail(&drawing);
     tpa_draw_gpu_lanes(&drawing);
+    tpa_draw_wait_lanes(&drawing);
+    tpa_release(drawing.edges.items);
     tpa_draw_host_lanes(&drawing);
+    if (!drawing.lanes.length)
+        return drawing.lanes;
+    for (uint32_t place = 0; has_totals && place < drawing.places.count; place++)
+        tpa_label_of(&drawing, TPA_DRAWS_PLACE, place);
 
     tpa_text json = {.arena = drawing.arena};
-    tpa_append_format(&json, "{\"origin\":\"%" PRId64 "\",\"has_all_work\":%s,\"details\":[",
-                      drawing.origin + drawing.linked->trace->recording->base_time,
-                      drawing.has_all_work ? "true" : "false");
+    tpa_append_format(
+        &json, "{\"origin\":\"%" PRId64 "\",\"has_all_work\":%s,\"has_totals\":%s,\"details\":[",
+        drawing.origin + drawing.linked->trace->recording->base_time, drawing.has_all_work ? "true" : "false",
+        has_totals || drawing.has_all_work ? "true" : "false");
     append_details(&json, &drawing);
     tpa_append_string(&json, "],\"memory\":[");
     TPA_EACH (device, *memory) {
         if (device->device == TPA_HOST_MEMORY || !device->samples.count)
             continue;
         tpa_append(&json, ",", json.data[json.length - 1] != '[');
-        append_memory(&json, &drawing, device, drawing.gpu_allowance / 2 / memory->count);
+        append_memory(&json, &drawing, device, drawing.host_allowance / 4 / memory->count);
     }
-    tpa_append_format(&json, "],\"labels\":[%s],\"lanes\":[%s]}", tpa_text_string(&drawing.labels),
-                      tpa_text_string(&drawing.json));
-    return drawing.json.length ? tpa_pack_text(drawing.arena, json.data, json.length) : drawing.json;
+    tpa_append_format(&json, "],\"texts\":[%s],\"labels\":[%s],\"lanes\":[%s]}",
+                      tpa_text_string(&drawing.texts), tpa_text_string(&drawing.labels), drawing.lanes.data);
+    tpa_append(&json, "", 1);
+    tpa_append(&json, tpa_text_string(&drawing.bytes), drawing.bytes.length);
+    tpa_release(drawing.bytes.data);
+    return tpa_pack_text(drawing.arena, json.data, json.length);
+}
+
+/* Names take room too, and times pack as well as they repeat, so the size is known only afterwards. GPU
+ * events come first: the host gives up its room before any are joined. Returns whether there is more to give
+ * up. */
+static bool shrink(tpa_drawing *drawing, size_t share, size_t size)
+{
+    static const double margin = 0.9; /* so that the next try is the last, as a rule */
+    size_t least_host = share / LEAST_HOST_SHARE / HOST_SPAN_BYTES;
+    if (drawing->host_allowance > least_host) {
+        int64_t excess = (int64_t)(2 * (size - share) / HOST_SPAN_BYTES + least_host / 2);
+        drawing->host_allowance =
+            (size_t)tpa_max((int64_t)least_host, (int64_t)drawing->host_allowance - excess);
+        return true;
+    }
+    double factor = margin * (double)share / (double)size;
+    drawing->gpu_allowance = (size_t)(factor * (double)drawing->gpu_allowance);
+    drawing->host_allowance = (size_t)(factor * (double)drawing->host_allowance);
+    return drawing->gpu_allowance >= FEWEST_GPU_EVENTS;
+}
+
+static void allow_spans(tpa_drawing *drawing, size_t sharing_ranks)
+{
+    int64_t share = TPA_DRAWINGS_BYTES / (int64_t)sharing_ranks, count = (int64_t)drawing->work_count;
+    int64_t most = tpa_min(share / FEWEST_GPU_EVENT_BYTES, MOST_GPU_EVENTS / (int64_t)sharing_ranks);
+    int64_t host_bytes = tpa_max(share / LEAST_HOST_SHARE, share - count * USUAL_GPU_EVENT_BYTES);
+    drawing->gpu_allowance = (size_t)tpa_min(tpa_max(count, 2 * (int64_t)FEWEST_GPU_EVENTS), most);
+    drawing->host_allowance = (size_t)tpa_min(host_bytes / HOST_SPAN_BYTES, MOST_HOST_SPANS);
 }
 
 static void run(tpa_job *job)
@@ -150,19 +163,22 @@ static void run(tpa_job *job)
     size_t ranks = job->options->page_inputs * linked->trace->recording->traces.count;
     if (!ranks)
         return;
-    size_t share = TPA_DRAWINGS_BYTES / (ranks < MOST_SHARING_RANKS ? ranks : MOST_SHARING_RANKS);
+    size_t sharing_ranks = ranks < MOST_SHARING_RANKS ? ranks : MOST_SHARING_RANKS;
+    size_t share = TPA_DRAWINGS_BYTES / sharing_ranks;
     tpa_memory_histories memory = tpa_gather_memory(job);
     tpa_drawing drawing = {.linked = linked, .origin = tpa_time_origin(linked), .has_other_ranks = ranks > 1};
-    find_path(job->arena, &drawing);
+    tpa_find_drawn_path(job->arena, &drawing);
+    tpa_find_places(job->arena, &drawing);
     drawing.idle = tpa_index_idle(job->arena, linked);
     drawing.step_extents = step_extents(job->arena, linked);
+    allow_spans(&drawing, sharing_ranks);
+    bool has_totals = drawing.places.count * PLACE_BYTES <= share / 2;
 
-    /* Names take room too, so the size is known only afterwards. */
-    bool fits = false;
-    for (size_t bytes = share; !fits && bytes >= FEWEST_BYTES; bytes = bytes * 2 / 3) {
+    for (bool tries = true; tries;) {
         drawing.arena = tpa_arena_new();
-        tpa_text packed = packed_drawing(drawing, &memory, bytes);
-        fits = packed.length <= share;
+        tpa_text packed = packed_drawing(drawing, &memory, has_totals);
+        bool fits = packed.length <= share;
+        tries = !fits && shrink(&drawing, share, packed.length);
         if (fits && packed.length) {
             tpa_row row = tpa_job_row(job, &drawings);
             tpa_put_text(row, "packed", packed.data);

@@ -1,11 +1,14 @@
-/* Which stretches of a large trace are drawn event by event. */
+/* The windows of detail: where a large trace keeps its short host spans, and a huge one every GPU event. */
 #include "drawing.h"
 
 #include "tpa/base/sort.h"
 
 enum {
-    MOST_BINS = 8192,        /* a few to a pixel, until the reader zooms in */
-    LANES_BESIDE_STREAMS = 3 /* on a device, that are binned too: layers, idle gaps and the critical path */
+    BINS_SHARE = 4,       /* one part in so many of the allowance may go to bins */
+    MIDDLE_EVENTS = 5000, /* about a step's worth, where there are no steps */
+    MOST_BINS = 8192,     /* a few to a pixel, until the reader zooms in */
+    SPANS_BESIDE_STREAMS =
+        3 /* in a bin of a device: about what layers, idle time and the critical path take */
 };
 
 /* The selected GPU events of all devices in start order, and how many may still be drawn in detail. */
@@ -47,6 +50,8 @@ static void add_detail(chooser *choice, tpa_detail detail, size_t first, size_t 
     if (detail.step)
         detail.host_start =
             tpa_min(detail.host_start, choice->drawing->linked->steps.items[detail.step].span.start);
+    if (!detail.name)
+        detail.host_start = detail.end;
     choice->allowance -= last - first;
     TPA_PUSH(choice->drawing->arena, choice->drawing->details, detail);
 }
@@ -106,14 +111,14 @@ static notable_steps find_notable_steps(const tpa_drawing *drawing)
 static int64_t bin_width(const chooser *choice, size_t bin_allowance)
 {
     const tpa_linked *linked = choice->drawing->linked;
-    size_t lanes = LANES_BESIDE_STREAMS * linked->devices.count;
+    size_t lanes = SPANS_BESIDE_STREAMS * linked->devices.count;
     TPA_EACH (track, linked->trace->tracks)
         lanes += track->gpu.count > 0;
     int64_t bins = tpa_max(1, tpa_min(MOST_BINS, (int64_t)(bin_allowance / lanes)));
     return (TPA_LAST(choice->work)->event->span.end - choice->work.items[0]->event->span.start) / bins + 1;
 }
 
-size_t tpa_choose_detail(tpa_drawing *drawing)
+void tpa_choose_detail(tpa_drawing *drawing)
 {
     const tpa_linked *linked = drawing->linked;
     chooser choice = {drawing, .allowance = drawing->gpu_allowance};
@@ -126,9 +131,9 @@ size_t tpa_choose_detail(tpa_drawing *drawing)
     if (drawing->has_all_work) {
         choice.allowance = SIZE_MAX;
     } else {
-        /* A bin takes about half the room of an event, which has its launch and its legs of the path. */
-        drawing->bin_width = bin_width(&choice, drawing->gpu_allowance / 2);
-        choice.allowance -= drawing->gpu_allowance / 4;
+        size_t for_bins = drawing->gpu_allowance / BINS_SHARE;
+        drawing->bin_width = bin_width(&choice, for_bins);
+        choice.allowance -= for_bins;
     }
 
     notable_steps steps = find_notable_steps(drawing);
@@ -139,22 +144,16 @@ size_t tpa_choose_detail(tpa_drawing *drawing)
     tpa_phase other_phase = steps.other ? linked->steps.items[steps.other].phase : TPA_NO_PHASE;
     add_step(&choice, other_phase == TPA_PREFILL ? "prefill step" : "other kind of step", steps.other,
              choice.allowance);
-    if (!drawing->has_all_work && drawing->details.count) {
-        /* The steps after the typical one, but not so many that its host spans would be thinned. */
-        size_t next = first_starting_at(&choice, drawing->details.items[0].end);
-        add_detail(&choice, (tpa_detail){0}, next, count, choice.allowance / 4);
-    } else if (!drawing->has_all_work) {
-        add_detail(&choice, (tpa_detail){.name = "middle"}, count / 2, count, choice.allowance * 2 / 3);
-        add_detail(&choice, (tpa_detail){.name = "start"}, 0, count / 2, choice.allowance);
-    }
+    if (!drawing->details.count && count > 2 * (size_t)MIDDLE_EVENTS)
+        add_detail(&choice, (tpa_detail){.name = "middle"}, count / 2, count / 2 + MIDDLE_EVENTS,
+                   choice.allowance / 2);
+    if (!drawing->has_all_work)
+        add_detail(&choice, (tpa_detail){0}, 0, count, choice.allowance);
     tpa_release(choice.work.items);
-    return drawing->has_all_work ? count : drawing->gpu_allowance - choice.allowance;
 }
 
 bool tpa_is_in_detail(const tpa_drawing *drawing, int64_t time, bool on_host)
 {
-    if (drawing->has_all_work)
-        return true;
     TPA_EACH (detail, drawing->details)
         if (time >= (on_host ? detail->host_start : detail->start) && time < detail->end)
             return true;

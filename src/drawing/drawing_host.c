@@ -9,16 +9,17 @@ enum { SIZE_CLASSES = 64 }; /* class N has the durations of N significant bits *
 static const struct {
     tpa_lane lane;
     const char *kind;
+    tpa_drawn_subject subject;
     double share;
 } host_lanes[] = {
-    {TPA_LANE_ANNOTATIONS, "annotations", 0.2},
-    {TPA_LANE_CALLS, "calls", 0.45},
-    {TPA_LANE_OPS, "ops", 0.9},
-    {TPA_LANE_FRAMES, "frames", 1},
+    {TPA_LANE_ANNOTATIONS, "annotations", TPA_DRAWS_ANNOTATION, 0.2},
+    {TPA_LANE_CALLS, "calls", TPA_DRAWS_CALL, 0.45},
+    {TPA_LANE_OPS, "ops", TPA_DRAWS_OP, 0.9},
+    {TPA_LANE_FRAMES, "frames", TPA_DRAWS_FRAME, 1},
 };
 
-/* The share of a lane's allowance that may go to spans outside the windows of detail. */
-static const double share_elsewhere = 0.25;
+/* The share of a lane's allowance that may go to spans in the windows of detail. */
+static const double share_in_detail = 0.75;
 
 /* Spans under 2^(class - 1) nanoseconds are left out; class 0 keeps all. */
 typedef struct {
@@ -34,6 +35,11 @@ static int size_class(const tpa_span *span)
 {
     int64_t duration = tpa_duration(span);
     return duration > 0 ? SIZE_CLASSES - __builtin_clzll((uint64_t)duration) : 0;
+}
+
+static uint64_t shortest_in(int size)
+{
+    return size ? UINT64_C(1) << (size - 1) : 0;
 }
 
 /* The smallest class that, with all above it, keeps to `most`. Takes their number from `allowance`. */
@@ -60,8 +66,8 @@ static size_limits choose_limits(const tpa_drawing *drawing, tpa_lane lane, doub
     }
     size_t most = (size_t)(share * (double)*allowance), spared = *allowance - most;
     size_limits limits;
-    limits.elsewhere = smallest_class(elsewhere, (size_t)(share_elsewhere * (double)most), allowance);
-    limits.in_detail = smallest_class(in_detail, *allowance - spared, allowance);
+    limits.in_detail = smallest_class(in_detail, (size_t)(share_in_detail * (double)most), allowance);
+    limits.elsewhere = smallest_class(elsewhere, *allowance - spared, allowance);
     return limits;
 }
 
@@ -70,20 +76,21 @@ static void draw_thread(tpa_drawing *drawing, uint32_t index, size_t kind, size_
     const tpa_linked *linked = drawing->linked;
     const tpa_track *track = &linked->trace->tracks.items[index];
     tpa_lane source = host_lanes[kind].lane;
-    tpa_drawn_lane lane = tpa_lane_begin(drawing, TPA_DRAWS_NAME);
+    tpa_drawn_lane lane = tpa_lane_begin(drawing, TPA_HOST_LANE);
     for (size_t i = 0; i < track->lanes[source].count; i++) {
         const tpa_span *span = span_at(track, source, i);
         int limit = tpa_is_in_detail(drawing, span->start, true) ? limits.in_detail : limits.elsewhere;
         if (size_class(span) >= limit && tpa_is_chosen(linked, index, span->start))
-            tpa_lane_draw_alone(&lane, (tpa_drawn_span){span->start, span->end, span->name});
+            tpa_lane_draw(&lane,
+                          (tpa_drawn_span){span->start, span->end, host_lanes[kind].subject, span->name});
     }
-    uint64_t shortest = limits.in_detail ? UINT64_C(1) << (limits.in_detail - 1) : 0;
     tpa_text opening = {.arena = drawing->arena};
-    tpa_append_format(&opening, "{\"kind\":\"%s\",\"thread\":%" PRIu32 ",\"shortest\":%" PRIu64,
-                      host_lanes[kind].kind, index, shortest);
-    tpa_draw_text(&opening, "tid", tpa_text_of(linked, track->tid));
-    if (linked->tracks[index].is_autograd)
-        tpa_draw_text(&opening, "role", "autograd");
+    tpa_append_format(&opening,
+                      "{\"kind\":\"%s\",\"thread\":%" PRIu32 ",\"shortest\":%" PRIu64
+                      ",\"shortest_elsewhere\":%" PRIu64 ",\"is_autograd\":%d",
+                      host_lanes[kind].kind, index, shortest_in(limits.in_detail),
+                      shortest_in(limits.elsewhere), linked->tracks[index].is_autograd);
+    tpa_draw_text(drawing, &opening, "tid", tpa_text_of(linked, track->tid));
     tpa_lane_end(&lane, opening.data);
 }
 

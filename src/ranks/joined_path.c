@@ -7,6 +7,7 @@
 #include "tpa/table/fields.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* A late start of more than this part of the elapsed time gets a note. */
 enum { ELAPSED_PER_NOTED_DELAY = 20 };
@@ -49,12 +50,19 @@ static void walk(walker *w, tpa_between selection)
             spend(w, node, part->path_class, tpa_max(part->time, w->left - selection.length));
     }
     w->times[TPA_PATH_UNEXPLAINED_WAIT] += w->left;
-    if (w->left > selection.length / ELAPSED_PER_NOTED_DELAY)
+    bool is_late = w->left > selection.length / ELAPSED_PER_NOTED_DELAY;
+    int64_t rank = run->graphs.recordings.items[run->graphs.nodes.items[first].recording].rank;
+    const tpa_table *ranks = tpa_table_in(run->report, RANKS_TABLE);
+    for (size_t i = 0; i < tpa_row_count(ranks); i++) {
+        tpa_row row = tpa_row_at(ranks, i);
+        tpa_put_real(row, "late_start_us",
+                     is_late && tpa_get(row, RANKS_RANK) == rank ? (double)w->left : NAN);
+    }
+    if (is_late)
         TPA_NOTE(run->report,
                  "Rank %" PRId64 " starts %s late, and the others wait for it once. "
                  "That is unexplained_wait on the critical path, and makes no straggler.",
-                 run->graphs.recordings.items[run->graphs.nodes.items[first].recording].rank,
-                 tpa_format_time(run->arena, (double)w->left));
+                 rank, tpa_format_time(run->arena, (double)w->left));
 }
 
 static int64_t elapsed_of(const tpa_joined_run *run, const tpa_joined_rank *rank)

@@ -11,10 +11,7 @@
 #include <assert.h>
 #include <inttypes.h>
 
-enum {
-    MOST_ROWS = 32768,    /* of one table; a browser sorts and filters that many at once */
-    LONGEST_TEXT = 20000, /* characters */
-};
+enum { MOST_ROWS = 32768 }; /* of one table; a browser sorts and filters that many at once */
 
 static void append_string_member(tpa_text *text, const char *key, const char *value)
 {
@@ -126,7 +123,7 @@ static tpa_text page_data(tpa_arena *arena, const tpa_report *report, size_t row
         if (!((*table)->schema->flags & TPA_STATE) || tpa_equal((*table)->schema->name, "places"))
             append_table(&json, *table, row_limit, strings);
     tpa_append_string(&json, "],\n\"strings\":");
-    tpa_append_compact_strings(&json, strings, LONGEST_TEXT);
+    tpa_append_compact_strings(&json, strings, TPA_LONGEST_PAGE_TEXT);
     append_drawings(&json, report);
     tpa_append_string(&json, "}");
 

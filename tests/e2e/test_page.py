@@ -60,12 +60,12 @@ class Pages(TestCase):
         self.assertEqual(page.rows("kernels")[0]["name"], name.replace("RAW", "\ufffd"))
         self.assertEqual([tag for tag, _ in page.tags if tag in ("script", "img")], ["script", "script"])
 
-    def test_a_huge_report_is_cut_to_five_megabytes(self):
+    def test_a_huge_report_is_cut_to_ten_megabytes(self):
         trace = Trace()
         for number in range(3000):
-            trace.launch(f"kernel_{number}_{'x' * 2000}", 1 + number)
+            trace.launch(f"kernel_{number}_{'x' * 4000}", 1 + number)
         doc, page = self.page("analyze", trace)
-        self.assertLess(self.path.stat().st_size, 5e6)
+        self.assertLess(self.path.stat().st_size, 10e6)
         kept = page.rows("kernels")
         self.assertEqual(page.table("kernels")["total"], 3000)
         self.assertTrue(500 < len(kept) < 3000)

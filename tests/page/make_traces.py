@@ -1,11 +1,22 @@
-"""Writes the traces that the browser tests need beside the examples. Usage: make_traces.py FOLDER"""
+"""Writes the traces that the browser tests need beside the examples. Usage: make_traces.py FOLDER [huge]"""
+import random
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "e2e"))
 from builder import Trace, end, tensor  # noqa: E402
 
 RANKS, LATE_RANK = 4, 2
+
+
+def meet(traces, name, elements, transfer):
+    """A collective, which ends at the same time on all ranks."""
+    kernels = [trace.collective(name, elements, transfer) for trace in traces]
+    finish = max(map(end, kernels))
+    for trace, kernel in zip(traces, kernels):
+        kernel["dur"] = round(finish - kernel["ts"], 3)
+        trace.stream_ends[kernel["tid"]] = finish
 
 
 def ranks_with_a_late_one():
@@ -16,11 +27,7 @@ def ranks_with_a_late_one():
         for rank, trace in enumerate(traces):
             trace.run_op("aten::mm", "gemm_kernel", 4000 if rank == LATE_RANK else 1000)
         for name, elements, transfer in ("AllReduce", 1 << 10, 20), ("AllGather", 1 << 24, 400):
-            kernels = [trace.collective(name, elements, transfer) for trace in traces]
-            finish = max(map(end, kernels))
-            for trace, kernel in zip(traces, kernels):
-                kernel["dur"] = round(finish - kernel["ts"], 3)
-                trace.stream_ends[kernel["tid"]] = finish
+            meet(traces, name, elements, transfer)
         for trace, marker in zip(traces, markers):
             trace.sync_device()
             marker["dur"] = round(trace.now - marker["ts"], 3)
@@ -78,7 +85,64 @@ def stage(marker, delay):
     return trace
 
 
+def loading():
+    """Training steps whose batches come between other Python work, deep in a stack of frames."""
+    trace = Trace()
+    for step in range(16):
+        with trace.step(step), ExitStack() as frames:
+            for depth in range(30):
+                frames.enter_context(trace.frame(f"/srv/project/train.py({depth + 1}): outer_{depth}"))
+            trace.spend(300)
+            with trace.annotation("enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"):
+                trace.spend(400)
+            with trace.frame("/srv/project/data/augment.py(41): shuffle_tiles"):
+                trace.spend(3000)
+            for _ in range(3):
+                trace.run_op("aten::mm", "gemm_kernel", 300)
+            trace.sync_device()
+    return trace
+
+
+def late_starter():
+    """Rank 1 begins its recording late, and then keeps up."""
+    traces = [Trace(rank=rank, world_size=3) for rank in range(3)]
+    traces[1].spend(9000)
+    for _ in range(2):
+        for trace in traces:
+            trace.run_op("aten::mm", "gemm_kernel", 1000)
+        meet(traces, "AllReduce", 1 << 10, 20)
+    return traces
+
+
+def long_serving(steps, kernels):
+    """Too many events for the share of one among sixteen ranks."""
+    rng, trace = random.Random(0), Trace(rank=0, world_size=16)
+    for step in range(steps):
+        with trace.step(step):
+            trace.replay([(f"kernel_{n % 7}", round(rng.uniform(2, 90), 3)) for n in range(kernels)])
+            trace.sync_device()
+    return trace
+
+
+def copying(time):
+    trace = Trace()
+    for step in range(4):
+        with trace.step(step):
+            for _ in range(time // 500):
+                trace.run_op("aten::add", "add_kernel", 200)
+            with trace.op("aten::copy_"):
+                trace.copy("HtoD (Pageable -> Device)", 1 << 20, time)
+            trace.sync_device()
+    return trace
+
+
 def main(folder):
+    loading().save(folder / "loading.json")
+    copying(500).save(folder / "copying.json")
+    copying(1500).save(folder / "copying_slowly.json")
+    (folder / "late").mkdir()
+    for rank, trace in enumerate(late_starter()):
+        trace.save(folder / "late" / f"rank{rank}.json")
     (folder / "ranks").mkdir()
     for rank, trace in enumerate(ranks_with_a_late_one()):
         trace.save(folder / "ranks" / f"rank{rank}.json")
@@ -90,5 +154,14 @@ def main(folder):
     decode().save(folder / "decode.json")
 
 
+def write_huge(folder):
+    (folder / "huge").mkdir()
+    long_serving(40, 4000).save(folder / "huge" / "rank0.json")
+    for rank in range(1, 16):
+        trace = Trace(rank=rank, world_size=16)
+        trace.launch("kernel_0", 5)
+        trace.save(folder / "huge" / f"rank{rank}.json")
+
+
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    (main if len(sys.argv) == 2 else write_huge)(Path(sys.argv[1]))

@@ -34,6 +34,12 @@ export function made(name) {
   return join(folder, name);
 }
 
+/** A run with more GPU events than its page has room for. It takes seconds to write. */
+export function madeHuge() {
+  execFileSync("python3", ["-B", beside("make_traces.py"), folder, "huge"]);
+  return made("huge");
+}
+
 /** @param {string} name
  * @param {string | Buffer} content */
 export function scratchFile(name, content) {
@@ -112,32 +118,33 @@ export function clipboard(page) {
  * @param {Page} page
  * @param {string} id */
 export async function showView(page, id) {
-  const link = `a[href="#${id}"]`;
+  const link = `a[data-leads-to="${id}"]`;
   const group = page.locator(`nav details:not([open]):has(${link}) summary`);
-  if (await group.count()) await group.click();
-  await page.click(`nav ${link}`);
+  if (await group.isVisible()) await group.click();
+  const isInMenu = id.startsWith("table/") && (await page.isVisible(".table-menu"));
+  await (isInMenu ? page.selectOption(".table-menu", id) : page.click(`nav ${link}`));
   await page.waitForSelector(`[data-view="${id}"] .card`);
   await settled(page);
 }
 
 /** Opens each view and tries each choice in it. Returns the views that are not plain tables.
  * @param {Page} page */
-export async function tourViews(page) {
-  const { ids, faults } = await page.evaluate(async () => {
+export async function tourViews(page, selection = "") {
+  const { ids, faults } = await page.evaluate(async (selection) => {
     const view = /** @type {HTMLElement} */ (document.getElementById("view"));
     const links = [...document.querySelectorAll("nav a")];
-    const ids = links.map((link) => link.getAttribute("href")?.slice(1) ?? "");
+    const ids = links.map((link) => link.getAttribute("data-leads-to") ?? "");
     /** @type {string[]} */
     const faults = [];
     const look = async () => {
-      const isDrawnLate = () => view.querySelector("[aria-busy], .fitted:empty");
+      const isDrawnLate = () => document.querySelector("[aria-busy], .fitted:empty");
       while (isDrawnLate()) await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
       const fault = view.innerHTML.match(/.{0,60}(\bNaN|\bundefined\b|\bnull\b|Infinity|\[object )/);
       if (fault || !view.querySelector(".card")) faults.push(`${location.hash}: ${fault?.[0] ?? "empty"}`);
     };
     for (const id of ids) {
       const arrived = new Promise((resolve) => addEventListener("hashchange", resolve, { once: true }));
-      location.hash = `${id}?tour`;
+      location.hash = `${id}?tour&${selection}`;
       await arrived;
       await look();
       // Browsers limit how often the address changes, so a choice among many is tried at its ends.
@@ -154,7 +161,7 @@ export async function tourViews(page) {
       }
     }
     return { ids, faults };
-  });
+  }, selection);
   assert.deepEqual(faults, []);
   return ids.filter((id) => !id.startsWith("table/"));
 }

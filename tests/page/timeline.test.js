@@ -45,15 +45,11 @@ test("a gap leads to the timeline, which gives its cause", async (t) => {
   await page.waitForSelector("canvas");
   const tips = await tipsDownTheMiddle(page);
   const idle = tips.find((tip) => tip.startsWith("Idle")) ?? "";
-  assert.ok(
-    idle.includes(`${(gap.idle_us / 1000).toPrecision(3)} ms`) && idle.includes(gap.annotation),
-    idle,
-  );
+  assert.ok(idle.includes(gap.idle_us.toLocaleString("en-US")) && idle.includes(gap.annotation), idle);
   assert.ok(
     tips.some((tip) => tip.startsWith("data_loading")),
     `the critical path agrees: ${tips}`,
   );
-  assert.ok((await page.locator("th").allTextContents()).includes("Busy time"));
 });
 
 test("a kernel can be found, selected and followed", async (t) => {
@@ -65,11 +61,11 @@ test("a kernel can be found, selected and followed", async (t) => {
   await page.keyboard.press("Enter");
   await page.click(".selection .name");
   assert.equal(await clipboard(page), kernel.name);
-  assert.match(await page.innerText(".selection"), /Duration\s+528 µs.*Op\s+aten::mm.*Critical path/s);
+  assert.match(await page.innerText(".selection"), /Duration\s+528.000 µs.*Op\s+aten::mm.*Critical path/s);
 
   await stretchAfter(page, () => page.getByRole("button", { name: "Zoom to it" }).click());
   const tips = await tipsDownTheMiddle(page);
-  for (const start of ["Step 1", "gpu_compute", "VisionEncoderLayerWithALongName_", kernel.short_name]) {
+  for (const start of ["Step 1", "gpu_compute", "Layer ", kernel.short_name]) {
     assert.ok(
       tips.some((tip) => tip.startsWith(start)),
       `${start} is not among ${tips}`,
@@ -83,7 +79,7 @@ test("a kernel can be found, selected and followed", async (t) => {
   await page.reload();
   assert.equal(await page.textContent(".selection .name"), kernel.short_name);
   await page.locator("canvas").press("ArrowUp");
-  assert.match((await page.textContent(".selection .name")) ?? "", /^VisionEncoderLayer/);
+  assert.match((await page.textContent(".selection .name")) ?? "", /^Layer \d · VisionEncoderLayer/);
   await page.keyboard.press("Escape");
   assert.equal(await page.innerHTML(".selection"), "");
 });

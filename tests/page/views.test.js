@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { gunzipSync } from "node:zlib";
-import { clipboard, EXAMPLE, made, openReport, scratchFile, showView, tourViews } from "./pages.js";
+import { clipboard, EXAMPLE, made, openReport, scratchFile, settled, showView, tourViews } from "./pages.js";
 
 test("a trace has every view of one run", async (t) => {
   const { page, report } = await openReport(t, "analyze", EXAMPLE);
@@ -64,8 +64,9 @@ test("a serving trace has steps, parts, and its modules in running order", async
   const parts = report.tables.parts.map((/** @type {{part: string}} */ { part }) => part);
   assert.deepEqual(await page.locator(".bars .label").allTextContents(), parts);
   await page.getByRole("link", { name: "attention", exact: true }).click();
-  assert.match((await page.textContent(".found")) ?? "", /^48 found/);
+  assert.match((await page.textContent(".totals")) ?? "", /^48 GPU events/);
 
+  await page.getByRole("button", { name: "Select all" }).click();
   await showView(page, "architecture");
   const blocks = await page.locator(".architecture > .chain > .block > .block-head b").allTextContents();
   assert.deepEqual(blocks.slice(0, 3), ["(graph replay)", "LogitsProcessor", "Sampler"]);
@@ -73,7 +74,7 @@ test("a serving trace has steps, parts, and its modules in running order", async
   await showView(page, "steps");
   await page.locator("rect.step").nth(3).click();
   await page.waitForSelector("canvas");
-  assert.match(page.url(), new RegExp(`mark=${report.tables.steps[3].start_us}_`));
+  assert.match(page.url(), new RegExp(`step=${report.tables.steps[3].step}$`));
 });
 
 test("a report of tpa 0.1 has the views that its tables allow", async (t) => {
@@ -82,7 +83,7 @@ test("a report of tpa 0.1 has the views that its tables allow", async (t) => {
   report.summary.step_us = null;
   for (const step of report.tables.steps) Object.assign(step, { period_us: null, status: null });
   const { page } = await openReport(t, "analyze", scratchFile("old.json", JSON.stringify(report)));
-  assert.equal(await page.textContent(".card h2"), "Critical path");
+  assert.match((await page.textContent(".card h2")) ?? "", /^The GPU is busy for/);
   assert.ok((await tourViews(page)).includes("steps"));
   await showView(page, "timeline");
   assert.match((await page.textContent("text.mark")) ?? "", /^Peak 6.00 MB: aten::mm in Linear/);
@@ -154,10 +155,12 @@ test("training has a phase filter", async (t) => {
   await showView(page, "flame");
   for (const { phase, time_us: time } of report.tables.phases) {
     await page.getByLabel("Phase", { exact: true }).selectOption(phase);
+    await settled(page);
     assert.equal(await page.textContent(".flame-status b"), `${(time / 1000).toPrecision(3)} ms (100.0%)`);
   }
   await showView(page, "modules");
   await page.getByLabel("Phase", { exact: true }).selectOption("backward");
+  await settled(page);
   const time = await page.getAttribute("tbody td[title]", "title");
   assert.equal(time, `${report.tables.module_tree[0].backward_time_us} µs`);
 });
@@ -170,7 +173,9 @@ test("the flame graph lights up a name as it is shown", async (t) => {
   await showView(page, "flame");
   await page.fill("input[type=search]", shortened?.short_name ?? "");
   assert.match((await page.textContent(".flame-status span")) ?? "", /: [1-9]/);
-  assert.equal(await page.getAttribute(".flame button:not(.dimmed)", "aria-label"), shortened?.short_name);
+  const lit = await page.$$eval(".flame button:not(.dimmed)", (all) => all.map(({ ariaLabel }) => ariaLabel));
+  assert.deepEqual([lit[0], lit.at(-1)], ["all", shortened?.short_name], "its callers light up with it");
+  assert.ok(await page.locator(".flame button.dimmed").count());
 });
 
 test("the module tree folds, and a search opens it", async (t) => {

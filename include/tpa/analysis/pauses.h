@@ -2,8 +2,7 @@
 #ifndef TPA_ANALYSIS_PAUSES_H
 #define TPA_ANALYSIS_PAUSES_H
 
-#include "tpa/base/arena.h"
-#include <stdbool.h>
+#include "tpa/link/link.h"
 
 typedef struct {
     int64_t start, end;
@@ -15,5 +14,9 @@ typedef struct {
 typedef struct tpa_pauses {
     TPA_VEC(tpa_pause) list;
 } tpa_pauses;
+
+/* When the selection began for the thread that launched its first event: with the chosen span, or with the
+ * thread's first op or call. Without a launch, or under other filters alone, there is no such time. */
+int64_t tpa_first_gap_start(const tpa_linked *linked, const tpa_work *first);
 
 #endif
