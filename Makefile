@@ -54,6 +54,7 @@ static:
 bench: all
 	python3 tests/bench/bench.py $(BUILD)/tpa
 	python3 tests/bench/ranks.py $(BUILD)/tpa
+	python3 tests/bench/hang.py $(BUILD)/tpa
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-asan $(BUILD)-tsan $(BUILD)-release build-torch

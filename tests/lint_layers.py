@@ -10,7 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 LAYERS = ("base table report trace read import rules cost link graphs structure schedule simulate analysis "
-          "drawing ranks advice project gather diff rewrite query cli").split()
+          "drawing ranks dumps advice project gather diff rewrite query cli").split()
 
 
 def upward_includes():

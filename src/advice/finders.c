@@ -37,6 +37,10 @@ const tpa_finder tpa_finders[] = {
     {"below_roofline", tpa_find_below_roofline},
     {"out_of_memory", NULL, tpa_find_out_of_memory, .is_not_about_time = true},
     {"reserved_memory", NULL, tpa_find_reserved_memory, {"out_of_memory"}, .is_not_about_time = true},
+    {"memory_leak", NULL, tpa_find_memory_leak, .is_not_about_time = true},
+    {"straggler", NULL, tpa_find_host_straggler, .is_not_about_time = true},
+    /* Last, as it may withdraw others. */
+    {"hang", NULL, tpa_find_hang, .is_not_about_time = true},
     {NULL},
 };
 

@@ -1,5 +1,6 @@
 /* Allocations that failed for lack of memory. */
 #include "tpa/analysis/columns.h"
+#include "tpa/analysis/memory_tables.h"
 #include "tpa/link/cursor.h"
 
 #include <inttypes.h>
@@ -13,11 +14,13 @@ static const tpa_column columns[] = {
     {"allocated_bytes", TPA_BYTES, TPA_HEAVIEST, TPA_BRIEF, "What the allocator had handed out then"},
     {"reserved_bytes", TPA_BYTES, TPA_HEAVIEST, TPA_BRIEF, "What it held from the device then"},
     {"start_us", TPA_TIME, TPA_MIN, TPA_BRIEF, "The first failure, from the rank's first event"},
+    {"device_free_bytes", TPA_BYTES, TPA_HEAVIEST, TPA_BRIEF,
+     "What the driver had left then; from a snapshot"},
 };
 
-static const tpa_schema failed_allocations = {"failed_allocations", "Out of memory",
-                                              "Allocations that failed for lack of memory",
-                                              TPA_COLUMNS(columns), TPA_PER_RANK};
+const tpa_schema tpa_failed_allocations_schema = {"failed_allocations", "Out of memory",
+                                                  "Allocations that failed for lack of memory",
+                                                  TPA_COLUMNS(columns), TPA_PER_RANK};
 
 static void add_thread(tpa_job *job, uint32_t track, int64_t origin)
 {
@@ -26,7 +29,7 @@ static void add_thread(tpa_job *job, uint32_t track, int64_t origin)
     TPA_EACH (failure, linked->trace->tracks.items[track].failed_allocations) {
         if (!tpa_is_selected(linked, track, failure->time))
             continue;
-        tpa_row row = tpa_job_row(job, &failed_allocations);
+        tpa_row row = tpa_job_row(job, &tpa_failed_allocations_schema);
         tpa_put_place(job, row, tpa_stacks_seek(&stacks, failure->time));
         const tpa_span *op = stacks.ops.open.count ? TPA_LAST(stacks.ops.open).span : NULL;
         if (op && !tpa_has_trait(linked, TPA_OF_OP, op->name, TPA_IS_MARKER))
@@ -52,4 +55,4 @@ static void run(tpa_job *job)
             add_thread(job, track, origin);
 }
 
-const tpa_analysis tpa_failed_allocations_analysis = {run, {&failed_allocations}};
+const tpa_analysis tpa_failed_allocations_analysis = {run, {&tpa_failed_allocations_schema}};

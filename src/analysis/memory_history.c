@@ -1,8 +1,10 @@
 #include "tpa/analysis/memory_history.h"
 
 #include "tpa/base/sort.h"
+#include "tpa/link/correlate.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 tpa_memory_histories tpa_gather_memory(tpa_job *job)
 {
@@ -38,4 +40,42 @@ const tpa_memory_sample *tpa_memory_peak(const tpa_memory_history *device)
 const char *tpa_memory_device_name(tpa_arena *arena, const tpa_memory_history *device)
 {
     return device->device == TPA_HOST_MEMORY ? "cpu" : tpa_format(arena, "%" PRId64, device->device);
+}
+
+double tpa_memory_capacity(const tpa_linked *linked, const tpa_memory_history *device)
+{
+    const tpa_fingerprint *gpu =
+        device->device == TPA_HOST_MEMORY ? NULL : tpa_fingerprint_of(linked->trace, device->device);
+    return gpu && gpu->memory_bytes > 0 ? (double)gpu->memory_bytes : NAN;
+}
+
+uint32_t *tpa_find_releases(tpa_arena *arena, const tpa_memory_history *device)
+{
+    uint32_t count = (uint32_t)device->samples.count, *releases = TPA_NEW(arena, uint32_t, count);
+    tpa_map later = {.arena = arena};
+    for (uint32_t i = count; i-- > 0;) {
+        uint64_t address = device->samples.items[i].allocation->address;
+        uint32_t next = tpa_map_get(&later, address);
+        releases[i] = next ? next - 1 : count;
+        tpa_map_put(&later, address, i + 1);
+    }
+    return releases;
+}
+
+tpa_owner_finder tpa_owner_finder_new(tpa_job *job)
+{
+    return (tpa_owner_finder){job, TPA_NEW(job->arena, tpa_stacks, job->linked->trace->tracks.count)};
+}
+
+tpa_block_owner tpa_owner_of_block(tpa_owner_finder *finder, const tpa_memory_sample *block)
+{
+    const tpa_linked *linked = finder->job->linked;
+    tpa_stacks *stacks = &finder->threads[block->track];
+    if (!stacks->linked)
+        *stacks = tpa_stacks_of(finder->job->arena, linked, block->track);
+    tpa_place place = tpa_stacks_seek(stacks, block->time);
+    TPA_EACH (open, stacks->ops.open)
+        if (!tpa_has_trait(linked, TPA_OF_OP, open->span->name, TPA_IS_MARKER))
+            return (tpa_block_owner){tpa_text_of(linked, open->span->name), place};
+    return (tpa_block_owner){"(no op)", place};
 }

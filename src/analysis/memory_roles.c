@@ -3,11 +3,14 @@
 #include "tpa/analysis/memory_history.h"
 
 #include "tpa/analysis/columns.h"
+#include "tpa/analysis/memory_tables.h"
 #include "tpa/base/sort.h"
 #include "tpa/link/cursor.h"
 
 #include <assert.h>
 #include <stdlib.h>
+
+#include <math.h>
 
 static const tpa_column columns[] = {
     TPA_RANK_COLUMN,
@@ -127,20 +130,6 @@ static bool holds_parameters(sorter *s, const tpa_memory_sample *block)
     return innermost && tpa_has_trait(s->linked, TPA_OF_ANNOTATION, innermost->name, TPA_HOLDS_PARAMETERS);
 }
 
-/* By sample: the next one with its address, or the count of samples. */
-static uint32_t *find_releases(tpa_arena *arena, const tpa_memory_history *device)
-{
-    uint32_t count = (uint32_t)device->samples.count, *releases = TPA_NEW(arena, uint32_t, count);
-    tpa_map later = {.arena = arena};
-    for (uint32_t i = count; i-- > 0;) {
-        uint64_t address = device->samples.items[i].allocation->address;
-        uint32_t next = tpa_map_get(&later, address);
-        releases[i] = next ? next - 1 : count;
-        tpa_map_put(&later, address, i + 1);
-    }
-    return releases;
-}
-
 /* Of the optimizer that the trace names, for each parameter; 0 when that is not known. */
 static int64_t count_state_tensors(const tpa_linked *linked)
 {
@@ -158,15 +147,41 @@ static int64_t count_state_tensors(const tpa_linked *linked)
 typedef struct {
     double bytes[ROLE_COUNT], estimated[ROLE_COUNT];
     int64_t gradient_bytes; /* that the median pass leaves */
-    bool saw_state;         /* the optimizer made its state during the recording */
+    double batch_factor;
+    bool saw_state; /* the optimizer made its state during the recording */
 } totals;
+
+/* Activations grow with the batch, and so do the temporaries of the passes. */
+static bool grows_with_batch(const sorter *s, const tpa_memory_sample *block, role own)
+{
+    return own == ACTIVATIONS ||
+           (own == TEMPORARIES && tpa_phase_at(s->linked, block->track, block->time) != TPA_OPTIMIZER);
+}
+
+/* A larger batch may move the peak, so every moment must fit. `changes` are of what grows with it, by sample.
+ */
+static double largest_batch_factor(const sorter *s, const tpa_memory_history *device, const double *changes)
+{
+    /* The rest goes to the driver, to communication buffers and to fragments. */
+    static const double usable_share = 0.9;
+    double usable = usable_share * tpa_memory_capacity(s->linked, device), growing = 0, least = NAN;
+    for (size_t i = 0; i < device->samples.count; i++) {
+        const tpa_memory_sample *sample = &device->samples.items[i];
+        growing += changes[i];
+        if (growing > 0 && sample->selected)
+            least = fmin(least, 1 + (usable - (double)sample->allocation->allocated) / growing);
+    }
+    /* The recorded batch did fit. */
+    return least < 1 ? 1 : least;
+}
 
 static totals sum_blocks(sorter *s, const tpa_memory_history *device, size_t peak)
 {
     const tpa_memory_sample *samples = device->samples.items;
-    const uint32_t *releases = find_releases(s->job->arena, device);
+    const uint32_t *releases = tpa_find_releases(s->job->arena, device);
     int64_t *gradients = TPA_NEW(s->job->arena, int64_t, s->passes.count);
     s->annotations = TPA_NEW(s->job->arena, tpa_cursor, s->linked->trace->tracks.count);
+    double *growing = TPA_NEW(s->job->arena, double, device->samples.count + 1);
     totals sums = {0};
     for (size_t i = 0; i < device->samples.count; i++) {
         int64_t bytes = samples[i].allocation->bytes;
@@ -178,11 +193,16 @@ static totals sum_blocks(sorter *s, const tpa_memory_history *device, size_t pea
             int64_t *sum = &gradients[pass_at(s, samples[i].time)];
             *sum += tpa_min(bytes, INT64_MAX / 2 - *sum);
         }
+        if (grows_with_batch(s, &samples[i], own)) {
+            growing[i] += (double)bytes;
+            growing[releases[i]] -= (double)bytes;
+        }
         sums.saw_state |= own == OPTIMIZER_STATE;
         if (i <= peak && releases[i] > peak)
             sums.bytes[own] += (double)bytes;
     }
     sums.gradient_bytes = tpa_median(gradients, s->passes.count);
+    sums.batch_factor = largest_batch_factor(s, device, growing);
     return sums;
 }
 
@@ -207,6 +227,11 @@ static void add_device(sorter *s, const tpa_memory_history *device)
         earlier -= sums.bytes[i];
     if (earlier < 0 || (sums.gradient_bytes == 0 && sums.bytes[ACTIVATIONS] == 0))
         return;
+    tpa_row memory = tpa_job_row(s->job, &tpa_memory_schema);
+    tpa_put_text(memory, "device", tpa_memory_device_name(s->job->arena, device));
+    tpa_put_real(memory, "batch_factor", sums.batch_factor);
+    tpa_row_commit(memory);
+
     sums.bytes[OTHER] += earlier;
     estimate(&sums, PARAMETERS, (double)sums.gradient_bytes);
     if (!sums.saw_state && sums.estimated[PARAMETERS] > 0)
@@ -237,4 +262,4 @@ static void run(tpa_job *job)
         add_device(&s, &all.items[i]);
 }
 
-const tpa_analysis tpa_memory_roles_analysis = {run, {&memory_roles}, .stands_alone = true};
+const tpa_analysis tpa_memory_roles_analysis = {run, {&memory_roles}};

@@ -146,6 +146,8 @@ static const char *reason_to_spare(const arguments *args, const tpa_run_files *i
         return NULL;
     case TPA_FILE_OPAQUE:
         return "holds data that tpa did not write";
+    case TPA_FILE_DUMP:
+        return "is a memory snapshot or a Flight Recorder dump";
     case TPA_FILE_REPORT:
         return is_fellow_report(args->arena, inputs, path) ? "is a saved report like the inputs" : NULL;
     case TPA_FILE_DATABASE:

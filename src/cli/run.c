@@ -20,6 +20,7 @@ typedef struct {
     const tpa_report *asked;
     const tpa_run_files *inputs;
     bool needs_events;
+    tpa_dumps *dumps; /* NULL where events are needed */
 } reading;
 
 /* Fails when the options ask for more than the saved report holds. */
@@ -83,7 +84,7 @@ static void read_stream(const reading *r, tpa_input input, tpa_file_content *con
     if (input.descriptor < 0)
         return;
     if (!stream_holds_report(input.descriptor)) {
-        content->recording = load_recording(r->args, input, error);
+        *content = load_content(r->args, input, r->dumps, error);
         close(input.descriptor);
         return;
     }
@@ -97,11 +98,11 @@ static bool read_file(const void *context, const tpa_run_file *file, bool takes_
     if (file->is_stream) {
         read_stream(r, input_of(file->path), content, error);
     } else {
-        content->recording = load_recording(r->args, input_of(file->path), error);
-        if (!content->recording && takes_saved && error->code == TPA_ERROR_SAVED_REPORT)
+        *content = load_content(r->args, input_of(file->path), r->dumps, error);
+        if (!content->recording && !content->dump && takes_saved && error->code == TPA_ERROR_SAVED_REPORT)
             content->saved = read_saved_file(r, file->path, error);
     }
-    return content->recording || content->saved;
+    return content->recording || content->saved || content->dump;
 }
 
 tpa_report *analyze_run(const arguments *args, const setup *s, tpa_run_files *inputs,
@@ -109,6 +110,7 @@ tpa_report *analyze_run(const arguments *args, const setup *s, tpa_run_files *in
 {
     tpa_report *asked = describe_request(args, s);
     reading r = {args, s, asked, inputs, s->analysis.question || (visitor && visitor->skips_analyses)};
+    r.dumps = r.needs_events ? NULL : tpa_dumps_new(s->traits);
     tpa_run_request request = {.files = inputs,
                                .reader = {&r, read_file},
                                .link = &s->link,
@@ -116,10 +118,12 @@ tpa_report *analyze_run(const arguments *args, const setup *s, tpa_run_files *in
                                .analysis = &s->analysis,
                                .asked = asked,
                                .ranks = args->rank.ranges,
-                               .visitor = visitor};
+                               .visitor = visitor,
+                               .dumps = r.dumps};
     tpa_group_by_worker(inputs);
     expect_bytes(inputs->bytes);
     tpa_report *report = tpa_gather_run(&request, error);
+    tpa_dumps_free(r.dumps);
     tpa_report_free(asked);
     return report;
 }

@@ -4,26 +4,42 @@
 #include "detailed_pass.h"
 
 #include "tpa/link/option_use.h"
+#include "tpa/read/importer.h"
 #include "tpa/rules/curves.h"
 
 #include <inttypes.h>
 
 enum { DEFAULT_DETAILS = 3 };
 
-tpa_recording *load_outlined(const arguments *args, tpa_input input, tpa_outline *outline, tpa_error *error)
+static tpa_file_content load(const arguments *args, tpa_input input, tpa_outline *outline, tpa_dumps *dumps,
+                             tpa_error *error)
 {
     progress_part part = {0};
     tpa_read_options reading = read_options(args, &part);
     reading.offsets = outline != NULL;
     reading.outline = outline;
     double began = seconds_now();
-    tpa_recording *recording = tpa_read_recording(input, &reading, error);
+    tpa_source *source = tpa_source_open(input, &reading, error);
+    tpa_dump *dump = source && dumps ? tpa_read_dump(dumps, source) : NULL;
+    if (dump)
+        tpa_source_close(source);
+    tpa_recording *recording = source && !dump ? tpa_import_source(input, source, error) : NULL;
     /* These two copy the file's own events. */
     if (recording && !(args->command->bit & (FOR_MERGE | FOR_SLICE)))
         add_detailed_pass(recording, input.path, args->pool);
     if (recording && args->verbose)
         say("%s: %" PRId64 " events in %.3f s", input.path, recording->event_count, seconds_now() - began);
-    return recording;
+    return (tpa_file_content){recording, .dump = dump};
+}
+
+tpa_file_content load_content(const arguments *args, tpa_input input, tpa_dumps *dumps, tpa_error *error)
+{
+    return load(args, input, NULL, dumps, error);
+}
+
+tpa_recording *load_outlined(const arguments *args, tpa_input input, tpa_outline *outline, tpa_error *error)
+{
+    return load(args, input, outline, NULL, error).recording;
 }
 
 tpa_recording *load_recording(const arguments *args, tpa_input input, tpa_error *error)

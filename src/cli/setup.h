@@ -7,6 +7,8 @@
 
 #include "tpa/analysis/analysis.h"
 #include "tpa/cost/user_formulas.h"
+#include "tpa/dumps/dumps.h"
+#include "tpa/gather/gather.h"
 #include "tpa/read/outline.h"
 #include "tpa/read/scan.h"
 
@@ -36,5 +38,8 @@ bool check_filters_passed(const arguments *args, int64_t event_count, tpa_error 
 tpa_recording *load_recording(const arguments *args, tpa_input input, tpa_error *error);
 /* With an outline to fill, it also keeps each event's offset, for a copy of the file. */
 tpa_recording *load_outlined(const arguments *args, tpa_input input, tpa_outline *outline, tpa_error *error);
+
+/* A trace, or a dump where `dumps` is not NULL. Neither on failure. */
+tpa_file_content load_content(const arguments *args, tpa_input input, tpa_dumps *dumps, tpa_error *error);
 
 #endif

@@ -61,6 +61,8 @@ tpa_schemas tpa_diff_schemas(tpa_arena *arena)
             TPA_PUSH(arena, all, tpa_diff_schema_of(arena, *schema));
     }
     TPA_PUSH(arena, all, &tpa_aligned_detail_schema);
+    TPA_PUSH(arena, all, &tpa_memory_diff_schema);
+    TPA_PUSH(arena, all, &tpa_owners_diff_schema);
     TPA_PUSH(arena, all, NULL);
     return all.items;
 }
@@ -195,6 +197,8 @@ static bool compare(tpa_differ *d, const tpa_diff_options *options, tpa_error *e
                             "details that it was saved with",
                             *type);
     tpa_write_diff_headlines(d);
+    if (!tpa_diff_snapshots(d, error))
+        return false;
     tpa_explain_diff(d);
     if (options->gate.is_wanted)
         tpa_judge(d, &options->gate);

@@ -49,6 +49,11 @@ bool tpa_diff_table(tpa_differ *d, const tpa_schema *schema);
 extern const tpa_schema tpa_replacements_schema, tpa_causes_schema, tpa_advice_schema,
     tpa_aligned_detail_schema;
 
+extern const tpa_schema tpa_memory_diff_schema, tpa_owners_diff_schema;
+/* Where both sides have memory snapshots. Fails for a side that has only dumps, and nothing to compare them
+ * with. */
+bool tpa_diff_snapshots(const tpa_differ *d, tpa_error *error);
+
 void tpa_find_replacements(tpa_differ *d);
 /* False when a side has no detail of the type. */
 bool tpa_align_details(tpa_differ *d, const char *type);

@@ -19,6 +19,8 @@ extern const tpa_analysis tpa_step_kinds_analysis, tpa_findings_analysis, tpa_st
 extern const tpa_analysis tpa_step_attainable_analysis;
 
 extern const tpa_analysis tpa_recorder_analysis;
+extern const tpa_analysis tpa_hang_analysis, tpa_host_collectives_analysis, tpa_memory_growth_analysis,
+    tpa_trouble_headlines_analysis;
 
 typedef struct {
     const tpa_analysis *analysis;
@@ -40,9 +42,12 @@ static const entry catalogue[] = {
            &tpa_steps_analysis, &tpa_between_steps_analysis, &tpa_kernels_analysis, &tpa_roofline_analysis,
            &tpa_graphs_analysis, &tpa_host_analysis, &tpa_critical_path_analysis, &tpa_gaps_analysis,
            &tpa_copies_analysis, &tpa_sequences_analysis, &tpa_failed_allocations_analysis,
-           &tpa_memory_analysis, &tpa_across_ranks_analysis, &tpa_step_time_analysis,
-           &tpa_top_kernels_analysis, &tpa_short_names_analysis, &tpa_recording_analysis,
-           &tpa_step_floor_analysis)},
+           &tpa_memory_analysis, &tpa_hang_analysis, &tpa_memory_growth_analysis, &tpa_across_ranks_analysis,
+           &tpa_step_time_analysis, &tpa_top_kernels_analysis, &tpa_short_names_analysis,
+           &tpa_recording_analysis, &tpa_step_floor_analysis)},
+    {&tpa_trouble_headlines_analysis, NEEDS(&tpa_hang_analysis), .follows = &tpa_headlines_analysis},
+    {&tpa_hang_analysis,
+     NEEDS(&tpa_across_ranks_analysis, &tpa_steps_analysis, &tpa_host_collectives_analysis)},
     {&tpa_step_floor_analysis, .follows = &tpa_headlines_analysis},
     {&tpa_step_attainable_analysis, NEEDS(&tpa_step_floor_analysis, &tpa_steps_analysis)},
     {&tpa_headlines_analysis,
@@ -73,6 +78,8 @@ static const entry catalogue[] = {
     {&tpa_failed_allocations_analysis},
     {&tpa_memory_analysis},
     {&tpa_memory_roles_analysis},
+    {&tpa_memory_growth_analysis},
+    {&tpa_host_collectives_analysis},
     {&tpa_recomputation_analysis},
     {&tpa_timeline_analysis},
     {&tpa_drawing_analysis},
@@ -161,6 +168,11 @@ tpa_analyses tpa_needed_analyses(tpa_arena *arena, const tpa_analysis_options *o
         if (is_needed[i])
             TPA_PUSH(arena, needed, catalogue[i].analysis);
     return needed;
+}
+
+bool tpa_concludes_dumps(const tpa_analysis *analysis)
+{
+    return analysis == &tpa_findings_analysis || analysis == &tpa_trouble_headlines_analysis;
 }
 
 static int wave_after(const tpa_analysis *analysis)

@@ -13,4 +13,7 @@ int tpa_wave_of(const tpa_analysis *analysis);
 /* The same list, each after what it needs, and otherwise from the end of the report to its top. */
 tpa_analyses tpa_in_concluding_order(tpa_arena *arena, tpa_analyses needed);
 
+/* Whether it has anything to conclude where there is no trace. */
+bool tpa_concludes_dumps(const tpa_analysis *analysis);
+
 #endif

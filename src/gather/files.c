@@ -7,6 +7,7 @@
 #include "tpa/read/archive.h"
 #include "tpa/read/members.h"
 
+#include <ctype.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -34,19 +35,30 @@ static bool has_promising_name(const char *path)
     return tpa_may_be_trace_name(path) || tpa_ends_with(path, ".xlsx");
 }
 
+/* Flight Recorder dumps have no ending, and snapshots whichever their user chose. */
+static bool is_dump(const char *path)
+{
+    tpa_arena *arena = tpa_arena_new();
+    tpa_file_kind kind = tpa_peek_at_file(arena, path).kind;
+    tpa_arena_free(arena);
+    return kind == TPA_FILE_DUMP;
+}
+
 /* A broken link counts as a file, so that reading it reports the loss. */
 static bool is_worth_opening(const char *path)
 {
     struct stat status;
     if (tpa_is_folder(path) || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
         return false;
-    return has_promising_name(path);
+    return has_promising_name(path) || is_dump(path);
 }
 
 /* A CSV file of another name may be a stray part of a recording. */
 static bool is_worth_unpacking(const char *name)
 {
-    return has_promising_name(name) || strcasestr(tpa_base_name(name), ".csv");
+    bool may_be_dump = (*name && isdigit((unsigned char)name[strlen(name) - 1])) ||
+                       tpa_ends_with(name, ".pickle") || tpa_ends_with(name, ".pkl");
+    return has_promising_name(name) || may_be_dump || strcasestr(tpa_base_name(name), ".csv");
 }
 
 /* The first subfolder that holds a file worth opening, or NULL. */

@@ -8,9 +8,11 @@
 
 #include "tpa/analysis/trace_warnings.h"
 #include "tpa/base/portions.h"
+#include "tpa/base/sort.h"
 #include "tpa/gather/numbering.h"
 #include "tpa/gather/run.h"
 #include "tpa/gather/slice_filters.h"
+#include "tpa/gather/worker_name.h"
 #include "tpa/table/fields.h"
 
 #include <inttypes.h>
@@ -29,7 +31,7 @@ typedef struct {
 
     tpa_turns adding_turns; /* guards all below */
     tpa_run_total total;
-    bool has_usable_file, has_failure, is_abandoned;
+    bool has_usable_file, has_failure, is_abandoned, has_dumps;
     tpa_error failure;
 } gathering;
 
@@ -181,6 +183,14 @@ static void analyze_part(void *context, size_t index)
     tpa_linked_free(linked);
 }
 
+/* Dumps take no part in the passes: they go with whichever files are used. */
+static void add_dump(const gathering *g, const file_job *job)
+{
+    int64_t rank = tpa_rank_of_dump(job->content.dump, job->path, tpa_parse_worker_name(job->path).rank);
+    if (tpa_ranges_hold(&g->request->ranks, tpa_max(rank, 0)))
+        tpa_add_dump(g->request->dumps, job->content.dump, job->path, rank);
+}
+
 static void add_file(gathering *g, file_job *job, pass belongs)
 {
     g->passes[job->index] = belongs;
@@ -236,9 +246,13 @@ static void gather_file(void *context, size_t index)
     tpa_dismiss_file(&g->open, file);
 
     tpa_await_turn(&g->adding_turns, index);
-    if (is_due)
+    if (job.content.dump)
+        add_dump(g, &job);
+    else if (is_due)
         add_file(g, &job, belongs);
+    g->has_dumps |= job.content.dump != NULL;
     tpa_pass_turn(&g->adding_turns);
+    tpa_dump_free(job.content.dump);
     tpa_report_free(warnings);
 }
 
@@ -260,6 +274,25 @@ static void note_skipped(const gathering *g, pass used, tpa_report *run)
                  count > TPA_MOST_NAMED ? " and more" : "");
 }
 
+/* A rank that dies while it dumps leaves a file that is empty, and so was not taken for a dump. */
+static void settle_dumps(gathering *g, bool expects_all_ranks)
+{
+    tpa_dumps *dumps = g->request->dumps;
+    const tpa_run_files *list = g->request->files;
+    for (size_t i = 0; expects_all_ranks && i < list->files.count; i++)
+        tpa_add_lost_dump(dumps, list->files.items[i].path);
+    for (size_t i = 0; expects_all_ranks && i < list->skipped.count; i++)
+        tpa_add_lost_dump(dumps, list->skipped.items[i]);
+    tpa_error failure = {"--rank: the inputs have no such rank"};
+    if (tpa_has_usable_dump(dumps, &failure) || g->total.part_count) {
+        g->total.dumps = dumps;
+        if (!g->total.part_count)
+            tpa_report_inherit(g->total.file_warnings, g->request->asked);
+    } else if (!g->has_failure) {
+        g->failure = failure;
+    }
+}
+
 tpa_report *tpa_gather_run(const tpa_run_request *request, tpa_error *error)
 {
     const tpa_run_files *list = request->files;
@@ -268,7 +301,8 @@ tpa_report *tpa_gather_run(const tpa_run_request *request, tpa_error *error)
                    .numbering = tpa_numbering_new(list), .linker = tpa_run_linker_begin(arena, request),
                    .total = tpa_total_begin(
                        request->visitor && request->visitor->skips_analyses ? NULL : request->analysis)};
-    for (; g.current < PASS_COUNT && !g.has_usable_file && !g.has_failure; g.current++) {
+    for (; g.current < (g.has_dumps ? FOLDER_REPORTS : PASS_COUNT) && !g.has_usable_file && !g.has_failure;
+         g.current++) {
         g.open = TPA_NO_OPEN_FILES;
         g.numbering_turns = g.adding_turns = TPA_FIRST_TURN;
         tpa_parallel(request->analysis->threads, list->files.count, gather_file, &g);
@@ -276,6 +310,8 @@ tpa_report *tpa_gather_run(const tpa_run_request *request, tpa_error *error)
     /* One file is a rank on its own; several are meant to be all. */
     bool expects_all_ranks =
         !request->ranks.count && (list->files.count > 1 || list->files.items[0].from_folder);
+    if (g.has_dumps)
+        settle_dumps(&g, expects_all_ranks);
     tpa_report *run = tpa_total_end(&g.total, expects_all_ranks);
     if (run && !g.is_abandoned) {
         note_skipped(&g, g.current - 1, run);

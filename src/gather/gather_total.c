@@ -122,6 +122,14 @@ static void warn_of_missing(tpa_run_total *total)
                         missing > 1 ? "some are" : "one is", names.data, missing > named ? " and more" : "");
 }
 
+static void add_dumps(tpa_run_total *total, bool expects_all_ranks)
+{
+    if (!total->run)
+        total->run = tpa_report_new("analyze", tpa_summary_schema());
+    tpa_report_dumps(total->dumps, expects_all_ranks, total->run);
+    total->needs_conclusion = true;
+}
+
 tpa_report *tpa_total_end(tpa_run_total *total, bool expects_all_ranks)
 {
     if (total->waiting.count)
@@ -131,6 +139,8 @@ tpa_report *tpa_total_end(tpa_run_total *total, bool expects_all_ranks)
             tpa_report_warn(total->file_warnings, "unreadable_rank", 1, "%s; left out", file->reason);
     if (expects_all_ranks)
         warn_of_missing(total);
+    if (total->dumps)
+        add_dumps(total, expects_all_ranks);
     if (total->run && total->options && total->needs_conclusion)
         tpa_conclude(total->run, total->options);
     if (total->run)

@@ -6,6 +6,7 @@
 
 #include "tpa/analysis/analysis.h"
 #include "tpa/base/map.h"
+#include "tpa/dumps/dumps.h"
 
 /* For a list of files or ranks in a message. */
 enum { TPA_MOST_NAMED = 12 };
@@ -25,6 +26,7 @@ typedef struct {
     bool needs_conclusion; /* false for a saved report on its own, which stays as it was saved */
     tpa_map ranks;         /* those in `run` */
     int64_t world_size;    /* the most ranks that any part implies */
+    tpa_dumps *dumps;      /* NULL for none; not owned */
 } tpa_run_total;
 
 tpa_run_total tpa_total_begin(const tpa_analysis_options *options);

@@ -177,6 +177,12 @@ static void add_unowned_time(tpa_report *run)
     }
 }
 
+bool tpa_is_of_dumps(const tpa_report *report)
+{
+    return !tpa_known(tpa_summary(report), SUMMARY_RANK_COUNT) &&
+           (tpa_known(tpa_summary(report), SUMMARY_DUMP_COUNT) || tpa_table_in(report, MEMORY_TABLE));
+}
+
 void tpa_conclude(tpa_report *run, const tpa_analysis_options *options)
 {
     add_unowned_time(run);
@@ -185,7 +191,7 @@ void tpa_conclude(tpa_report *run, const tpa_analysis_options *options)
     tpa_run_results results = {run, tpa_arena_new(), options};
     tpa_analyses order = tpa_in_concluding_order(results.arena, tpa_needed_analyses(results.arena, options));
     TPA_EACH (analysis, order)
-        if ((*analysis)->conclude)
+        if ((*analysis)->conclude && (!tpa_is_of_dumps(run) || tpa_concludes_dumps(*analysis)))
             (*analysis)->conclude(&results);
     tpa_arena_free(results.arena);
     finish(run);

@@ -1,6 +1,7 @@
 #include "tpa/import/file_kind.h"
 
 #include "descriptor_vfs.h"
+#include "tpa/import/dump_kind.h"
 #include "tpa/read/importer.h"
 #include "tpa/read/json.h"
 #include "tpa/read/members.h"
@@ -118,6 +119,9 @@ static tpa_file_facts facts_of(tpa_arena *arena, const char *path, const tpa_tex
 {
     if (!head->length)
         return (tpa_file_facts){TPA_FILE_OPAQUE};
+    tpa_dump_kind dump = tpa_dump_kind_of((tpa_slice){head->data, head->length});
+    if (dump != TPA_NO_DUMP)
+        return (tpa_file_facts){dump == TPA_OTHER_PICKLE ? TPA_FILE_OPAQUE : TPA_FILE_DUMP};
     const char *text = first_word(head);
     if (tpa_ends_with(path, ".xlsx") || (*text == '{' && tpa_starts_like_report(text)))
         return (tpa_file_facts){TPA_FILE_REPORT};

@@ -2,10 +2,11 @@
 #include "tpa/link/stages.h"
 
 #include "tpa/base/parallel_sort.h"
+#include "tpa/link/correlate.h"
 #include "tpa/link/lanes.h"
 
 /* ROCm numbers devices its own way, so an id that is not listed takes after those that are. */
-static const tpa_fingerprint *fingerprint_of(const tpa_trace *trace, int64_t id)
+const tpa_fingerprint *tpa_fingerprint_of(const tpa_trace *trace, int64_t id)
 {
     const tpa_device *first = NULL;
     bool all_alike = true;
@@ -23,7 +24,7 @@ static const tpa_fingerprint *fingerprint_of(const tpa_trace *trace, int64_t id)
 
 static void add_device(tpa_linked *linked, int64_t id)
 {
-    const tpa_fingerprint *fingerprint = fingerprint_of(linked->trace, id);
+    const tpa_fingerprint *fingerprint = tpa_fingerprint_of(linked->trace, id);
     tpa_linked_device device = {id, fingerprint && *fingerprint->name ? fingerprint->name : NULL,
                                 linked->options->gpu, false};
     if (!device.gpu && fingerprint)

@@ -40,7 +40,7 @@ const char *tpa_identify_bytes(const char *bytes, size_t length, bool *is_workbo
         {"BZh", twice},
         {"SQLite format", "it is an SQLite database"},
         {"version https://git-lfs", "it is a Git LFS pointer; run git lfs pull"},
-        {"\x80", "it seems to be a Python pickle, such as a memory snapshot"},
+        {"\x80", "it seems to be a Python pickle"},
         {"<", "it seems to be HTML or XML"},
     };
     tpa_archive_format archive = tpa_archive_format_of((tpa_slice){bytes, length});

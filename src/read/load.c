@@ -9,11 +9,9 @@ static const tpa_importer *importer_for(tpa_slice head)
     return NULL;
 }
 
-tpa_recording *tpa_read_recording(tpa_input input, const tpa_read_options *options, tpa_error *error)
+tpa_recording *tpa_import_source(tpa_input input, tpa_source *source, tpa_error *error)
 {
-    tpa_source *source = tpa_source_open(input, options, error);
-    if (!source)
-        return NULL;
+    const tpa_read_options *options = tpa_source_options(source);
     tpa_import import = {input, options, source, tpa_builder_new(options->offsets), tpa_arena_new(), error};
     const tpa_importer *importer = importer_for(tpa_source_head(source));
     bool loaded = importer ? importer->load(&import) : tpa_load_chrome_trace(&import);
@@ -29,4 +27,10 @@ tpa_recording *tpa_read_recording(tpa_input input, const tpa_read_options *optio
     else if (import.finish)
         import.finish(recording);
     return recording;
+}
+
+tpa_recording *tpa_read_recording(tpa_input input, const tpa_read_options *options, tpa_error *error)
+{
+    tpa_source *source = tpa_source_open(input, options, error);
+    return source ? tpa_import_source(input, source, error) : NULL;
 }

@@ -79,7 +79,24 @@ static tpa_indices late_ranks(tpa_arena *arena, const tpa_table *table, size_t l
     return rows;
 }
 
+static bool is_of_snapshot(const tpa_report *report, const tpa_table *table)
+{
+    (void)table;
+    return tpa_known(tpa_row_at(tpa_table_in(report, MEMORY_TABLE), 0), MEMORY_RESERVED_BYTES);
+}
+
+static bool is_without_hang(const tpa_report *report, const tpa_table *table)
+{
+    (void)table;
+    return !tpa_table_in(report, HANG_TABLE) && !tpa_table_in(report, RANKS_TABLE);
+}
+
 static const section sections[] = {
+    {"hang", 4, 10},
+    {"hang_stack", 4, 14},
+    {"dumped_groups", 4, 12, is_without_hang},
+    {"memory_owners", 4, 14, is_of_snapshot},
+    {"memory_blocks", 2, 6, is_of_snapshot},
     {"step_kinds", 2, 4, has_several_rows},
     {"ranks", 4, 8, has_several_rows, late_ranks},
     {"parts", 5, 8, parts_say_most},

@@ -120,7 +120,8 @@ static tpa_text page_data(tpa_arena *arena, const tpa_report *report, size_t row
     tpa_append_string(&json, "],\"tables\":[");
     append_table(&json, report->summary, 1, strings);
     TPA_EACH (table, report->tables)
-        if (!((*table)->schema->flags & TPA_STATE) || tpa_equal((*table)->schema->name, "places"))
+        if (!((*table)->schema->flags & TPA_STATE) || tpa_equal((*table)->schema->name, "places") ||
+            tpa_equal((*table)->schema->name, "memory_chart"))
             append_table(&json, *table, row_limit, strings);
     tpa_append_string(&json, "],\n\"strings\":");
     tpa_append_compact_strings(&json, strings, TPA_LONGEST_PAGE_TEXT);

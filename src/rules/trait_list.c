@@ -63,7 +63,8 @@ const tpa_trait_info tpa_trait_list[TPA_TRAIT_COUNT] = {
                               "Waits on a lock or a socket, or sleeps"},
     [TPA_IS_FULL_QUEUE] = {"full_queue", OVERHEAD, TPA_ON_ITS_OWN, "A launch waits for room in the queue"},
     [TPA_IS_COLLECTIVE] = {"collective", OP | ANNOTATION, TPA_ON_ITS_OWN,
-                           "Runs a collective, a send or a receive"},
+                           "Runs a collective, a send or a receive; with the label host, an annotation is "
+                           "the collective itself"},
     [TPA_COLLECTIVE_KIND] = {"kind", COLLECTIVE, TPA_ON_ITS_OWN,
                              "The label is the kind of collective that a kernel, op or annotation names"},
     [TPA_GROUP_ROLE] = {"role", GROUP, TPA_ON_ITS_OWN,

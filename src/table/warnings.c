@@ -28,6 +28,8 @@ const tpa_warning_kind tpa_warning_kinds[] = {
      "The model's config has keys that may change a shape, and are not read"},
 
     {"unreadable_rank", LOSES_TIME, "A file of the run could not be read, and was left out"},
+    {"unreadable_dump", KEEPS_TIME,
+     "A snapshot or a Flight Recorder dump could not be read, and was left out"},
     {"doubled_rank", KEEPS_TIME, "A file repeats a rank, and was left out"},
     {"stray_recording", LOSES_TIME,
      "A further recording of a rank came too late in a large run, and was left out"},

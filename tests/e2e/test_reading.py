@@ -128,7 +128,7 @@ class Refusals(TestCase):
         data = small_trace().encode()
         others = {"empty": b"",
                   "twice": gzip.compress(gzip.compress(data)), "utf-16": data.decode().encode("utf-16"),
-                  "pickle": pickle.dumps({"segments": []}), "html": b"<!DOCTYPE html><html></html>",
+                  "pickle": pickle.dumps({"weights": []}), "html": b"<!DOCTYPE html><html></html>",
                   "lfs": b"version https://git-lfs.github.com/spec/v1\n",
                   "memory timeline": b"[[1, 2, 3], [[0, 1], [2, 3]]]",
                   "execution trace": b'{"schema": "1.1.1-chakra.0.0.4", "nodes": []}',

@@ -1,12 +1,12 @@
 #!/bin/sh
 # Builds the fuzz targets and runs them one after another. Stops at the first find, whose input libFuzzer
 # leaves in the build folder; give that file to BUILD/tests/fuzz/fuzz_TARGET to see it again.
-# Usage: [MINUTES=10] [BUILD=build-fuzz] run.sh [events|imports|shapes|sheets|saved]...
+# Usage: [MINUTES=10] [BUILD=build-fuzz] run.sh [events|imports|shapes|sheets|saved|dumps]...
 set -eu
 
 root=$(cd "$(dirname "$0")/../.." && pwd)
 build=${BUILD:-$root/build-fuzz}
-[ $# -gt 0 ] || set -- events imports shapes sheets saved
+[ $# -gt 0 ] || set -- events imports shapes sheets saved dumps
 
 # The sanitizers' runtime is a package of its own, named after clang's version.
 sh "$root/cmake/install-packages.sh" clang python3

@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests" / "e2e"))
 import other_profilers  # noqa: E402
 from builder import ATTENTION, CUDA, GEMM, HIP, NORM, Trace, Vendor, tensor  # noqa: E402
+from dumps import Rank, Snapshot  # noqa: E402
 
 INPUT_KEYS = ("Input Dims", "Input type", "Input Strides", "Concrete Inputs")
 KERNELS = (
@@ -148,11 +149,26 @@ def saved() -> Iterator[bytes]:
         yield outputs[1].read_bytes()
 
 
+def dumps() -> Iterator[bytes]:
+    groups = {"0": range(3), "1": [1, 2]}
+    for last in "all_reduce", "broadcast", "recv 0<-1", "coalesced":
+        ranks = [Rank(0, groups).call().wait(), Rank(1, groups).call().wait(last, "1"),
+                 Rank(2, groups).wait(last)]
+        yield b"\nNEXT RANK\n".join(rank.encode() for rank in ranks)
+        yield "\nNEXT RANK\n".join(json.dumps(rank.document(only_active=True)) for rank in ranks).encode()
+    snapshot = Snapshot()
+    snapshot.allocate(512, 1, spare=512)
+    snapshot.free(snapshot.allocate(1024, 2, "add_Tensor"))
+    snapshot.fail(4096, 100, 3)
+    yield from (snapshot.encode(2), snapshot.encode(5), json.dumps(snapshot.document()).encode())
+
+
 if __name__ == "__main__":
     if len(sys.argv) != 4:
         sys.exit(__doc__)
     corpus = Path(sys.argv[2])
     corpus.mkdir(parents=True, exist_ok=True)
-    targets = {"shapes": shapes, "sheets": sheets, "events": events, "imports": imports, "saved": saved}
+    targets = {"shapes": shapes, "sheets": sheets, "events": events, "imports": imports, "saved": saved,
+               "dumps": dumps}
     for index, seed in enumerate(targets[sys.argv[1]]()):
         (corpus / f"seed{index}").write_bytes(seed)

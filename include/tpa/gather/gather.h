@@ -21,10 +21,11 @@ static inline bool tpa_ranges_hold(const tpa_ranges *ranges, int64_t number)
     return !ranges->count;
 }
 
-/* What a file turned out to hold: one of the two. */
+/* What a file turned out to hold: one of the three. */
 typedef struct {
     tpa_recording *recording;
     tpa_report *saved;
+    struct tpa_dump *dump;
 } tpa_file_content;
 
 typedef struct {
@@ -53,6 +54,7 @@ typedef struct {
     const tpa_report *asked;         /* the filters and rules, which each trace's report takes over */
     tpa_ranges ranks;                /* none for all */
     const tpa_rank_visitor *visitor; /* may be NULL */
+    struct tpa_dumps *dumps;         /* that the reader reads dumps with; NULL when it refuses them */
 } tpa_run_request;
 
 /* A file that cannot be used is left out with a warning. NULL when none is left. */

@@ -22,4 +22,7 @@ void tpa_conclude(tpa_report *run, const tpa_analysis_options *options);
 /* Reads a saved report, and gives one of an earlier release what later code expects. NULL on failure. */
 tpa_report *tpa_load_report(const char *path, tpa_error *error);
 
+/* Whether the report is of snapshots or Flight Recorder dumps alone. */
+bool tpa_is_of_dumps(const tpa_report *report);
+
 #endif

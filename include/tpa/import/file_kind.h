@@ -11,6 +11,7 @@
 typedef enum {
     TPA_FILE_TEXT,     /* empty, or text that is neither JSON nor a profiler's table */
     TPA_FILE_OPAQUE,   /* JSON or binary data of an unknown kind, so perhaps a recording */
+    TPA_FILE_DUMP,     /* a memory snapshot or a Flight Recorder dump */
     TPA_FILE_REPORT,   /* of any command, as JSON or a workbook */
     TPA_FILE_DATABASE, /* of tpa analyze */
     /* The traces, each further from what the profiler wrote than the one before. */

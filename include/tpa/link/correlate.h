@@ -8,4 +8,7 @@
 /* Fills the linked calls, and gives the work its launches. */
 void tpa_correlate(tpa_linked *linked, const tpa_numbered_calls *calls);
 
+/* What the trace says of the device; NULL for nothing. */
+const tpa_fingerprint *tpa_fingerprint_of(const tpa_trace *trace, int64_t id);
+
 #endif

@@ -33,4 +33,7 @@ typedef struct tpa_importer {
 /* Ends with NULL. */
 extern const tpa_importer *const tpa_importer_registry[];
 
+/* tpa_read_recording, for a source that is already open. It closes the source. */
+tpa_recording *tpa_import_source(tpa_input input, tpa_source *source, tpa_error *error);
+
 #endif
