@@ -112,6 +112,26 @@ static bool is_tunable(const char *category)
     return category && !tpa_equal(category, "memory") && !tpa_equal(category, "wait");
 }
 
+static tpa_row heaviest_tunable_category(const tpa_report *report)
+{
+    const tpa_table *categories = tpa_table_in(report, CATEGORIES_TABLE);
+    for (size_t i = 0; i < tpa_row_count(categories); i++)
+        if (is_tunable(tpa_get_text(tpa_row_at(categories, i), CATEGORIES_CATEGORY)))
+            return tpa_row_at(categories, i);
+    return (tpa_row){0};
+}
+
+/* Then faster kernels project next to nothing, however busy the GPU is. */
+static bool is_paced_by_host(const tpa_report *report)
+{
+    static const double most_of_path = 0.75;
+    const tpa_table *path = tpa_table_in(report, CRITICAL_PATH_TABLE);
+    tpa_field_id time =
+        tpa_table_sum(path, CRITICAL_PATH_WARM_TIME_US) ? CRITICAL_PATH_WARM_TIME_US : CRITICAL_PATH_TIME_US;
+    return (double)tpa_get(tpa_table_lookup(path, CRITICAL_PATH_CLASS, "host"), time) >
+           most_of_path * (double)tpa_table_sum(path, time);
+}
+
 static void suggest_for_gpu(suggester *s)
 {
     const double large_share = 10; /* percent of the GPU time, with which a kernel stands out */
@@ -127,12 +147,10 @@ static void suggest_for_gpu(suggester *s)
         suggest(s, "analyze", "--step slowest", "the slowest step alone");
     if (report->is_saved || !tpa_is_gpu_bound(report))
         return;
-    const tpa_table *categories = tpa_table_in(report, CATEGORIES_TABLE);
-    const char *category = NULL;
-    for (size_t i = 0; i < tpa_row_count(categories) && !is_tunable(category); i++)
-        category = tpa_get_text(tpa_row_at(categories, i), CATEGORIES_CATEGORY);
-    if (is_tunable(category) && !has_speedup)
-        suggest_speedup(s, "category", category);
+    tpa_row category = heaviest_tunable_category(report);
+    if (!has_speedup && tpa_get_real(category, CATEGORIES_SHARE_PCT) >= large_share &&
+        !is_paced_by_host(report))
+        suggest_speedup(s, "category", tpa_get_text(category, CATEGORIES_CATEGORY));
     const char *pattern = pattern_for(s->t->arena, kernel);
     if (*pattern && is_tunable(tpa_get_text(kernel, KERNELS_CATEGORY)) &&
         tpa_get_real(kernel, KERNELS_SHARE_PCT) >= large_share)

@@ -200,6 +200,14 @@ class NoBasis(Case):
             remedy = self.finding(loop(lambda trace: step(trace, kind)), "blocking_sync")["remedy"]
             self.assertEqual("non_blocking" in remedy, is_advised, remedy)
 
+    def test_no_speedup_of_kernels_that_the_host_paces(self):
+        for pause, is_suggested in (0, True), (105, False):
+            trace = Trace()
+            for i in range(50):
+                trace.launch(f"{GEMM}_{i}", 100)
+                trace.spend(pause)
+            self.assertEqual("--speedup" in self.text("analyze", trace), is_suggested)
+
     def test_no_option_that_stops_sglang(self):
         def step(trace):
             with trace.frame("sglang/srt/managers/scheduler.py(1): recv_requests"):
