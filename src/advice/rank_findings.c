@@ -60,7 +60,7 @@ void tpa_advise_rank(tpa_job *job)
     tpa_rank_advice rank = {job,
                             job->linked,
                             job->results->schedule,
-                            .steps = tpa_measure_steps(job->arena, job->linked),
+                            .steps = job->linked->selected.steps,
                             .listed = tpa_scenario_new(job->arena, job->results->schedule),
                             .asked = asked};
     if (!tpa_join_alone(job->arena, job->results->report, &rank.alone))

@@ -9,8 +9,6 @@
 
 /* Percent of a step. Less of the engine's work is left to the table. */
 static const double least_named_pct = 2;
-/* From this share of the GPU time on, cold steps shape the tables. */
-static const double notable_cold_share = 0.3;
 enum { FEWEST_FOR_PERCENTILE = 5 };
 /* Characters for the engine's functions, which keep its sentence on one line. */
 enum { ROOM_FOR_NAMES = 30 };
@@ -196,33 +194,18 @@ static const char *step_phrase(tpa_report *run, tpa_row step)
     return text.data;
 }
 
-/* Tables count every selected step, so where cold ones hold much of the time, say how to leave them out. */
-static void state_cold_share(tpa_report *run, tpa_row slowest)
+/* Starting up does not double a transformer's compute time; a prompt does. */
+static bool may_be_prefill(const tpa_report *run, tpa_row step)
 {
-    const tpa_table *steps = tpa_table_in(run, STEPS_TABLE);
     tpa_row summary = tpa_summary(run);
-    int64_t time = 0, last_cold = INT64_MIN, last = INT64_MIN;
-    for (size_t i = 0; i < tpa_row_count(steps); i++) {
-        tpa_row step = tpa_row_at(steps, i);
-        last = tpa_max(last, tpa_get(step, STEPS_STEP));
-        if (!tpa_equal(tpa_get_text(step, STEPS_STATUS), tpa_step_status_name(TPA_COLD)))
-            continue;
-        time += tpa_get(step, STEPS_TIME_US);
-        last_cold = tpa_max(last_cold, tpa_get(step, STEPS_STEP));
-    }
-    double share = (double)time / tpa_get_real(summary, SUMMARY_GPU_TIME_US);
-    if (!(share >= notable_cold_share) || last_cold >= last)
-        return;
-    /* Starting up does not double a transformer's kernel time; a prompt does. */
-    bool may_be_prefill =
-        tpa_known(summary, SUMMARY_LAYER_COUNT) && !tpa_known(slowest, STEPS_PHASE) &&
-        !tpa_table_lookup(tpa_table_in(run, PHASES_TABLE), PHASES_PHASE, "backward").cells &&
-        !tpa_table_lookup(tpa_table_in(run, CATEGORIES_TABLE), CATEGORIES_CATEGORY, "optimizer").cells &&
-        tpa_get(slowest, STEPS_TIME_US) > 2 * tpa_get(summary, SUMMARY_STEP_US);
-    TPA_HEADLINE(run,
-                 "Cold steps%s are %.0f%% of the tables' GPU time: --step %" PRId64 "-%" PRId64
-                 " leaves them out.",
-                 may_be_prefill ? ", probably prefills," : "", 100 * share, last_cold + 1, last);
+    const tpa_table *parts = tpa_table_in(run, PARTS_TABLE);
+    bool trains = tpa_table_in(run, PHASES_TABLE) || tpa_table_lookup(parts, PARTS_PART, "optimizer").cells ||
+                  tpa_table_lookup(parts, PARTS_PART, "loss").cells;
+    double compute = 0;
+    for (tpa_budget_part part = 0; part < TPA_BUDGET_COMPUTE_END; part++)
+        compute += tpa_get_real_by_key(step, tpa_budget_labels[part].column);
+    return !trains && tpa_table_lookup(parts, PARTS_PART, "sampling").cells &&
+           compute > 2 * tpa_get_real(summary, SUMMARY_STEP_US);
 }
 
 static void state_outliers(tpa_report *run)
@@ -235,10 +218,9 @@ static void state_outliers(tpa_report *run)
     if (!cold_count)
         return;
     bool has_warm = tpa_get(tpa_summary(run), SUMMARY_WARM_STEP_COUNT);
-    TPA_NOTE(run, "%" PRId64 " cold step%s%s; %s.", cold_count, plural(cold_count),
+    TPA_NOTE(run, "%" PRId64 " cold step%s%s%s; %s.", cold_count, plural(cold_count),
+             has_warm && may_be_prefill(run, cold) ? ", probably with a prefill" : "",
              has_warm ? ", not in the step time" : "", step_phrase(run, cold));
-    if (has_warm)
-        state_cold_share(run, cold);
 }
 
 void tpa_describe_steps(tpa_report *run)

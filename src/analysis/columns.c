@@ -56,3 +56,9 @@ const char *tpa_category_mix(tpa_arena *arena, tpa_strings categories, const int
     }
     return mix.data;
 }
+
+void tpa_put_per_step(tpa_row row, const tpa_linked *linked, const char *step_key, double sum)
+{
+    if (linked->selected.steps.main_count)
+        tpa_put_real(row, step_key, sum / (double)linked->selected.steps.main_count);
+}

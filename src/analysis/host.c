@@ -33,6 +33,7 @@ static const tpa_column annotation_columns[] = {
      "Host time; nested instances of one name count once"},
     {"time_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_COMPARED,
      "GPU time launched inside it, by its thread or an autograd thread; for a step, by any thread"},
+    TPA_STEP_COLUMN("time_us", TPA_TIME),
 };
 
 static const tpa_schema annotations = {
@@ -52,7 +53,7 @@ static const tpa_schema runtime_calls = {"runtime_calls",           "Runtime cal
 
 typedef struct {
     uint32_t name;
-    int64_t count, time, self, longest, gpu_time;
+    int64_t count, time, self, longest, gpu_time, main_gpu_time;
     int64_t reach;  /* the latest end so far on the thread... */
     uint32_t track; /* ...with this number, plus one */
 } name_sums;
@@ -97,6 +98,8 @@ static name_sums add_rows(tpa_job *job, const tpa_schema *schema, const sums_by_
             tpa_put(row, "self_cpu_time_us", sums->self);
         else if (job->linked->work.count)
             tpa_put(row, "time_us", sums->gpu_time);
+        if (schema == &annotations && job->linked->work.count)
+            tpa_put_per_step(row, job->linked, "step_time_us", (double)sums->main_gpu_time);
         tpa_row_commit(row);
         total.count += sums->count;
         total.self += sums->self;
@@ -210,7 +213,8 @@ static int64_t launched_during(const launch_history *history, int64_t start, int
     return launched_before(history, end) - launched_before(history, start);
 }
 
-/* Launches that no annotation's start or end separates share an entry, which keeps the histories short. */
+/* Launches that no annotation's or step's start or end separates share an entry, which keeps the histories
+ * short. */
 static void note_launch(tpa_arena *arena, launch_history *history, int64_t boundary, int64_t time)
 {
     if (history->count && TPA_LAST(*history).start == boundary)
@@ -230,6 +234,10 @@ static launch_histories *gather_launches(tpa_job *job)
             TPA_PUSH(job->arena, boundaries, span->start);
             TPA_PUSH(job->arena, boundaries, span->end);
         }
+    }
+    TPA_EACH (step, linked->step_windows) {
+        TPA_PUSH(job->arena, boundaries, step->start);
+        TPA_PUSH(job->arena, boundaries, step->end);
     }
     TPA_SORT(boundaries, tpa_by_leading_integer, NULL);
     TPA_EACH (work, linked->work) {
@@ -253,17 +261,34 @@ static launch_histories *gather_launches(tpa_job *job)
     return all;
 }
 
-/* The GPU time launched from `start` to the annotation's end, by the threads that work for it. */
+/* The GPU time launched in that part of the annotation, by the threads that work for it. */
 static int64_t launched_in(const tpa_linked *linked, const launch_histories *all, uint32_t track,
-                           const tpa_span *annotation, int64_t start)
+                           const tpa_span *annotation, tpa_period part)
 {
     const tpa_linked_track *thread = &linked->tracks[track];
     const tpa_window *step = tpa_window_at(&linked->step_windows, thread->process, annotation->start);
     if (step && linked->steps.items[step->item].span.name == annotation->name)
-        return launched_during(&all[thread->process].process, start, annotation->end);
-    int64_t time = launched_during(&all[track].thread, start, annotation->end);
+        return launched_during(&all[thread->process].process, part.start, part.end);
+    int64_t time = launched_during(&all[track].thread, part.start, part.end);
     if (thread->launches && !thread->is_autograd)
-        time += launched_during(&all[thread->process].autograd, start, annotation->end);
+        time += launched_during(&all[thread->process].autograd, part.start, part.end);
+    return time;
+}
+
+static int64_t launched_in_main(const tpa_linked *linked, const launch_histories *all, uint32_t track,
+                                const tpa_span *annotation, int64_t start)
+{
+    uint32_t process = linked->tracks[track].process;
+    const tpa_window *last = tpa_window_before(&linked->step_windows, process, annotation->end - 1);
+    int64_t time = 0;
+    for (size_t i = last ? (size_t)(last - linked->step_windows.items) + 1 : 0; i-- > 0;) {
+        const tpa_window *step = &linked->step_windows.items[i];
+        tpa_period part = {tpa_max(start, step->start), tpa_min(annotation->end, step->end)};
+        if (step->owner != process || step->end <= start)
+            break;
+        if (linked->selected.steps.is_main[step->item] && part.start < part.end)
+            time += launched_in(linked, all, track, annotation, part);
+    }
     return time;
 }
 
@@ -284,7 +309,8 @@ static void add_annotations(tpa_job *job)
             int64_t start = tpa_min(tpa_max(span->start, own->reach), span->end);
             own->count++;
             own->time += span->end - start;
-            own->gpu_time += launched_in(linked, launches, track, span, start);
+            own->gpu_time += launched_in(linked, launches, track, span, (tpa_period){start, span->end});
+            own->main_gpu_time += launched_in_main(linked, launches, track, span, start);
             own->reach = tpa_max(own->reach, span->end);
         }
     }

@@ -11,6 +11,7 @@ static const tpa_column category_columns[] = {
     TPA_SHARE_COLUMN,
     TPA_MEAN_COLUMN(0),
     {"top_kernel", TPA_TEXT, TPA_HEAVIEST, TPA_COMPARED, "The kernel with most of its time"},
+    TPA_STEP_COLUMN("time_us", TPA_TIME),
 };
 
 static const tpa_schema categories = {"categories",
@@ -37,6 +38,8 @@ static const tpa_column kernel_columns[] = {
      "Time that no earlier event of its stream covers; adds up to the streams' busy time"},
     {"misordered_count", TPA_INTEGER, TPA_SUM, 0,
      "Runs in replays whose times are on the wrong kernels; empty for none"},
+    TPA_STEP_COLUMN("time_us", TPA_TIME),
+    TPA_STEP_COLUMN("count", TPA_REAL),
 };
 
 static const tpa_schema kernels = {"kernels",
@@ -64,7 +67,7 @@ static const tpa_schema ops = {"ops",
 
 typedef struct {
     tpa_moments moments;
-    int64_t exclusive, misordered;
+    int64_t exclusive, misordered, main_count, main_time;
     tpa_integers durations;
     tpa_rates rates;
 } kernel_sums;
@@ -84,12 +87,15 @@ static void add_kernel(tpa_job *job, uint32_t index, kernel_sums *sums)
     tpa_put(row, "max_us", sums->moments.max);
     tpa_put_real(row, "stddev_us", tpa_moments_deviation(&sums->moments));
     tpa_put_rates(row, &sums->rates);
+    tpa_put_per_step(row, linked, "step_time_us", (double)sums->main_time);
+    tpa_put_per_step(row, linked, "step_count", (double)sums->main_count);
     tpa_row_commit(row);
 
     row = tpa_job_row(job, &categories);
     tpa_put_text(row, "category", linked->categories.items[linked->kernels.items[index].category]);
     tpa_put(row, "count", sums->moments.count);
     tpa_put(row, "time_us", sums->moments.sum);
+    tpa_put_per_step(row, linked, "step_time_us", (double)sums->main_time);
     tpa_put_text(row, "top_kernel", linked->kernels.items[index].short_name);
     tpa_row_commit(row);
 }
@@ -110,6 +116,8 @@ static void run(tpa_job *job)
         tpa_rates rates = tpa_rates_of(linked, &site->key, site->flop, site->bytes, site->time);
         if (rates.has_flop || rates.has_bytes)
             tpa_rates_add(&sums[site->key.kernel].rates, &rates);
+        sums[site->key.kernel].main_count += site->main_count;
+        sums[site->key.kernel].main_time += site->main_time;
         tpa_row row = tpa_job_row(job, &ops);
         tpa_put_text(row, "name", tpa_text_of(linked, site->key.op_name));
         if (site->op_calls)

@@ -48,6 +48,10 @@ static void add_calls(tpa_arena *arena, const tpa_linked *linked, const tpa_modu
         row->instances += !tpa_map_get(&seen, instance);
         tpa_map_put(&seen, instance, 1);
         row->calls++;
+        row->main_calls += sums[i].main_time > 0;
+        row->main_time += sums[i].main_time;
+        row->main_exclusive += sums[i].main_exclusive;
+        row->main_backward += sums[i].main_backward;
         row->self += sums[i].self;
         row->backward += sums[i].backward;
         row->self_backward += sums[i].self_backward;

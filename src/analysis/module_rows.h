@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     int64_t calls, instances, self, backward, self_backward, count, self_host;
+    int64_t main_calls, main_time, main_exclusive, main_backward; /* in the main steps */
     tpa_moments time, exclusive, host_time;
     tpa_rates rates;
     TPA_VEC(tpa_item_time) items; /* with those of the modules inside; one entry per item */

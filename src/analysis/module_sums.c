@@ -12,6 +12,13 @@ static void add(tpa_module_sums *sums, int64_t time, bool backward, uint64_t wor
     sums->workload += workload;
 }
 
+static void add_main(tpa_module_sums *sums, const tpa_linked *linked, const tpa_work *work)
+{
+    sums->main_time += tpa_work_time(work);
+    sums->main_exclusive += tpa_exclusive_time(linked, work);
+    sums->main_backward += work->launch && work->launch->backward ? tpa_work_time(work) : 0;
+}
+
 static uint64_t shapes_hash(const tpa_linked *linked, uint32_t name, uint32_t args)
 {
     tpa_span op = {.args = args};
@@ -30,6 +37,8 @@ tpa_module_sums *tpa_sum_modules(tpa_arena *arena, const tpa_linked *linked)
                      : tpa_mix(work->kernel, tpa_arg_id(linked->trace, &work->event->span, TPA_ARG_GRID));
         add(&sums[work->place.module], tpa_work_time(work), work->launch && work->launch->backward, workload);
         sums[work->place.module].exclusive += tpa_exclusive_time(linked, work);
+        if (tpa_is_in_main_step(linked, work))
+            add_main(&sums[work->place.module], linked, work);
     }
     TPA_EACH (item, linked->selected.host_ops)
         add(&sums[item->place.module], tpa_duration(&item->op->span), item->backward,
@@ -47,6 +56,9 @@ tpa_module_sums *tpa_sum_modules(tpa_arena *arena, const tpa_linked *linked)
         parent->exclusive += own->exclusive;
         parent->backward += own->backward;
         parent->count += own->count;
+        parent->main_time += own->main_time;
+        parent->main_exclusive += own->main_exclusive;
+        parent->main_backward += own->main_backward;
         parent->self_host -= tpa_duration(&module->span);
         parent->workload += own->workload;
     }

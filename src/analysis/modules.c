@@ -78,6 +78,10 @@ static const tpa_column tree_columns[] = {
     {"order", TPA_INTEGER, TPA_MIN, 0, "Rises in the order in which modules run within a step"},
     {"path", TPA_TEXT, TPA_KEY, TPA_LONG, "The labels from the top down"},
     {"parent", TPA_TEXT, TPA_SAME, TPA_LONG, "The parent's path"},
+    TPA_STEP_COLUMN("time_us", TPA_TIME),
+    TPA_STEP_COLUMN("calls", TPA_REAL),
+    TPA_STEP_COLUMN("exclusive_us", TPA_TIME),
+    TPA_STEP_COLUMN("backward_time_us", TPA_TIME),
 };
 
 static const tpa_schema module_tree = {
@@ -148,6 +152,16 @@ static void put_statistics(tpa_job *job, tpa_row row, const tpa_module_row *sums
     }
 }
 
+static void put_step(const tpa_linked *linked, tpa_row row, const tpa_module_row *sums, bool has_calls)
+{
+    tpa_put_per_step(row, linked, "step_time_us", (double)sums->main_time);
+    tpa_put_per_step(row, linked, "step_exclusive_us", (double)sums->main_exclusive);
+    if (has_calls)
+        tpa_put_per_step(row, linked, "step_calls", (double)sums->main_calls);
+    if (linked->is_training)
+        tpa_put_per_step(row, linked, "step_backward_time_us", (double)sums->main_backward);
+}
+
 static void add_tree(tpa_job *job, const tpa_schema *schema, tpa_grouping grouping,
                      const tpa_module_row *rows)
 {
@@ -174,6 +188,7 @@ static void add_tree(tpa_job *job, const tpa_schema *schema, tpa_grouping groupi
         if (linked->work.count) {
             put_gpu_times(linked, row, sums, sums->time.sum);
             tpa_put(row, "exclusive_us", sums->exclusive.sum);
+            put_step(linked, row, sums, i != 0);
         } else {
             tpa_put(row, "op_cpu_time_us", sums->time.sum);
             tpa_put_real(row, "backward_cpu_time_us", linked->is_training ? (double)sums->backward : NAN);

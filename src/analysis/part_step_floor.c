@@ -170,7 +170,7 @@ static void run(tpa_job *job)
     if (filters->match || filters->has_stream || filters->has_device ||
         (filters->phase && !tpa_is_serving(filters->phase)))
         return;
-    tpa_measured_steps steps = tpa_measure_steps(job->arena, linked);
+    tpa_measured_steps steps = linked->selected.steps;
     if (config && config->doubted_keys)
         return;
     if (steps.main_count && linked->costs.count > 1)

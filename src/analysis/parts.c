@@ -40,6 +40,9 @@ static const tpa_column columns[] = {
     {"warm_ideal_us", TPA_TIME, TPA_SUM, 0, "Its floor in the warm steps"},
     {"warm_count", TPA_INTEGER, TPA_SUM, 0, "Its GPU events in the warm steps"},
     {"top_kernel", TPA_TEXT, TPA_HEAVIEST, 0, "Its heaviest kernel"},
+    TPA_STEP_COLUMN("time_us", TPA_TIME),
+    TPA_STEP_COLUMN("ideal_us", TPA_TIME),
+    TPA_STEP_COLUMN("above_floor_us", TPA_TIME),
 };
 
 static const tpa_schema parts = {"parts",
@@ -54,6 +57,8 @@ typedef struct {
     int64_t floored_time; /* a copy across the bus has bytes, but no floor */
     int64_t count, time, exclusive, unreliable_time, warm_count, warm_time;
     double ideal, attainable, warm_ideal, fewer_bytes, more_bytes;
+    int64_t main_time, main_exclusive;
+    double main_ideal;
     tpa_rates rates;
     const tpa_site *heaviest, *heaviest_modelled;
     TPA_VEC(const tpa_site *) sites;
@@ -80,7 +85,10 @@ static void add_site(const tpa_linked *linked, part_sums *sums, const tpa_site *
     sums->count += site->count;
     sums->time += site->time;
     sums->attainable += tpa_is_avoidable(linked, &site->key) ? 0 : fmax(site->attainable, 0);
-    sums->ideal += tpa_least_time(linked, &site->key, site->flop, site->bytes);
+    double ideal = tpa_least_time(linked, &site->key, site->flop, site->bytes);
+    sums->ideal += ideal;
+    sums->main_time += site->main_time;
+    sums->main_ideal += ideal * (double)site->main_count / (double)site->count;
     if (site->key.cost && !isnan(tpa_floor_of(linked, &site->key, 0, 0).memory))
         sums->floored_time += site->time;
     const tpa_config_cost *range = config_cost_of(linked, site);
@@ -98,13 +106,15 @@ static void add_site(const tpa_linked *linked, part_sums *sums, const tpa_site *
 static void add_events(tpa_job *job, sums_by_phase *all)
 {
     const tpa_linked *linked = job->linked;
-    tpa_measured_steps steps = tpa_measure_steps(job->arena, linked);
+    tpa_measured_steps steps = linked->selected.steps;
     TPA_EACH (work, linked->work) {
         if (!tpa_is_work_selected(linked, work))
             continue;
         const tpa_site_key *site = &tpa_site_of(linked, work)->key;
         part_sums *sums = sums_of(all, site);
         sums->exclusive += tpa_exclusive_time(linked, work);
+        if (tpa_is_in_main_step(linked, work))
+            sums->main_exclusive += tpa_exclusive_time(linked, work);
         if (!tpa_is_timing_reliable(linked, work)) {
             sums->unreliable_time += tpa_work_time(work);
         } else if (!steps.main_count || steps.is_measured[TPA_STEP_OF(linked, work)]) {
@@ -180,6 +190,17 @@ static void put_estimates(const tpa_linked *linked, tpa_row row, const part_sums
     tpa_put_text(row, "bound", rates->compute_floor > rates->memory_floor ? "compute" : "memory");
 }
 
+static void put_step(const tpa_linked *linked, tpa_row row, const part_sums *sums)
+{
+    double ideal = tpa_known(row, PARTS_IDEAL_US) ? sums->main_ideal : 0;
+    tpa_put_per_step(row, linked, "step_time_us", (double)sums->main_time);
+    if (tpa_known(row, PARTS_IDEAL_US))
+        tpa_put_per_step(row, linked, "step_ideal_us", ideal);
+    if (tpa_known(row, PARTS_ABOVE_FLOOR_US))
+        tpa_put_per_step(row, linked, "step_above_floor_us",
+                         tpa_get(row, PARTS_BEATS_FLOOR) ? 0 : fmax((double)sums->main_exclusive - ideal, 0));
+}
+
 static void add_part(tpa_job *job, const part_sums *sums, tpa_phase phase, bool has_floors, bool is_ranked)
 {
     const char *name = tpa_part_name(sums->heaviest->key.part);
@@ -202,6 +223,7 @@ static void add_part(tpa_job *job, const part_sums *sums, tpa_phase phase, bool 
         tpa_put(row, "above_floor_us",
                 tpa_get(row, PARTS_BEATS_FLOOR) ? 0
                                                 : tpa_max(sums->exclusive - tpa_get(row, PARTS_IDEAL_US), 0));
+    put_step(job->linked, row, sums);
     tpa_row_commit(row);
 }
 

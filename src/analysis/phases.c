@@ -6,6 +6,7 @@ static const tpa_column phase_columns[] = {
     TPA_COUNT_COLUMN("GPU events"),
     TPA_TIME_COLUMN,
     TPA_SHARE_COLUMN,
+    TPA_STEP_COLUMN("time_us", TPA_TIME),
 };
 
 static const tpa_schema phases = {"phases",
@@ -25,6 +26,7 @@ static void add_phases(tpa_job *job)
         tpa_put_text(row, "phase", site->key.phase ? tpa_phase_name(site->key.phase) : "(no phase)");
         tpa_put(row, "count", site->count);
         tpa_put(row, "time_us", site->time);
+        tpa_put_per_step(row, linked, "step_time_us", (double)site->main_time);
         tpa_row_commit(row);
     }
 }

@@ -36,6 +36,9 @@ static const tpa_column shape_columns[] = {
     {"top_kernel", TPA_TEXT, TPA_HEAVIEST, 0, "Its heaviest kernel; in a run, on slowest_rank"},
     {"module", TPA_TEXT, TPA_HEAVIEST, 0, "Where that kernel spends most: the path of module types"},
     {"source", TPA_TEXT, TPA_HEAVIEST, 0, "And the source line"},
+    TPA_STEP_COLUMN("time_us", TPA_TIME),
+    TPA_STEP_COLUMN("count", TPA_REAL),
+    TPA_STEP_COLUMN("above_roofline_us", TPA_TIME),
 };
 
 static const tpa_schema op_shapes = {"op_shapes", "Roofline",
@@ -110,6 +113,7 @@ static void put_estimates(tpa_job *job, tpa_row row, const tpa_op_shape *sums)
         tpa_put_text(row, "attainable_basis", tpa_attainable_basis(gpu, &cost->cost));
     }
     tpa_put_real(row, "above_roofline_us", fmax((double)rates->modelled_time - rates->ideal, 0));
+    tpa_put_per_step(row, job->linked, "step_above_roofline_us", fmax(sums->main_above_roofline, 0));
     tpa_put_text(row, "bound", tpa_bound_of_shape(sums));
 }
 
@@ -123,6 +127,8 @@ static void add_shape(tpa_job *job, const tpa_op_shape *sums)
     /* Work outside any op has no calls to count. */
     tpa_put(row, "count", sums->calls ? sums->calls : sums->events);
     tpa_put(row, "time_us", sums->time);
+    tpa_put_per_step(row, linked, "step_time_us", (double)sums->main_time);
+    tpa_put_per_step(row, linked, "step_count", (double)(sums->calls ? sums->main_calls : sums->main_events));
     tpa_put(row, "unmodelled_us", sums->time - sums->rates.modelled_time);
     tpa_put_text(row, "top_kernel", linked->kernels.items[site->kernel].short_name);
     tpa_put_text(row, "module", linked->groups[TPA_BY_TYPE].items[site->module_group].path);
@@ -168,6 +174,12 @@ static void add_site(const tpa_linked *linked, tpa_op_shape *sums, const tpa_sit
         sums->heaviest = site;
     sums->attainable += fmax(site->attainable, 0);
     sums->time += site->time;
+    sums->main_time += site->main_time;
+    sums->main_events += site->main_count;
+    sums->main_calls += site->main_calls;
+    if (rates.modelled_time)
+        sums->main_above_roofline +=
+            (double)site->main_time - rates.ideal * (double)site->main_count / (double)site->count;
     sums->events += site->count;
     sums->calls += site->owner_calls;
     sums->modelled_calls += site->key.cost ? site->owner_calls : 0;

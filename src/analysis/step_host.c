@@ -208,7 +208,7 @@ static void run(tpa_job *job)
         return;
     stage_meter m = {job, .has_stage = TPA_NEW(job->arena, bool, linked->steps.count),
                      .keys = tpa_pool_new(job->arena)};
-    const bool *is_measured = tpa_measure_steps(job->arena, linked).is_measured;
+    const bool *is_measured = linked->selected.steps.is_measured;
     for (uint32_t i = 1; i < linked->steps.count; i++)
         if (is_measured[i] && tpa_is_serving(linked->steps.items[i].phase))
             TPA_PUSH(job->arena, m.periods, (period_start){linked->steps.items[i].period.start, i});

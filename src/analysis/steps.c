@@ -133,7 +133,7 @@ static void run(tpa_job *job)
     const step_sums *sums = sum_steps(job);
     const tpa_budget *budgets = job->results->budgets = tpa_budget_steps(job->results_arena, linked);
     const char **causes = tpa_explain_steps(job->arena, linked, budgets);
-    const bool *is_selected = tpa_measure_steps(job->arena, linked).is_selected;
+    const bool *is_selected = linked->selected.steps.is_selected;
     int64_t origin = tpa_time_origin(linked), count = 0;
     for (size_t i = 1; i < linked->steps.count; i++) {
         const tpa_step *step = &linked->steps.items[i];
@@ -153,10 +153,17 @@ static void run(tpa_job *job)
         commit_with_work(row, &sums[0]);
     }
     tpa_put(tpa_summary(job->report), "step_count", count);
+    if (linked->selected.steps.main_count)
+        tpa_put(tpa_summary(job->report), "stepping_rank_count", 1);
     if (linked->serving_steps.count > SERVING_STEPS_OF_A_LOOP * linked->steps.count)
         TPA_NOTE(
             job->report,
             "Each step holds many of the server's own. To time those, pass their marker to --step-marker.");
 }
 
-const tpa_analysis tpa_steps_analysis = {run, {&steps}};
+static const tpa_column summary[] = {
+    {"stepping_rank_count", TPA_INTEGER, TPA_SUM, 0,
+     "Ranks with a step time: the tables' step_ columns are sums over these"},
+};
+
+const tpa_analysis tpa_steps_analysis = {run, {&steps}, TPA_SUMMARY(summary)};

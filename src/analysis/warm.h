@@ -13,7 +13,7 @@
 /* The periods of the selection's warm steps; empty without steps. */
 static inline tpa_cover tpa_warm_periods(tpa_job *job)
 {
-    tpa_measured_steps measured = tpa_measure_steps(job->arena, job->linked);
+    tpa_measured_steps measured = job->linked->selected.steps;
     tpa_cover warm = {0};
     TPA_EACH (period, measured.periods)
         tpa_cover_add(job->arena, &warm, period->start, period->end);

@@ -80,7 +80,7 @@ typedef struct {
 static notable_steps find_notable_steps(const tpa_drawing *drawing)
 {
     const tpa_steps *steps = &drawing->linked->steps;
-    tpa_measured_steps measured = tpa_measure_steps(drawing->arena, drawing->linked);
+    tpa_measured_steps measured = drawing->linked->selected.steps;
     typedef struct {
         int64_t period;
         uint32_t step;

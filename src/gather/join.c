@@ -19,6 +19,7 @@ static const struct {
     {"summary", "elapsed_us", ADDS_UP},
     {"summary", "step_count", ADDS_UP},
     {"summary", "rank_count", COUNTS_ONCE},
+    {"summary", "stepping_rank_count", OF_MAIN_KIND},
     {"summary", "step_floor_us", OF_MAIN_KIND},
     {"summary", "step_floor_bound", OF_MAIN_KIND},
     {"summary", "step_weight_bytes", OF_MAIN_KIND},
@@ -82,9 +83,19 @@ static void forget(tpa_table *table, const char *column)
     tpa_put_cell(tpa_row_at(table, 0), (size_t)tpa_column_index(table, column), (tpa_cell){0});
 }
 
+static void forget_steps(tpa_report *report)
+{
+    TPA_EACH (table, report->tables)
+        for (size_t column = 0; column < (*table)->columns.count; column++)
+            for (size_t i = 0; (*table)->columns.items[column].flags & TPA_OF_STEP && i < (*table)->row_count;
+                 i++)
+                tpa_put_cell(tpa_row_at(*table, i), column, (tpa_cell){0});
+}
+
 /* Changes the two so that merging by the columns' roles gives the right result. */
 static void prepare(tpa_report *rank, tpa_report *later, int64_t delay, bool later_has_main_kind)
 {
+    forget_steps(later_has_main_kind ? rank : later);
     for (size_t i = 0; i < TPA_COUNT(rules); i++) {
         tpa_table *earlier = table_of(rank, rules[i].table), *table = table_of(later, rules[i].table);
         const char *column = rules[i].column;

@@ -22,6 +22,7 @@ tpa_linked *tpa_select(const tpa_linked *whole, const tpa_selection *selection, 
         tpa_linked_free(view);
         return NULL;
     }
+    view->selected.steps = tpa_measure_steps(arena, view);
     tpa_gather_sites(view);
     return view;
 }

@@ -81,9 +81,16 @@ void tpa_gather_sites(tpa_linked *linked)
         add_known(&site->bytes, tpa_work_bytes(linked, work));
         add_known(&site->attainable, tpa_work_attainable(linked, work));
         site->op_calls += first_time(counted, work->place.op, COUNTED_AS_OP);
+        bool is_new_call = false;
         /* A call with a formula counts where that formula applies. */
         if (work->owner || !linked->ops.items[work->place.op].cost)
-            site->owner_calls += first_time(counted, tpa_owner_of(work), COUNTED_AS_OWNER);
+            is_new_call = first_time(counted, tpa_owner_of(work), COUNTED_AS_OWNER);
+        site->owner_calls += is_new_call;
+        if (tpa_is_in_main_step(linked, work)) {
+            site->main_count++;
+            site->main_time += tpa_work_time(work);
+            site->main_calls += is_new_call;
+        }
     }
     tpa_arena_free(scratch);
 }

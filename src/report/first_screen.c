@@ -111,7 +111,21 @@ static const section sections[] = {
 typedef struct {
     size_t rows[TPA_COUNT(sections)]; /* 0 leaves the section out */
     size_t whole_findings;            /* the others show their title alone */
+    const tpa_report *whole;          /* the terminal has that of one step */
 } plan;
+
+static const char *scope_of(const tpa_terminal *t, const plan *shown, const char *table)
+{
+    double step_count = tpa_summary_value(t->report, "step_count");
+    if (tpa_is_of_one_step(t->report, shown->whole, table))
+        return tpa_format(t->arena, "in one %sstep%s",
+                          step_count > 1 && tpa_summary_value(t->report, "warm_step_count") > 0 ? "warm "
+                                                                                                : "",
+                          tpa_summary_value(t->report, "rank_count") > 1 ? " of a mean rank" : "");
+    return step_count > 1 && !tpa_equal(table, "step_kinds")
+               ? tpa_format(t->arena, "over %.0f steps", step_count)
+               : NULL;
+}
 
 static void print_screen(const tpa_terminal *t, const plan *shown)
 {
@@ -121,10 +135,6 @@ static void print_screen(const tpa_terminal *t, const plan *shown)
         fputc('\n', t->out);
         tpa_print_paragraphs(t, findings, findings->schema->brief_rows, shown->whole_findings);
     }
-    /* The headline is of one step, and the tables are totals. */
-    double step_count = tpa_summary_value(t->report, "step_count");
-    tpa_terminal totals = *t;
-    totals.scope = step_count > 1 ? tpa_format(t->arena, "over %.0f steps", step_count) : NULL;
     for (size_t i = 0; i < TPA_COUNT(sections); i++) {
         if (!shown->rows[i])
             continue;
@@ -133,7 +143,9 @@ static void print_screen(const tpa_terminal *t, const plan *shown)
             (sections[i].choose ? sections[i].choose : tpa_leading_rows)(t->arena, table, shown->rows[i]);
         if (rows.count)
             fputc('\n', t->out);
-        tpa_print_rows(tpa_equal(sections[i].table, "step_kinds") ? t : &totals, table, rows, false);
+        tpa_terminal scoped = *t;
+        scoped.scope = scope_of(t, shown, sections[i].table);
+        tpa_print_rows(&scoped, table, rows, false);
     }
     fputc('\n', t->out);
     tpa_print_digests(t);
@@ -169,10 +181,10 @@ static bool grow(const tpa_terminal *t, plan *shown, size_t *count, size_t most)
     return false;
 }
 
-void tpa_print_first_screen(const tpa_terminal *t)
+static void fill_screen(const tpa_terminal *t, const tpa_report *whole)
 {
     const tpa_table *findings = tpa_table_in(t->report, FINDINGS_TABLE);
-    plan shown = {.whole_findings = 1};
+    plan shown = {.whole_findings = 1, .whole = whole};
     size_t most_rows[TPA_COUNT(sections)] = {0};
     for (size_t i = 0; i < TPA_COUNT(sections); i++) {
         const tpa_table *table = tpa_report_find(t->report, sections[i].table);
@@ -187,4 +199,12 @@ void tpa_print_first_screen(const tpa_terminal *t)
             grew |= grow(t, &shown, &shown.rows[i], most_rows[i]);
     }
     print_screen(t, &shown);
+}
+
+void tpa_print_first_screen(const tpa_terminal *t)
+{
+    tpa_terminal one_step = *t;
+    one_step.report = tpa_of_one_step(t->report);
+    fill_screen(&one_step, t->report);
+    tpa_free_one_step(one_step.report, t->report);
 }

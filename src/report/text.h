@@ -41,6 +41,11 @@ void tpa_print_budget(const tpa_terminal *t);
 /* A line each for the phases, categories, annotations and runtime calls that matter. */
 void tpa_print_digests(const tpa_terminal *t);
 void tpa_print_next_commands(const tpa_terminal *t);
+/* The report with the tables that can be of one warm step replaced by that, on a mean rank; or the report
+ * itself. It borrows the rest, and goes to tpa_free_one_step. */
+const tpa_report *tpa_of_one_step(const tpa_report *report);
+bool tpa_is_of_one_step(const tpa_report *one_step, const tpa_report *whole, const char *table);
+void tpa_free_one_step(const tpa_report *one_step, const tpa_report *whole);
 void tpa_print_first_screen(const tpa_terminal *t);
 
 #endif

@@ -11,10 +11,22 @@ typedef struct {
     const char *part, *block, *style;
 } ink;
 
-/* Those with a part are that part's in every report. The others go to the largest of the rest. */
-static const ink inks[] = {{"ideal", "█", "34"}, {"above_ideal", "▓", "33"}, {"unmodelled", "▒", "36"},
-                           {NULL, "░", "35"},    {NULL, "▚", "32"},          {NULL, "═", "31"},
-                           {NULL, "╳", "37"}};
+/* A piece looks the same in every report, so that two bars can be compared. */
+static const ink inks[] = {
+    {"ideal", "█", "34"},
+    {"above_ideal", "▓", "33"},
+    {"unmodelled", "▒", "36"},
+    {"recomputation", "▞", "34"},
+    {"exposed_communication", "▚", "32"},
+    {"exposed_copies", "═", "31"},
+    {"data_loading", "╳", "31"},
+    {"between_steps", "┼", "32"},
+    {"host", "░", "35"},
+    {"kernel_gaps", "╎", "37"},
+    {"profiler", "~", "37"},
+    {"start_up", "^", "33"},
+    {"other_wait", "─", "37"},
+};
 
 static const char rest_block[] = "·";
 
@@ -40,20 +52,12 @@ static const ink **choose_inks(tpa_arena *arena, const tpa_table *budget, double
 {
     const double smallest_share = 0.005; /* less would round to no cell of the bar */
     const ink **chosen = TPA_NEW(arena, const ink *, budget->row_count);
-    for (const ink *own = inks; own < inks + TPA_COUNT(inks); own++) {
-        size_t best = budget->row_count;
-        double most = smallest_share * total;
-        for (size_t i = 0; i < budget->row_count; i++) {
-            tpa_row row = tpa_row_at(budget, i);
-            bool suits =
-                !chosen[i] && (!own->part || tpa_equal(own->part, tpa_get_text(row, STEP_BUDGET_PART)));
-            if (suits && tpa_get_real(row, STEP_BUDGET_TIME_US) > most) {
-                most = tpa_get_real(row, STEP_BUDGET_TIME_US);
-                best = i;
-            }
-        }
-        if (best < budget->row_count)
-            chosen[best] = own;
+    for (size_t i = 0; i < budget->row_count; i++) {
+        tpa_row row = tpa_row_at(budget, i);
+        for (const ink *own = inks; own < inks + TPA_COUNT(inks); own++)
+            if (tpa_equal(own->part, tpa_get_text(row, STEP_BUDGET_PART)) &&
+                tpa_get_real(row, STEP_BUDGET_TIME_US) > smallest_share * total)
+                chosen[i] = own;
     }
     return chosen;
 }
@@ -115,18 +119,18 @@ bool tpa_is_gpu_bound(const tpa_report *report)
  * A phase or an annotation that holds nearly everything says nothing either. */
 typedef struct {
     const char *title, *table, *name, *time;
-    const char *total; /* a column of the summary */
+    const char *whole, *whole_time; /* the table and column whose sum is the total */
     double smallest_percent, largest_percent;
     bool is_of_host; /* says nothing where the host only waits for a busy GPU */
 } digest;
 
 static const digest digests[] = {
-    {"Phases", "phases", "phase", "time_us", "gpu_time_us", 1, 99},
-    {"Categories", "categories", "category", "time_us", "gpu_time_us", 2, INFINITY},
-    {"Annotations, by GPU time", "annotations", "name", "time_us", "gpu_time_us", 5, 95},
+    {"Phases", "phases", "phase", "time_us", "categories", "time_us", 1, 99},
+    {"Categories", "categories", "category", "time_us", "categories", "time_us", 2, INFINITY},
+    {"Annotations, by GPU time", "annotations", "name", "time_us", "categories", "time_us", 5, 95},
     /* Only time on the path is part of the elapsed time: other calls lie before it, or run side by side. */
-    {"Runtime calls on the critical path", "critical_calls", "name", "path_time_us", "elapsed_us", 5,
-     INFINITY, true},
+    {"Runtime calls on the critical path", "critical_calls", "name", "path_time_us", "critical_path",
+     "rank_sum_us", 5, INFINITY, true},
 };
 
 static int longest_first(const void *a, const void *b, const void *key)
@@ -139,10 +143,7 @@ static void print_digest(const tpa_terminal *t, const digest *spec)
     enum { LONGEST_NAME = 36 };
     const tpa_table *table = tpa_report_find(t->report, spec->table),
                     *steps = tpa_table_in(t->report, STEPS_TABLE);
-    double total = tpa_get_real_by_key(tpa_summary(t->report), spec->total);
-    /* The summary's elapsed time is one rank's, and the rows are sums over all. */
-    if (tpa_equal(spec->total, "elapsed_us"))
-        total *= fmax(1, tpa_get_real(tpa_summary(t->report), SUMMARY_RANK_COUNT));
+    double total = (double)tpa_sum_by_key(tpa_report_find(t->report, spec->whole), spec->whole_time);
     TPA_VEC(tpa_row) rows = {0};
     for (size_t i = 0; total > 0 && i < tpa_row_count(table); i++) {
         tpa_row row = tpa_row_at(table, i);
@@ -170,7 +171,15 @@ static void print_digest(const tpa_terminal *t, const digest *spec)
 
 void tpa_print_digests(const tpa_terminal *t)
 {
-    for (size_t i = 0; i < TPA_COUNT(digests); i++)
-        if (!digests[i].is_of_host || !tpa_is_gpu_bound(t->report))
-            print_digest(t, &digests[i]);
+    for (size_t i = 0; i < TPA_COUNT(digests); i++) {
+        digest spec = digests[i];
+        if (spec.is_of_host && tpa_is_gpu_bound(t->report))
+            continue;
+        if (spec.is_of_host &&
+            tpa_table_sum(tpa_table_in(t->report, CRITICAL_PATH_TABLE), CRITICAL_PATH_WARM_TIME_US)) {
+            spec.time = "warm_path_time_us";
+            spec.whole_time = "warm_time_us";
+        }
+        print_digest(t, &spec);
+    }
 }

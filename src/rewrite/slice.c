@@ -255,7 +255,7 @@ static void append_whole_steps(tpa_text *text, const tpa_slicer *slicer, const t
     if (!filters || filters->annotation || filters->match || filters->has_device || filters->has_stream ||
         (filters->phase && !tpa_is_serving(filters->phase)))
         return;
-    const bool *is_selected = tpa_measure_steps(slicer->arena, linked).is_selected;
+    const bool *is_selected = linked->selected.steps.is_selected;
     for (size_t i = 1; i < linked->steps.count; i++) {
         const tpa_step *step = &linked->steps.items[i];
         if (!is_selected[i] || step->span.start < slicer->range.from || step->period.end > slicer->range.to)

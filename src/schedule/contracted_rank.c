@@ -317,7 +317,7 @@ tpa_contracted_rank tpa_contract_rank(tpa_arena *arena, const tpa_schedule *sche
     TPA_EACH (item, collectives->items)
         tpa_keep_collective(rank.contraction, start_of(&c, item), end_of(&c, item));
 
-    tpa_measured_steps measured = tpa_measure_steps(c.scratch, linked);
+    tpa_measured_steps measured = linked->selected.steps;
     tpa_contract(rank.contraction, &measured, &rank.graphs);
     TPA_EACH (list, c.lists)
         add_steps(&c, *list, &measured);

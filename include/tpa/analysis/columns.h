@@ -12,6 +12,11 @@
     { \
         "time_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_MEASURE, "GPU time: the sum of the events' durations" \
     }
+#define TPA_STEP_COLUMN(key, type) \
+    { \
+        "step_" key, type, TPA_SUM, TPA_OF_STEP, \
+            "The part of " key " in a mean warm step of the main kind, summed over ranks" \
+    }
 #define TPA_SHARE_COLUMN \
     { \
         "share_pct", TPA_PERCENT, TPA_SHARE, TPA_BRIEF | TPA_BAR, "Share of the table's total" \
@@ -37,6 +42,8 @@ int64_t tpa_time_origin(const tpa_linked *linked);
 
 /* Puts name, short_name, kind and category, as far as the table has them. */
 void tpa_put_kernel(tpa_row row, const tpa_linked *linked, uint32_t kernel);
+/* Puts a TPA_STEP_COLUMN, from the sum over the main steps. Nothing where there are none. */
+void tpa_put_per_step(tpa_row row, const tpa_linked *linked, const char *step_key, double sum);
 /* Puts op, module and source. */
 void tpa_put_place(tpa_job *job, tpa_row row, tpa_place place);
 

@@ -8,6 +8,8 @@ typedef struct {
     const char *shapes;
     const tpa_site *heaviest;
     int64_t time, events, calls, modelled_calls;
+    int64_t main_time, main_events, main_calls; /* in the main steps, like the next */
+    double main_above_roofline;
     tpa_rates rates;
     double attainable;
 } tpa_op_shape;

@@ -361,6 +361,11 @@ static inline bool tpa_is_call_selected(const tpa_linked *linked, const tpa_link
     return linked->selected.calls[call - linked->calls.items];
 }
 
+static inline bool tpa_is_in_main_step(const tpa_linked *linked, const tpa_work *work)
+{
+    return linked->selected.steps.main_count && linked->selected.steps.is_main[TPA_STEP_OF(linked, work)];
+}
+
 /* The work must be selected. */
 static inline const tpa_site *tpa_site_of(const tpa_linked *linked, const tpa_work *work)
 {

@@ -43,6 +43,7 @@ enum {
     TPA_SIGNED = 1 << 4,   /* a change, where more is worse */
     TPA_LONG = 1 << 5,     /* a full kernel name or the like, beside a short one */
     TPA_HEADING = 1 << 6,  /* text gives each of its values a section */
+    TPA_OF_STEP = 1 << 7,  /* "step_KEY" is KEY for one step, which the first screen shows in its place */
 };
 
 typedef struct {

@@ -1,0 +1,89 @@
+/* A report's tables for one warm step of a mean rank, as its headline is. Sums over the recording would let
+ * the loading of weights or a cold step lead them. */
+#include "text.h"
+
+#include <math.h>
+#include <string.h>
+
+static const char prefix[] = "step_";
+
+static bool has_step_times(const tpa_table *table)
+{
+    int column = tpa_column_index(table, "step_time_us");
+    return column >= 0 && !tpa_column_is_empty(table, (size_t)column);
+}
+
+static void add_row(tpa_table *to, tpa_row from, double ranks)
+{
+    tpa_row row = tpa_row_begin(to);
+    for (size_t i = 0; i < to->columns.count; i++)
+        tpa_put_cell(row, i, from.cells[i]);
+    TPA_EACH (column, to->columns)
+        if (column->flags & TPA_OF_STEP)
+            tpa_put_real(row, column->key + strlen(prefix), tpa_get_real_by_key(from, column->key) / ranks);
+    tpa_row_commit(row);
+}
+
+/* A count is rounded for showing, so a mean must not be derived from it. One that rounds to 0 is left out. */
+static void mend_counts(tpa_table *table, const tpa_column *ratio)
+{
+    int count = tpa_column_index(table, tpa_format(table->arena, "%s%s", prefix, ratio->per));
+    int sum = tpa_column_index(table, tpa_format(table->arena, "%s%s", prefix, ratio->of));
+    for (size_t i = 0; count >= 0 && sum >= 0 && ratio->type == TPA_TIME && i < table->row_count; i++) {
+        tpa_row row = tpa_row_at(table, i);
+        tpa_put_real(row, ratio->key,
+                     tpa_get_real_by_key(row, table->columns.items[sum].key) /
+                         tpa_get_real_by_key(row, table->columns.items[count].key));
+        if (!tpa_get_by_key(row, ratio->per))
+            tpa_put_real(row, ratio->per, NAN);
+    }
+}
+
+static tpa_table *table_of_one_step(const tpa_table *whole, double ranks)
+{
+    tpa_table *table = tpa_table_new(whole->schema);
+    for (size_t i = 0; i < whole->row_count; i++)
+        if (tpa_get_by_key(tpa_row_at(whole, i), "step_time_us") > 0)
+            add_row(table, tpa_row_at(whole, i), ranks);
+    tpa_table_finish(table);
+    TPA_EACH (column, table->columns)
+        if (column->role == TPA_RATIO)
+            mend_counts(table, column);
+    return table;
+}
+
+const tpa_report *tpa_of_one_step(const tpa_report *report)
+{
+    double ranks = tpa_summary_value(report, "stepping_rank_count");
+    const tpa_table *kernels = tpa_report_find(report, "kernels");
+    /* The rows that a cut table lacks may be the very ones of the step. */
+    if (!(ranks > 0) || !report->complete || !kernels || !(tpa_sum_by_key(kernels, "step_time_us") > 0))
+        return report;
+    tpa_arena *arena = tpa_arena_new();
+    tpa_report *one_step = TPA_NEW(arena, tpa_report, 1);
+    *one_step = *report;
+    one_step->arena = arena;
+    one_step->tables.items = TPA_NEW(arena, tpa_table *, report->tables.count);
+    for (size_t i = 0; i < report->tables.count; i++) {
+        tpa_table *table = report->tables.items[i];
+        /* No screen shows every module by its path, and they are many. */
+        bool is_replaced = has_step_times(table) && !tpa_equal(table->schema->name, "modules");
+        one_step->tables.items[i] = is_replaced ? table_of_one_step(table, ranks) : table;
+    }
+    return one_step;
+}
+
+bool tpa_is_of_one_step(const tpa_report *one_step, const tpa_report *whole, const char *table)
+{
+    return tpa_report_find(one_step, table) != tpa_report_find(whole, table);
+}
+
+void tpa_free_one_step(const tpa_report *one_step, const tpa_report *whole)
+{
+    if (one_step == whole)
+        return;
+    for (size_t i = 0; i < whole->tables.count; i++)
+        if (one_step->tables.items[i] != whole->tables.items[i])
+            tpa_table_free(one_step->tables.items[i]);
+    tpa_arena_free(one_step->arena);
+}
