@@ -8,16 +8,23 @@
 /* A finding must be worth this share of the elapsed time, which is more than runs usually differ by. */
 static const double smallest_share = 0.04;
 
+/* What little is left of a recording that is nearly all start-up is most likely more of it. */
+static double judged_time(const tpa_advisor *a)
+{
+    static const double nearly_all = 0.8;
+    return a->start_up > nearly_all * a->elapsed ? a->elapsed : a->elapsed - a->start_up;
+}
+
 bool tpa_is_worth_saying(const tpa_advisor *a, double saving)
 {
-    return saving > 0 && saving >= smallest_share * a->elapsed;
+    return saving > 0 && saving >= smallest_share * judged_time(a);
 }
 
 bool tpa_is_host_time_worth_saying(const tpa_advisor *a, double saving)
 {
     /* The profiler slows the host, so its general slowness must be larger to be believed. */
     static const double smallest_host_share = 0.1;
-    return saving > 0 && saving >= smallest_host_share * a->elapsed;
+    return saving > 0 && saving >= smallest_host_share * judged_time(a);
 }
 
 bool tpa_is_asked_for(const tpa_advisor *a)

@@ -46,6 +46,7 @@ typedef struct {
     tpa_run_results *run;
     double ranks;
     double elapsed; /* of what findings are measured on: a rank's warm steps, or without any, the selection */
+    double start_up; /* the part of that which a note calls start-up; savings are judged against the rest */
     bool is_warm, is_serving;
     const struct tpa_finder *finder; /* the one at work */
     tpa_finding priced;              /* what it has had priced */

@@ -32,14 +32,16 @@ static void note_start_up(tpa_advisor *a)
     tpa_claim_host_time(a, time, true);
     time += tpa_on_path(a, TPA_PATH_START_UP);
     const char *activity = tpa_get_text(longest, PAUSES_HOST_ACTIVITY);
-    if (tpa_is_worth_saying(a, time))
-        tpa_add_excuse(
-            a, "start_up", time,
-            tpa_format(a->arena,
-                       "%s (%.0f%%) looks like start-up: the GPU waits while kernels are first used%s%s. No "
-                       "finding counts that; to be rid of it, profile after a warm-up.",
-                       tpa_timed(a, time), 100 * time / a->elapsed, activity ? ", longest in " : "",
-                       activity ? activity : ""));
+    if (!tpa_is_worth_saying(a, time))
+        return;
+    a->start_up = fmin(time, a->elapsed);
+    tpa_add_excuse(
+        a, "start_up", time,
+        tpa_format(a->arena,
+                   "%s (%.0f%%) looks like start-up: the GPU waits while kernels are first used%s%s. No "
+                   "finding counts that; to be rid of it, profile after a warm-up.",
+                   tpa_timed(a, time), 100 * time / a->elapsed, activity ? ", longest in " : "",
+                   activity ? activity : ""));
 }
 
 /* A trace that lacks GPU events shows the GPU idle when it was not. */

@@ -19,6 +19,8 @@ static const tpa_column columns[] = {
      "empty for memory"},
     {"elapsed_pct", TPA_PERCENT, TPA_SAME, 0,
      "That as a share of the elapsed time of the same steps or selection"},
+    {"warm_pct", TPA_PERCENT, TPA_SAME, 0,
+     "The same as a share of what is left of that time without start-up"},
     {"order", TPA_INTEGER, TPA_SAME, 0, "Counts from 0: a failure first, then the largest savings"},
     {"table", TPA_TEXT, TPA_SAME, 0, "The table that holds the evidence"},
     {"subject", TPA_TEXT, TPA_SAME, 0, "The name that picks its row there"},
@@ -51,6 +53,17 @@ static void add_excuses(const tpa_advisor *a)
     }
 }
 
+/* Of a mean rank. */
+static double start_up_time(const tpa_advisor *a)
+{
+    const tpa_table *rows = tpa_advisor_table(a, RANK_FINDINGS_TABLE);
+    double time = 0;
+    for (size_t i = 0; i < tpa_row_count(rows); i++)
+        if (tpa_equal(tpa_get_text(tpa_row_at(rows, i), RANK_FINDINGS_KIND), "start_up"))
+            time += (double)tpa_get_by_key(tpa_row_at(rows, i), "saving_us") / a->ranks;
+    return fmin(time, a->elapsed);
+}
+
 static int by_weight(const void *a, const void *b, const void *context)
 {
     const tpa_finding *x = a, *y = b;
@@ -68,6 +81,7 @@ static void add_row(const tpa_advisor *a, const tpa_finding *found)
     tpa_put_words(row, found);
     tpa_put_real(row, "recoverable_us", found->saving);
     tpa_put_real(row, "elapsed_pct", 100 * found->saving / a->elapsed);
+    tpa_put_real(row, "warm_pct", 100 * found->saving / fmax(a->elapsed - a->start_up, found->saving));
     tpa_row_commit(row);
 }
 
@@ -92,6 +106,7 @@ static void conclude(tpa_run_results *run)
     tpa_put_real(tpa_summary(run->report), "recoverable_pct", NAN);
     tpa_advisor a = tpa_advisor_of(run->arena, run->report, run->options, run->joined);
     a.run = run;
+    a.start_up = start_up_time(&a);
     add_excuses(&a);
     for (a.finder = tpa_finders; a.finder->kind; a.finder++) {
         a.priced = (tpa_finding){0};

@@ -204,7 +204,7 @@ static bool may_be_prefill(const tpa_report *run, tpa_row step)
     double compute = 0;
     for (tpa_budget_part part = 0; part < TPA_BUDGET_COMPUTE_END; part++)
         compute += tpa_get_real_by_key(step, tpa_budget_labels[part].column);
-    return !trains && tpa_table_lookup(parts, PARTS_PART, "sampling").cells &&
+    return !trains && tpa_known(summary, SUMMARY_LAYER_COUNT) &&
            compute > 2 * tpa_get_real(summary, SUMMARY_STEP_US);
 }
 

@@ -2,6 +2,8 @@
  * the loading of weights or a cold step lead them. */
 #include "text.h"
 
+#include "tpa/table/fields.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -52,12 +54,23 @@ static tpa_table *table_of_one_step(const tpa_table *whole, double ranks)
     return table;
 }
 
+/* Work whose launch the trace lacks is in a step's period and its bar, but is not the step's own. */
+static bool steps_own_their_work(const tpa_report *report, double ranks)
+{
+    const tpa_table *budget = tpa_table_in(report, STEP_BUDGET_TABLE);
+    double own = (double)tpa_sum_by_key(tpa_table_in(report, KERNELS_TABLE), "step_time_us") / ranks,
+           busy = 0;
+    for (size_t i = 0; !report->selection.count && i < tpa_row_count(budget); i++)
+        if (!tpa_get(tpa_row_at(budget, i), STEP_BUDGET_IS_IDLE))
+            busy += tpa_get_real(tpa_row_at(budget, i), STEP_BUDGET_TIME_US);
+    return own > busy / 2;
+}
+
 const tpa_report *tpa_of_one_step(const tpa_report *report)
 {
     double ranks = tpa_summary_value(report, "stepping_rank_count");
-    const tpa_table *kernels = tpa_report_find(report, "kernels");
     /* The rows that a cut table lacks may be the very ones of the step. */
-    if (!(ranks > 0) || !report->complete || !kernels || !(tpa_sum_by_key(kernels, "step_time_us") > 0))
+    if (!(ranks > 0) || !report->complete || !steps_own_their_work(report, ranks))
         return report;
     tpa_arena *arena = tpa_arena_new();
     tpa_report *one_step = TPA_NEW(arena, tpa_report, 1);

@@ -191,6 +191,13 @@ bool tpa_prose_is_body(const tpa_table *table, size_t column)
     return own->type == TPA_TEXT && (own->flags & TPA_BRIEF) && (int)column > tpa_prose_title(table);
 }
 
+double tpa_warm_scale(tpa_row finding)
+{
+    if (!tpa_has_column(finding, "warm_pct"))
+        return 1;
+    return fmax(1, tpa_get_real_by_key(finding, "warm_pct") / tpa_get_real_by_key(finding, "elapsed_pct"));
+}
+
 const char *tpa_prose_heading(tpa_arena *arena, tpa_row row)
 {
     int title = tpa_prose_title(row.table), measure = tpa_table_measure(row.table);
@@ -201,6 +208,9 @@ const char *tpa_prose_heading(tpa_arena *arena, tpa_row row)
     const char *amount = tpa_present_cell(arena, column, row.cells[measure]);
     if (column->flags & TPA_SIGNED)
         return tpa_format(arena, "%s (%s)", heading, amount);
+    if (tpa_warm_scale(row) > 1)
+        return tpa_format(arena, "%s (could save up to %.0f%% of the time after start-up)", heading,
+                          tpa_get_real_by_key(row, "warm_pct"));
     /* The amount is over all warm steps, and would mislead beside the time of one. */
     if (tpa_has_column(row, "elapsed_pct") && tpa_known_by_key(row, "elapsed_pct"))
         return tpa_format(arena, "%s (could save up to %.0f%% of the time)", heading,

@@ -36,4 +36,7 @@ tpa_indices tpa_leading_rows(tpa_arena *arena, const tpa_table *table, size_t li
 /* How many rows --top leaves of the table. */
 size_t tpa_top_limit(const tpa_table *table, size_t top);
 
+/* How many times larger a finding's saving is as a share of the time without start-up. */
+double tpa_warm_scale(tpa_row finding);
+
 #endif

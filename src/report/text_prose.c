@@ -2,6 +2,8 @@
 #include "text.h"
 #include "tpa/table/fields.h"
 
+#include <math.h>
+
 static const char *lead_of(const char *key)
 {
     if (tpa_equal(key, "place"))
@@ -16,7 +18,8 @@ void tpa_print_paragraphs(const tpa_terminal *t, const tpa_table *table, size_t 
     tpa_print_styled(t, TPA_BOLD, table->schema->title);
     double together = tpa_summary_value(t->report, "recoverable_pct");
     if (table == tpa_table_in(t->report, FINDINGS_TABLE) && total > 1 && together > 0)
-        fprintf(t->out, ": together up to %.0f%%", together);
+        fprintf(t->out, ": together up to %.0f%%",
+                fmin(100, together * tpa_warm_scale(tpa_row_at(table, 0))));
     if (total > limit)
         tpa_print_styled(
             t, TPA_DIM, tpa_format(t->arena, " (%zu of %zu; --table %s)", limit, total, table->schema->name));

@@ -1,5 +1,6 @@
 """Steps, start-up and phases in scripts as people record them: cold, and without the right markers."""
 import random
+import re
 
 from builder import ATTENTION, ELEMENTWISE, GEMM, NORM, Trace
 from support import TestCase
@@ -230,3 +231,51 @@ class Phases(TestCase):
         for first, phases in ("model", {"(no phase)": 900}), ("forward", {"forward": 300, "(no phase)": 600}):
             doc = self.analyze(self.without_ops([first, "forward_backward"]))
             self.assertEqual(doc.sums("phases", "phase"), phases | {"optimizer": 60})
+
+
+class OneStep(TestCase):
+    @staticmethod
+    def after_loading(rank=None):
+        """Weights are loaded, and then a cold step and four warm ones run two GEMMs each."""
+        trace = Trace(rank=rank, world_size=1 if rank is None else 2)
+        with trace.annotation("load"):
+            trace.copy("HtoD (Pageable -> Device)", 1 << 30, 90_000)
+            trace.sync_device()
+        for number in range(5):
+            with trace.step(number), trace.module("Net_0"):
+                for _ in range(2):
+                    trace.run_op("aten::mm", GEMM, 1000 if number else 7000)
+                trace.sync_device()
+        return trace
+
+    def test_the_tables_are_for_the_headlines_step(self):
+        for traces in [self.after_loading()], [self.after_loading(0), self.after_loading(1)]:
+            text = self.text("analyze", *traces)
+            self.assertNotRegex(text, "Memcpy|load ")
+            self.assertRegex(text, r"Kernels \(in one warm step.*\n.*\n.* +2 +2.00 ms +100.0% +1.00 ms")
+            self.assertRegex(text, r"Net +1 +2.00 ms")
+            self.assertCells(self.analyze(*traces).row("kernels", name=GEMM), time_us=22_000 * len(traces),
+                             step_time_us=2000 * len(traces), step_count=2 * len(traces))
+
+    def test_a_piece_of_the_bar_keeps_its_glyph(self):
+        glyphs = set()
+        for pause, copy in (200, 900), (900, 200):
+            trace = Trace()
+            for number in range(3):
+                with trace.step(number):
+                    trace.spend(pause)
+                    trace.copy("HtoD (Pinned -> Device)", 64, copy)
+                    trace.launch(GEMM, 500)
+                    trace.sync_device()
+            glyphs.add(tuple(re.findall(r"(.) (host|exposed copies) \d", self.text("analyze", trace))))
+        self.assertEqual(glyphs, {(("═", "exposed copies"), ("░", "host"))})
+
+    def test_without_steps_a_saving_is_a_share_of_the_time_after_start_up(self):
+        trace = Trace()
+        trace.launch(GEMM, 10)
+        with trace.frame(COMPILE):
+            trace.spend(30_000)
+        launch_all(trace, [f"kernel_{number}" for number in range(100)], pause=96)
+        finding = self.analyze(trace).row("findings", kind="launch_bound")
+        self.assertAlmostEqual(finding["warm_pct"], 88, delta=4)
+        self.assertRegex(self.text("analyze", trace), r"up to \d\d% of the time after start-up")
