@@ -199,8 +199,10 @@ static bool may_be_prefill(const tpa_report *run, tpa_row step)
 {
     tpa_row summary = tpa_summary(run);
     const tpa_table *parts = tpa_table_in(run, PARTS_TABLE);
-    bool trains = tpa_table_in(run, PHASES_TABLE) || tpa_table_lookup(parts, PARTS_PART, "optimizer").cells ||
-                  tpa_table_lookup(parts, PARTS_PART, "loss").cells;
+    bool trains =
+        tpa_table_in(run, PHASES_TABLE) ||
+        tpa_table_lookup(tpa_table_in(run, CATEGORIES_TABLE), CATEGORIES_CATEGORY, "optimizer").cells ||
+        tpa_table_lookup(parts, PARTS_PART, "loss").cells;
     double compute = 0;
     for (tpa_budget_part part = 0; part < TPA_BUDGET_COMPUTE_END; part++)
         compute += tpa_get_real_by_key(step, tpa_budget_labels[part].column);

@@ -100,7 +100,7 @@ static void run(tpa_job *job)
         tpa_record_use(linked, TPA_OPTION_PARAMETERS, TPA_UNNEEDED);
         return;
     }
-    tpa_measured_steps steps = tpa_measure_steps(job->arena, linked);
+    tpa_measured_steps steps = linked->selected.steps;
     tpa_measured_work measured = measure(job, &steps);
     tpa_put_mfu(job, &steps, &measured);
     if (measured.floor == 0 ||

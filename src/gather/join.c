@@ -45,13 +45,11 @@ static tpa_table *table_of(const tpa_report *report, const char *name)
 
 int64_t tpa_main_step_time(const tpa_linked *linked)
 {
-    tpa_arena *arena = tpa_arena_new();
-    const bool *is_main = tpa_measure_steps(arena, linked).is_main;
+    const bool *is_main = linked->selected.steps.is_main;
     int64_t time = 0;
     for (size_t i = 1; i < linked->steps.count; i++)
         if (is_main[i] && linked->steps.items[i].status != TPA_COLD)
             time += tpa_period_of(&linked->steps.items[i]);
-    tpa_arena_free(arena);
     return time;
 }
 

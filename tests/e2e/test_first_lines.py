@@ -55,15 +55,14 @@ class Steps(TestCase):
                 trace.sync_device()
         self.assertNotIn("prefill", self.text("analyze", trace))
 
-    def test_cold_steps_that_fill_the_tables_are_pointed_out(self) -> None:
+    def test_a_cold_step_that_computes_far_longer_may_be_a_prefill(self) -> None:
         trace = Trace()
         for number, slowness in enumerate([20, 1, 1, 1, 1, 1]):
             with trace.step(number):
                 launch_each(trace, [kernel._replace(duration=kernel.duration * slowness) for kernel in DENSE])
                 trace.sync_device()
-        self.assertIn("probably prefills, are 80% of the tables' GPU time: --step 1-5",
-                      said(self.analyze(trace)))
-        self.assertNotIn("Cold steps", said(self.analyze(trace, "--step", "1-5")))
+        self.assertIn("1 cold step, probably with a prefill", said(self.analyze(trace)))
+        self.assertNotIn("cold step", said(self.analyze(trace, "--step", "1-5")))
 
     def test_a_busy_gpu_with_no_recorded_wait_is_noted(self) -> None:
         trace = Trace()

@@ -105,7 +105,7 @@ typedef struct {
     int64_t time;                    /* that those cover */
 } tpa_measured_steps;
 
-/* `linked` is a view. Linear in the steps, and under a selection in the work. Lives in the arena. */
+/* For tpa_select, which keeps the result in the view's `selected.steps`. */
 tpa_measured_steps tpa_measure_steps(tpa_arena *arena, const struct tpa_linked *linked);
 
 tpa_phase tpa_phase_at(const struct tpa_linked *linked, uint32_t track, int64_t time);
