@@ -20,6 +20,7 @@ static const tpa_column class_columns[] = {
     {"rank_sum_us", TPA_TIME, TPA_SUM, 0, "Time on each rank's own path, summed over ranks"},
     {"warm_time_us", TPA_TIME, TPA_SUM, 0, "The part of rank_sum_us in warm steps; empty without steps"},
     TPA_WARM_COLUMN("untraced_us", TPA_TIME),
+    {"tail_us", TPA_TIME, TPA_SUM, TPA_COMPARED, "The part of rank_sum_us after the trace's last GPU event"},
 };
 
 static const tpa_schema critical_path = {"critical_path", "Critical path",
@@ -56,6 +57,7 @@ static tpa_warm_sum add_classes(const tpa_walked_path *path, tpa_warm_sum in_ops
         tpa_row row = tpa_job_row(path->job, &critical_path);
         tpa_put_text(row, "class", tpa_path_class_name(path_class));
         tpa_put(row, "rank_sum_us", time.all);
+        tpa_put(row, "tail_us", path->time.tail[path_class]);
         TPA_PUT_WARM(row, &path->warm, "time_us", time);
         if (path_class == TPA_PATH_HOST)
             TPA_PUT_WARM(row, &path->warm, "untraced_us",

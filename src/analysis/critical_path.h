@@ -25,6 +25,7 @@ typedef TPA_VEC(tpa_path_kernel) tpa_path_kernels;
 
 typedef struct {
     int64_t all[TPA_PATH_CLASS_COUNT], warm[TPA_PATH_CLASS_COUNT];
+    int64_t tail[TPA_PATH_CLASS_COUNT]; /* after the last GPU event */
 } tpa_class_times;
 
 /* The sums of a walk along the path. */

@@ -10,6 +10,7 @@ typedef struct {
     tpa_map kernel_places; /* by key, plus one */
     TPA_VEC(tpa_resumption) resumptions;
     tpa_resumption resumption; /* of the leg that was walked last */
+    int64_t gpu_end;
 } walker;
 
 static void add_to_kernel(walker *w, const tpa_path_kernel *part)
@@ -72,6 +73,11 @@ static void add_leg(void *context, const tpa_leg *leg)
     int64_t before = hideable_time(&w->path->time);
     tpa_add_leg_classes(w->path->schedule, leg, w->path->time.all);
     add_warm_classes(w, leg);
+    if (leg->end > w->gpu_end) {
+        tpa_leg tail = *leg;
+        tail.start = tpa_max(leg->start, w->gpu_end);
+        tpa_add_leg_classes(w->path->schedule, &tail, w->path->time.tail);
+    }
     w->resumption.host_time += hideable_time(&w->path->time) - before;
     if (leg->on_gpu)
         return;
@@ -81,7 +87,10 @@ static void add_leg(void *context, const tpa_leg *leg)
 
 void tpa_walk_path(tpa_walked_path *path)
 {
-    walker w = {path, path->job->arena, {.arena = path->job->arena}};
+    walker w = {path, path->job->arena, {.arena = path->job->arena}, .gpu_end = INT64_MIN};
+    TPA_EACH (track, path->job->linked->trace->tracks)
+        if (track->gpu.count)
+            w.gpu_end = tpa_max(w.gpu_end, TPA_LAST(track->gpu).span.end);
     tpa_walk_critical_path(path->schedule, add_leg, &w);
     TPA_REVERSE(path->host_legs);
     TPA_REVERSE(w.resumptions);

@@ -1,5 +1,6 @@
 /* Where each kernel stands: what a diff pairs replacements by, and what the flame graph draws. */
 #include "tpa/analysis/columns.h"
+#include "tpa/link/timing.h"
 
 static const tpa_column columns[] = {
     {"phase", TPA_TEXT, TPA_KEY, 0, "The serving phase"},
@@ -14,14 +15,29 @@ static const tpa_column columns[] = {
     {"category", TPA_TEXT, TPA_HEAVIEST, 0, "Its category"},
     TPA_COUNT_COLUMN("GPU events"),
     TPA_TIME_COLUMN,
+    {"overlap_us", TPA_TIME, TPA_SUM, 0, "The part of it that earlier events of its stream cover"},
 };
 
 static const tpa_schema places = {"places", "Places", "GPU time by module, op, shapes and kernel",
                                   TPA_COLUMNS(columns), TPA_STATE | TPA_ADDS_UP};
 
+/* By site. */
+static int64_t *sum_overlaps(tpa_arena *arena, const tpa_linked *linked)
+{
+    int64_t *overlaps = TPA_NEW(arena, int64_t, linked->selected.sites.count);
+    for (size_t i = 0; linked->timing && linked->timing->exclusive && i < linked->work.count; i++) {
+        const tpa_work *work = &linked->work.items[i];
+        if (linked->selected.site_of[i])
+            overlaps[linked->selected.site_of[i] - 1] +=
+                tpa_work_time(work) - tpa_exclusive_time(linked, work);
+    }
+    return overlaps;
+}
+
 static void run(tpa_job *job)
 {
     const tpa_linked *linked = job->linked;
+    const int64_t *overlaps = sum_overlaps(job->arena, linked);
     TPA_EACH (site, linked->selected.sites) {
         const tpa_kernel *kernel = &linked->kernels.items[site->key.kernel];
         const tpa_module_group *group = &linked->groups[TPA_BY_TYPE].items[site->key.module_group];
@@ -38,6 +54,7 @@ static void run(tpa_job *job)
         tpa_put_text(row, "category", linked->categories.items[kernel->category]);
         tpa_put(row, "count", site->count);
         tpa_put(row, "time_us", site->time);
+        tpa_put(row, "overlap_us", overlaps[site - linked->selected.sites.items]);
         tpa_row_commit(row);
     }
 }

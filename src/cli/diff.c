@@ -1,6 +1,7 @@
 /* tpa diff */
 #include "emit.h"
 #include "gate.h"
+#include "labels.h"
 #include "option_use.h"
 #include "run.h"
 #include "unused_rows.h"
@@ -23,30 +24,13 @@ static void load_side(void *sides, size_t index)
     own->report = analyze_run(own->args, &own->setup, &own->inputs, NULL, &own->error);
 }
 
-static bool tell_apart(const char *labels[2])
-{
-    return *labels[0] && *labels[1] && !tpa_equal(labels[0], labels[1]);
-}
-
-/* The files' stems; where those are equal, their folders; where those are too, A and B. */
 static void choose_labels(const arguments *args, const char *labels[2])
 {
-    const char *stems[2], *folders[2], *letters[2] = {"A", "B"};
-    for (size_t i = 0; i < 2; i++) {
-        const char *path = args->operands.items[i];
-        stems[i] = stem_of(args->arena, path);
-        folders[i] =
-            stem_of(args->arena, tpa_copy_string(args->arena, path, (size_t)(tpa_base_name(path) - path)));
-    }
-    const char **chosen = letters;
-    if (args->labels.count)
-        chosen = args->labels.items + args->labels.count - 2;
-    else if (tell_apart(stems))
-        chosen = stems;
-    else if (tell_apart(folders))
-        chosen = folders;
-    labels[0] = chosen[0];
-    labels[1] = chosen[1];
+    tpa_strings chosen = args->labels.count ? args->labels : label_paths(args->arena, args->operands);
+    bool are_alike =
+        !args->labels.count && (repeated_label(args->arena, chosen) || tpa_has_string(&chosen, ""));
+    labels[0] = are_alike ? "A" : chosen.items[chosen.count - 2];
+    labels[1] = are_alike ? "B" : TPA_LAST(chosen);
 }
 
 static tpa_report *compare(const arguments *args, side sides[2], tpa_error *error)
@@ -56,11 +40,7 @@ static tpa_report *compare(const arguments *args, side sides[2], tpa_error *erro
         tpa_fail(error, "only one side can be stdin");
         return NULL;
     }
-    if (args->fail_metric && !args->fail_above.given) {
-        tpa_fail(error, "--fail-metric goes with --fail-above");
-        return NULL;
-    }
-    if (!tpa_list_files(args->arena, &args->operands, &both, error) ||
+    if (!check_gate(args, error) || !tpa_list_files(args->arena, &args->operands, &both, error) ||
         !check_request(args, &both, tpa_diff_schemas(args->arena), error))
         return NULL;
     for (size_t i = 0; i < 2; i++)

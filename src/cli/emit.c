@@ -63,7 +63,7 @@ bool writes_page(const arguments *args)
 
 static format stdout_format(const arguments *args)
 {
-    if (args->json || tpa_equal(args->format, "json"))
+    if (args->json || args->brief || tpa_equal(args->format, "json"))
         return AS_JSON;
     if (tpa_equal(args->format, "csv"))
         return AS_CSV;
@@ -118,6 +118,9 @@ bool check_request(const arguments *args, const tpa_run_files *inputs, tpa_schem
         if (kind != AS_FOLDER && !check_output(args, &protected, *path, error))
             return false;
     }
+    if (args->brief && args->format && !tpa_equal(args->format, "json"))
+        return tpa_fail(error, "--brief is JSON, so it does not go with --format %s; -o writes other formats",
+                        args->format);
     if (args->port.given && (!args->model_info || args->port.value > UINT16_MAX))
         return tpa_fail(error, "--port takes 0 to 65535, and goes with --model-info");
     if (schemas && has_csv && args->tables.count > 1)
@@ -162,7 +165,7 @@ static bool shape_report(const arguments *args, tpa_report *report, tpa_error *e
 /* NULL when the named one has no rows. */
 static const tpa_table *csv_table(const arguments *args, const tpa_report *report)
 {
-    static const char *const main_tables[] = {"kernels", "cpu_ops", "python_functions"};
+    static const char *const main_tables[] = {"runs", "kernels", "cpu_ops", "python_functions"};
     if (tpa_has_string(&args->tables, "summary") && args->command->bit != FOR_TABLES)
         return report->summary;
     for (size_t i = 0; i < TPA_COUNT(main_tables); i++)
@@ -191,8 +194,10 @@ static void write_stream(const arguments *args, const tpa_report *report, format
         tpa_write_text(report, &view, out);
     else if (kind == AS_MARKDOWN)
         tpa_write_markdown(report, &view, out);
+    else if (kind == AS_JSON)
+        (args->brief && out == stdout ? tpa_write_brief : tpa_write_json)(report, &view, out);
     else if (kind != AS_CSV)
-        (kind == AS_JSON ? tpa_write_json : tpa_write_html)(report, out);
+        tpa_write_html(report, out);
     else if (csv_table(args, report))
         tpa_write_csv(csv_table(args, report), out);
 }
@@ -289,7 +294,7 @@ static bool write_everywhere(const arguments *args, const tpa_report *report, pa
     if (!write_outputs(args, report, served, &paths, error))
         return false;
     bool is_listing = args->command->bit & FOR_LISTS;
-    if (args->json || args->format || !paths.count || !(args->quiet || is_listing))
+    if (args->json || args->brief || args->format || !paths.count || !(args->quiet || is_listing))
         write_stream(args, report, stdout_format(args), stdout);
     if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
         return tpa_fail_errno(error, "standard output");

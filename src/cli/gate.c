@@ -19,6 +19,12 @@ void compare_rules(const tpa_report *a, const tpa_report *b, tpa_report *diff)
             "the sides were not made with the same --%s, so rows may differ for that reason alone", own);
 }
 
+bool check_gate(const arguments *args, tpa_error *error)
+{
+    return !args->fail_metric || args->fail_above.given ||
+           tpa_fail(error, "--fail-metric goes with --fail-above");
+}
+
 int status_of_verdict(const tpa_report *report, tpa_error *error)
 {
     const char *verdict = tpa_get_text(tpa_summary(report), SUMMARY_VERDICT);

@@ -9,6 +9,8 @@
 /* Warns in `diff` when the sides were made with different rules of the user's. */
 void compare_rules(const tpa_report *a, const tpa_report *b, tpa_report *diff);
 
+bool check_gate(const arguments *args, tpa_error *error);
+
 /* For the `verdict` in the report's summary; unless that is 0, with its reason in `error`. */
 int status_of_verdict(const tpa_report *report, tpa_error *error);
 

@@ -2,7 +2,7 @@
 #include "options.h"
 
 enum {
-    REPORTS = FOR_ANALYZE | FOR_DIFF | FOR_PROJECT | FOR_CHECK | FOR_QUERY | FOR_INSPECT,
+    REPORTS = FOR_ANALYZE | FOR_DIFF | FOR_COMPARE | FOR_PROJECT | FOR_CHECK | FOR_QUERY | FOR_INSPECT,
     REWRITES = FOR_AUGMENT | FOR_MERGE | FOR_SLICE,
     FILTERS = REPORTS | FOR_SLICE,
     LINKS = REPORTS | FOR_AUGMENT,
@@ -22,6 +22,8 @@ const option options[] = {
      "Let -o replace a recording, or a file that is read-only or was edited"},
     {"format", 0, TEXT, AT(format), REPORTS | FOR_LISTS, "text|json|csv|md", "What goes to stdout"},
     {"json", 0, SWITCH, AT(json), REPORTS | FOR_LISTS, NULL, "Short for --format json"},
+    {"brief", 0, SWITCH, AT(brief), REPORTS, NULL,
+     "What the default text shows, as JSON of under 8 kB on stdout"},
     {"table", 0, NAMES, AT(tables), REPORTS | FOR_TABLES | FOR_MODEL, "NAME",
      "Only these tables; tpa tables lists them. Repeatable"},
     {"top", 0, COUNT, AT(top), REPORTS | FOR_LISTS, "N",
@@ -98,10 +100,13 @@ const option options[] = {
      "The port for --model-info (8765; 0 picks a free one)"},
 
     {"labels", 0, PAIR, AT(labels), FOR_DIFF, "A B", "Names for the two sides"},
+    {"labels", 0, WORDS, AT(labels), FOR_COMPARE, "NAME,...", "A name for each run"},
     {"per-step", 0, SWITCH, AT(per_step), FOR_DIFF, NULL, "Divide each side by its number of steps"},
     {"fail-above", 0, NUMBER, AT(fail_above), FOR_DIFF, "PCT",
      "Exit 1 when B's GPU time, or a kind of step, is more than PCT percent above A's"},
-    {"fail-metric", 0, TEXT, AT(fail_metric), FOR_DIFF, "gpu|elapsed|step",
+    {"fail-above", 0, NUMBER, AT(fail_above), FOR_COMPARE, "PCT",
+     "Exit 1 when the last run is more than PCT percent above the usual level of those before it"},
+    {"fail-metric", 0, TEXT, AT(fail_metric), FOR_DIFF | FOR_COMPARE, "gpu|elapsed|step",
      "Let --fail-above compare this time alone", .is_single = true},
     {"speedup", 0, TEXTS, AT(speedups), FOR_PROJECT, "KIND:REGEX=FACTOR",
      "Make a kernel, category, op, module, part or rank:N[-M] FACTOR times as fast. Repeatable; the first "

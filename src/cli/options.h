@@ -7,6 +7,7 @@
 typedef enum {
     FOR_ANALYZE = 1 << 0,
     FOR_DIFF = 1 << 1,
+    FOR_COMPARE = 1 << 20,
     FOR_AUGMENT = 1 << 2,
     FOR_PROJECT = 1 << 3,
     FOR_CHECK = 1 << 4,
@@ -64,8 +65,8 @@ typedef struct {
     bool stop;
     tpa_settings shaping_options; /* the filters and rules once more, by name and as they were typed */
     given_number parameters, fail_above, threshold;
-    bool help, json, force, strict, quiet, verbose, per_step, in_place, no_rocm_fix, critical_path, counters,
-        model_info;
+    bool help, json, brief, force, strict, quiet, verbose, per_step, in_place, no_rocm_fix, critical_path,
+        counters, model_info;
 } arguments;
 
 typedef enum {
@@ -75,6 +76,7 @@ typedef enum {
     NAMES,    /* like TEXTS, but also separated by commas */
     PATTERNS, /* one regex that matches what any of them does */
     PAIR,
+    WORDS,   /* all up to the next option, or one that is separated by commas */
     COUNT,   /* from 1 */
     INTEGER, /* from 0 */
     RANGES,

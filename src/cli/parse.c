@@ -110,6 +110,7 @@ static bool take_value(arguments *args, const option *opt, const char *text, tpa
         TPA_PUSH(args->arena, *list, text);
         return true;
     case NAMES:
+    case WORDS:
         for (size_t length; *(text += strspn(text, ", ")); text += length) {
             length = strcspn(text, ",");
             TPA_PUSH(args->arena, *list, tpa_copy_string(args->arena, text, length));
@@ -172,10 +173,13 @@ static bool take_option(arguments *args, command_line *line, const char *word, t
         if (earlier && !tpa_equal(earlier, value))
             return tpa_fail(error, "--%s takes one value, and got both '%s' and '%s'", opt->name, earlier,
                             value);
-        if (shapes_figures(opt))
+        if (shapes_figures(opt) || tpa_ends_with(opt->name, "-a") || tpa_ends_with(opt->name, "-b"))
             TPA_PUSH(args->arena, args->shaping_options, (tpa_setting){opt->name, value});
         if (opt->is_single)
             TPA_PUSH(args->arena, line->single_values, (tpa_setting){opt->name, value});
+        if (opt->kind == WORDS && !strchr(value, ',') && line->next < line->count &&
+            line->words[line->next][0] != '-')
+            left++;
     }
     return true;
 }

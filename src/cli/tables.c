@@ -3,7 +3,7 @@
 
 #include "tpa/advice/check.h"
 #include "tpa/analysis/model.h"
-#include "tpa/diff/diff.h"
+#include "tpa/diff/compare.h"
 #include "tpa/gather/run.h"
 #include "tpa/project/project.h"
 #include "tpa/query/inspect.h"
@@ -49,6 +49,7 @@ static int run(const arguments *args, tpa_error *error)
     add_columns(args, report, "analyze", (const tpa_schema *const[]){tpa_summary_schema(), NULL});
     add_columns(args, report, "analyze", tpa_analysis_schemas(args->arena));
     add_columns(args, report, "diff", tpa_diff_schemas(args->arena));
+    add_columns(args, report, "compare", tpa_compare_schemas);
     add_columns(args, report, "project", tpa_project_schemas);
     add_columns(args, report, "check", tpa_check_schemas);
     add_columns(args, report, "model", tpa_model_schemas);

@@ -7,7 +7,7 @@ enum { MOST_NAMED_ROWS = 5 };
 
 static bool shows_notes(const arguments *args)
 {
-    return (args->command->bit & (FOR_ANALYZE | FOR_DIFF)) && !args->tables.count &&
+    return (args->command->bit & (FOR_ANALYZE | FOR_DIFF | FOR_COMPARE)) && !args->tables.count &&
            !tpa_equal(args->format, "csv");
 }
 

@@ -4,13 +4,14 @@
 #include "tpa/base/sort.h"
 #include "tpa/diff/diff.h"
 #include "tpa/gather/run.h"
+#include "tpa/report/writers.h"
 #include "tpa/table/fields.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-/* With less of a side's GPU time unlinked, its ops and modules are still fair to compare. */
-static const double notable_unlinked_pct = 5;
+/* Characters. A longer label would crowd sentences and headings, which then say A and B. */
+enum { LONGEST_NAME = 24 };
 
 static const tpa_column summary_columns[] = {
     {"a_step_us", TPA_TIME, TPA_SUM, TPA_BRIEF,
@@ -19,6 +20,8 @@ static const tpa_column summary_columns[] = {
     {"step_delta_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_SIGNED, "B's step time minus A's"},
     {"step_delta_pct", TPA_PERCENT, TPA_RATIO, TPA_BRIEF | TPA_SIGNED, "That as a share of A's",
      "step_delta_us", "a_step_us"},
+    {"a_step_busy_us", TPA_TIME, TPA_SUM, 0, "The part of A's step time in which its GPU runs anything"},
+    {"b_step_busy_us", TPA_TIME, TPA_SUM, 0, "The same for B"},
     {"a_gpu_time_us", TPA_TIME, TPA_SUM, TPA_BRIEF, "A's GPU time"},
     {"b_gpu_time_us", TPA_TIME, TPA_SUM, TPA_BRIEF, "B's GPU time"},
     {"delta_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_SIGNED, "B's GPU time minus A's"},
@@ -41,6 +44,8 @@ static const tpa_column summary_columns[] = {
     {"b_period_stddev_us", TPA_TIME, TPA_SUM, 0, "The same for B"},
     {"step_within_noise", TPA_FLAG, TPA_SAME, 0, "The change in step time is under twice its standard error"},
     {"per_step", TPA_FLAG, TPA_SAME, 0, "Times and counts are divided by each side's steps"},
+    {"cause", TPA_TEXT, TPA_SAME, 0,
+     "The largest reason for the change in step time, or without one in GPU time"},
     {"verdict", TPA_TEXT, TPA_SAME, 0,
      "With --fail-above: pass, fail, or incomparable where B may only seem fast"},
     {"verdict_reason", TPA_TEXT, TPA_SAME, 0, "Why B did not pass"},
@@ -53,10 +58,11 @@ tpa_schemas tpa_diff_schemas(tpa_arena *arena)
     TPA_VEC(const tpa_schema *) all = {0};
     TPA_PUSH(arena, all, &summary);
     TPA_PUSH(arena, all, &tpa_advice_schema);
-    TPA_PUSH(arena, all, &tpa_causes_schema);
     for (tpa_schemas schema = tpa_analysis_schemas(arena); *schema; schema++) {
-        if (tpa_equal((*schema)->name, "kernels"))
+        if (tpa_equal((*schema)->name, "kernels")) {
+            TPA_PUSH(arena, all, &tpa_causes_schema);
             TPA_PUSH(arena, all, &tpa_replacements_schema);
+        }
         if ((*schema)->flags & TPA_DIFFED)
             TPA_PUSH(arena, all, tpa_diff_schema_of(arena, *schema));
     }
@@ -70,7 +76,8 @@ tpa_schemas tpa_diff_schemas(tpa_arena *arena)
 /* The older side's steps count as unknown where its version cut them differently. */
 static void forget_unlike_steps(const tpa_differ *d, tpa_row row)
 {
-    static const char *const of_the_side[] = {"step_us", "step_count", "step_stddev_us", "period_stddev_us"};
+    static const char *const of_the_side[] = {"step_us", "step_busy_us", "step_count", "step_stddev_us",
+                                              "period_stddev_us"};
     static const char *const of_both[] = {"step_delta_us", "step_within_noise", "within_noise"};
     for (size_t i = 0; i < TPA_COUNT(of_the_side); i++)
         tpa_put_real(row, tpa_side_key(d->arena, d->older == &d->sides[1], of_the_side[i]), NAN);
@@ -87,6 +94,8 @@ static void put_step_times(const tpa_differ *d, tpa_row row)
         counts[side] = (double)periods.count;
         times[side] = tpa_get_real(tpa_summary(d->sides[side].report), SUMMARY_STEP_US);
         tpa_put_real(row, tpa_side_key(d->arena, side, "step_us"), times[side]);
+        tpa_put_real(row, tpa_side_key(d->arena, side, "step_busy_us"),
+                     tpa_busy_in_a_step(d->sides[side].report));
         tpa_put_real(row, tpa_side_key(d->arena, side, "period_stddev_us"), deviations[side]);
     }
     tpa_put_real(row, "step_delta_us", times[1] - times[0]);
@@ -138,17 +147,11 @@ static void note_sides(const tpa_differ *d)
         const tpa_report *own = d->sides[side].report;
         selections[side] = describe_selection(d->arena, own);
         TPA_EACH (warning, own->warnings)
-            tpa_report_copy_warning(d->report, side ? "B: " : "A: ", warning);
-        /* Only another tool's report lacks this; its notes say what else it lacks. */
-        if (!tpa_known(tpa_summary(own), SUMMARY_RANK_COUNT))
-            TPA_EACH (note, own->notes)
-                TPA_NOTE(d->report, "%s: %s", d->sides[side].label, *note);
-        double unlinked = 100 - 100 * tpa_get_real(tpa_summary(own), SUMMARY_LINKED_TIME_US) /
-                                    tpa_get_real(tpa_summary(own), SUMMARY_GPU_TIME_US);
-        if (unlinked >= notable_unlinked_pct)
-            TPA_NOTE(d->report,
-                     "%.0f%% of %s's GPU time has no launch, so ops and modules see only the rest.", unlinked,
-                     d->sides[side].label);
+            tpa_report_copy_warning(d->report, tpa_format(d->arena, "%s: ", d->sides[side].name), warning);
+        TPA_EACH (note, own->notes) {
+            bool is_shared = tpa_has_string(&d->sides[!side].report->notes, *note);
+            TPA_NOTE(d->report, "%s: %s", is_shared ? "Both" : d->sides[side].name, *note);
+        }
     }
     if (!tpa_equal(selections[0], selections[1]))
         tpa_report_warn(d->report, "mixed_selection", 1, "the sides were filtered differently: %s against %s",
@@ -158,17 +161,23 @@ static void note_sides(const tpa_differ *d)
 static bool prepare_sides(tpa_differ *d, const tpa_diff_options *options, tpa_error *error)
 {
     static const char *const letters[] = {"A", "B"};
+    bool uses_labels = options->has_own_labels || (strlen(options->labels[0]) <= LONGEST_NAME &&
+                                                   strlen(options->labels[1]) <= LONGEST_NAME);
+    for (int side = 0; side < 2; side++) {
+        d->sides[side].label = tpa_report_text(d->report, options->labels[side]);
+        d->sides[side].name = uses_labels ? d->sides[side].label : letters[side];
+        TPA_PUSH(d->report->arena, d->report->labels, d->sides[side].label);
+    }
     tpa_reconcile_versions(d);
+    d->knows_overlaps = true;
     for (int side = 0; side < 2; side++) {
         int64_t steps = tpa_get(tpa_summary(d->sides[side].report), SUMMARY_STEP_COUNT);
         if (options->per_step && steps < 1)
             return tpa_fail(error, "--per-step: %s has no steps", options->labels[side]);
         d->sides[side].divisor = options->per_step ? (double)steps : 1;
-        d->sides[side].is_misordered =
-            tpa_sum_by_key(tpa_table_in(d->sides[side].report, KERNELS_TABLE), "misordered_count") > 0;
-        d->sides[side].label = tpa_report_text(d->report, options->labels[side]);
-        d->sides[side].name = options->has_own_labels ? d->sides[side].label : letters[side];
-        TPA_PUSH(d->report->arena, d->report->labels, d->sides[side].label);
+        d->sides[side].is_misordered = tpa_is_misordered(d->sides[side].report);
+        d->knows_overlaps &=
+            tpa_known(tpa_row_at(tpa_table_in(d->sides[side].report, PLACES_TABLE), 0), PLACES_OVERLAP_US);
     }
     if (options->per_step && d->are_steps_unlike)
         return tpa_fail(error,
@@ -190,6 +199,8 @@ static bool compare(tpa_differ *d, const tpa_diff_options *options, tpa_error *e
         TPA_NOTE(d->report, "Not compared, because one side lacks them: %s.", one_sided.data);
     tpa_drop_unlike_tables(d, tpa_analysis_schemas(d->arena));
     tpa_find_replacements(d);
+    if (!d->blank)
+        tpa_find_causes(d);
     TPA_EACH (type, options->detail_types)
         if (!tpa_align_details(d, *type))
             return tpa_fail(error,
@@ -199,10 +210,12 @@ static bool compare(tpa_differ *d, const tpa_diff_options *options, tpa_error *e
     tpa_write_diff_headlines(d);
     if (!tpa_diff_snapshots(d, error))
         return false;
-    tpa_explain_diff(d);
+    if (!d->is_one_recording && !d->blank)
+        tpa_advise_on_diff(d);
     if (options->gate.is_wanted)
         tpa_judge(d, &options->gate);
     tpa_report_finish(d->report, tpa_diff_schemas(d->arena));
+    tpa_name_sides(d->report, (const char *const[]){d->sides[0].name, d->sides[1].name});
     return true;
 }
 
@@ -210,7 +223,7 @@ tpa_report *tpa_diff(const tpa_report *a, const tpa_report *b, const tpa_diff_op
                      tpa_error *error)
 {
     tpa_differ d = {tpa_report_new("diff", &summary), tpa_arena_new(), {{a}, {b}}};
-    d.told = tpa_pool_new(d.arena);
+
     bool done = prepare_sides(&d, options, error) && compare(&d, options, error);
     tpa_report_free(d.blank);
     tpa_arena_free(d.arena);

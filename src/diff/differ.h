@@ -3,23 +3,50 @@
 #define TPA_DIFF_DIFFER_H
 
 #include "tpa/base/sort.h"
-#include "tpa/table/report.h"
+#include "tpa/table/fields.h"
 
 typedef struct {
     const tpa_report *report;
     const char *label;
-    const char *name;   /* in sentences */
+    const char *name;   /* in sentences and headings: the label, or its letter where that is long */
     double divisor;     /* its steps under --per-step, else 1 */
     bool is_misordered; /* its recorder put the times of a graph replay on the wrong kernels */
 } tpa_side;
+
+/* Some of each side's GPU events. Times and counts are divided like the side's. */
+typedef struct {
+    double counts[2], times[2];
+    double overlaps[2]; /* the part of the time that earlier events of the stream cover */
+} tpa_amounts;
+
+/* A row of a side's places, or of its kernels where it has no places. */
+typedef struct {
+    tpa_row row;
+    int side;
+    const char *kernel, *op, *category; /* the last two may be NULL */
+} tpa_diff_place;
+
+/* One change in the GPU's work. Every GPU event is in exactly one. */
+typedef struct {
+    const char *name, *change;
+    const char *kernel;        /* the full name; NULL where there are several */
+    const char *op, *category; /* those of its heaviest place; may be NULL */
+    double heaviest;
+    tpa_amounts amounts;
+    double by_launches; /* the part of the change that is from how often the kernel runs */
+    double by_calls;    /* of that, what is from how often its ops are called */
+} tpa_cause;
 
 typedef struct {
     tpa_report *report;
     tpa_arena *arena; /* scratch */
     tpa_side sides[2];
-    tpa_pool *told; /* canonical names that are no cause by themselves: replaced, or with unreliable times */
-    tpa_pool *kernel_names;  /* canonical, of both sides */
-    tpa_strings short_names; /* beside those, from id 1; no two are equal */
+    TPA_VEC(tpa_cause) causes;        /* largest first */
+    TPA_VEC(tpa_diff_place) unpaired; /* what the replacements leave */
+    tpa_cause total;                  /* the sum of the causes */
+    bool knows_overlaps;              /* both sides' places have them */
+    tpa_pool *kernel_names;           /* canonical, of both sides */
+    tpa_strings short_names;          /* beside those, from id 1; no two are equal */
     /* For sides that different versions of tpa analysed. */
     bool is_one_recording; /* both sides are then the newer one's report */
     const tpa_side *older; /* otherwise */
@@ -58,8 +85,51 @@ void tpa_find_replacements(tpa_differ *d);
 /* False when a side has no detail of the type. */
 bool tpa_align_details(tpa_differ *d, const char *type);
 void tpa_write_diff_headlines(const tpa_differ *d);
-/* Adds the causes and the advice. */
-void tpa_explain_diff(tpa_differ *d);
+/* Adds the place to the cause. */
+void tpa_add_to_cause(const tpa_differ *d, tpa_cause *cause, const tpa_diff_place *place);
+/* Completes d->causes, after the replacements, and adds their table. */
+void tpa_find_causes(tpa_differ *d);
+/* Adds the advice, and the summary's cause. */
+void tpa_advise_on_diff(const tpa_differ *d);
+
+/* How much of a side's time is overlap, in its places that have this text in this field. */
+double tpa_overlap_under(const tpa_differ *d, int side, tpa_field_id field, const char *text);
+
+/* B minus A, with kernels that overlap on a stream counted once. */
+static inline double tpa_exclusive_delta(const tpa_amounts *amounts)
+{
+    return amounts->times[1] - amounts->overlaps[1] - (amounts->times[0] - amounts->overlaps[0]);
+}
+
+/* Whether a name in the column `op` stands for the lack of an op. */
+static inline bool tpa_is_no_op(const char *op)
+{
+    return !op || op[0] == '(';
+}
+
+static inline bool tpa_has_misordered_side(const tpa_differ *d)
+{
+    return d->sides[0].is_misordered || d->sides[1].is_misordered;
+}
+
+/* A lone step's period is mostly that of the recording's start, so the GPU's work speaks for it. */
+enum { TPA_FEWEST_FOR_PERIOD = 2 };
+bool tpa_has_lone_step(const tpa_report *report);
+/* The part of the step time in which the GPU runs anything; NAN without steps. */
+double tpa_busy_in_a_step(const tpa_report *report);
+/* Those whose events the report holds; at least one. */
+int64_t tpa_gpus_in(const tpa_report *report);
+/* Its row of the datasheet, else its name; NULL when unknown. */
+const char *tpa_gpu_of(const tpa_report *report);
+/* Whether its recorder put the times of a graph replay on the wrong kernels. */
+bool tpa_is_misordered(const tpa_report *report);
+/* The first warning after which the GPU time may be too low; NULL for none. */
+const tpa_warning *tpa_lost_data(const tpa_report *report);
+/* A period is the whole step's, so it says nothing of the part that a filter keeps. */
+bool tpa_keeps_whole_steps(const tpa_report *report, const char *phase);
+/* A rank's mean host time after its last GPU event, in one row of the diff's critical_path or with no row in
+ * all. 0 unless both sides know theirs. */
+double tpa_tail_of(const tpa_differ *d, int side, tpa_row path_class);
 
 /* Whether two means differ by less than twice their standard error; NAN when that is unknown. */
 double tpa_is_within_noise(double delta, const double deviations[2], const double counts[2]);

@@ -2,7 +2,6 @@
 
 #include "tpa/advice/step_phrases.h"
 #include "tpa/table/fields.h"
-#include "tpa/table/warnings.h"
 
 /* B may hold this much less work than A, as the ends of two windows never cut the same kernels. */
 static const double work_tolerance = 0.02;
@@ -16,6 +15,7 @@ typedef struct {
 typedef struct {
     const tpa_differ *d;
     const tpa_report *a, *b;
+    const char *a_name, *b_name;
     const tpa_gate *gate;
     const gate_metric *metric;
     tpa_gate_kinds kinds;
@@ -27,7 +27,8 @@ static const gate_metric metrics[] = {{"gpu", "GPU time", "gpu_time_us"},
 
 static double figure(const judge *j, int side, const char *key)
 {
-    return tpa_get_real_by_key(tpa_summary(j->d->report), tpa_side_key(j->d->arena, side, key));
+    double value = tpa_get_real_by_key(tpa_summary(j->d->report), tpa_side_key(j->d->arena, side, key));
+    return tpa_equal(key, "elapsed_us") ? value - tpa_tail_of(j->d, side, (tpa_row){0}) : value;
 }
 
 /* Each function from here on that returns text gives its reason, or NULL when there is none. */
@@ -35,8 +36,8 @@ static const char *above_limit(const judge *j, const char *what, double before, 
 {
     if (!(before > 0 && after > 0 && 100 * (after - before) > j->gate->limit_pct * before))
         return NULL;
-    return tpa_format(j->d->arena, "B's %s is %.2f%% above A's, and the limit is %g%%", what,
-                      100 * (after - before) / before, j->gate->limit_pct);
+    return tpa_format(j->d->arena, "%s's %s is %.2f%% above %s's, and the limit is %g%%", j->b_name, what,
+                      100 * (after - before) / before, j->a_name, j->gate->limit_pct);
 }
 
 static const char *too_slow(const judge *j)
@@ -67,22 +68,19 @@ static const char *lacks_figure(const judge *j)
 
 static const char *lost_data(const judge *j)
 {
-    TPA_EACH (warning, j->b->warnings) {
-        const tpa_warning_kind *kind = tpa_find_warning_kind(warning->code);
-        if (!kind || kind->loses_gpu_time)
-            return tpa_format(j->d->arena, "B has lost data (%s)", warning->code);
-    }
-    return NULL;
+    const tpa_warning *loss = tpa_lost_data(j->b);
+    return loss ? tpa_format(j->d->arena, "%s has lost data (%s)", j->b_name, loss->code) : NULL;
 }
 
 static const char *fewer_gpus(const judge *j)
 {
     if (figure(j, 1, "rank_count") < figure(j, 0, "rank_count"))
-        return "B has fewer ranks than A";
+        return tpa_format(j->d->arena, "%s has fewer ranks than %s", j->b_name, j->a_name);
     size_t a_count = tpa_row_count(tpa_table_in(j->a, DEVICES_TABLE)),
            b_count = tpa_row_count(tpa_table_in(j->b, DEVICES_TABLE));
     if (b_count && b_count < a_count)
-        return tpa_format(j->d->arena, "B has fewer GPUs than A (%zu against %zu)", b_count, a_count);
+        return tpa_format(j->d->arena, "%s has fewer GPUs than %s (%zu against %zu)", j->b_name, j->a_name,
+                          b_count, a_count);
     return NULL;
 }
 
@@ -108,15 +106,17 @@ static const char *other_kinds(const judge *j)
 {
     const char *a_kind = steps_phrase(j, j->a), *b_kind = steps_phrase(j, j->b);
     if (j->kinds.has_steps && !j->kinds.shared.count)
-        return tpa_format(j->d->arena, "no kind of step is on both sides (A has %s; B has %s)", a_kind,
-                          b_kind);
+        return tpa_format(j->d->arena, "no kind of step is on both sides (%s has %s; %s has %s)", j->a_name,
+                          a_kind, j->b_name, b_kind);
     if (tpa_equal(j->gate->metric, "step") && !tpa_equal(a_kind, b_kind))
-        return tpa_format(j->d->arena, "the step times are of different kinds (A has %s; B has %s)", a_kind,
-                          b_kind);
+        return tpa_format(j->d->arena, "the step times are of different kinds (%s has %s; %s has %s)",
+                          j->a_name, a_kind, j->b_name, b_kind);
     bool has_fewer_tokens = j->kinds.has_steps;
     TPA_EACH (kind, j->kinds.shared)
         has_fewer_tokens &= kind->tokens[1] < (1 - work_tolerance) * kind->tokens[0];
-    return has_fewer_tokens ? "B's steps hold fewer tokens than A's" : NULL;
+    return has_fewer_tokens
+               ? tpa_format(j->d->arena, "%s's steps hold fewer tokens than %s's", j->b_name, j->a_name)
+               : NULL;
 }
 
 static const char *fewer_steps(const judge *j)
@@ -125,8 +125,8 @@ static const char *fewer_steps(const judge *j)
     if (tpa_get(tpa_summary(j->d->report), SUMMARY_PER_STEP) || tpa_equal(j->gate->metric, "step") ||
         !(b_steps > 0 && b_steps < a_steps))
         return NULL;
-    return tpa_format(j->d->arena, "B has fewer steps than A (%.0f against %.0f); add --per-step", b_steps,
-                      a_steps);
+    return tpa_format(j->d->arena, "%s has fewer steps than %s (%.0f against %.0f); add --per-step",
+                      j->b_name, j->a_name, b_steps, a_steps);
 }
 
 /* Fusing or replacing some kernels is no less work. Calling those with most of the time less often is. */
@@ -149,13 +149,18 @@ static const char *less_work(const judge *j)
     if (j->kinds.has_steps)
         return NULL;
     if (calls_less(tpa_table_in(j->d->report, KERNELS_TABLE)))
-        return "there are no steps to compare, and B holds less work: it calls the same kernels less often";
+        return tpa_format(
+            j->d->arena,
+            "there are no steps to compare, and %s holds less work: it calls the same kernels less often",
+            j->b_name);
     tpa_row a = tpa_summary(j->a), b = tpa_summary(j->b);
     bool is_modelled = tpa_get_real(a, SUMMARY_MODELLED_PCT) > 100 * telling_share &&
                        tpa_get_real(b, SUMMARY_MODELLED_PCT) > 100 * telling_share;
     if (is_modelled && !j->d->older &&
         tpa_get_real(b, SUMMARY_FLOP) < (1 - work_tolerance) * tpa_get_real(a, SUMMARY_FLOP))
-        return "there are no steps to compare, and B holds less work: it has fewer FLOPs";
+        return tpa_format(j->d->arena,
+                          "there are no steps to compare, and %s holds less work: it has fewer FLOPs",
+                          j->b_name);
     return NULL;
 }
 
@@ -183,7 +188,7 @@ static const char *seems_fast(const judge *j)
     return reason;
 }
 
-static void put_verdict(tpa_report *report, const char *verdict, const char *reason)
+void tpa_put_verdict(tpa_report *report, const char *verdict, const char *reason)
 {
     tpa_put_text(tpa_summary(report), "verdict", verdict);
     tpa_put_text(tpa_summary(report), "verdict_reason", reason);
@@ -192,13 +197,14 @@ static void put_verdict(tpa_report *report, const char *verdict, const char *rea
 
 void tpa_judge(const tpa_differ *d, const tpa_gate *gate)
 {
-    judge j = {d, d->sides[0].report, d->sides[1].report, gate, metrics, tpa_find_gate_kinds(d)};
+    judge j = {d,       d->sides[0].report,    d->sides[1].report, d->sides[0].name, d->sides[1].name, gate,
+               metrics, tpa_find_gate_kinds(d)};
     for (size_t i = 0; i < TPA_COUNT(metrics); i++)
         if (tpa_equal(gate->metric, metrics[i].name))
             j.metric = &metrics[i];
     const char *slowness = too_slow(&j), *doubt = seems_fast(&j);
     if (slowness)
-        put_verdict(d->report, "fail", slowness);
+        tpa_put_verdict(d->report, "fail", slowness);
     else
-        put_verdict(d->report, doubt ? "incomparable" : "pass", doubt);
+        tpa_put_verdict(d->report, doubt ? "incomparable" : "pass", doubt);
 }

@@ -21,6 +21,8 @@ typedef struct {
 
 tpa_gate_kinds tpa_find_gate_kinds(const tpa_differ *d);
 
+/* `reason` may be NULL. */
+void tpa_put_verdict(tpa_report *report, const char *verdict, const char *reason);
 /* Puts the verdict in the summary and the headlines. The diff's tables must be there. */
 void tpa_judge(const tpa_differ *d, const tpa_gate *gate);
 

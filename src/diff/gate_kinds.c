@@ -60,20 +60,10 @@ static void add_step(struct kind_side *own, tpa_row step)
     own->most_warm = tpa_max(own->most_warm, tpa_map_get(&own->warm_by_rank, rank));
 }
 
-/* A period is the whole step's, so it says nothing of the part that a filter keeps. */
-static bool keeps_whole_steps(const tpa_report *report, const step_kind *kind)
-{
-    TPA_EACH (filter, report->selection)
-        if (!tpa_equal(filter->key, "step") && !tpa_equal(filter->key, "rank") &&
-            !(tpa_equal(filter->key, "phase") && tpa_equal(filter->value, kind->phase)))
-            return false;
-    return true;
-}
-
 static tpa_shared_kind measure(const tpa_differ *d, const step_kind *kind)
 {
     bool by_period = tpa_min(kind->sides[0].most_warm, kind->sides[1].most_warm) >= FEWEST_FOR_STEP_TIME &&
-                     keeps_whole_steps(d->sides[1].report, kind);
+                     tpa_keeps_whole_steps(d->sides[1].report, kind->phase);
     bool are_warm = kind->sides[0].most_warm && kind->sides[1].most_warm;
     tpa_shared_kind shared = {kind->name, by_period ? "step time" : "GPU time"};
     for (int side = 0; side < 2; side++) {

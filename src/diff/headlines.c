@@ -44,7 +44,7 @@ static reason_list reasons_in(const tpa_differ *d, const char *table_name, const
 }
 
 /* Kernels are one reason, since how much of them is modelled depends on how each side was recorded. */
-static reason_list reasons_in_budget(const tpa_differ *d)
+static reason_list reasons_in_budget(const tpa_differ *d, tpa_budget_part end)
 {
     reason_list rows = reasons_in(d, "step_budget", "part"), reasons = {0};
     TPA_PUSH(d->arena, reasons, (reason){"kernels", 0});
@@ -52,7 +52,7 @@ static reason_list reasons_in_budget(const tpa_differ *d)
         tpa_budget_part part = tpa_budget_part_named(row->label);
         if (part < TPA_BUDGET_RECOMPUTATION)
             reasons.items[0].delta += row->delta;
-        else if (part < TPA_BUDGET_PART_COUNT)
+        else if (part < end)
             TPA_PUSH(d->arena, reasons, (reason){tpa_budget_labels[part].phrase, row->delta});
     }
     return reasons;
@@ -90,14 +90,35 @@ static const char *change_phrase(const tpa_differ *d, double before, double delt
     return signed_time(d, delta);
 }
 
+static void state_times(const tpa_differ *d, const char *what, double a, double b, const char *reasons)
+{
+    if (!isnan(b - a) && (a != 0 || b != 0))
+        TPA_HEADLINE(d->report, "%s: %s -> %s (%s).%s", what, tpa_format_time(d->arena, a),
+                     tpa_format_time(d->arena, b), change_phrase(d, a, b - a), reasons);
+}
+
+static double figure(const tpa_differ *d, int side, const char *key)
+{
+    return tpa_get_real_by_key(tpa_summary(d->report), tpa_side_key(d->arena, side, key));
+}
+
 static void state_change(const tpa_differ *d, const char *what, const char *key, const char *reasons)
 {
-    tpa_row summary = tpa_summary(d->report);
-    const char *a_key = tpa_side_key(d->arena, 0, key), *b_key = tpa_side_key(d->arena, 1, key);
-    double a = tpa_get_real_by_key(summary, a_key), delta = tpa_get_real_by_key(summary, b_key) - a;
-    if (!isnan(delta) && (a != 0 || delta != 0))
-        TPA_HEADLINE(d->report, "%s: %s -> %s (%s).%s", what, timed(d, a_key), timed(d, b_key),
-                     change_phrase(d, a, delta), reasons);
+    state_times(d, what, figure(d, 0, key), figure(d, 1, key), reasons);
+}
+
+/* Says why the step time does not lead. */
+static void state_lone_steps(const tpa_differ *d)
+{
+    bool is_lone[] = {tpa_has_lone_step(d->sides[0].report), tpa_has_lone_step(d->sides[1].report)};
+    const char *who = is_lone[0] && is_lone[1] ? "Each side" : d->sides[is_lone[1]].name;
+    TPA_HEADLINE(
+        d->report,
+        "%s has under two warm steps, so its step time may be that of the recording's start: record more.",
+        who);
+    for (int side = 0; side < 2; side++)
+        if (!tpa_get(tpa_summary(d->sides[side].report), SUMMARY_WARM_STEP_COUNT))
+            TPA_HEADLINE(d->report, "%s has only cold steps.", d->sides[side].name);
 }
 
 static void state_step_time(const tpa_differ *d)
@@ -105,14 +126,20 @@ static void state_step_time(const tpa_differ *d)
     const char *kinds[] = {tpa_main_kind_phrase(d->arena, d->sides[0].report),
                            tpa_main_kind_phrase(d->arena, d->sides[1].report)};
     bool is_same = tpa_equal(kinds[0], kinds[1]);
-    state_change(d, is_same ? tpa_format(d->arena, "Step time (%s)", kinds[0]) : "Step time", "step_us",
-                 main_reasons(d, reasons_in_budget(d)));
+    bool is_lone = tpa_has_lone_step(d->sides[0].report) || tpa_has_lone_step(d->sides[1].report);
+    const char *kind = is_same ? tpa_format(d->arena, " (%s)", kinds[0]) : "";
+    if (is_lone) {
+        reason_list work = reasons_in_budget(d, TPA_BUDGET_BUSY_END);
+        state_change(d, tpa_format(d->arena, "GPU work in a step%s", kind), "step_busy_us",
+                     work.count > 1 ? main_reasons(d, work) : "");
+    }
+    state_change(d, tpa_format(d->arena, "Step time%s", kind), "step_us",
+                 main_reasons(d, reasons_in_budget(d, TPA_BUDGET_PART_COUNT)));
+    if (is_lone)
+        state_lone_steps(d);
     if (!is_same && kinds[0] && kinds[1])
         TPA_HEADLINE(d->report, "These steps are not alike: %s in %s, and %s in %s.", kinds[0],
                      d->sides[0].name, kinds[1], d->sides[1].name);
-    for (int side = 0; side < 2; side++)
-        if (!tpa_get(tpa_summary(d->sides[side].report), SUMMARY_WARM_STEP_COUNT))
-            TPA_HEADLINE(d->report, "%s has only cold steps.", d->sides[side].name);
     tpa_row summary = tpa_summary(d->report);
     if (tpa_known(summary, SUMMARY_STEP_WITHIN_NOISE) && tpa_get(summary, SUMMARY_STEP_DELTA_US))
         TPA_HEADLINE(d->report, "Steps vary by %s in %s and %s in %s, so that change is %s the noise.",
@@ -120,13 +147,25 @@ static void state_step_time(const tpa_differ *d)
                      d->sides[1].name, tpa_get(summary, SUMMARY_STEP_WITHIN_NOISE) ? "within" : "beyond");
 }
 
+/* What the host does after the last kernel says when the recording was stopped, and nothing of the program.
+ */
 static void state_elapsed(const tpa_differ *d, const char *what)
 {
     tpa_row summary = tpa_summary(d->report);
-    bool has_gpu = tpa_get(summary, SUMMARY_A_GPU_TIME_US) || tpa_get(summary, SUMMARY_B_GPU_TIME_US);
-    reason_list reasons =
-        has_gpu ? reasons_in(d, "critical_path", "class") : reasons_in(d, "cpu_ops", "name");
-    state_change(d, what, "elapsed_us", main_reasons(d, reasons));
+    if (!tpa_get(summary, SUMMARY_A_GPU_TIME_US) && !tpa_get(summary, SUMMARY_B_GPU_TIME_US)) {
+        state_change(d, what, "elapsed_us", main_reasons(d, reasons_in(d, "cpu_ops", "name")));
+        return;
+    }
+    reason_list reasons = reasons_in(d, "critical_path", "class");
+    for (size_t i = 0; i < reasons.count; i++) {
+        tpa_row row = tpa_row_at(tpa_table_in(d->report, CRITICAL_PATH_TABLE), i);
+        reasons.items[i].delta -= llround(tpa_tail_of(d, 1, row) - tpa_tail_of(d, 0, row));
+    }
+    double tails[] = {tpa_tail_of(d, 0, (tpa_row){0}), tpa_tail_of(d, 1, (tpa_row){0})};
+    state_times(d,
+                tails[0] > 0 || tails[1] > 0 ? tpa_format(d->arena, "%s, to the last GPU event", what) : what,
+                figure(d, 0, "elapsed_us") - tails[0], figure(d, 1, "elapsed_us") - tails[1],
+                main_reasons(d, reasons));
 }
 
 /* Dividing by different numbers is only fair to work that recurs in every step. */
@@ -198,11 +237,36 @@ static const char *count_phrase(const tpa_differ *d)
 {
     static const double most_of_it = 0.67;
     double delta = tpa_get_real(tpa_summary(d->report), SUMMARY_DELTA_US);
-    double by_count = (double)tpa_table_sum(tpa_table_in(d->report, KERNELS_TABLE), KERNELS_COUNT_EFFECT_US);
-    if (delta == 0 || !(by_count / delta >= most_of_it))
+    double share = d->total.by_calls / delta;
+    if (!(share >= most_of_it && share <= 1 / most_of_it))
         return "";
     return delta < 0 ? " That comes from fewer calls rather than faster ones."
                      : " That comes from more calls rather than slower ones.";
+}
+
+/* Of the categories, less what their kernels overlap. */
+static reason_list reasons_in_categories(const tpa_differ *d)
+{
+    reason_list reasons = reasons_in(d, "categories", "category");
+    TPA_EACH (item, reasons)
+        item->delta -= llround(tpa_overlap_under(d, 1, PLACES_CATEGORY, item->label) -
+                               tpa_overlap_under(d, 0, PLACES_CATEGORY, item->label));
+    return reasons;
+}
+
+static void state_gpu_time(const tpa_differ *d, const char *what)
+{
+    const double notable_overlap = 0.005; /* of a side's GPU time; less hardly moves the percentage */
+    const double *overlaps = d->total.amounts.overlaps;
+    double times[] = {figure(d, 0, "gpu_time_us"), figure(d, 1, "gpu_time_us")};
+    const char *reasons = tpa_format(
+        d->arena, "%s%s", tpa_has_misordered_side(d) ? "" : main_reasons(d, reasons_in_categories(d)),
+        count_phrase(d));
+    if (overlaps[0] > notable_overlap * times[0] || overlaps[1] > notable_overlap * times[1])
+        state_times(d, tpa_format(d->arena, "%s, with overlap on a stream counted once", what),
+                    times[0] - overlaps[0], times[1] - overlaps[1], reasons);
+    else
+        state_times(d, what, times[0], times[1], reasons);
 }
 
 void tpa_write_diff_headlines(const tpa_differ *d)
@@ -215,11 +279,7 @@ void tpa_write_diff_headlines(const tpa_differ *d)
     /* Beside a step time it would mislead: it counts the cold start, and the queue before the selection. */
     if (!tpa_diffs_steps(d) || !has_gpu)
         state_elapsed(d, per_step ? "Elapsed time per step" : "Elapsed time");
-    reason_list categories = {0};
-    if (!d->sides[0].is_misordered && !d->sides[1].is_misordered)
-        categories = reasons_in(d, "categories", "category");
-    state_change(d, per_step ? "GPU time per step" : "GPU time", "gpu_time_us",
-                 tpa_format(d->arena, "%s%s", main_reasons(d, categories), count_phrase(d)));
+    state_gpu_time(d, per_step ? "GPU time per step" : "GPU time");
     if (tpa_get(summary, SUMMARY_WITHIN_NOISE) && tpa_get(summary, SUMMARY_DELTA_US))
         TPA_HEADLINE(d->report,
                      "A step's GPU time varies by %s in %s and %s in %s, so its change is within the noise.",

@@ -25,8 +25,7 @@ const tpa_schema tpa_replacements_schema = {
     "Kernels that stand in the same place in A and B; the last row has all the rest",
     TPA_COLUMNS(columns),
     0,
-    "size_us",
-    4};
+    "size_us"};
 
 typedef struct {
     const char *basis;
@@ -46,8 +45,7 @@ static const level levels[] = {
 static const level last_resort = {"category", {"category", "pass"}};
 
 typedef struct {
-    tpa_row row;
-    int side;
+    tpa_diff_place of;
     uint32_t name, pair; /* the pair plus one, or 0 */
     double time;
 } place;
@@ -55,12 +53,14 @@ typedef struct {
 typedef struct {
     const char *spelling, *short_name;
     bool on_side[2];
-    double paired_time[2], unlaunched_time[2];
+    double paired_time[2];
+    tpa_cause unlaunched;
 } kernel;
 
 typedef struct {
     uint32_t names[2];
-    double times[2], heaviest;
+    double heaviest;
+    tpa_cause cause;
     const char *basis, *where;
     tpa_indices others[2];
 } pair;
@@ -79,7 +79,7 @@ typedef struct {
  */
 static bool is_unreliable(const tpa_differ *d, tpa_row at)
 {
-    return (d->sides[0].is_misordered || d->sides[1].is_misordered) &&
+    return tpa_has_misordered_side(d) &&
            (tpa_known_by_key(at, "slot") || tpa_equal(tpa_get_text_by_key(at, "op"), "(graph replay)"));
 }
 
@@ -87,6 +87,7 @@ static bool is_unreliable(const tpa_differ *d, tpa_row at)
 static void gather_places(pairing *p)
 {
     tpa_pool *names = tpa_pool_new(p->arena);
+    tpa_cause replays = {.name = "(graph replays)"};
     for (int side = 0; side < 2; side++) {
         const tpa_table *places = tpa_table_in(p->d->sides[side].report, PLACES_TABLE);
         const tpa_table *table = places ? places : tpa_table_in(p->d->sides[side].report, KERNELS_TABLE);
@@ -99,20 +100,18 @@ static void gather_places(pairing *p)
             if (name >= p->kernels.count)
                 TPA_PUSH(p->arena, p->kernels, (kernel){spelling, tpa_short_name_in_diff(p->d, spelling)});
             p->kernels.items[name].on_side[side] = true;
-            if (places && is_unreliable(p->d, row)) {
-                tpa_intern_string(p->d->told, tpa_pool_get(names, name + 1));
-                continue;
-            }
-            TPA_PUSH(p->arena, p->places,
-                     (place){row, side, name, 0,
-                             (double)tpa_get(row, PLACES_TIME_US) / p->d->sides[side].divisor});
+            tpa_diff_place own = {row, side, spelling, tpa_get_text_if_any(row, "op"),
+                                  tpa_get_text_by_key(row, "category")};
+            if (places && is_unreliable(p->d, row))
+                tpa_add_to_cause(p->d, &replays, &(tpa_diff_place){row, side});
+            else
+                TPA_PUSH(
+                    p->arena, p->places,
+                    (place){own, name, 0, tpa_get_real_by_key(row, "time_us") / p->d->sides[side].divisor});
         }
     }
-}
-
-static bool is_placeholder(const char *op)
-{
-    return tpa_equal(op, "(no op)") || tpa_equal(op, "(no launch)") || tpa_equal(op, "(graph replay)");
+    if (replays.heaviest > 0)
+        TPA_PUSH(p->arena, p->d->causes, replays);
 }
 
 /* NULL when the place cannot be paired at this level. */
@@ -120,10 +119,10 @@ static const char *key_at(const pairing *p, const place *at, const level *by)
 {
     tpa_text key = {.arena = p->arena};
     for (size_t i = 0; i < TPA_COUNT(by->keys) && by->keys[i]; i++) {
-        const char *value = tpa_canonical_name(p->arena, tpa_get_text_by_key(at->row, by->keys[i]));
+        const char *value = tpa_canonical_name(p->arena, tpa_get_text_if_any(at->of.row, by->keys[i]));
         bool is_optional = tpa_equal(by->keys[i], "phase") || tpa_equal(by->keys[i], "pass") ||
                            (by->is_exact && tpa_equal(by->keys[i], "shapes"));
-        bool is_unowned = value && tpa_equal(by->keys[i], "op") && is_placeholder(value);
+        bool is_unowned = value && tpa_equal(by->keys[i], "op") && tpa_is_no_op(value);
         if (is_unowned || (!value && !is_optional))
             return NULL;
         if (value)
@@ -134,11 +133,11 @@ static const char *key_at(const pairing *p, const place *at, const level *by)
 
 static void add_other(pairing *p, uint32_t number, const place *at)
 {
-    uint64_t key = tpa_pair(number, at->name * 2 + (uint32_t)at->side);
+    uint64_t key = tpa_pair(number, at->name * 2 + (uint32_t)at->of.side);
     if (tpa_map_get(&p->listed_others, key))
         return;
     tpa_map_put(&p->listed_others, key, 1);
-    TPA_PUSH(p->arena, p->pairs.items[number - 1].others[at->side], at->name);
+    TPA_PUSH(p->arena, p->pairs.items[number - 1].others[at->of.side], at->name);
 }
 
 static void pair_group(pairing *p, tpa_indices group, const level *by, const char *where, double *by_name)
@@ -152,8 +151,8 @@ static void pair_group(pairing *p, tpa_indices group, const level *by, const cha
     TPA_EACH (index, group) {
         const place *at = &p->places.items[*index];
         total += at->time;
-        if (largest[at->side] == UINT32_MAX || by_name[at->name] > by_name[largest[at->side]])
-            largest[at->side] = at->name;
+        if (largest[at->of.side] == UINT32_MAX || by_name[at->name] > by_name[largest[at->of.side]])
+            largest[at->of.side] = at->name;
     }
     TPA_EACH (index, group)
         by_name[p->places.items[*index].name] = 0;
@@ -166,7 +165,7 @@ static void pair_group(pairing *p, tpa_indices group, const level *by, const cha
     }
     pair *both = &p->pairs.items[number - 1];
     if (total > both->heaviest) {
-        bool lacks_shapes = by == levels && !tpa_known(p->places.items[group.items[0]].row, PLACES_SHAPES);
+        bool lacks_shapes = by == levels && !tpa_known(p->places.items[group.items[0]].of.row, PLACES_SHAPES);
         both->heaviest = total;
         both->basis = lacks_shapes ? "module and op" : by->basis;
         both->where = where;
@@ -174,10 +173,9 @@ static void pair_group(pairing *p, tpa_indices group, const level *by, const cha
     TPA_EACH (index, group) {
         place *at = &p->places.items[*index];
         at->pair = number;
-        tpa_intern_string(p->d->told, tpa_canonical_name(p->arena, p->kernels.items[at->name].spelling));
-        both->times[at->side] += at->time;
-        p->kernels.items[at->name].paired_time[at->side] += at->time;
-        if (at->name != largest[at->side])
+        tpa_add_to_cause(p->d, &both->cause, &at->of);
+        p->kernels.items[at->name].paired_time[at->of.side] += at->time;
+        if (at->name != largest[at->of.side])
             add_other(p, number, at);
     }
 }
@@ -191,15 +189,15 @@ static void pair_at(pairing *p, const level *by)
         const place *at = &p->places.items[i];
         const char *key = at->pair ? NULL : key_at(p, at, by);
         key_of[i] = key ? tpa_intern_string(keys, key) : 0;
-        tpa_map_put(&present, tpa_pair(key_of[i], at->name * 2 + (uint32_t)at->side), 1);
+        tpa_map_put(&present, tpa_pair(key_of[i], at->name * 2 + (uint32_t)at->of.side), 1);
     }
     tpa_indices *groups = TPA_NEW(p->arena, tpa_indices, tpa_pool_count(keys));
     for (uint32_t i = 0; i < p->places.count; i++) {
         const place *at = &p->places.items[i];
         /* Another version of tpa may name the same place differently. */
         bool stays = by->is_exact && !p->d->older
-                         ? tpa_map_get(&present, tpa_pair(key_of[i], at->name * 2 + !at->side))
-                         : p->kernels.items[at->name].on_side[!at->side];
+                         ? tpa_map_get(&present, tpa_pair(key_of[i], at->name * 2 + !at->of.side))
+                         : p->kernels.items[at->name].on_side[!at->of.side];
         if (key_of[i] && !stays)
             TPA_PUSH(p->arena, groups[key_of[i]], i);
     }
@@ -213,17 +211,22 @@ static void follow_names(pairing *p)
 {
     TPA_EACH (at, p->places) {
         kernel *k = &p->kernels.items[at->name];
-        if (at->pair || k->on_side[!at->side] || k->paired_time[at->side] <= 0 ||
-            !tpa_equal(tpa_get_text(at->row, PLACES_OP), "(no launch)"))
+        if (at->pair || k->on_side[!at->of.side] || k->paired_time[at->of.side] <= 0 ||
+            !tpa_equal(at->of.op, "(no launch)"))
             continue;
-        k->unlaunched_time[at->side] += at->time;
+        tpa_add_to_cause(p->d, &k->unlaunched, &at->of);
         at->pair = UINT32_MAX;
     }
     TPA_EACH (at, p->places) {
         const kernel *k = &p->kernels.items[at->name];
-        if (at->pair && at->pair != UINT32_MAX && k->unlaunched_time[at->side] > 0)
-            p->pairs.items[at->pair - 1].times[at->side] +=
-                k->unlaunched_time[at->side] * at->time / k->paired_time[at->side];
+        int side = at->of.side;
+        if (!at->pair || at->pair == UINT32_MAX || !(k->unlaunched.amounts.times[side] > 0))
+            continue;
+        tpa_amounts *into = &p->pairs.items[at->pair - 1].cause.amounts;
+        double share = at->time / k->paired_time[side];
+        into->counts[side] += k->unlaunched.amounts.counts[side] * share;
+        into->times[side] += k->unlaunched.amounts.times[side] * share;
+        into->overlaps[side] += k->unlaunched.amounts.overlaps[side] * share;
     }
 }
 
@@ -257,12 +260,19 @@ void tpa_find_replacements(tpa_differ *d)
         pair_at(&p, &levels[i]);
     follow_names(&p);
     pair_at(&p, &last_resort);
+    TPA_EACH (at, p.places)
+        if (!at->pair)
+            TPA_PUSH(d->arena, d->unpaired, at->of);
 
     int64_t rest[] = {tpa_get(tpa_summary(d->report), SUMMARY_A_GPU_TIME_US),
                       tpa_get(tpa_summary(d->report), SUMMARY_B_GPU_TIME_US)};
     TPA_EACH (both, p.pairs) {
         tpa_row row = begin_row(&p, &p.kernels.items[both->names[0]], &p.kernels.items[both->names[1]],
-                                llround(both->times[0]), llround(both->times[1]));
+                                llround(both->cause.amounts.times[0]), llround(both->cause.amounts.times[1]));
+        both->cause.name = tpa_format(d->arena, "%s -> %s", tpa_get_text(row, REPLACEMENTS_GONE_SHORT_NAME),
+                                      tpa_get_text(row, REPLACEMENTS_NEW_SHORT_NAME));
+        both->cause.change = "replaced";
+        TPA_PUSH(d->arena, d->causes, both->cause);
         tpa_put_real(row, "size_us", fabs(tpa_get_real(row, REPLACEMENTS_DELTA_US)));
         tpa_put_text(row, "basis", both->basis);
         tpa_put_text(row, "place", both->where);

@@ -31,9 +31,8 @@ static size_t brief_rows_of(const tpa_schema *schema)
     static const struct {
         const char *name;
         size_t rows;
-    } briefs[] = {{"step_budget", 5},   {"step_kinds", 4}, {"parts", 6},     {"phases", 4},
-                  {"categories", 6},    {"kernels", 5},    {"op_shapes", 4}, {"module_types", 4},
-                  {"critical_path", 4}, {"cpu_ops", 10}};
+    } briefs[] = {{"step_budget", 5}, {"step_kinds", 4},    {"parts", 6},
+                  {"categories", 6},  {"critical_path", 4}, {"cpu_ops", 10}};
     for (size_t i = 0; i < TPA_COUNT(briefs); i++)
         if (tpa_equal(briefs[i].name, schema->name))
             return briefs[i].rows;
@@ -93,8 +92,7 @@ tpa_schema *tpa_diff_schema_of(tpa_arena *arena, const tpa_schema *schema)
     add_kernel_columns(arena, &list, schema);
     for (const tpa_column *column = schema->columns; column < end; column++)
         if (column != measure && (column->flags & (TPA_COMPARED | TPA_MEASURE)))
-            add_sides(arena, &list, column, column->key,
-                      tpa_equal(column->key, "top_kernel") ? TPA_BRIEF : 0);
+            add_sides(arena, &list, column, column->key, 0);
 
     tpa_schema *diffed = TPA_NEW(arena, tpa_schema, 1);
     *diffed = (tpa_schema){schema->name,

@@ -165,6 +165,24 @@ static size_t rows_up_to_last_change(const tpa_table *table, size_t most)
     return count;
 }
 
+/* The text splits the change once by time and once by work. */
+static bool is_told_elsewhere(const tpa_differ *d, const tpa_schema *schema)
+{
+    if (tpa_equal(schema->name, "critical_path"))
+        return tpa_diffs_steps(d);
+    return tpa_equal(schema->name, "categories") && tpa_table_in(d->report, PARTS_TABLE);
+}
+
+/* These tell the kernels of a replay apart. */
+static bool rests_on_misordered_times(const tpa_differ *d, const tpa_schema *schema)
+{
+    static const char *const names[] = {"parts", "categories", "kernels", "module_types", "module_tree"};
+    for (size_t i = 0; tpa_has_misordered_side(d) && i < TPA_COUNT(names); i++)
+        if (tpa_equal(schema->name, names[i]))
+            return true;
+    return false;
+}
+
 bool tpa_diff_table(tpa_differ *d, const tpa_schema *schema)
 {
     const tpa_table *tables[] = {tpa_report_find(d->sides[0].report, schema->name),
@@ -179,9 +197,15 @@ bool tpa_diff_table(tpa_differ *d, const tpa_schema *schema)
         for (size_t i = 0; i < tpa_row_count(tables[side]); i++)
             spelling_of(&book, tpa_get_text_if_any(tpa_row_at(tables[side], i), "name"));
     tpa_schema *diffed = tpa_diff_schema_of(d->report->arena, schema);
-    /* The budget says the same of a warm step, without the cold start and the waits for earlier work. */
-    if (tpa_diffs_steps(d) && tpa_equal(schema->name, "critical_path"))
+    if (is_told_elsewhere(d, schema))
         diffed->brief_rows = 0;
+    if (rests_on_misordered_times(d, schema)) {
+        diffed->brief_rows = 0;
+        diffed->flags |= TPA_ASCENDING;
+        diffed->help = tpa_format(d->report->arena,
+                                  "%s. By name, as a side's replays have their times on the wrong kernels",
+                                  diffed->help);
+    }
     tpa_table *joined = tpa_report_table(d->report, diffed);
     for (int side = 0; side < 2; side++) {
         tpa_table *own = without_counters(&book, schema, tables[side]);

@@ -89,9 +89,9 @@ void tpa_reconcile_versions(tpa_differ *d)
         d->sides[older].report = d->sides[!older].report;
         TPA_NOTE(
             d->report,
-            "Both sides are one recording. %c was saved by a tpa with other built-in rules, so %c's figures "
+            "Both sides are one recording. %s was saved by a tpa with other built-in rules, so %s's figures "
             "stand for both.",
-            "AB"[older], "AB"[!older]);
+            d->sides[older].name, d->sides[!older].name);
         return;
     }
     d->older = &d->sides[older];
@@ -102,15 +102,15 @@ void tpa_reconcile_versions(tpa_differ *d)
         TPA_EACH (filter, (older ? b : a)->selection)
             tpa_report_set(d->blank, &d->blank->selection, filter->key, filter->value);
         TPA_HEADLINE(d->report,
-                     "Nothing can be compared: the tpa that saved %c %s. Save it again from its trace.",
-                     "AB"[older], reason);
+                     "Nothing can be compared: the tpa that saved %s %s. Save it again from its trace.",
+                     d->sides[older].name, reason);
         return;
     }
     TPA_NOTE(d->report,
-             "%c was saved by another tool, or by a tpa with other built-in rules. Save it again from its "
+             "%s was saved by another tool, or by a tpa with other built-in rules. Save it again from its "
              "trace to "
              "compare all that tpa derives%s.",
-             "AB"[older], d -> are_steps_unlike ? ", such as its steps" : "");
+             d->sides[older].name, d->are_steps_unlike ? ", such as its steps" : "");
 }
 
 /* The share of A's GPU events that would have to change rows for a table to look as in B; NAN when unknown.

@@ -148,7 +148,7 @@ static bool list_folder(tpa_arena *arena, const char *path, tpa_run_files *list,
         return tpa_fail(
             error,
             "%s: the traces are in its subfolders. Name one, such as %s; or, if each holds ranks of "
-            "the same run, name them all: %s%s*/",
+            "the same run, name them all: %s%s*/. If each is a run of its own, use tpa compare",
             path, subfolder, path, tpa_ends_with(path, "/") ? "" : "/");
     return tpa_fail(error, "%s: the folder holds no trace and no saved report", path);
 }
@@ -202,4 +202,33 @@ bool tpa_list_files(tpa_arena *arena, const tpa_strings *paths, tpa_run_files *l
     if (list->files.count > 1)
         put_copies_last(arena, list);
     return true;
+}
+
+bool tpa_list_runs(tpa_arena *arena, const char *path, tpa_strings *runs, tpa_error *error)
+{
+    tpa_strings entries = {0};
+    if (!tpa_open_archive(path, is_worth_unpacking, error))
+        return false;
+    if (!tpa_is_folder(path)) {
+        TPA_PUSH(arena, *runs, path);
+        return true;
+    }
+    if (!tpa_list_folder(arena, path, &entries, error))
+        return false;
+    if (tpa_is_archived(path) && entries.count == 1 && tpa_is_folder(entries.items[0]))
+        return tpa_list_runs(arena, entries.items[0], runs, error);
+    candidates found = {0};
+    TPA_EACH (entry, entries) {
+        if (subfolder_with_traces(arena, (tpa_strings){entry, 1, 1}))
+            TPA_PUSH(arena, *runs, *entry);
+        else if (is_worth_opening(*entry) && !tpa_ends_with(*entry, "config.json"))
+            TPA_PUSH(arena, found, (candidate){*entry});
+    }
+    tpa_run_files list = {0};
+    add_originals(arena, found, &list);
+    drop_repeats(arena, &list);
+    TPA_EACH (file, list.files)
+        TPA_PUSH(arena, *runs, file->path);
+    TPA_SORT(*runs, tpa_by_natural_text, NULL);
+    return runs->count || tpa_fail(error, "%s: the folder holds no trace and no saved report", path);
 }

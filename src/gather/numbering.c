@@ -30,6 +30,7 @@ struct tpa_numbering {
     TPA_VEC(entry) entries;
     tpa_map latest; /* from a rank to its last entry, from 1 */
     int64_t lowest_free;
+    bool has_other_run; /* a repeated rank was no copy or slice */
     tpa_text by_order, moved, joined;
 };
 
@@ -208,8 +209,11 @@ static tpa_rank_number number_entry(tpa_numbering *n, entry own, int64_t claimed
     }
 
     own.rank = number.rank += shift;
-    if (number.repeats)
+    if (number.repeats) {
+        const entry *kept = &n->entries.items[tpa_map_get(&n->latest, (uint64_t)own.rank) - 1];
+        n->has_other_run |= !own.is_trace || !kept->is_trace || !overlap(&own.identity, &kept->identity);
         return number;
+    }
 
     if (is_taken)
         list_rank(n, &n->joined, number.rank, own.path);
@@ -245,8 +249,24 @@ static void note_list(tpa_report *report, const char *opening, const tpa_text *l
                  list->length > LONGEST_LIST ? " ..." : "");
 }
 
+/* The ranks of a job are recorded at one time. Saved reports keep no time, so of those only ones that name no
+ * rank are suspect. */
+static bool seem_separate_runs(const tpa_numbering *n)
+{
+    const entry *first = n->entries.items;
+    TPA_EACH (own, n->entries) {
+        bool is_apart = !own->is_trace || !first->is_trace || !overlap(&own->identity, &first->identity);
+        if (own->rank != first->rank && !own->is_known && !first->is_known && is_apart)
+            return true;
+    }
+    return n->has_other_run;
+}
+
 void tpa_note_numbering(const tpa_numbering *numbering, tpa_report *report)
 {
+    if (seem_separate_runs(numbering))
+        TPA_HEADLINE(report, "These files seem to be separate runs, not the ranks of one: tpa compare sets "
+                             "them side by side.");
     if (numbering->latest.count > 1)
         note_list(report, "Inputs that name no rank are numbered in order", &numbering->by_order);
     note_list(report, "Different workers give the same rank, so some were renumbered", &numbering->moved);

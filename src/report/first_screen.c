@@ -181,6 +181,16 @@ static bool grow(const tpa_terminal *t, plan *shown, size_t *count, size_t most)
     return false;
 }
 
+size_t tpa_first_screen_rows(const tpa_report *report, const tpa_table *table)
+{
+    if (table == tpa_table_in(report, FINDINGS_TABLE) || table == tpa_table_in(report, STEP_BUDGET_TABLE))
+        return table->schema->brief_rows;
+    for (size_t i = 0; i < TPA_COUNT(sections); i++)
+        if (tpa_equal(sections[i].table, table->schema->name))
+            return !sections[i].applies || sections[i].applies(report, table) ? sections[i].most_rows : 0;
+    return 0;
+}
+
 static void fill_screen(const tpa_terminal *t, const tpa_report *whole)
 {
     const tpa_table *findings = tpa_table_in(t->report, FINDINGS_TABLE);

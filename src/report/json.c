@@ -35,10 +35,11 @@ static void write_tables(tpa_text *text, const tpa_report *report, FILE *out)
     tpa_append_string(text, "\n  }");
 }
 
-void tpa_write_json(const tpa_report *report, FILE *out)
+void tpa_write_json(const tpa_report *report, const tpa_view *view, FILE *out)
 {
     tpa_text text = {.arena = tpa_arena_new()};
     tpa_append_json_head(&text, report);
+    tpa_append_json_commands(&text, report, view);
     tpa_append_string(&text, ",\n  ");
     write_tables(&text, report, out);
     tpa_open_json_state(&text, report);

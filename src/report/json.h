@@ -2,7 +2,7 @@
 #ifndef TPA_REPORT_JSON_H
 #define TPA_REPORT_JSON_H
 
-#include "tpa/table/report.h"
+#include "tpa/report/writers.h"
 
 /* The version of "state", and of the compact form. */
 enum { TPA_STATE_VERSION = 3 };
@@ -10,6 +10,9 @@ enum { TPA_STATE_VERSION = 3 };
 /* Opens the document and writes its members from "tpa_report" to "notes". */
 void tpa_append_json_head(tpa_text *text, const tpa_report *report);
 
+/* Writes "next_commands". `view` may be NULL. */
+void tpa_append_json_commands(tpa_text *text, const tpa_report *report, const tpa_view *view);
+void tpa_append_json_cell(tpa_text *text, tpa_type type, tpa_cell cell);
 /* Writes "state" with the report's rules, and leaves it open. */
 void tpa_open_json_state(tpa_text *text, const tpa_report *report);
 /* Leaves the object open. `first` and `rest` are the space before a member. */

@@ -1,6 +1,7 @@
 /* The members that every form of the JSON report starts with. */
 #include "json.h"
 #include "present.h"
+#include "text.h"
 
 static void append_strings(tpa_text *text, const char *key, tpa_strings strings)
 {
@@ -13,18 +14,23 @@ static void append_strings(tpa_text *text, const char *key, tpa_strings strings)
     tpa_append_string(text, strings.count ? "\n  ]" : "]");
 }
 
+void tpa_append_json_cell(tpa_text *text, tpa_type type, tpa_cell cell)
+{
+    if (!cell.known)
+        tpa_append(text, "null", 4);
+    else if (type == TPA_TEXT)
+        tpa_append_json(text, cell.text);
+    else
+        tpa_append_exact(text, type, cell);
+}
+
 void tpa_append_json_row(tpa_text *text, tpa_row row, const char *first, const char *rest)
 {
     tpa_append(text, "{", 1);
     for (size_t i = 0; i < row.table->columns.count; i++) {
         const tpa_column *column = &row.table->columns.items[i];
         tpa_append_member(text, i ? rest : first, column->key);
-        if (!row.cells[i].known)
-            tpa_append(text, "null", 4);
-        else if (column->type == TPA_TEXT)
-            tpa_append_json(text, row.cells[i].text);
-        else
-            tpa_append_exact(text, column->type, row.cells[i]);
+        tpa_append_json_cell(text, column->type, row.cells[i]);
     }
 }
 
@@ -75,6 +81,22 @@ void tpa_append_json_head(tpa_text *text, const tpa_report *report)
     tpa_append_string(text, "\n  }");
     append_warnings(text, report);
     append_strings(text, "notes", report->notes);
+}
+
+void tpa_append_json_commands(tpa_text *text, const tpa_report *report, const tpa_view *view)
+{
+    tpa_next_commands commands = {0};
+    if (view)
+        commands = tpa_find_next_commands(&(tpa_terminal){report, view, text->arena});
+    tpa_append_string(text, ",\n  \"next_commands\": [");
+    TPA_EACH (next, commands) {
+        tpa_append_comma(text, "\n    {\"command\": ");
+        tpa_append_json(text, next->command);
+        tpa_append_member(text, " ", "reason");
+        tpa_append_json(text, next->reason);
+        tpa_append_string(text, "}");
+    }
+    tpa_append_string(text, commands.count ? "\n  ]" : "]");
 }
 
 void tpa_open_json_state(tpa_text *text, const tpa_report *report)

@@ -1,17 +1,24 @@
 /* GitHub's Markdown, short enough for a pull request. */
 #include "present.h"
+#include "text.h"
 
 #include "tpa/report/writers.h"
 #include "tpa/table/fields.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 enum { DEFAULT_NAME_LIMIT = 80, DEEPEST_INDENT = 24 };
+/* GitHub refuses a comment of over 65,536 characters. This leaves room for the job's own words. */
+enum { COMMENT_BYTES = 60000 };
+/* More warnings or notes than this bury the answer. A sentence is cut where a name has made it a page. */
+enum { MOST_ITEMS = 32, LONGEST_SENTENCE = 1000 };
 
 typedef struct {
     tpa_arena *arena;
     const tpa_view *view;
     FILE *out;
+    size_t most_items; /* of a list of sentences, and rows of a table that the user did not ask for */
 } document;
 
 static const char *printable(document *doc, const char *string)
@@ -51,7 +58,8 @@ static bool is_markup(const char *start, const char *at)
 
 static void write_escaped(document *doc, const char *string)
 {
-    const char *start = printable(doc, string + strspn(string, " "));
+    const char *start =
+        printable(doc, tpa_present_shortened(doc->arena, string + strspn(string, " "), LONGEST_SENTENCE));
     for (const char *at = start; *at; at++) {
         if (is_markup(start, at))
             fputc('\\', doc->out);
@@ -79,11 +87,14 @@ static void write_name(document *doc, const char *name)
 
 static void write_lines(document *doc, tpa_strings lines, const char *before, const char *after)
 {
-    TPA_EACH (line, lines) {
+    for (size_t i = 0; i < lines.count && i < doc->most_items; i++) {
         fputs(before, doc->out);
-        write_escaped(doc, *line);
+        write_escaped(doc, lines.items[i]);
         fputs(after, doc->out);
     }
+    if (lines.count > doc->most_items)
+        fprintf(doc->out, "%s_and %zu more, which `--json` has_%s", before, lines.count - doc->most_items,
+                after);
 }
 
 static void write_paragraph(document *doc, tpa_row row)
@@ -138,8 +149,11 @@ static void write_grid(document *doc, const tpa_table *table, tpa_indices rows)
     tpa_indices columns = shown_columns(doc, table, rows);
     if (!columns.count)
         return;
-    TPA_EACH (column, columns)
-        fprintf(doc->out, "| %s ", tpa_present_heading(doc->arena, &table->columns.items[*column]));
+    TPA_EACH (column, columns) {
+        fputs("| ", doc->out);
+        write_escaped(doc, tpa_present_heading(doc->arena, &table->columns.items[*column]));
+        fputs(" ", doc->out);
+    }
     fputs("|\n", doc->out);
     TPA_EACH (column, columns)
         fputs(table->columns.items[*column].type == TPA_TEXT ? "| :-- " : "| --: ", doc->out);
@@ -151,15 +165,18 @@ static void write_grid(document *doc, const tpa_table *table, tpa_indices rows)
     }
 }
 
-static size_t row_limit(const tpa_report *report, const tpa_view *view, const tpa_table *table)
+static size_t row_limit(const document *doc, const tpa_report *report, const tpa_table *table)
 {
+    const tpa_view *view = doc->view;
     const tpa_schema *schema = table->schema;
     bool whole = view->chosen;
     TPA_EACH (name, view->also)
         whole |= tpa_equal(*name, schema->name);
     if (!whole && !tpa_is_brief(report, table))
         return 0;
-    return view->top ? tpa_top_limit(table, view->top) : whole ? SIZE_MAX : schema->brief_rows;
+    if (view->top || whole)
+        return view->top ? tpa_top_limit(table, view->top) : SIZE_MAX;
+    return schema->brief_rows < doc->most_items ? schema->brief_rows : doc->most_items;
 }
 
 static void write_table(document *doc, const tpa_table *table, size_t limit)
@@ -178,31 +195,55 @@ static void write_table(document *doc, const tpa_table *table, size_t limit)
                 table->schema->name);
 }
 
-void tpa_write_markdown(const tpa_report *report, const tpa_view *view, FILE *out)
+static void write_report(document *doc, const tpa_report *report)
 {
-    document doc = {tpa_arena_new(), view, out};
-    fprintf(out, "## %s\n", tpa_present_title(report));
-    write_lines(&doc, tpa_present_subject(doc.arena, report), "\n", "\n");
-    fputs(report->headlines.count ? "\n" : "", out);
-    write_lines(&doc, report->headlines, "- ", "\n");
-    TPA_EACH (warning, report->warnings) {
-        fputs("\n> **Warning:** ", out);
-        write_escaped(&doc, warning->message);
-        fputs("\n", out);
-    }
-    tpa_text left_out = {.arena = doc.arena};
+    fprintf(doc->out, "## %s\n", tpa_present_title(report));
+    write_lines(doc, tpa_present_subject(doc->arena, report), "\n", "\n");
+    fputs(report->headlines.count ? "\n" : "", doc->out);
+    write_lines(doc, report->headlines, "- ", "\n");
+    tpa_strings warnings = {0};
+    TPA_EACH (warning, report->warnings)
+        TPA_PUSH(doc->arena, warnings, warning->message);
+    write_lines(doc, warnings, "\n> **Warning:** ", "\n");
+
+    tpa_text left_out = {.arena = doc->arena};
     TPA_EACH (table, report->tables) {
         const tpa_schema *schema = (*table)->schema;
         if (schema->flags & TPA_STATE)
             continue;
-        if (row_limit(report, view, *table))
-            write_table(&doc, *table, row_limit(report, view, *table));
+        if (row_limit(doc, report, *table))
+            write_table(doc, *table, row_limit(doc, report, *table));
         else
-            tpa_append_item(&left_out, ", ", tpa_format(doc.arena, "`%s`", schema->name));
+            tpa_append_item(&left_out, ", ", tpa_format(doc->arena, "`%s`", schema->name));
     }
-    fputs(report->notes.count ? "\n### Notes\n\n" : "", out);
-    write_lines(&doc, report->notes, "- ", "\n");
+    fputs(report->notes.count ? "\n### Notes\n\n" : "", doc->out);
+    write_lines(doc, report->notes, "- ", "\n");
     if (left_out.length)
-        fprintf(out, "\n_Not shown: %s. Name one with `--table`._\n", left_out.data);
+        fprintf(doc->out, "\n_Not shown: %s. Name one with `--table`._\n", left_out.data);
+}
+
+static size_t size_of(document doc, const tpa_report *report)
+{
+    char *text = NULL;
+    size_t length = 0;
+    doc.out = open_memstream(&text, &length);
+    if (!doc.out)
+        tpa_out_of_memory();
+    write_report(&doc, report);
+    fclose(doc.out);
+    free(text);
+    return length;
+}
+
+void tpa_write_markdown(const tpa_report *report, const tpa_view *view, FILE *out)
+{
+    /* Rows that the user asked for are all written, and so are a query's. */
+    bool is_default = !view->chosen && !view->top && !view->also.count;
+    bool is_summary = tpa_is_analysis(report) || tpa_equal(report->command, "diff") ||
+                      tpa_equal(report->command, "compare");
+    document doc = {tpa_arena_new(), view, out, is_default && is_summary ? MOST_ITEMS : SIZE_MAX};
+    while (doc.most_items != SIZE_MAX && doc.most_items > 1 && size_of(doc, report) > COMMENT_BYTES)
+        doc.most_items /= 2;
+    write_report(&doc, report);
     tpa_arena_free(doc.arena);
 }

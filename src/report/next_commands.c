@@ -11,7 +11,7 @@ enum { MOST_INPUTS = 8 };
 typedef struct {
     const tpa_terminal *t;
     const char *inputs, *options; /* as shell words */
-    size_t count;
+    tpa_next_commands commands;
 } suggester;
 
 static const char *shell_word(tpa_arena *arena, const char *text)
@@ -29,18 +29,12 @@ static const char *shell_word(tpa_arena *arena, const char *text)
     return word.data;
 }
 
-/* A command is never wrapped, so that it can be pasted. */
 static void suggest(suggester *s, const char *command, const char *flags, const char *reason)
 {
-    if (s->count == MOST_COMMANDS)
-        return;
-    const char *lead = s->count++ ? "      " : "Next: ";
-    const char *line = tpa_printable(s->t->arena, tpa_format(s->t->arena, "%stpa %s %s %s%s", lead, command,
-                                                             s->inputs, flags, s->options));
-    fputs(line, s->t->out);
-    if (tpa_display_width(line) + strlen("  # ") + strlen(reason) <= s->t->view->width)
-        tpa_print_styled(s->t, TPA_DIM, tpa_format(s->t->arena, "  # %s", reason));
-    fputc('\n', s->t->out);
+    const char *line =
+        tpa_format(s->t->arena, "tpa %s %s%s%s%s", command, s->inputs, *flags ? " " : "", flags, s->options);
+    if (s->commands.count < MOST_COMMANDS)
+        TPA_PUSH(s->t->arena, s->commands, (tpa_next_command){line, reason});
 }
 
 /* The longest word of a kernel's readable name that its full name has too: a pattern with nothing to escape.
@@ -176,14 +170,72 @@ static const char *input_words(tpa_arena *arena, tpa_strings inputs)
     return words.length ? words.data : "TRACE";
 }
 
-void tpa_print_next_commands(const tpa_terminal *t)
+static void suggest_for_diff(suggester *s)
+{
+    const tpa_report *report = s->t->report;
+    double a_steps = tpa_summary_value(report, "a_step_count"),
+           b_steps = tpa_summary_value(report, "b_step_count");
+    if (tpa_summary_value(report, "per_step") > 0)
+        s->options = tpa_format(s->t->arena, " --per-step%s", s->options);
+    else if (a_steps > 0 && b_steps > 0 && a_steps != b_steps)
+        suggest(s, "diff", "--per-step", "a mean step of each");
+    const char *table = tpa_get_text_if_any(tpa_row_at(tpa_report_find(report, "advice"), 0), "table");
+    if (table && tpa_report_find(report, table))
+        suggest(s, "diff", tpa_format(s->t->arena, "--table %s", table), "the first advice's evidence");
+    suggest(s, "diff", "-o diff.html", "every table");
+}
+
+/* `pair` has the paths of two runs. */
+static void suggest_pair(suggester *s, tpa_row pair, const char *reason)
+{
+    const char *paths[] = {tpa_get_text_if_any(pair, "a_path"), tpa_get_text_if_any(pair, "b_path")};
+    const char *all_runs = s->inputs;
+    if (!paths[0] || !paths[1] || is_pipe(paths[0]) || is_pipe(paths[1]))
+        return;
+    s->inputs = input_words(s->t->arena, (tpa_strings){paths, 2, 2});
+    suggest(s, "diff", "", reason);
+    s->inputs = all_runs;
+}
+
+static void suggest_for_runs(suggester *s)
+{
+    const tpa_table *changes = tpa_report_find(s->t->report, "changes");
+    suggest_pair(s, tpa_summary(s->t->report), "why these two differ");
+    if (changes)
+        suggest_pair(s, tpa_row_at(changes, changes->row_count - 1), "the latest change");
+    if (!tpa_equal(s->inputs, "TRACE"))
+        suggest(s, "compare", "-o runs.html", "charts, and every table");
+}
+
+tpa_next_commands tpa_find_next_commands(const tpa_terminal *t)
 {
     tpa_text options = {.arena = t->arena};
     TPA_EACH (option, t->view->options)
         tpa_append_format(&options, " --%s %s", option->key, shell_word(t->arena, option->value));
     suggester s = {t, input_words(t->arena, t->report->inputs), tpa_text_string(&options)};
+    if (tpa_equal(t->report->command, "diff"))
+        suggest_for_diff(&s);
+    if (tpa_equal(t->report->command, "compare"))
+        suggest_for_runs(&s);
+    if (!tpa_is_analysis(t->report))
+        return s.commands;
     if (tpa_table_in(t->report, KERNELS_TABLE))
         suggest_for_gpu(&s);
     suggest(&s, "analyze", "-o report.html",
             t->report->is_saved ? "every table" : "every table, and a timeline");
+    return s.commands;
+}
+
+/* A command is never wrapped, so that it can be pasted. */
+void tpa_print_next_commands(const tpa_terminal *t)
+{
+    tpa_next_commands commands = tpa_find_next_commands(t);
+    TPA_EACH (next, commands) {
+        const char *lead = next == commands.items ? "Next: " : "      ";
+        const char *line = tpa_printable(t->arena, tpa_format(t->arena, "%s%s", lead, next->command));
+        fputs(line, t->out);
+        if (tpa_display_width(line) + strlen("  # ") + strlen(next->reason) <= t->view->width)
+            tpa_print_styled(t, TPA_DIM, tpa_format(t->arena, "  # %s", next->reason));
+        fputc('\n', t->out);
+    }
 }

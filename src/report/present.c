@@ -1,5 +1,7 @@
 #include "present.h"
 
+#include "tpa/report/writers.h"
+
 #include "tpa/base/sort.h"
 #include "tpa/table/fields.h"
 
@@ -83,6 +85,7 @@ static const tpa_setting spellings[] = {
     {"ttft", "TTFT"},
     {"itl", "ITL"},
     {"id", "ID"},
+    {"mfu", "MFU"},
     {"stddev", "std dev"},
     {"a", "A"},
     {"b", "B"},
@@ -104,6 +107,8 @@ static size_t append_word(tpa_text *text, const char *words)
 
 const char *tpa_present_heading(tpa_arena *arena, const tpa_column *column)
 {
+    if (column->heading)
+        return column->heading;
     tpa_text text = {.arena = arena};
     for (const char *at = column->key; *at; at += *at == '_') {
         if (text.length && (tpa_equal(at, "us") || tpa_equal(at, "share_pct")))
@@ -114,6 +119,23 @@ const char *tpa_present_heading(tpa_arena *arena, const tpa_column *column)
         text.data[0] = (char)toupper((unsigned char)text.data[0]);
     }
     return tpa_text_string(&text);
+}
+
+static void name_sides_in(tpa_arena *arena, tpa_table *table, const char *const names[2])
+{
+    TPA_EACH (column, table->columns)
+        if (tpa_starts_with(column->key, "a_") || tpa_starts_with(column->key, "b_"))
+            column->heading = tpa_format(arena, "%s%s", names[column->key[0] == 'b'],
+                                         tpa_equal(column->key + strlen("a_"), "time_us")
+                                             ? ""
+                                             : tpa_present_heading(arena, column) + strlen("A"));
+}
+
+void tpa_name_sides(tpa_report *report, const char *const names[2])
+{
+    name_sides_in(report->arena, report->summary, names);
+    TPA_EACH (table, report->tables)
+        name_sides_in(report->arena, *table, names);
 }
 
 const char *tpa_present_words(tpa_arena *arena, const char *key)
@@ -146,8 +168,10 @@ const char *tpa_present_shortened(tpa_arena *arena, const char *text, size_t lim
 
 const char *tpa_present_title(const tpa_report *report)
 {
-    static const tpa_setting titles[] = {
-        {"diff", "Profile comparison"}, {"project", "Speedup projection"}, {"check", "Trace check"}};
+    static const tpa_setting titles[] = {{"diff", "Profile comparison"},
+                                         {"compare", "Runs compared"},
+                                         {"project", "Speedup projection"},
+                                         {"check", "Trace check"}};
     for (size_t i = 0; i < TPA_COUNT(titles); i++)
         if (tpa_equal(report->command, titles[i].key))
             return titles[i].value;
@@ -207,7 +231,8 @@ const char *tpa_prose_heading(tpa_arena *arena, tpa_row row)
     const tpa_column *column = &row.table->columns.items[measure];
     const char *amount = tpa_present_cell(arena, column, row.cells[measure]);
     if (column->flags & TPA_SIGNED)
-        return tpa_format(arena, "%s (%s)", heading, amount);
+        return tpa_format(arena, "%s (%s%s)", heading, amount,
+                          tpa_equal(tpa_get_text_if_any(row, "per"), "step") ? " a step" : "");
     if (tpa_warm_scale(row) > 1)
         return tpa_format(arena, "%s (could save up to %.0f%% of the time after start-up)", heading,
                           tpa_get_real_by_key(row, "warm_pct"));

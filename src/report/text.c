@@ -45,14 +45,14 @@ static void print_all(const tpa_terminal *t)
     tpa_print_notes(t);
     if (left_out.length)
         tpa_print_wrapped(t, TPA_DIM, "More with --table: ", left_out.data);
+    if (!tpa_is_analysis(t->report))
+        tpa_print_next_commands(t);
 }
 
 void tpa_write_text(const tpa_report *report, const tpa_view *view, FILE *out)
 {
     tpa_terminal t = {report, view, tpa_arena_new(), out};
-    bool is_analysis =
-        tpa_equal(report->command, "analyze") && tpa_has_column(tpa_summary(report), "rank_count");
-    if (is_analysis && !view->chosen && !view->top) {
+    if (tpa_is_analysis(report) && !view->chosen && !view->top) {
         tpa_print_first_screen(&t);
         TPA_EACH (table, report->tables)
             if (tpa_has_string(&view->also, (*table)->schema->name))

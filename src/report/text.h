@@ -40,12 +40,29 @@ void tpa_print_notes(const tpa_terminal *t);
 void tpa_print_budget(const tpa_terminal *t);
 /* A line each for the phases, categories, annotations and runtime calls that matter. */
 void tpa_print_digests(const tpa_terminal *t);
+
+typedef struct {
+    const char *command, *reason;
+} tpa_next_command;
+
+typedef TPA_VEC(tpa_next_command) tpa_next_commands;
+
+tpa_next_commands tpa_find_next_commands(const tpa_terminal *t);
 void tpa_print_next_commands(const tpa_terminal *t);
 /* The report with the tables that can be of one warm step replaced by that, on a mean rank; or the report
  * itself. It borrows the rest, and goes to tpa_free_one_step. */
 const tpa_report *tpa_of_one_step(const tpa_report *report);
 bool tpa_is_of_one_step(const tpa_report *one_step, const tpa_report *whole, const char *table);
 void tpa_free_one_step(const tpa_report *one_step, const tpa_report *whole);
+
+/* Whether it is a report of tpa analyze, whose default text is the first screen. */
+static inline bool tpa_is_analysis(const tpa_report *report)
+{
+    return tpa_equal(report->command, "analyze") && tpa_has_column(tpa_summary(report), "rank_count");
+}
+
+/* How many of the table's rows the first screen may show; 0 for none. */
+size_t tpa_first_screen_rows(const tpa_report *report, const tpa_table *table);
 void tpa_print_first_screen(const tpa_terminal *t);
 
 #endif

@@ -42,9 +42,10 @@ static shown_column render_column(const layout *l, size_t index)
     shown_column shown = {.index = index,
                           .cells = TPA_NEW(arena, const char *, l->rows.count),
                           .is_text = column->type == TPA_TEXT};
-    shown.heading = is_label                               ? "Module"
-                    : tpa_equal(column->key, "short_name") ? "Kernel"
-                                                           : tpa_present_heading(arena, column);
+    shown.heading = is_label ? "Module"
+                    : tpa_equal(column->key, "short_name")
+                        ? "Kernel"
+                        : tpa_printable(arena, tpa_present_heading(arena, column));
     shown.natural = tpa_display_width(shown.heading);
     for (size_t i = 0; i < l->rows.count; i++) {
         tpa_row row = tpa_row_at(l->table, l->rows.items[i]);
@@ -254,7 +255,7 @@ void tpa_print_rows(const tpa_terminal *t, const tpa_table *table, tpa_indices r
         }
         print_line(&l, i);
     }
-    if (l.hidden.length && (whole || l.section >= 0))
+    if (l.hidden.length && (whole || l.section >= 0 || tpa_equal(t->report->command, "compare")))
         tpa_print_wrapped(t, TPA_DIM, "  ",
                           tpa_format(t->arena, "No room for: %s. --format csv has them all.", l.hidden.data));
 }

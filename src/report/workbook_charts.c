@@ -1,76 +1,21 @@
 /* The summary's charts. They draw on a hidden sheet, so that sorting a table cannot change them. */
 #include "present.h"
-#include "workbook.h"
+#include "workbook_gallery.h"
 
 #include "tpa/table/fields.h"
 #include <math.h>
 
-enum { WIDTH = 620, MOST_BARS = 14, LONGEST_LABEL = 38, MOST_POINTS = 200, MOST_CEILINGS = 4 };
-
-typedef struct {
-    tpa_book *book;
-    lxw_worksheet *summary, *data;
-    lxw_row_t row; /* the next free one in `data` */
-    int32_t top;   /* of the next chart, in pixels */
-} gallery;
+enum { MOST_BARS = 14, LONGEST_LABEL = 38, MOST_POINTS = 200, MOST_CEILINGS = 4 };
 
 typedef struct {
     const char *table, *label, *value, *title;
     bool labels_are_keys; /* such as above_ideal */
 } bar_chart;
 
-static void put_number(gallery *charts, lxw_col_t column, double value)
-{
-    tpa_book_check(charts->book, worksheet_write_number(charts->data, charts->row, column, value, NULL));
-}
-
-static lxw_chart *new_chart(gallery *charts, uint8_t type, const char *title)
-{
-    lxw_chart *chart = workbook_add_chart(charts->book->workbook, type);
-    if (!chart)
-        tpa_out_of_memory();
-    chart_title_set_name(chart, title);
-    chart_title_set_name_font(chart, &(lxw_chart_font){.size = 12, .bold = true, .color = TPA_INK});
-    chart_chartarea_set_line(chart, &(lxw_chart_line){.color = TPA_RULE});
-    chart_legend_set_position(chart, LXW_CHART_LEGEND_BOTTOM);
-    lxw_chart_axis *axes[] = {chart->x_axis, chart->y_axis};
-    for (size_t i = 0; i < TPA_COUNT(axes); i++) {
-        chart_axis_set_num_font(axes[i], &(lxw_chart_font){.size = 9});
-        chart_axis_set_line(axes[i], &(lxw_chart_line){.color = TPA_RULE});
-        chart_axis_set_label_position(axes[i], LXW_CHART_AXIS_LABEL_POSITION_LOW);
-    }
-    return chart;
-}
-
-/* The rows from `first` to the last one written. */
-static lxw_chart_series *add_series(gallery *charts, lxw_chart *chart, lxw_row_t first, lxw_col_t values,
-                                    const char *name)
-{
-    lxw_chart_series *series = chart_add_series(chart, NULL, NULL);
-    if (!series)
-        tpa_out_of_memory();
-    chart_series_set_categories(series, TPA_CHART_SHEET, first, 0, charts->row - 1, 0);
-    chart_series_set_values(series, TPA_CHART_SHEET, first, values, charts->row - 1, values);
-    /* A name that starts with "=" would be a formula. */
-    chart_series_set_name(series, tpa_book_safe_text(charts->book, name + strspn(name, "=")));
-    return series;
-}
-
-static void place(gallery *charts, lxw_chart *chart, int32_t height)
-{
-    lxw_chart_options options = {.y_offset = charts->top,
-                                 .x_scale = WIDTH / 480.0,
-                                 .y_scale = height / 288.0,
-                                 .object_position = LXW_OBJECT_DONT_MOVE_DONT_SIZE};
-    tpa_book_check(charts->book,
-                   worksheet_insert_chart_opt(charts->summary, 1, TPA_CHART_COLUMN, chart, &options));
-    charts->top += height + 16;
-}
-
-static void add_bar_series(gallery *charts, lxw_chart *chart, lxw_row_t first, lxw_col_t values,
+static void add_bar_series(tpa_gallery *charts, lxw_chart *chart, lxw_row_t first, lxw_col_t values,
                            const char *name, lxw_color_t color, const char *pattern)
 {
-    lxw_chart_series *series = add_series(charts, chart, first, values, name);
+    lxw_chart_series *series = tpa_chart_series(charts, chart, first, values, name);
     chart_series_set_fill(series, &(lxw_chart_fill){.color = color});
     chart_series_set_labels(series);
     chart_series_set_labels_num_format(series, pattern);
@@ -78,12 +23,13 @@ static void add_bar_series(gallery *charts, lxw_chart *chart, lxw_row_t first, l
 }
 
 /* Whether the report had the table. Rises and falls are two series, so that each has its colour. */
-static bool draw_bars(gallery *charts, bar_chart spec)
+static bool draw_bars(tpa_gallery *charts, bar_chart spec)
 {
     tpa_book *book = charts->book;
     const tpa_table *table = tpa_report_find(book->report, spec.table);
     int column = table ? tpa_column_index(table, spec.value) : -1;
-    if (column < 0)
+    /* A diff leaves a table in the order of its keys where its times rank nothing. */
+    if (column < 0 || ((table->schema->flags & TPA_ASCENDING) && !table->schema->order))
         return false;
     size_t count = tpa_row_count(table) < MOST_BARS ? tpa_row_count(table) : MOST_BARS;
     double largest = 0;
@@ -104,15 +50,18 @@ static bool draw_bars(gallery *charts, bar_chart spec)
         tpa_book_text(book, charts->data, charts->row, 0,
                       tpa_present_shortened(book->arena, label ? label : "?", LONGEST_LABEL), NULL);
         if (isfinite(value))
-            put_number(charts, is_change && value < 0 ? 2 : 1, value);
+            tpa_chart_number(charts, is_change && value < 0 ? 2 : 1, value);
     }
     size_t total = table->row_count + table->omitted_rows;
     const char *part = count < total ? tpa_format(book->arena, ", %zu of %zu", count, total) : "";
-    lxw_chart *chart = new_chart(charts, LXW_CHART_BAR,
-                                 tpa_format(book->arena, "%s%s (%s)", spec.title, part, in_ms ? "ms" : "µs"));
+    lxw_chart *chart = tpa_chart_new(
+        charts, LXW_CHART_BAR, tpa_format(book->arena, "%s%s (%s)", spec.title, part, in_ms ? "ms" : "µs"));
     if (is_change) {
-        add_bar_series(charts, chart, first, 1, "More in B", TPA_WORSE, "+#,##0.00;;");
-        add_bar_series(charts, chart, first, 2, "Less in B", TPA_BETTER, ";-#,##0.00;");
+        const char *side = book->report->labels.count ? TPA_LAST(book->report->labels) : "B";
+        add_bar_series(charts, chart, first, 1, tpa_format(book->arena, "More in %s", side), TPA_WORSE,
+                       "+#,##0.00;;");
+        add_bar_series(charts, chart, first, 2, tpa_format(book->arena, "Less in %s", side), TPA_BETTER,
+                       ";-#,##0.00;");
         chart_set_series_overlap(chart, 100);
     } else {
         add_bar_series(charts, chart, first, 1, spec.title, TPA_ACCENT, "#,##0.00");
@@ -122,7 +71,7 @@ static bool draw_bars(gallery *charts, bar_chart spec)
     chart_axis_set_reverse(chart->y_axis);
     chart_axis_off(chart->x_axis);
     chart_axis_major_gridlines_set_visible(chart->x_axis, false);
-    place(charts, chart, (is_change ? 110 : 80) + 22 * (int32_t)count);
+    tpa_chart_place(charts, chart, (is_change ? 110 : 80) + 22 * (int32_t)count);
     return true;
 }
 
@@ -154,7 +103,7 @@ static double ridge_of(tpa_row ceiling)
 }
 
 /* A series for each value of `bound`; NULL stands for any other. */
-static void add_points(gallery *charts, lxw_chart *chart, const tpa_table *ops, tpa_indices rows)
+static void add_points(tpa_gallery *charts, lxw_chart *chart, const tpa_table *ops, tpa_indices rows)
 {
     static const struct {
         const char *bound, *name;
@@ -172,23 +121,19 @@ static void add_points(gallery *charts, lxw_chart *chart, const tpa_table *ops, 
                 own++;
             if (own != kind)
                 continue;
-            put_number(charts, 0, tpa_get_real(row, OP_SHAPES_FLOP_PER_BYTE));
-            put_number(charts, 1, tpa_get_real(row, OP_SHAPES_TFLOP_PER_S));
+            tpa_chart_number(charts, 0, tpa_get_real(row, OP_SHAPES_FLOP_PER_BYTE));
+            tpa_chart_number(charts, 1, tpa_get_real(row, OP_SHAPES_TFLOP_PER_S));
             charts->row++;
         }
         if (charts->row == first)
             continue;
-        lxw_chart_series *series = add_series(charts, chart, first, 1, kinds[kind].name);
+        lxw_chart_series *series = tpa_chart_series(charts, chart, first, 1, kinds[kind].name);
         chart_series_set_line(series, &(lxw_chart_line){.none = true});
-        chart_series_set_fill(series, &(lxw_chart_fill){.color = kinds[kind].color});
-        chart_series_set_marker_type(series, LXW_CHART_MARKER_CIRCLE);
-        chart_series_set_marker_size(series, 6);
-        chart_series_set_marker_fill(series, &(lxw_chart_fill){.color = kinds[kind].color});
-        chart_series_set_marker_line(series, &(lxw_chart_line){.none = true});
+        tpa_chart_markers(series, kinds[kind].color);
     }
 }
 
-static void add_ceiling(gallery *charts, lxw_chart *chart, tpa_row ceiling, extent across, size_t number)
+static void add_ceiling(tpa_gallery *charts, lxw_chart *chart, tpa_row ceiling, extent across, size_t number)
 {
     static const uint8_t dashes[MOST_CEILINGS] = {LXW_CHART_LINE_DASH_SOLID, LXW_CHART_LINE_DASH_DASH,
                                                   LXW_CHART_LINE_DASH_SQUARE_DOT,
@@ -196,8 +141,9 @@ static void add_ceiling(gallery *charts, lxw_chart *chart, tpa_row ceiling, exte
     double ridge = ridge_of(ceiling), corners[] = {across.least, ridge, across.most};
     lxw_row_t first = charts->row;
     for (size_t i = 0; i < TPA_COUNT(corners); i++, charts->row++) {
-        put_number(charts, 0, corners[i]);
-        put_number(charts, 1, tpa_get_real(ceiling, CEILINGS_PEAK_TFLOP_PER_S) * fmin(1, corners[i] / ridge));
+        tpa_chart_number(charts, 0, corners[i]);
+        tpa_chart_number(charts, 1,
+                         tpa_get_real(ceiling, CEILINGS_PEAK_TFLOP_PER_S) * fmin(1, corners[i] / ridge));
     }
     tpa_text name = {.arena = charts->book->arena};
     tpa_append_item(&name, " ",
@@ -205,7 +151,7 @@ static void add_ceiling(gallery *charts, lxw_chart *chart, tpa_row ceiling, exte
     tpa_append_item(&name, " ",
                     tpa_known(ceiling, CEILINGS_DTYPE) ? tpa_get_text(ceiling, CEILINGS_DTYPE) : "peak");
     lxw_chart_series *series =
-        add_series(charts, chart, first, 1, tpa_present_shortened(name.arena, name.data, 60));
+        tpa_chart_series(charts, chart, first, 1, tpa_present_shortened(name.arena, name.data, 60));
     chart_series_set_line(series,
                           &(lxw_chart_line){.color = TPA_INK, .width = 1.5F, .dash_type = dashes[number]});
     chart_series_set_marker_type(series, LXW_CHART_MARKER_NONE);
@@ -213,17 +159,14 @@ static void add_ceiling(gallery *charts, lxw_chart *chart, tpa_row ceiling, exte
 
 static void set_log_axis(lxw_chart_axis *axis, const char *name, extent range)
 {
-    chart_axis_set_name(axis, name);
-    chart_axis_set_name_font(axis, &(lxw_chart_font){.size = 9, .color = TPA_MUTED});
+    tpa_chart_name_axis(axis, name);
     chart_axis_set_log_base(axis, 10);
     chart_axis_set_min(axis, range.least);
     chart_axis_set_max(axis, range.most);
     chart_axis_set_crossing(axis, range.least);
-    chart_axis_major_gridlines_set_visible(axis, true);
-    chart_axis_major_gridlines_set_line(axis, &(lxw_chart_line){.color = TPA_RULE});
 }
 
-static void draw_roofline(gallery *charts)
+static void draw_roofline(tpa_gallery *charts)
 {
     tpa_arena *arena = charts->book->arena;
     const tpa_table *ops = tpa_table_in(charts->book->report, OP_SHAPES_TABLE);
@@ -257,19 +200,23 @@ static void draw_roofline(gallery *charts)
     const char *title = total > points.count
                             ? tpa_format(arena, "Roofline, %zu of %zu op shapes", points.count, total)
                             : "Roofline, by op and shapes";
-    lxw_chart *chart = new_chart(charts, LXW_CHART_SCATTER_STRAIGHT_WITH_MARKERS, title);
+    lxw_chart *chart = tpa_chart_new(charts, LXW_CHART_SCATTER_STRAIGHT_WITH_MARKERS, title);
     add_points(charts, chart, ops, points);
     for (size_t i = 0; i < roofs.count; i++)
         add_ceiling(charts, chart, tpa_row_at(ceilings, roofs.items[i]), across, i);
     set_log_axis(chart->x_axis, "FLOP per byte", across);
     set_log_axis(chart->y_axis, "TFLOP/s", up);
-    place(charts, chart, 440);
+    tpa_chart_place(charts, chart, 440);
 }
 
 void tpa_book_write_charts(tpa_book *book, lxw_worksheet *summary)
 {
-    gallery charts = {book, summary, tpa_book_add_sheet(book, TPA_CHART_SHEET)};
+    tpa_gallery charts = {book, summary, tpa_book_add_sheet(book, TPA_CHART_SHEET)};
     worksheet_hide(charts.data);
+    if (tpa_equal(book->report->command, "compare")) {
+        tpa_chart_runs(&charts);
+        return;
+    }
     draw_bars(&charts, (bar_chart){"step_budget", "part", "delta_us", "Change in step time by cause", true});
     draw_bars(&charts, (bar_chart){"step_budget", "part", "time_us", "Where a step's time goes", true});
     draw_bars(&charts, (bar_chart){"categories", "category", "delta_us", "Change in GPU time by category"});

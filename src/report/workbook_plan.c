@@ -118,8 +118,8 @@ static const struct {
     const char *tables[16];
 } groups[] = {
     {{"Answers", TPA_ACCENT},
-     {"causes", "advice", "findings", "step_budget", "step_kinds", "steps", "parts", "replacements",
-      "speedups"}},
+     {"changes", "runs", "causes", "advice", "findings", "step_budget", "step_kinds", "steps", "parts",
+      "replacements", "speedups"}},
     {{"GPU work", 0x009E73},
      {"categories", "kernels", "ops", "phases", "op_shapes", "ceilings", "graphs", "replays", "copies",
       "short_kernels", "fusable_runs", "kernel_sequences", "occupancy", "counters", "events"}},

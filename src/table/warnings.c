@@ -30,6 +30,7 @@ const tpa_warning_kind tpa_warning_kinds[] = {
     {"unreadable_rank", LOSES_TIME, "A file of the run could not be read, and was left out"},
     {"unreadable_dump", KEEPS_TIME,
      "A snapshot or a Flight Recorder dump could not be read, and was left out"},
+    {"unreadable_run", LOSES_TIME, "One of the runs of tpa compare could not be read"},
     {"doubled_rank", KEEPS_TIME, "A file repeats a rank, and was left out"},
     {"stray_recording", LOSES_TIME,
      "A further recording of a rank came too late in a large run, and was left out"},

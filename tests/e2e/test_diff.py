@@ -1,4 +1,6 @@
 """tpa diff: where a difference comes from."""
+import re
+
 from builder import ATTENTION, CUDA, GEMM, HIP, NORM, Trace, tensor
 from support import TestCase
 
@@ -142,6 +144,108 @@ class Steps(DiffCase):
         doc = self.diff(a, b)
         self.assertCells(doc.row("kernels", name=GEMM), delta_us=25, within_noise=True)
         self.assertCells(doc.row("kernels", name=NORM), delta_us=25, within_noise=False)
+
+
+def ops_of(*calls, steps=3, pause=0):
+    """Each call is an op's name and its kernels, as (kernel, duration)."""
+    trace = Trace()
+    for number in range(steps):
+        with trace.step(number):
+            trace.spend(pause)
+            for op, *kernels in calls:
+                with trace.op(op):
+                    for kernel, duration in kernels:
+                        trace.launch(kernel, duration)
+            trace.sync_device()
+    return trace
+
+
+class Answer(DiffCase):
+    def advice(self, doc):
+        return [(row["title"], row["delta_us"]) for row in doc.rows("advice") if row["delta_us"]]
+
+    def test_one_step_a_side_is_compared_by_its_gpu_work(self):
+        doc = self.diff(model(steps=1, pause=700), model(up=1100, steps=1))
+        self.assertRegex(doc["headlines"][0], r"700 us -> 1.40 ms .*\+100.0%")
+        self.assertRegex(self.diff(model(steps=4), model(up=1100, steps=4))["headlines"][0], "^Step time")
+
+    def test_each_side_keeps_its_caveats(self):
+        notes = self.diff(model(), steps_of([(GEMM, 100)], [(GEMM, 100)]), "--labels", "old", "new")["notes"]
+        self.assertTrue([note for note in notes if note.startswith("new: No Python frames")], notes)
+
+    def test_swapped_algorithms_are_not_more_calls(self):
+        one, other = ("aten::conv", ("conv_one", 1000)), ("aten::conv", ("conv_other", 100))
+        slower = ("aten::conv", ("conv_other", 1100))
+        doc = self.diff(ops_of(one, one, other), ops_of(one, slower, other))
+        self.assertCells(doc.rows("causes")[0], cause="conv_one -> conv_other", change="swapped",
+                         delta_us=300)
+        self.assertNotIn("more calls", str(doc["headlines"]) + str(doc.rows("advice")))
+
+    def test_more_calls_of_an_op_are(self):
+        call = ("aten::mm", (GEMM, 1000))
+        doc = self.diff(ops_of(call), ops_of(call, call))
+        self.assertEqual(doc.rows("causes")[0]["change"], "more calls")
+        self.assertIn("more calls", " ".join(doc["headlines"]))
+        doc = self.diff(ops_of(call), ops_of((*call, (GEMM, 1000))))
+        self.assertEqual(doc.rows("causes")[0]["change"], "more launches")
+
+    def test_all_advice_is_of_one_step(self):
+        doc = self.diff(ops_of(("aten::mm", (GEMM, 1000)), steps=8),
+                        ops_of(("aten::mm", (GEMM, 1200)), steps=8, pause=500))
+        (first, wait), (second, kernel) = self.advice(doc)
+        self.assertIn("host", first)
+        self.assertEqual((wait, kernel), (500, 200))
+        self.assertIn("aten::mm", second)
+
+    def test_a_remedy_is_given_once(self):
+        def gemms(name, time):
+            return ops_of(*((f"aten::mm{number}", (f"nvjet_{name}{number}", time)) for number in range(3)))
+
+        (_, delta), = self.advice(self.diff(gemms("old", 1000), gemms("new", 1100)))
+        self.assertEqual(delta, 300)
+
+    def test_a_small_op_that_became_far_slower(self):
+        def run(gemm, small):
+            return ops_of(("aten::mm", (GEMM, gemm)), ("aten::big", (NORM, 9000)),
+                          ("aten::small", (NORM, small)))
+
+        for gemm in 90000, 80000:
+            self.assertEqual(self.advice(self.diff(run(90000, 2), run(gemm, 56))),
+                             [("aten::small: 28 times slower", 54)])
+
+    def test_host_time_after_the_last_kernel_is_no_regression(self):
+        def run(before, after):
+            trace = Trace()
+            with trace.op("prepare"):
+                trace.spend(before)
+            trace.run_op("aten::mm", GEMM, 1000)
+            trace.sync_device()
+            with trace.op("save"):
+                trace.spend(after)
+            return trace
+
+        gate = "--fail-above", 5, "--fail-metric", "elapsed"
+        doc = self.diff(run(10, 10), run(10, 9000), *gate)
+        self.assertIn("no change", doc["headlines"][0])
+        self.assertEqual(self.advice(doc), [])
+        self.assertEqual(self.advice(self.diff(run(10, 10), run(9010, 10), *gate, status=1)),
+                         [("The run waits longer for the host", 9000)])
+
+    def test_kernels_that_overlap_on_a_stream_count_once(self):
+        a, b = (ops_of(("aten::mm", (GEMM, 1000)), ("aten::norm", (NORM, 100))) for _ in range(2))
+        for kernel in b.find("kernel"):
+            if kernel["name"] == NORM:
+                kernel.update(ts=kernel["ts"] - 400, dur=kernel["dur"] + 400)
+        doc = self.diff(a, b)
+        self.assertEqual((doc.summary["delta_us"], self.advice(doc)), (1200, []))
+        self.assertRegex(" ".join(doc["headlines"]), r"counted once: 3.30 ms -> 3.3\d ms")
+
+    def test_the_text_splits_the_change_once_and_uses_the_labels(self):
+        text = self.text("diff", model(steps=4), model(up=900, steps=4), "--labels", "old", "new",
+                         "--fail-above", 5, status=1)
+        self.assertEqual(re.findall("^(Step budget|Causes|Kernels|Phases)", text, re.M),
+                         ["Step budget", "Causes"])
+        self.assertNotRegex(text.split("\n", 1)[1], r"\b(B|A(?! step))\b")
 
 
 class Gates(DiffCase):

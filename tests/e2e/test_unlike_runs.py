@@ -28,7 +28,7 @@ class Diffs(TestCase):
         write_run(self, 4, "a")
         write_run(self, 4, "b")[2].unlink()
         done = self.tpa("diff", self.folder / "a", self.folder / "b", "--fail-above", 5, status=2)
-        self.assertIn(b"B: of 4 ranks, one is missing", done.stderr)
+        self.assertIn(b"b: of 4 ranks, one is missing", done.stderr)
         self.assertIn(b"fewer ranks", done.stderr)
 
     def test_nor_because_b_is_cut_off(self):

@@ -61,7 +61,7 @@ static inline const char *report_as_json(tpa_arena *arena, const tpa_report *rep
     FILE *file = open_memstream(&written, &length);
     if (!file)
         abort();
-    tpa_write_json(report, file);
+    tpa_write_json(report, NULL, file);
     fclose(file);
     const char *json = tpa_copy_string(arena, written, length);
     free(written);

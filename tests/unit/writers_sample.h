@@ -159,7 +159,7 @@ static inline const char *end_capture(capture *output, tpa_arena *arena)
 static inline const char *as_json(const tpa_report *report)
 {
     capture output;
-    tpa_write_json(report, start_capture(&output));
+    tpa_write_json(report, NULL, start_capture(&output));
     return end_capture(&output, report->arena);
 }
 

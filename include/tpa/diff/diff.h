@@ -14,7 +14,7 @@ typedef struct {
     const char *labels[2];
     bool per_step;
     tpa_strings detail_types;
-    bool has_own_labels; /* the user chose them, so sentences use them in place of A and B */
+    bool has_own_labels; /* the user chose them, so sentences use them however long they are */
     tpa_gate gate;       /* gives the summary its verdict */
 } tpa_diff_options;
 

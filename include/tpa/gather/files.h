@@ -25,6 +25,10 @@ typedef struct {
  */
 bool tpa_list_files(tpa_arena *arena, const tpa_strings *paths, tpa_run_files *list, tpa_error *error);
 
+/* The runs in a folder or an archive, in natural order: each trace, each report, and each subfolder of ranks.
+ */
+bool tpa_list_runs(tpa_arena *arena, const char *path, tpa_strings *runs, tpa_error *error);
+
 const char *tpa_base_name(const char *path);
 
 #endif

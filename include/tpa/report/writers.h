@@ -22,7 +22,11 @@ typedef struct {
 /* These leave write errors in the stream, for the caller's ferror. */
 void tpa_write_text(const tpa_report *report, const tpa_view *view, FILE *out);
 void tpa_write_markdown(const tpa_report *report, const tpa_view *view, FILE *out);
-void tpa_write_json(const tpa_report *report, FILE *out);
+/* Without a view, it suggests no commands. */
+void tpa_write_json(const tpa_report *report, const tpa_view *view, FILE *out);
+/* What the default text shows, as JSON of under TPA_BRIEF_BYTES. */
+enum { TPA_BRIEF_BYTES = 8000 };
+void tpa_write_brief(const tpa_report *report, const tpa_view *view, FILE *out);
 void tpa_write_html(const tpa_report *report, FILE *out);
 void tpa_write_csv(const tpa_table *table, FILE *out);
 
@@ -34,6 +38,9 @@ typedef struct {
 
 /* Writes straight to `path`, which should be a temporary name. The message does not name the file. */
 bool tpa_write_xlsx(const tpa_report *report, const char *path, tpa_book_options options, tpa_error *error);
+
+/* Heads the columns of a diff's two sides with these names, in place of A and B. */
+void tpa_name_sides(tpa_report *report, const char *const names[2]);
 
 /* Cuts a table to its first rows, or a tree to its heaviest branches. A TPA_BUDGET stays whole. */
 void tpa_keep_leading_rows(tpa_table *table, size_t limit);

@@ -54,6 +54,7 @@ typedef struct {
     const char *help;
     const char *of, *per; /* keys of other columns; a share without `of` is of the measure */
     double scale;         /* on held values (nanoseconds); 0 means 1, or 100 for a percentage */
+    const char *heading;  /* for people, where it holds a run's label; NULL to make one from the key */
 } tpa_column;
 
 enum {
