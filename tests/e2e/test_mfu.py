@@ -1,10 +1,11 @@
 """Model FLOPs utilisation, on an H100: 989.4 TFLOP/s in 16 bits."""
+import json
 from typing import Any
 
 from builder import Trace, tensor
 from decoders import GATHER, GEMM, launch_each, serve, training_step
 from support import Report
-from test_model_config import DENSE, HIDDEN, LAYERS, SHAPES, WEIGHTS, ConfigCase, changed
+from test_model_config import CONFIG, DENSE, HIDDEN, LAYERS, SHAPES, WEIGHTS, ConfigCase, changed
 
 BACKWARD = "autograd::engine::evaluate_function: MmBackward0"
 TOKENS, LENGTH = 512, 256
@@ -84,6 +85,16 @@ class Mfu(ConfigCase):
         self.assertRefused(["analyze", without_shapes(), "--parameters", "1e9"], "--batch-tokens")
         self.assertRefused(["analyze", without_shapes(), "--parameters", 7, "--batch-tokens", 1], "8e9")
         self.assertRefused(["analyze", serve(DENSE), *flags], "training")
+
+    def test_a_recording_needs_no_flag(self) -> None:
+        def recorded(**facts: Any) -> Report:
+            doc = json.loads(self.write("plain.json", without_shapes()).read_text())
+            return self.analyze(self.write("own.json", json.dumps({"tpa_record": facts} | doc)))
+
+        facts = {"parameters": 10**9, "batch_tokens": TOKENS, "context_length": LENGTH}
+        self.assertFlop(recorded(**facts), 6e9 * TOKENS, "parameters")
+        self.assertFlop(recorded(**facts, config=CONFIG),
+                        6 * TOKENS * WEIGHTS + 3 * LAYERS * 4 * HIDDEN * TOKENS * LENGTH / 2, "config")
 
     def test_only_whole_training_steps_have_one(self) -> None:
         self.assertIsNone(self.floors(serve(DENSE)).summary["mfu_pct"])
