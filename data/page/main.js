@@ -10,6 +10,7 @@ import { flameView } from "./flame.js";
 import { formatCell } from "./format.js";
 import { grid } from "./grid.js";
 import { presentViews } from "./links.js";
+import { memoryView } from "./memory.js";
 import { modulesView } from "./modules.js";
 import { navigationBar, updateLinks } from "./navigation.js";
 import { overviewView } from "./overview.js";
@@ -59,6 +60,7 @@ const chartViews = [
   { id: "architecture", title: "Architecture", draw: architectureView() },
   { id: "flame", title: "Flame graph", draw: flameView() },
   { id: "roofline", title: "Roofline", draw: rooflineView() },
+  { id: "memory", title: "Memory", draw: memoryView() },
   { id: "communication", title: "Communication", draw: communicationView() },
   { id: "ranks", title: "Ranks", draw: ranksView() },
 ].filter(({ draw }) => draw);

@@ -92,9 +92,15 @@ def write_trace(profiler: torch.profiler.profile, name: str, facts: dict[str, An
             shutil.copyfileobj(source, target)
 
 
-def write_snapshot() -> None:
+def write_snapshot(device: int, requested: int, device_free: int) -> None:
+    """Without a history, the snapshot would not say what failed."""
+    snapshot = torch.cuda.memory._snapshot()
+    histories = snapshot.setdefault("device_traces", [])
+    histories += [[] for _ in range(device + 1 - len(histories))]
+    if not histories[device]:
+        histories[device].append({"action": "oom", "size": requested, "device_free": device_free})
     with whole_file(f"{process_name()}.snapshot.pickle") as path, open(path, "wb") as file:
-        pickle.dump(torch.cuda.memory._snapshot(), file, protocol=4)
+        pickle.dump(snapshot, file, protocol=4)
 
 
 def write_flight_record() -> None:

@@ -259,9 +259,9 @@ def watch_profilers(watcher: Watcher) -> None:
 
 
 def keep_snapshots() -> None:
-    def out_of_memory(*details: int) -> None:
+    def out_of_memory(device: int, requested: int, limit: int, device_free: int, *more: int) -> None:
         with suppress(Exception):
-            tpa_files.write_snapshot()
+            tpa_files.write_snapshot(device, requested, device_free)
 
     def attach() -> None:
         with suppress(Exception):

@@ -1,6 +1,8 @@
 /* What every finder uses: the measured figures, and phrases. */
 #include "advisor.h"
 
+#include "tpa/base/source_path.h"
+
 #include <assert.h>
 #include <math.h>
 #include <stdio.h>
@@ -133,18 +135,6 @@ const char *tpa_timed(const tpa_advisor *a, double ns)
     return tpa_format_time(a->arena, ns);
 }
 
-/* An absolute path is mostly where the package was installed: three of its parts find the file. */
-static const char *short_source(const char *source)
-{
-    enum { PARTS_KEPT = 3 };
-    if (source[0] != '/')
-        return source;
-    const char *start = source + strlen(source);
-    for (int parts = 0; start > source && parts < PARTS_KEPT;)
-        parts += *--start == '/';
-    return start > source ? start + 1 : source;
-}
-
 const char *tpa_phrase_place(const tpa_advisor *a, const char *op, const char *module, const char *source)
 {
     tpa_text place = {.arena = a->arena};
@@ -153,7 +143,7 @@ const char *tpa_phrase_place(const tpa_advisor *a, const char *op, const char *m
     if (module)
         tpa_append_item(&place, " in ", strrchr(module, '/') ? strrchr(module, '/') + 1 : module);
     if (source)
-        tpa_append_item(&place, " at ", short_source(source));
+        tpa_append_item(&place, " at ", tpa_short_source(source));
     return place.data;
 }
 

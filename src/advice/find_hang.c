@@ -31,8 +31,9 @@ static const struct {
     {"other_order", "went out of order to",
      "Ranks wait for each other in a circle. Call the collectives of different groups in the same order on "
      "all."},
-    {"no_dump", "left no dump, and may have died at",
-     "Read its log and its node's dmesg: it may have crashed, or been killed for lack of memory. If its dump "
+    {"no_dump", "left no dump, and may be missing from",
+     "Read its log and its node's dmesg: it may have stalled, crashed, or been killed for lack of memory. If "
+     "its dump "
      "was "
      "only not copied, add it."},
 };
@@ -99,9 +100,9 @@ static void tell_of_waiting(tpa_text *text, const tpa_table *hang, tpa_row first
     TPA_SORT(there, tpa_by_leading_integer, NULL);
     if (there.count)
         tpa_append_item(text, " ",
-                        tpa_format(text->arena, "%s %s blocked in that collective%s%s.",
-                                   name_ranks(text->arena, there), there.count > 1 ? "are" : "is",
-                                   source ? ", at " : "", source ? source : ""));
+                        tpa_format(text->arena, "%s %s blocked there%s%s.", name_ranks(text->arena, there),
+                                   there.count > 1 ? "are" : "is", source ? ", at " : "",
+                                   source ? source : ""));
     if (elsewhere)
         tpa_append_item(text, " ",
                         tpa_format(text->arena, "%zu more %s wait%s elsewhere.", elsewhere,
@@ -113,12 +114,15 @@ static const char *evidence_of(tpa_arena *arena, const tpa_table *hang, tpa_row 
     tpa_text text = {.arena = arena};
     const char *cause = tpa_get_text(first, HANG_CAUSE), *call = tpa_get_text(first, HANG_CALL),
                *expected = tpa_get_text(first, HANG_EXPECTED);
-    if (call && tpa_equal(cause, "never_arrived"))
-        tpa_append_format(&text, "Rank %" PRId64 " last called %s.", tpa_get(first, HANG_RANK), call);
-    else if (call && expected && !tpa_equal(cause, "other_order"))
+    bool never_arrived = tpa_equal(cause, "never_arrived");
+    if (call && expected && !never_arrived && !tpa_equal(cause, "other_order"))
         tpa_append_format(&text, "Rank %" PRId64 " called %s, and the others %s.", tpa_get(first, HANG_RANK),
                           call, expected);
     tell_of_waiting(&text, hang, first);
+    if (call && never_arrived)
+        tpa_append_item(
+            &text, " ",
+            tpa_format(arena, "Rank %" PRId64 " last called %s.", tpa_get(first, HANG_RANK), call));
     tpa_integers absent = ranks_with(arena, hang, HANG_STATE, "absent");
     if (absent.count && !tpa_equal(cause, "no_dump"))
         tpa_append_item(&text, " ", tpa_format(arena, "%s left no dump.", name_ranks(arena, absent)));

@@ -335,6 +335,10 @@ static void replace_memory_of_traces(tpa_dumps *dumps, tpa_report *report)
 
 static void diagnose(tpa_dumps *dumps, bool expects_all_ranks, tpa_report *report)
 {
+    /* Gloo's dumps do not say how many ranks there are, but traces do. */
+    int64_t world_size = tpa_get(tpa_row_at(tpa_table_in(report, RANKS_TABLE), 0), RANKS_WORLD_SIZE);
+    if (world_size > 0 && world_size <= TPA_MOST_LOGGED_RANKS)
+        tpa_log_of_rank(&dumps->log, (uint32_t)world_size - 1);
     tpa_integers missing = {0};
     for (size_t rank = 0; rank < dumps->log.ranks.count; rank++)
         if (!dumps->log.ranks.items[rank].is_present)

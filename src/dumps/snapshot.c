@@ -244,7 +244,7 @@ static void put_peak(reader *r, const device_past *past, tpa_row row)
     tpa_add_live_blocks(r->report, 0, past->name, live, peak);
     tpa_put(row, "peak_allocated_bytes", peak);
     tpa_put(row, "peak_reserved_bytes", reserved);
-    if (past->events.count)
+    if (allocations)
         tpa_put(row, "allocation_count", allocations);
 }
 
@@ -311,7 +311,7 @@ static void add_device(reader *r, size_t number, tpa_values records)
     TPA_EACH (own, past.events)
         if (own->what == FAILURE)
             add_failure(r, &past, own);
-    if (past.events.count)
+    if (past.events.count > 1)
         add_chart(r, &past);
 }
 

@@ -1,5 +1,7 @@
 #include "stacks.h"
 
+#include "tpa/base/source_path.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 
@@ -33,7 +35,7 @@ static tpa_frame_facts judge_frame(tpa_stack_reader *r, const char *file, int64_
     tpa_error ignored;
     tpa_classify(r->traits, TPA_OF_FRAME, tpa_format(r->arena, "%s(%" PRId64 "): %s", file, line, function),
                  &set, &ignored);
-    const char *source = tpa_format(r->arena, "%s:%" PRId64 " %s", file, line, function);
+    const char *source = tpa_format(r->arena, "%s:%" PRId64 " %s", tpa_short_source(file), line, function);
     return (tpa_frame_facts){{tpa_intern_string(r->texts, source)},
                              set & TPA_TRAIT(TPA_IS_APPLICATION) ? 3
                              : set & TPA_TRAIT(TPA_IS_WRAPPER)   ? 2

@@ -35,22 +35,22 @@ static bool has_promising_name(const char *path)
     return tpa_may_be_trace_name(path) || tpa_ends_with(path, ".xlsx");
 }
 
-/* Flight Recorder dumps have no ending, and snapshots whichever their user chose. */
-static bool is_dump(const char *path)
-{
-    tpa_arena *arena = tpa_arena_new();
-    tpa_file_kind kind = tpa_peek_at_file(arena, path).kind;
-    tpa_arena_free(arena);
-    return kind == TPA_FILE_DUMP;
-}
+typedef struct {
+    const char *path;
+    tpa_file_facts facts;
+} candidate;
 
-/* A broken link counts as a file, so that reading it reports the loss. */
-static bool is_worth_opening(const char *path)
+/* A broken link counts as a file, so that reading it reports the loss. Flight Recorder dumps have no ending,
+ * and snapshots whichever their user chose: those are told by a look, whose result the candidate keeps. */
+static bool is_worth_opening(tpa_arena *arena, candidate *file)
 {
     struct stat status;
-    if (tpa_is_folder(path) || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+    if (tpa_is_folder(file->path) || (stat(file->path, &status) == 0 && !S_ISREG(status.st_mode)))
         return false;
-    return has_promising_name(path) || is_dump(path);
+    if (has_promising_name(file->path))
+        return true;
+    file->facts = tpa_peek_at_file(arena, file->path);
+    return file->facts.kind == TPA_FILE_DUMP;
 }
 
 /* A CSV file of another name may be a stray part of a recording. */
@@ -70,16 +70,11 @@ static const char *subfolder_with_traces(tpa_arena *arena, tpa_strings entries)
         if (!tpa_is_folder(*entry) || !tpa_list_folder(arena, *entry, &inner, &ignored))
             continue;
         TPA_EACH (path, inner)
-            if (is_worth_opening(*path))
+            if (is_worth_opening(arena, &(candidate){*path}))
                 return *entry;
     }
     return NULL;
 }
-
-typedef struct {
-    const char *path;
-    tpa_file_facts facts;
-} candidate;
 
 typedef TPA_VEC(candidate) candidates;
 
@@ -106,15 +101,17 @@ static bool has_original(const candidate *copy, candidates all)
 static void add_originals(tpa_arena *arena, candidates all, tpa_run_files *list)
 {
     TPA_EACH (file, all)
-        if (all.count > 1)
+        if (all.count > 1 && file->facts.kind != TPA_FILE_DUMP)
             file->facts = tpa_peek_at_file(arena, file->path);
     enum { LONGEST_LIST = 400 }; /* bytes: some lines of a terminal */
     tpa_text copies = {.arena = arena};
     TPA_EACH (file, all) {
-        if (has_original(file, all))
+        if (has_original(file, all)) {
             tpa_append_item(&copies, ", ", tpa_base_name(file->path));
-        else
+        } else {
             add_file(arena, list, file->path, true);
+            TPA_LAST(list->files).is_dump = file->facts.kind == TPA_FILE_DUMP;
+        }
     }
     if (copies.length)
         TPA_PUSH(arena, list->notes,
@@ -132,8 +129,9 @@ static bool list_folder(tpa_arena *arena, const char *path, tpa_run_files *list,
         return list_folder(arena, entries.items[0], list, error);
     candidates found = {0};
     TPA_EACH (entry, entries) {
-        if (is_worth_opening(*entry))
-            TPA_PUSH(arena, found, (candidate){*entry});
+        candidate file = {*entry};
+        if (is_worth_opening(arena, &file))
+            TPA_PUSH(arena, found, file);
         else if (!tpa_ends_with(*entry, "/detail")) /* tpa record's second passes are read with their first */
             TPA_PUSH(arena, list->skipped, tpa_base_name(*entry));
     }
@@ -180,7 +178,8 @@ static void put_copies_last(tpa_arena *arena, tpa_run_files *list)
 {
     TPA_VEC(ordered_file) ordered = {0};
     TPA_EACH (file, list->files) {
-        tpa_file_kind kind = file->is_stream ? TPA_FILE_RECORDING : tpa_peek_at_file(arena, file->path).kind;
+        tpa_file_kind kind =
+            file->is_stream || file->is_dump ? TPA_FILE_RECORDING : tpa_peek_at_file(arena, file->path).kind;
         TPA_PUSH(arena, ordered, (ordered_file){tpa_max(kind, TPA_FILE_RECORDING), *file});
     }
     TPA_SORT(ordered, tpa_by_leading_integer, NULL);
@@ -221,7 +220,7 @@ bool tpa_list_runs(tpa_arena *arena, const char *path, tpa_strings *runs, tpa_er
     TPA_EACH (entry, entries) {
         if (subfolder_with_traces(arena, (tpa_strings){entry, 1, 1}))
             TPA_PUSH(arena, *runs, *entry);
-        else if (is_worth_opening(*entry) && !tpa_ends_with(*entry, "config.json"))
+        else if (is_worth_opening(arena, &(candidate){*entry}) && !tpa_ends_with(*entry, "config.json"))
             TPA_PUSH(arena, found, (candidate){*entry});
     }
     tpa_run_files list = {0};

@@ -284,7 +284,11 @@ static void settle_dumps(gathering *g, bool expects_all_ranks)
     for (size_t i = 0; expects_all_ranks && i < list->skipped.count; i++)
         tpa_add_lost_dump(dumps, list->skipped.items[i]);
     tpa_error failure = {"--rank: the inputs have no such rank"};
-    if (tpa_has_usable_dump(dumps, &failure) || g->total.part_count) {
+    const char *filter = tpa_unlike_setting(&g->request->asked->selection, &(tpa_settings){0},
+                                            (const char *const[]){"rank", NULL});
+    bool is_usable = tpa_has_usable_dump(dumps, &failure) &&
+                     (!filter || tpa_fail(&failure, "--%s needs a trace, and the inputs are dumps", filter));
+    if (is_usable || g->total.part_count) {
         g->total.dumps = dumps;
         if (!g->total.part_count)
             tpa_report_inherit(g->total.file_warnings, g->request->asked);

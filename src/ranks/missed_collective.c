@@ -8,8 +8,11 @@
 #include "tpa/table/fields.h"
 #include "tpa/table/warnings.h"
 
-/* A collective that waits in vain takes this many times the usual one, and longer than a scheduling delay. */
-enum { LEAST_WAIT_FACTOR = 10, LEAST_WAIT = 20000000 /* ns */ };
+enum {
+    LEAST_WAIT_FACTOR = 10,       /* a call that waits in vain takes this many times as long as its like, */
+    LEAST_WAIT = 20000000,        /* ns: and longer than a scheduling delay; */
+    LEAST_LONE_WAIT = 1000000000, /* or, where it has no like, longer than a transfer */
+};
 /* In place of a step. */
 #define NO_FAULT INT64_MAX
 #define ALL_STEPS (INT64_MAX - 1)
@@ -52,21 +55,26 @@ static int64_t reached_by_all(const tpa_traced_group *group, int64_t step, bool 
     return reached;
 }
 
-/* Whether a call waits far longer than is usual, among those of the step from that number on. */
+/* Whether a call, from that number to the step's end, takes far longer than its like did before. */
 static bool has_long_wait(tpa_arena *arena, const tpa_traced_group *group, int64_t step, int64_t from,
                           bool by_sequence)
 {
-    tpa_integers others = {0};
-    int64_t longest = 0;
-    TPA_EACH (member, group->members) {
-        for (size_t i = 0; i < count_up_to(member, step); i++) {
-            if (number_of(member, i, by_sequence) < from)
-                TPA_PUSH(arena, others, member->calls.items[i].time);
-            else
-                longest = tpa_max(longest, member->calls.items[i].time);
-        }
-    }
-    return longest >= LEAST_WAIT && longest / LEAST_WAIT_FACTOR >= tpa_median(others.items, others.count);
+    const tpa_traced_call *longest = NULL;
+    TPA_EACH (member, group->members)
+        for (size_t i = 0; i < count_up_to(member, step); i++)
+            if (number_of(member, i, by_sequence) >= from &&
+                (!longest || member->calls.items[i].time > longest->time))
+                longest = &member->calls.items[i];
+    if (!longest || longest->time < LEAST_WAIT)
+        return false;
+    tpa_integers earlier = {0};
+    TPA_EACH (member, group->members)
+        TPA_EACH (call, member->calls)
+            if (number_of(member, (size_t)(call - member->calls.items), by_sequence) < from &&
+                call->bytes == longest->bytes && tpa_equal(call->kind, longest->kind))
+                TPA_PUSH(arena, earlier, call->time);
+    return earlier.count ? longest->time / LEAST_WAIT_FACTOR >= tpa_median(earlier.items, earlier.count)
+                         : longest->time >= LEAST_LONE_WAIT;
 }
 
 static bool has_lost_events(const tpa_report *report)
@@ -115,7 +123,8 @@ static void log_group(tpa_call_log *log, const tpa_traced_group *group, int64_t 
 {
     bool by_sequence = is_by_sequence(group, has_steps);
     int64_t done = reached_by_all(group, has_steps ? step - 1 : step, by_sequence);
-    tpa_logged_group logged = {tpa_intern_string(log->texts, group->name ? group->name : ""),
+    const char *name = group->name ? group->name : ""; /* its members follow it */
+    tpa_logged_group logged = {tpa_intern(log->texts, name, *name == '[' ? strlen(name) : strcspn(name, " ")),
                                tpa_intern_string(log->texts, group->description ? group->description : "")};
     TPA_EACH (member, group->members) {
         if (member->rank < 0 || member->rank >= TPA_MOST_LOGGED_RANKS)

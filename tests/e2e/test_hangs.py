@@ -113,6 +113,7 @@ class RecordedUnderGloo(HangCase):
     def test_commands_that_need_events(self):
         self.assertRefused(["inspect", self.sample("hangs/skip") / "rank_0", "gemm"], "Flight Recorder dump")
         self.assertRefused(["diff", *[self.folder / "hangs/skip"] * 2], "cannot be compared")
+        self.assertRefused([self.folder / "hangs/skip", "--step", 3], "--step needs a trace")
 
 
 class UnderNccl(HangCase):
@@ -297,6 +298,15 @@ class InTraces(HangCase):
             trace = self.nccl(rank, None)
             if rank == 2:
                 trace.events.remove([event for event in trace.find("kernel") if "nccl" in event["name"]][2])
+            return trace
+        self.assertBlames(self.analyze(self.run_of(make)), {})
+
+    def test_a_lost_kernel_of_a_large_last_collective_is_no_hang(self):
+        def make(rank):
+            trace = self.nccl(rank, None, marks_steps=False)
+            kernel = trace.collective("AllGather", 1 << 30, 80_000)
+            if rank == 2:
+                trace.events.remove(kernel)
             return trace
         self.assertBlames(self.analyze(self.run_of(make)), {})
 

@@ -143,6 +143,13 @@ class Snapshots(TestCase):
             self.assertIn(remedy, finding["remedy"])
             self.assertEqual(finding["place"], "aten::matmul at /job/model.py:33 forward")
 
+    def test_a_failure_without_a_history(self):
+        snapshot = one_step()
+        snapshot.events = [{"action": "oom", "size": 90 * GB, "device_free": GB}]
+        doc = self.read(snapshot)
+        self.assertCells(doc.row("failed_allocations"), allocated_bytes=2 * GB, reserved_bytes=10 * GB)
+        self.assertIn("no history", doc["notes"][0])
+
     def test_diff(self):
         a, b = self.write("a.pickle", one_step().encode()), self.write("b.pickle", one_step(4 * GB).encode())
         doc = self.report("diff", a, b)

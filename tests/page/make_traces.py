@@ -6,6 +6,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "e2e"))
 from builder import Trace, end, tensor  # noqa: E402
+from dumps import Snapshot  # noqa: E402
 
 RANKS, LATE_RANK = 4, 2
 
@@ -152,6 +153,10 @@ def main(folder):
     stage("step[EXTEND bs=1 toks=64]", 0).save(folder / "stages" / "1-TP-0-EXTEND.trace.json")
     stage("step[DECODE bs=1]", 50_000).save(folder / "stages" / "1-TP-0-DECODE.trace.json")
     decode().save(folder / "decode.json")
+    snapshot = Snapshot()
+    snapshot.allocate(2_000_000, 5)
+    snapshot.free(snapshot.allocate(6_000_000, 12))
+    (folder / "snapshot.pickle").write_bytes(snapshot.encode())
 
 
 def write_huge(folder):

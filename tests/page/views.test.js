@@ -248,3 +248,18 @@ test("views without data are absent", async (t) => {
     ["overview", "timeline"],
   );
 });
+
+test("a snapshot has its memory over time, by owner", async (t) => {
+  const { page } = await openReport(t, "analyze", made("snapshot.pickle"));
+  await showView(page, "memory");
+  await page.waitForSelector(".plot polygon");
+  assert.deepEqual(await page.locator(".legend li").allTextContents(), [
+    "reserved (line)",
+    "model.py:12 forward",
+    "model.py:5 forward",
+  ]);
+  const [lower, upper] = await page.$$eval(".plot polygon", (bands) =>
+    bands.map((band) => band.getBoundingClientRect().height),
+  );
+  assert.ok(Math.abs(upper / lower - 8 / 2) < 0.01, `${upper} and ${lower}`);
+});

@@ -277,7 +277,8 @@ class Trouble(Recording):
         """, status=1)
         self.assertEqual(self.printed, f"1 {self.traces.resolve()}/flight_rank_\n")
         (name,) = self.files()
-        self.assertEqual(pickle.loads((self.traces / name).read_bytes())["segments"], [])
+        self.assertEqual(pickle.loads((self.traces / name).read_bytes())["device_traces"],
+                         [[{"action": "oom", "size": 1, "device_free": 3}]])
 
     def test_a_timeout_leaves_the_flight_recorders_dump(self):
         self.record("""

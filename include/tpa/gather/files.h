@@ -10,6 +10,7 @@ typedef struct {
     uint64_t bytes;   /* 0 when unknown */
     bool from_folder; /* the user did not choose it, so it may well be no trace */
     bool is_stream;   /* a pipe or the like, which can be read only once */
+    bool is_dump;     /* a look has shown that; thousands of them are not worth a second one */
 } tpa_run_file;
 
 typedef struct {
