@@ -33,6 +33,7 @@ static const char *const role_names[TPA_ROLE_COUNT] = {
     [TPA_ROLE_SAMPLING] = "sampling",
     [TPA_ROLE_LOSS] = "loss",
     [TPA_ROLE_OPTIMIZER] = "optimizer",
+    [TPA_ROLE_OTHER] = "other",
     [TPA_ROLE_COMMUNICATION] = "communication",
     [TPA_ROLE_ALL_REDUCE] = "all_reduce",
     [TPA_ROLE_ALL_REDUCE_NORM] = "all_reduce_norm",

@@ -101,6 +101,20 @@ static uint32_t label_output(tpa_model_run *run, tpa_event_range gap, bool leads
     return end;
 }
 
+/* The GEMMs of the MLP in the layer before the one being parsed; 0 for none. */
+static uint32_t gemms_of_previous_mlp(const tpa_model_run *run)
+{
+    if (TPA_LAST(run->passes).layer_count < 2)
+        return 0;
+    const tpa_found_layer *layer = &TPA_LAST(run->layers);
+    uint32_t count = 0;
+    for (uint32_t at = layer[-1].first; at < layer->first; at++) {
+        tpa_part part = run->events.items[at].part;
+        count += tpa_has_role(run, at, GEMM) && (part == TPA_PART_GATE_UP_PROJ || part == TPA_PART_DOWN_PROJ);
+    }
+    return count;
+}
+
 /* With no norm to go by, the count must do: the next layer has one input projection, or three. */
 static uint32_t mlp_end_by_count(const tpa_model_run *run, tpa_event_range gap, bool leads_to_attention)
 {
@@ -110,6 +124,8 @@ static uint32_t mlp_end_by_count(const tpa_model_run *run, tpa_event_range gap, 
     uint32_t own = (uint32_t)tpa_min(matrices, MOST_MLP_MATRICES);
     if (leads_to_attention)
         own = matrices > next_inputs ? matrices - next_inputs : 0;
+    else if (gemms_of_previous_mlp(run) == MLP_MATRICES * per_matrix)
+        own = (uint32_t)tpa_min(own, MLP_MATRICES); /* a third matrix is the head */
     bool is_mlp = own >= MLP_MATRICES && tpa_any_with(run, gap.first, gap.end, TPA_ROLES(ACTIVATION));
     bool has_no_norm = !tpa_any_with(run, gap.first, gap.end, TPA_NORM_ROLES);
     if (!is_mlp && !(own >= MLP_MATRICES && has_no_norm))

@@ -45,10 +45,19 @@ static void describe_kernels(void *context)
         o->is_backward_kernel[i] = tpa_is_backward_kernel(tpa_text_of(linked, linked->kernels.items[i].name));
 }
 
-static direction marked_direction(const tpa_work *work)
+/* What was launched before the recording of a training loop is a piece of a pass, with nothing to mark which.
+ */
+static bool is_unmarked_backlog(const tpa_linked *linked, const tpa_work *work)
+{
+    return linked->backward_windows.count && linked->steps.count > 1 && linked->steps.items[1].event_count &&
+           linked->steps.items[1].source != TPA_BY_KERNELS &&
+           work->event->span.end <= linked->steps.items[1].period.start;
+}
+
+static direction marked_direction(const tpa_linked *linked, const tpa_work *work)
 {
     if (!work->launch)
-        return FORWARD;
+        return is_unmarked_backlog(linked, work) ? OUTSIDE : FORWARD;
     if (work->launch->recomputed)
         return RECOMPUTED;
     if (work->launch->backward)
@@ -70,7 +79,7 @@ static void describe_events(orderer *o)
             (ordered_event){.work = o->launches.items[i].work,
                             .kernel = work->kernel,
                             .marked_step = linked->steps.items[step].source == TPA_BY_MARKER ? step : 0,
-                            .way = (uint8_t)marked_direction(work),
+                            .way = (uint8_t)marked_direction(linked, work),
                             .role = role,
                             .is_replayed = work->replay != 0};
 
@@ -92,7 +101,7 @@ static bool has_unmarked_backward(const orderer *o)
         has_such_kernel |= is_backward_attention(o, kernel);
     for (size_t i = 0; has_such_kernel && i < linked->work.count; i++)
         if (is_backward_attention(o, linked->work.items[i].kernel) &&
-            marked_direction(&linked->work.items[i]) == FORWARD)
+            marked_direction(linked, &linked->work.items[i]) == FORWARD)
             return true;
     return false;
 }

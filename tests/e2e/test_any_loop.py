@@ -229,14 +229,15 @@ class Phases(TestCase):
 
     def test_a_compiled_forward_kernel_may_be_named_after_a_gradient(self):
         norm = "triton_per_fused_add_native_layer_norm_native_layer_norm_backward_3"
+        bias = "triton_red_fused_native_dropout_backward_sum_view_2"
         trace = Trace()
         launch_all(trace, [EMBEDDING] + [norm, GEMM, ATTENTION, GEMM, norm, GEMM, "gelu_kernel", GEMM] * 4)
         launch_all(trace, [GEMM, "nll_loss_forward", "nll_loss_backward", GEMM, GEMM])
-        launch_all(trace, [GEMM, GEMM, "gelu_backward", GEMM, GEMM, NORM, GEMM, GEMM, "flash_bwd_kernel",
-                           GEMM, GEMM, NORM] * 4)
+        launch_all(trace, [GEMM, GEMM, "gelu_backward", bias, GEMM, GEMM, NORM, GEMM, GEMM,
+                           "flash_bwd_kernel", GEMM, GEMM, NORM] * 4)
         doc = self.analyze(trace)
         self.assertEqual(doc.summary["layer_count"], 4)
-        self.assertEqual(doc.sums("parts", "part")["qkv_proj"], 120)
+        self.assertCells(doc.sums("parts", "part"), qkv_proj=120, gate_up_proj=120, down_proj=120)
 
     def test_without_evidence_a_phase_is_unknown(self):
         for first, phases in ("model", {"(no phase)": 900}), ("forward", {"forward": 300, "(no phase)": 600}):
