@@ -8,6 +8,16 @@ const tpa_trace *tpa_extend_trace(tpa_arena *arena, const tpa_trace *trace)
     return copy;
 }
 
+static bool check_variety(const tpa_linked *view, tpa_error *error)
+{
+    /* Each takes 2 to 8 kB in the tables. Real traces have some thousands. */
+    enum { MOST_ROWS = 500000 };
+    return (view->selected.sites.count <= MOST_ROWS && view->groups[TPA_BY_PATH].count <= MOST_ROWS) ||
+           tpa_fail(error,
+                    "it has more modules, or combinations of kernel, op and shapes, than the limit of %d",
+                    MOST_ROWS);
+}
+
 tpa_linked *tpa_select(const tpa_linked *whole, const tpa_selection *selection, tpa_error *error)
 {
     tpa_arena *arena = tpa_arena_new();
@@ -18,13 +28,14 @@ tpa_linked *tpa_select(const tpa_linked *whole, const tpa_selection *selection, 
     view->trace = tpa_extend_trace(arena, whole->trace);
     view->selected = (tpa_selected){.filters = *selection};
     view->whole = NULL;
-    if (!tpa_apply_filters(view, error)) {
-        tpa_linked_free(view);
-        return NULL;
+    if (tpa_apply_filters(view, error)) {
+        view->selected.steps = tpa_measure_steps(arena, view);
+        tpa_gather_sites(view);
+        if (check_variety(view, error))
+            return view;
     }
-    view->selected.steps = tpa_measure_steps(arena, view);
-    tpa_gather_sites(view);
-    return view;
+    tpa_linked_free(view);
+    return NULL;
 }
 
 void tpa_linked_free(tpa_linked *linked)

@@ -4,6 +4,8 @@
 
 /* Over a gigabyte of cells. A recursive statement that never ends stops here. */
 enum { MOST_VALUES = 50 * 1000 * 1000 };
+/* Long texts would take minutes to reach that. Each occurrence counts, as each is read and printed. */
+enum { MOST_TEXT_BYTES = 1 << 30 };
 
 /* A value as SQLite gave it: its column's type is known only after the last row. */
 typedef struct {
@@ -21,6 +23,7 @@ typedef struct {
     TPA_VEC(value) values; /* row after row */
     tpa_pool *texts;
     tpa_text scratch;
+    size_t text_bytes;
 } answer;
 
 static value read_value(answer *a, sqlite3_stmt *statement, int column)
@@ -35,6 +38,7 @@ static value read_value(answer *a, sqlite3_stmt *statement, int column)
     const char *bytes = sqlite3_column_blob(statement, column);
     tpa_text_clear(&a->scratch);
     tpa_append_utf8(&a->scratch, bytes ? bytes : "", (size_t)sqlite3_column_bytes(statement, column));
+    a->text_bytes += a->scratch.length;
     return (value){.text = tpa_pool_get(a->texts, tpa_intern(a->texts, a->scratch.data, a->scratch.length)),
                    .type = SQLITE_TEXT};
 }
@@ -43,11 +47,11 @@ static bool read_rows(answer *a, sqlite3_stmt *statement, tpa_error *error)
 {
     int status;
     while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
-        if (a->values.count >= MOST_VALUES)
+        if (a->values.count >= MOST_VALUES || a->text_bytes > MOST_TEXT_BYTES)
             return tpa_fail(error,
-                            "the answer has over %d million values; add a LIMIT, or write the run with tpa "
-                            "analyze -o run.sqlite",
-                            MOST_VALUES / 1000000);
+                            "the answer has over %d million values, or %d GiB of text; add a LIMIT, or write "
+                            "the run with tpa analyze -o run.sqlite",
+                            MOST_VALUES / 1000000, MOST_TEXT_BYTES >> 30);
         for (size_t column = 0; column < a->width; column++)
             TPA_PUSH(a->arena, a->values, read_value(a, statement, (int)column));
     }

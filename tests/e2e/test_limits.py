@@ -85,6 +85,11 @@ class Limits(FolderTest):
         doc = self.analyze(self.write("trace.json", trace))
         self.assertEqual((doc.summary["kernel_count"], doc.warning_codes), (2, ["no_correlation"]))
 
+    def test_too_many_kernel_names(self):
+        event = '{"ph":"X","cat":"kernel","name":"k%d","pid":0,"tid":7,"ts":%d,"dur":1}'
+        path = self.write("names.json", "[" + ",".join(event % (i, 2 * i) for i in range(500001)) + "]")
+        self.assertRefused(["analyze", path], "names.json", "limit of 500000")
+
     def test_too_many_streams(self):
         events = b",".join(EVENT.replace(b"7", b"%d" % stream) + b"}" for stream in range(200_001))
         trace = self.write("trace.json", b"[" + events + b"]")

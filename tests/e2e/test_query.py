@@ -97,3 +97,10 @@ class Queries(TestCase):
                            left join host_events b on b.parent_id = a.id group by 1"""]:
                 with self.subTest(sql):
                     self.assertEqual(self.rows(EXAMPLE, sql), database.execute(sql).fetchall())
+
+
+class Limits(TestCase):
+    def test_long_texts_reach_a_limit(self) -> None:
+        endless = "with recursive n(i) as (select 1 union all select i from n) select "
+        endless += "hex(zeroblob(9e5)) from n"
+        self.assertRefused(["query", EXAMPLE, endless], "GiB of text")
