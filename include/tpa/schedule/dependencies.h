@@ -8,6 +8,7 @@
 #define TPA_SCHEDULE_DEPENDENCIES_H
 
 #include "tpa/base/arena.h"
+#include "tpa/base/threads.h"
 
 typedef enum {
     TPA_EDGE_HOST,   /* the host ran, in traced code or not */
@@ -49,7 +50,7 @@ typedef struct {
 /* Other delays for the edges. */
 typedef struct {
     const void *context;
-    /* May return TPA_NO_DEPENDENCY. */
+    /* May return TPA_NO_DEPENDENCY. Called from any thread. */
     int64_t (*delay_of)(const void *context, uint32_t from, uint32_t to, int64_t delay, bool is_binding);
 } tpa_retiming;
 
@@ -77,7 +78,8 @@ typedef TPA_VEC(tpa_landmark) tpa_landmarks;
  * more in page faults than the simulation itself. */
 tpa_landmarks tpa_choose_landmarks(tpa_arena *arena, const tpa_dependencies *graph, tpa_indices wanted);
 /* Fills in their times. `change` may be NULL. */
-void tpa_retime(const tpa_dependencies *graph, const tpa_retiming *change, tpa_landmarks landmarks);
+void tpa_retime(const tpa_dependencies *graph, const tpa_retiming *change, tpa_landmarks landmarks,
+                tpa_threads *threads);
 /* The node must be among them. */
 const tpa_landmark *tpa_landmark_at(tpa_landmarks landmarks, uint32_t node);
 
