@@ -84,7 +84,7 @@ class Producers(TestCase):
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w") as archive:
             archive.writestr("trace.json", "[]")
-        self.assertRefused(["analyze", self.write("attached", packed.getvalue())], "zip archive", "unzip")
+        self.assertRefused(["analyze", self.write("attached", packed.getvalue())], "attached/trace.json", "not a profiler trace")
 
 
 if __name__ == "__main__":

@@ -76,9 +76,9 @@ typedef enum {
     TPA_PIECE_MEMBER, /* of the top-level object, other than traceEvents */
     TPA_PIECE_EVENTS_OPEN,
     TPA_PIECE_EVENT,
-    TPA_PIECE_UNREAD, /* events or separators that the consumer did not pick; only `text` is set */
     TPA_PIECE_EVENTS_CLOSE,
     TPA_PIECE_DOCUMENT_CLOSE,
+    TPA_PIECE_UNREAD, /* events or separators that a guide did not pick; only `text` is set */
 } tpa_piece_kind;
 
 /* Borrowed for the length of the call. */
