@@ -27,7 +27,7 @@ struct tpa_carrier {
     const tpa_linked *linked;
     tpa_target target;
     const char *obstacle;
-    tpa_stretch *stretches; /* by serving step, then by pass */
+    tpa_resizing *resizings; /* by serving step, then by pass */
     tpa_collective_works collectives;
     tpa_map token_counts, weight_shapes, activation_shapes; /* what the forward GEMMs show */
     tpa_map weight_ops;                                     /* from an op's args to 1, or to 2 for weights */
@@ -45,11 +45,11 @@ static inline void tpa_note_obstacle(tpa_carrier *c, const char *obstacle)
     c->obstacle = c->obstacle ? c->obstacle : obstacle;
 }
 
-/* carry_stretch.c */
-void tpa_find_stretches(tpa_carrier *c);
+/* carry_resizing.c */
+void tpa_find_resizings(tpa_carrier *c);
 
 /* How many times the tokens grow. */
-double tpa_token_growth(const tpa_stretch *stretch);
+double tpa_token_growth(const tpa_resizing *resizing);
 
 /* carry_call.c */
 void tpa_survey_shapes(tpa_carrier *c);
@@ -58,10 +58,10 @@ void tpa_survey_shapes(tpa_carrier *c);
 bool tpa_works_on_weights(tpa_carrier *c, const tpa_work *work);
 
 /* How many times the bytes of a memory-bound event grow. */
-double tpa_streamed_growth(tpa_carrier *c, const tpa_work *work, const tpa_stretch *stretch);
+double tpa_streamed_growth(tpa_carrier *c, const tpa_work *work, const tpa_resizing *resizing);
 
 /* For an event that has an owner. False when the new work cannot be told. */
-bool tpa_change_call(tpa_carrier *c, const tpa_work *work, const tpa_stretch *stretch,
+bool tpa_change_call(tpa_carrier *c, const tpa_work *work, const tpa_resizing *resizing,
                      tpa_call_change *change);
 
 /* carry_doubt.c. `from` is the recorded GPU, and `growth` the factor by which the work changes most. */

@@ -57,7 +57,7 @@ static tpa_rated rate(tpa_carrier *c, const tpa_work *work, tpa_call_change chan
 
 static tpa_rated rate_bytes(tpa_carrier *c, const tpa_work *work, double bytes)
 {
-    double growth = tpa_streamed_growth(c, work, tpa_stretch_of(c, work));
+    double growth = tpa_streamed_growth(c, work, tpa_resizing_of(c, work));
     return rate(c, work, (tpa_call_change){{.bytes = bytes}, {.bytes = bytes * growth}});
 }
 
@@ -65,21 +65,21 @@ static tpa_rated rate_bytes(tpa_carrier *c, const tpa_work *work, double bytes)
 static tpa_rated rate_owned(tpa_carrier *c, const tpa_work *work)
 {
     const tpa_linked *linked = c->linked;
-    const tpa_stretch *stretch = tpa_stretch_of(c, work);
+    const tpa_resizing *resizing = tpa_resizing_of(c, work);
     const tpa_op_call *owner = &linked->ops.items[work->owner];
     bool streams = !linked->costs.items[owner->cost].cost.matrix;
     uint32_t key[] = {owner->cost,
-                      (uint32_t)(stretch - c->stretches),
+                      (uint32_t)(resizing - c->resizings),
                       linked->tracks[work->track].device,
                       work->part,
                       work->part == TPA_PART_ATTENTION ? tpa_layer_of(linked, work)->number : 0,
                       work->launch ? work->launch->phase : 0,
                       work->launch && work->launch->backward && !work->launch->recomputed,
-                      streams && tpa_streamed_growth(c, work, stretch) == tpa_token_growth(stretch)};
+                      streams && tpa_streamed_growth(c, work, resizing) == tpa_token_growth(resizing)};
     uint32_t index = TPA_GROUP(c->known_keys, key);
     if (index == c->known.count) {
         tpa_call_change change;
-        tpa_rated rated = tpa_change_call(c, work, stretch, &change) ? rate(c, work, change) : unknown;
+        tpa_rated rated = tpa_change_call(c, work, resizing, &change) ? rate(c, work, change) : unknown;
         TPA_PUSH(c->arena, c->known, rated);
     }
     return c->known.items[index];
@@ -90,7 +90,7 @@ static tpa_rated rate_owned(tpa_carrier *c, const tpa_work *work)
 static double implied_bytes(const tpa_carrier *c, const tpa_work *work)
 {
     const tpa_config *config = c->linked->tree.first_cost ? c->linked->options->model.config : NULL;
-    const tpa_workload *load = &tpa_stretch_of(c, work)->before;
+    const tpa_workload *load = &tpa_resizing_of(c, work)->before;
     if (!config || tpa_is_matrix_family(tpa_kernel_of(c->linked, work)->family))
         return NAN;
     double value = config->plain.bits / 8;
@@ -120,9 +120,9 @@ static tpa_rated rate_known_work(tpa_carrier *c, const tpa_work *work)
     return bytes >= 0 ? rate_bytes(c, work, bytes) : unknown;
 }
 
-static bool changes_workload(const tpa_stretch *stretch)
+static bool changes_workload(const tpa_resizing *resizing)
 {
-    return stretch->batch != 1 || stretch->context != 1 || stretch->before.tp != stretch->after.tp;
+    return resizing->batch != 1 || resizing->context != 1 || resizing->before.tp != resizing->after.tp;
 }
 
 static tpa_carried kept(const tpa_carrier *c, const tpa_work *work, double factor, tpa_curve_family family)
@@ -136,28 +136,28 @@ static tpa_carried kept(const tpa_carrier *c, const tpa_work *work, double facto
 static tpa_carried carry_bus_copy(tpa_carrier *c, const tpa_work *work)
 {
     double moving = fmax(1 - longest_latency / (double)(tpa_work_time(work) + 1), 0);
-    double growth = tpa_streamed_growth(c, work, tpa_stretch_of(c, work));
+    double growth = tpa_streamed_growth(c, work, tpa_resizing_of(c, work));
     return kept(c, work, 1 + moving * (growth - 1), TPA_CURVE_MEMORY_BOUND);
 }
 
 static tpa_carried carry_collective(const tpa_carrier *c, const tpa_work *work)
 {
     const tpa_collective_work *size = tpa_collective_work_of(&c->collectives, work);
-    const tpa_stretch *stretch = tpa_stretch_of(c, work);
+    const tpa_resizing *resizing = tpa_resizing_of(c, work);
     const tpa_gpu *from = recorded_gpu(c, work), *to = target_gpu(c, work);
     bool is_training = c->linked->is_training || c->linked->tree.is_training;
-    if (stretch->after.tp == 1 && stretch->before.tp > 1 &&
-        ((size && size->sums_layer) || (!is_training && stretch->after.expert_ways == 1)))
+    if (resizing->after.tp == 1 && resizing->before.tp > 1 &&
+        ((size && size->sums_layer) || (!is_training && resizing->after.expert_ways == 1)))
         return (tpa_carried){0, TPA_CARRY_WORK, TPA_CURVE_ALL_REDUCE};
     if (!size) {
         tpa_carried same = {1, TPA_CARRY_KEPT, TPA_CURVE_ALL_REDUCE, tpa_doubt_of_basis(TPA_CARRY_KEPT)};
-        return changes_workload(stretch) || to != from ? same : untouched;
+        return changes_workload(resizing) || to != from ? same : untouched;
     }
     /* The others move weights or their gradients. */
     bool moves_tokens = size->sums_layer || size->family == TPA_CURVE_ALL_TO_ALL || !is_training;
-    double split = stretch->before.tp > 0 ? stretch->before.tp / stretch->after.tp : 1;
-    double growth = moves_tokens ? tpa_token_growth(stretch) : split;
-    double ranks = size->sums_layer ? stretch->after.tp : size->ranks;
+    double split = resizing->before.tp > 0 ? resizing->before.tp / resizing->after.tp : 1;
+    double growth = moves_tokens ? tpa_token_growth(resizing) : split;
+    double ranks = size->sums_layer ? resizing->after.tp : size->ranks;
     /* Between machines the network sets the pace, whatever the GPU. */
     bool knows_links = size->ranks <= TPA_GPUS_IN_A_NODE && from && from->interconnect_gb_per_s > 0 &&
                        to->interconnect_gb_per_s > 0;
@@ -193,9 +193,9 @@ static bool is_attention(const tpa_carrier *c, const tpa_work *work)
 /* Whether the target could change a kernel whose work is unknown. */
 static bool is_concerned(const tpa_carrier *c, const tpa_work *work)
 {
-    const tpa_stretch *stretch = tpa_stretch_of(c, work);
-    if (target_gpu(c, work) != recorded_gpu(c, work) || tpa_token_growth(stretch) != 1 ||
-        stretch->before.tp != stretch->after.tp)
+    const tpa_resizing *resizing = tpa_resizing_of(c, work);
+    if (target_gpu(c, work) != recorded_gpu(c, work) || tpa_token_growth(resizing) != 1 ||
+        resizing->before.tp != resizing->after.tp)
         return true;
     if (is_attention(c, work))
         return c->target.context || c->target.cache_dtype;
@@ -235,8 +235,8 @@ static tpa_carried guess(tpa_carrier *c, const tpa_work *work)
 static double added_collective(tpa_carrier *c, const tpa_work *work)
 {
     const tpa_linked *linked = c->linked;
-    const tpa_stretch *stretch = tpa_stretch_of(c, work);
-    if (!c->summed_after || !(stretch->after.tokens > 0))
+    const tpa_resizing *resizing = tpa_resizing_of(c, work);
+    if (!c->summed_after || !(resizing->after.tokens > 0))
         return 0;
     const tpa_config *config = linked->options->model.config;
     const uint32_t *ends = c->summed_after[tpa_layer_of(linked, work) - linked->tree.layers.items];
@@ -248,9 +248,9 @@ static double added_collective(tpa_carrier *c, const tpa_work *work)
                               : linked->tree.is_training ? TPA_CURVE_ALL_REDUCE
                                                          : TPA_CURVE_ENGINE_ALL_REDUCE;
     double values =
-        gathers ? stretch->after.logit_rows * config->vocabulary : stretch->after.tokens * config->hidden;
+        gathers ? resizing->after.logit_rows * config->vocabulary : resizing->after.tokens * config->hidden;
     double time = tpa_attainable_collective(target_gpu(c, work), family, values * config->plain.bits / 8,
-                                            stretch->after.tp);
+                                            resizing->after.tp);
     return isnan(time) ? 0 : time + kernel_gap;
 }
 
@@ -342,7 +342,7 @@ tpa_carrier *tpa_carrier_new(tpa_arena *arena, const tpa_linked *linked, tpa_tar
                       .known_keys = tpa_pool_new(arena),
                       .namesakes = TPA_NEW(arena, tpa_carried_sums, linked->kernels.count * TPA_PHASE_COUNT)};
     check_gpus(c);
-    tpa_find_stretches(c);
+    tpa_find_resizings(c);
     tpa_survey_shapes(c);
     sum_known_work(c);
     if (target.tp > 1 && linked->tree.tp == 1 && linked->tree.first_cost)

@@ -113,22 +113,22 @@ bool tpa_works_on_weights(tpa_carrier *c, const tpa_work *work)
 }
 
 /* The share of its heads or its width that a GPU keeps. */
-static double split_of(const tpa_stretch *stretch)
+static double split_of(const tpa_resizing *resizing)
 {
-    return stretch->before.tp > 0 ? stretch->before.tp / stretch->after.tp : 1;
+    return resizing->before.tp > 0 ? resizing->before.tp / resizing->after.tp : 1;
 }
 
-double tpa_streamed_growth(tpa_carrier *c, const tpa_work *work, const tpa_stretch *stretch)
+double tpa_streamed_growth(tpa_carrier *c, const tpa_work *work, const tpa_resizing *resizing)
 {
-    if (tpa_token_growth(stretch) == 1 && stretch->batch == 1 && split_of(stretch) == 1)
+    if (tpa_token_growth(resizing) == 1 && resizing->batch == 1 && split_of(resizing) == 1)
         return 1;
     if (tpa_works_on_weights(c, work))
-        return split_of(stretch);
+        return split_of(resizing);
     if (work->part == TPA_PART_SAMPLING)
-        return stretch->batch;
+        return resizing->batch;
     bool is_split = work->part == TPA_PART_ACTIVATION || work->part == TPA_PART_ROPE ||
                     work->part == TPA_PART_KV_CACHE || work->part == TPA_PART_ATTENTION;
-    return tpa_token_growth(stretch) * (is_split ? split_of(stretch) : 1);
+    return tpa_token_growth(resizing) * (is_split ? split_of(resizing) : 1);
 }
 
 static tpa_cost call_by_config(const tpa_config *config, tpa_config_layer layer, tpa_part part,
@@ -139,7 +139,7 @@ static tpa_cost call_by_config(const tpa_config *config, tpa_config_layer layer,
 }
 
 /* A backward pass changes as its forward pass does. */
-static bool change_by_config(const tpa_carrier *c, const tpa_work *work, const tpa_stretch *stretch,
+static bool change_by_config(const tpa_carrier *c, const tpa_work *work, const tpa_resizing *resizing,
                              tpa_call_change *change)
 {
     const tpa_linked *linked = c->linked;
@@ -151,23 +151,23 @@ static bool change_by_config(const tpa_carrier *c, const tpa_work *work, const t
                                  ? config->layers.items[tpa_layer_of(linked, work)->number]
                                  : given->layer;
     tpa_precision precision = {given->bits, cost_of(linked, work)->dtype};
-    change->before = call_by_config(config, layer, work->part, &stretch->before, precision);
-    change->after = call_by_config(config, layer, work->part, &stretch->after,
+    change->before = call_by_config(config, layer, work->part, &resizing->before, precision);
+    change->after = call_by_config(config, layer, work->part, &resizing->after,
                                    tpa_target_precision(&c->target, work->part, precision));
     return !isnan(change->before.flop + change->before.bytes);
 }
 
 /* The share of the matrix that a GPU keeps, where the config tells. */
-static double split_of_weights(const tpa_carrier *c, const tpa_work *work, const tpa_stretch *stretch)
+static double split_of_weights(const tpa_carrier *c, const tpa_work *work, const tpa_resizing *resizing)
 {
-    if (split_of(stretch) == 1 || !c->linked->tree.first_cost)
+    if (split_of(resizing) == 1 || !c->linked->tree.first_cost)
         return 1;
     const tpa_config *config = c->linked->options->model.config;
     tpa_config_layer layer =
         config->layers
             .items[tpa_min(tpa_layer_of(c->linked, work)->number, (int64_t)config->layers.count - 1)];
-    double split = tpa_part_weights(config, layer, work->part, stretch->after.tp) /
-                   tpa_part_weights(config, layer, work->part, stretch->before.tp);
+    double split = tpa_part_weights(config, layer, work->part, resizing->after.tp) /
+                   tpa_part_weights(config, layer, work->part, resizing->before.tp);
     return isnan(split) ? 1 : split;
 }
 
@@ -176,7 +176,7 @@ static int64_t scaled_size(int64_t size, double factor)
     return llround(fmin(fmax((double)size * factor, 1), 0x1p62));
 }
 
-static void change_plain_gemm(const tpa_carrier *c, const tpa_work *work, const tpa_stretch *stretch,
+static void change_plain_gemm(const tpa_carrier *c, const tpa_work *work, const tpa_resizing *resizing,
                               tpa_cost *call)
 {
     /* The gradient of the weights sums over the tokens. */
@@ -189,11 +189,11 @@ static void change_plain_gemm(const tpa_carrier *c, const tpa_work *work, const 
     double weight_bytes = fmin(weights * bits_of(call->dtype) / 8, call->bytes);
     double other_bytes = call->bytes - weight_bytes, flop_each = call->flop / weights / (double)*tokens;
 
-    bool is_per_sequence = work->part == TPA_PART_LM_HEAD && (double)*tokens == stretch->before.sequences;
-    *tokens = scaled_size(*tokens, is_per_sequence ? stretch->batch : tpa_token_growth(stretch));
+    bool is_per_sequence = work->part == TPA_PART_LM_HEAD && (double)*tokens == resizing->before.sequences;
+    *tokens = scaled_size(*tokens, is_per_sequence ? resizing->batch : tpa_token_growth(resizing));
     bool writes_hidden = work->part == TPA_PART_O_PROJ || work->part == TPA_PART_DOWN_PROJ;
     int64_t *split_side = writes_hidden != is_backward(work) ? depth : &call->n;
-    *split_side = scaled_size(*split_side, split_of_weights(c, work, stretch));
+    *split_side = scaled_size(*split_side, split_of_weights(c, work, resizing));
     tpa_part part = tpa_part_has_weights(work->part) ? work->part : TPA_PART_OTHER_PROJ;
     tpa_precision was = {bits_of(call->dtype), call->dtype},
                   now = tpa_target_precision(&c->target, part, was);
@@ -206,11 +206,11 @@ static void change_plain_gemm(const tpa_carrier *c, const tpa_work *work, const 
     call->dtype = now.compute;
 }
 
-static void change_attention(const tpa_carrier *c, const tpa_stretch *stretch, tpa_cost *call)
+static void change_attention(const tpa_carrier *c, const tpa_resizing *resizing, tpa_cost *call)
 {
-    double tokens = tpa_token_growth(stretch), split = split_of(stretch);
-    call->flop *= tokens * stretch->context * split;
-    call->bytes *= (call->is_decode ? stretch->batch * stretch->context : tokens) * split;
+    double tokens = tpa_token_growth(resizing), split = split_of(resizing);
+    call->flop *= tokens * resizing->context * split;
+    call->bytes *= (call->is_decode ? resizing->batch * resizing->context : tokens) * split;
     if (c->target.cache_dtype && call->is_decode) {
         call->bytes *= bits_of(c->target.cache_dtype) / (call->has_narrow_cache ? 8 : 16);
         call->has_narrow_cache = is_quantised(c->target.cache_dtype);
@@ -218,19 +218,19 @@ static void change_attention(const tpa_carrier *c, const tpa_stretch *stretch, t
 }
 
 /* All but the plain GEMMs. False where the shapes do not tell weights from activations. */
-static bool change_other_matrix_op(const tpa_carrier *c, const tpa_work *work, const tpa_stretch *stretch,
+static bool change_other_matrix_op(const tpa_carrier *c, const tpa_work *work, const tpa_resizing *resizing,
                                    tpa_cost *call)
 {
-    double tokens = tpa_token_growth(stretch), split = split_of(stretch);
+    double tokens = tpa_token_growth(resizing), split = split_of(resizing);
     bool has_weights = !call->is_attention && !call->is_convolution && !call->m;
     tpa_dtype dtype = c->target.dtype;
     if (has_weights && (tokens != 1 || split != 1 || (dtype && dtype != call->dtype)))
         return false;
     if (call->is_attention) {
-        change_attention(c, stretch, call);
+        change_attention(c, resizing, call);
     } else {
         /* A batch of GEMMs between a layer's projections is attention, spelt out. */
-        double growth = tokens * (work->part == TPA_PART_ATTENTION ? stretch->context * split : 1);
+        double growth = tokens * (work->part == TPA_PART_ATTENTION ? resizing->context * split : 1);
         call->flop *= growth;
         call->bytes *= growth;
     }
@@ -242,22 +242,22 @@ static bool change_other_matrix_op(const tpa_carrier *c, const tpa_work *work, c
     return true;
 }
 
-bool tpa_change_call(tpa_carrier *c, const tpa_work *work, const tpa_stretch *stretch,
+bool tpa_change_call(tpa_carrier *c, const tpa_work *work, const tpa_resizing *resizing,
                      tpa_call_change *change)
 {
     const tpa_linked *linked = c->linked;
     if (linked->tree.first_cost && linked->ops.items[work->owner].cost >= linked->tree.first_cost)
-        return change_by_config(c, work, stretch, change);
+        return change_by_config(c, work, resizing, change);
     tpa_cost *call = &change->after;
     *call = change->before = *cost_of(linked, work);
     if (is_plain_gemm(call)) {
         if (work->launch && work->launch->phase == TPA_OPTIMIZER)
             return true;
-        change_plain_gemm(c, work, stretch, call);
+        change_plain_gemm(c, work, resizing, call);
     } else if (call->matrix) {
-        return change_other_matrix_op(c, work, stretch, call);
+        return change_other_matrix_op(c, work, resizing, call);
     } else {
-        double growth = tpa_streamed_growth(c, work, stretch);
+        double growth = tpa_streamed_growth(c, work, resizing);
         call->flop *= growth;
         call->bytes *= growth;
     }

@@ -52,6 +52,7 @@ typedef struct {
     const struct tpa_command *command;
     tpa_threads *pool;
     tpa_strings operands, outputs, tables, detail_types, speedups, fixes, labels;
+    tpa_strings to_gpus, to_dtypes, to_cache_dtypes, to_batches, to_contexts, to_tps;
     tpa_strings categories, datasheets, curves, traits, formulas;
     const char *format, *sort, *annotation, *phase, *match, *gpu_model, *dtype, *fail_metric, *step_marker,
         *time;

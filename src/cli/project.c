@@ -1,6 +1,7 @@
 /* tpa project */
 #include "emit.h"
 #include "run.h"
+#include "targets.h"
 
 #include "tpa/advice/findings.h"
 #include "tpa/project/project.h"
@@ -67,22 +68,22 @@ static tpa_report *project(const arguments *args, tpa_question *question, tpa_er
     return answer;
 }
 
-static bool check_scenario(const arguments *args, tpa_error *error)
+static bool check_scenario(const arguments *args, const tpa_question *question, tpa_error *error)
 {
     TPA_EACH (kind, args->fixes)
         if (!tpa_check_fix(*kind, error))
             return false;
-    if (args->gpu_model && !args->fixes.count)
+    if (args->gpu_model && !args->fixes.count && !question->targets.count)
         return tpa_fail(
-            error,
-            "--gpu-model has no effect here: it says which GPU was recorded, and only --fix needs that");
+            error, "--gpu-model has no effect here: it says which GPU was recorded, and only --fix and the "
+                   "--to options need that; for another GPU, give --to-gpu");
     return true;
 }
 
 static int run(const arguments *args, tpa_error *error)
 {
     tpa_question request = {.output_tokens = args->output_tokens.value};
-    bool parsed = check_scenario(args, error);
+    bool parsed = parse_targets(args, &request, error) && check_scenario(args, &request, error);
     for (size_t i = 0; parsed && i < args->speedups.count; i++) {
         TPA_PUSH(args->arena, request.speedups, (tpa_speedup){0});
         parsed = parse_speedup(args->arena, args->speedups.items[i], &TPA_LAST(request.speedups), error) ||
@@ -103,12 +104,14 @@ const tpa_command project_command = {
     .name = "project",
     .bit = FOR_PROJECT,
     .operands = "TRACE...",
-    .summary = "What a fix or faster kernels would do to step time, TTFT and ITL",
+    .summary = "What a fix, another GPU, precision or batch would do to step time, TTFT and ITL",
     .fewest = 1,
     .most = SIZE_MAX,
-    .examples = "tpa project trace.json.gz --fix all\n"
-                "tpa project trace.json.gz --speedup category:attention=2\n"
-                "tpa project serve.json.gz --speedup 'module:MLP=1.3' --output-tokens 256\n"
-                "tpa project ranks/ --speedup category:communication=2 --speedup rank:3=1.1\n",
+    .examples =
+        "tpa project trace.json.gz --fix all\n"
+        "tpa project serve.json.gz --model-config Qwen3-8B/ --to-gpu h200-sxm,b200 --to-batch 32,128\n"
+        "tpa project trace.json.gz --speedup category:attention=2\n"
+        "tpa project serve.json.gz --speedup 'module:MLP=1.3' --output-tokens 256\n"
+        "tpa project ranks/ --speedup category:communication=2 --speedup rank:3=1.1\n",
     .run = run,
 };

@@ -3,8 +3,6 @@
 #include "tpa/table/fields.h"
 #include <math.h>
 
-/* The name under which each rank saves its scenario. */
-static const char scenario_name[] = "asked";
 /* A wait with no recorded cause is worth a word from this share of the elapsed time on. */
 static const double notable_wait_share = 0.1;
 
@@ -15,6 +13,15 @@ static const tpa_column summary_columns[] = {
      "A rank's warm steps of all kinds, which findings are measured on"},
     {"projected_warm_us", TPA_TIME, TPA_SAME, 0, "The same in the scenario"},
     TPA_PROJECTION_COLUMNS("Elapsed time"),
+    {"baseline_gpu_time_us", TPA_TIME, TPA_SAME, 0,
+     "With a --to option: the sum of all GPU events' durations"},
+    {"projected_gpu_time_us", TPA_TIME, TPA_SAME, 0, "The same in the scenario"},
+    {"uncertainty_pct", TPA_PERCENT, TPA_SAME, TPA_BRIEF,
+     "Of a prediction: it holds the truth four times in five"},
+    {"tokens_per_s_per_gpu", TPA_REAL, TPA_SAME, TPA_BRIEF,
+     "The predicted throughput of the main kind of step"},
+    {"memory_bytes", TPA_BYTES, TPA_SAME, TPA_BRIEF, "The predicted weights and cache on one GPU"},
+    {"fits", TPA_FLAG, TPA_SAME, TPA_BRIEF, "They take at most 90% of its memory"},
     {"baseline_ttft_us", TPA_TIME, TPA_SAME, TPA_BRIEF,
      "Time to first token: the median prefill step, else mixed step"},
     {"projected_ttft_us", TPA_TIME, TPA_SAME, TPA_BRIEF, "The same in the scenario"},
@@ -41,8 +48,33 @@ static const tpa_schema phases = {"phases",
                                   "baseline_us",
                                   TPA_PHASE_COUNT};
 
-const tpa_schema *const tpa_project_schemas[] = {&summary, &tpa_speedups_schema, &phases,
-                                                 &tpa_projected_steps_schema, NULL};
+const tpa_schema *const tpa_project_schemas[] = {&summary,
+                                                 &tpa_scenarios_schema,
+                                                 &tpa_assumptions_schema,
+                                                 &tpa_speedups_schema,
+                                                 &phases,
+                                                 &tpa_projected_steps_schema,
+                                                 NULL};
+
+/* Under which each rank saves a target's scenario, or for 0 the one without a target. */
+static const char *scenario_name(tpa_arena *arena, size_t number)
+{
+    return tpa_format(arena, "asked %zu", number);
+}
+
+static void save_target(tpa_job *job, const tpa_scenario *common, size_t number)
+{
+    const tpa_contracted_rank *rank = job->results->contracted;
+    tpa_arena *arena = tpa_arena_new();
+    tpa_scenario scenario = tpa_scenario_new(arena, rank->schedule);
+    tpa_add_scenario(&scenario, common);
+    job->failed = number && !tpa_apply_target(job, number, &scenario);
+    if (!job->failed) {
+        tpa_variant variant = tpa_variant_of(arena, rank, &scenario);
+        tpa_save_variant(job->report, rank, scenario_name(arena, number), &variant);
+    }
+    tpa_arena_free(arena);
+}
 
 static void save_scenario(tpa_job *job)
 {
@@ -53,8 +85,9 @@ static void save_scenario(tpa_job *job)
     if (job->results->fixes)
         tpa_add_scenario(&scenario, job->results->fixes);
     job->failed = !tpa_apply_speedups(job, &scenario);
-    tpa_variant variant = tpa_variant_of(job->arena, rank, &scenario);
-    tpa_save_variant(job->report, rank, scenario_name, &variant);
+    size_t count = job->options->question->targets.count;
+    for (size_t number = count > 0; number <= count && !job->failed; number++)
+        save_target(job, &scenario, number);
 }
 
 static void add_elapsed_time(const tpa_projection *p)
@@ -126,6 +159,56 @@ static void note_ranks(const tpa_projection *p)
                  unpaired, run->graphs.calls.count);
 }
 
+/* Sets the outcome. Fails where the schedule cannot be trusted with it. */
+static bool simulate(tpa_projection *p, tpa_run_results *results, size_t number, tpa_variant *variant)
+{
+    *variant = tpa_load_variant(p->arena, results->report, &p->run->graphs, scenario_name(p->arena, number));
+    tpa_run_scenario scenario = results->fixes;
+    scenario.variant = variant;
+    p->outcome = tpa_simulate(p->arena, p->run, scenario);
+    return results->options->fixes.count || tpa_check_explained(p, &results->options->question->error);
+}
+
+static bool answer_grid(tpa_projection *p, tpa_run_results *results)
+{
+    for (size_t number = 1; number <= results->options->question->targets.count; number++) {
+        tpa_projection own = {tpa_arena_new(), p->run, .report = p->report};
+        tpa_variant variant;
+        bool is_simulated = simulate(&own, results, number, &variant);
+        if (is_simulated)
+            tpa_add_prediction(&own, number, &variant);
+        tpa_arena_free(own.arena);
+        if (!is_simulated)
+            return false;
+    }
+    tpa_put_real(tpa_summary(p->report), "baseline_step_us",
+                 tpa_get_real(tpa_summary(results->report), SUMMARY_STEP_US));
+    tpa_state_grid(p);
+    return true;
+}
+
+static bool answer_one(tpa_projection *p, tpa_run_results *results)
+{
+    const tpa_question *question = results->options->question;
+    tpa_variant variant;
+    if (!simulate(p, results, question->targets.count, &variant))
+        return false;
+    tpa_project_steps(p);
+    if (question->output_tokens || question->targets.count)
+        tpa_project_latencies(p, question->output_tokens);
+    add_elapsed_time(p);
+    if (question->targets.count) {
+        tpa_row row = tpa_add_prediction(p, 1, &variant);
+        tpa_put_real(tpa_summary(p->report), "projected_gpu_time_us",
+                     tpa_get_real(row, SCENARIOS_GPU_TIME_US));
+        tpa_state_prediction(p, row);
+    }
+    note_unseen_waits(p);
+    if (results->options->fixes.count && p->outcome.measured.saving == 0 && p->outcome.measured.plain == 0)
+        TPA_NOTE(p->report, "The run has nothing that this remedy would change.");
+    return true;
+}
+
 static void conclude(tpa_run_results *results)
 {
     tpa_question *question = results->options->question;
@@ -138,26 +221,17 @@ static void conclude(tpa_run_results *results)
         return;
     }
     tpa_projection p = {results->arena, results->joined, .report = tpa_report_new("project", &summary)};
-    if (!tpa_sum_speedups(results->report, question, p.report, &question->error)) {
+    if (!tpa_sum_speedups(results->report, question, p.report, &question->error) ||
+        !(question->targets.count > 1 ? answer_grid : answer_one)(&p, results)) {
         tpa_report_free(p.report);
         return;
     }
-    tpa_variant variant = tpa_load_variant(p.arena, results->report, &p.run->graphs, scenario_name);
-    results->fixes.variant = &variant;
-    p.outcome = tpa_simulate(p.arena, p.run, results->fixes);
-    results->fixes.variant = NULL;
-    if (!results->options->fixes.count && !tpa_check_explained(&p, &question->error)) {
-        tpa_report_free(p.report);
-        return;
+    if (question->targets.count) {
+        tpa_put_real(tpa_summary(p.report), "baseline_gpu_time_us",
+                     tpa_get_real(tpa_summary(results->report), SUMMARY_GPU_TIME_US));
+        tpa_note_assumptions(&p, question);
     }
-    tpa_project_steps(&p);
-    if (question->output_tokens)
-        tpa_project_latencies(&p, question->output_tokens);
-    add_elapsed_time(&p);
-    note_unseen_waits(&p);
     note_ranks(&p);
-    if (results->options->fixes.count && p.outcome.measured.saving == 0 && p.outcome.measured.plain == 0)
-        TPA_NOTE(p.report, "The run has nothing that this remedy would change.");
     tpa_report_finish(p.report, tpa_project_schemas);
     question->answer = p.report;
 }

@@ -85,7 +85,7 @@ void tpa_project_steps(const tpa_projection *p)
     step_sums *rows = TPA_NEW(p->arena, step_sums, graphs->steps.count), main_steps = {0};
     for (size_t i = 0; i < graphs->steps.count; i++) {
         const tpa_rank_step *step = &graphs->steps.items[i];
-        if (step->is_inner || !step->is_selected || step->status == TPA_UNTIMED)
+        if (!tpa_is_projected_step(step))
             continue;
         int64_t key[] = {step->number, step->phase};
         add_step(&rows[TPA_GROUP(keys, key)], step, p->outcome.steps[i]);
@@ -149,6 +149,17 @@ static double median_latency(const tpa_projection *p, tpa_phase phase, bool is_p
     return NAN;
 }
 
+double tpa_time_to_first_token(const tpa_projection *p, bool is_projected)
+{
+    double time = median_latency(p, TPA_PREFILL, is_projected);
+    return isnan(time) ? median_latency(p, TPA_MIXED, is_projected) : time;
+}
+
+double tpa_inter_token_latency(const tpa_projection *p, bool is_projected)
+{
+    return median_latency(p, TPA_DECODE, is_projected);
+}
+
 static void put_latency(const tpa_projection *p, const char *key, const char *name, const double values[2])
 {
     tpa_put_real(tpa_summary(p->report), tpa_format(p->arena, "baseline_%s_us", key), values[0]);
@@ -162,16 +173,16 @@ void tpa_project_latencies(const tpa_projection *p, int64_t tokens)
 {
     double ttft[2], itl[2], whole[2];
     for (int is_projected = 0; is_projected < 2; is_projected++) {
-        ttft[is_projected] = median_latency(p, TPA_PREFILL, is_projected);
-        if (isnan(ttft[is_projected]))
-            ttft[is_projected] = median_latency(p, TPA_MIXED, is_projected);
-        itl[is_projected] = median_latency(p, TPA_DECODE, is_projected);
+        ttft[is_projected] = tpa_time_to_first_token(p, is_projected);
+        itl[is_projected] = tpa_inter_token_latency(p, is_projected);
         whole[is_projected] =
             ttft[is_projected] + (tokens > 1 ? (double)(tokens - 1) * itl[is_projected] : 0);
     }
-    tpa_put(tpa_summary(p->report), "output_tokens", tokens);
     put_latency(p, "ttft", "TTFT", ttft);
     put_latency(p, "itl", "ITL", itl);
+    if (!tokens)
+        return;
+    tpa_put(tpa_summary(p->report), "output_tokens", tokens);
     put_latency(p, "e2e", tpa_format(p->arena, "End to end, for %" PRId64 " tokens", tokens), whole);
     if (isnan(ttft[0]))
         TPA_NOTE(p->report,

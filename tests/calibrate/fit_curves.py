@@ -28,11 +28,14 @@ CREDIT = """\
 PARAMETERS = "fixed_us", "latency_us", "compute_pct", "bandwidth_pct", "sharpness", "input_passes"
 START = np.array([2, 1.5, 65, 85, 2.5, 0.5])
 LOWEST, HIGHEST = np.array([0.5, 0.01, 1, 1, 1, 0.01]), np.array([500, 500, 100, 100, 8, 8])
-SIZES = {"gemm": [8, 64, 256, 2048], "decode_attention": [64, 128, 256], "prefill_attention": [64, 128, 256],
-         "experts": [1]}
+SIZES = {"gemm": [8, 64, 256, 2048], "decode_attention": [64, 128, 256], "prefill_attention": [64, 128, 256]}
 RANKS = [2, 4, 8]
 # A trace also holds badly tuned kernels, so the curve runs under all but this share of its ops.
 TUNED_SHARE = 0.25
+# How firmly parameters that the samples do not settle are held to where they started.
+PULL, TRACED_PULL = 0.02, 0.1
+# AMD's curves take this GPU's form, so that the ratio of the two is steady from shape to shape.
+MODEL_GPU = "h100-sxm"
 FEWEST_SAMPLES = {"memory_bound": 40, "prefill_attention": 4}
 USUAL_FEWEST_SAMPLES = 12
 # NVIDIA's GPUs all stream at 90 to 95% of their bandwidth, and what a tiny kernel seems to take varies more
@@ -46,11 +49,14 @@ class Curves:
     samples: list[Sample]
     gpu: dict[str, str]
     is_traced: bool
+    model: Numbers | None = None  # another GPU's rows, whose form these take
 
     def __post_init__(self) -> None:
         self.family, self.dtype = self.samples[0].family, self.samples[0].dtype
         self.is_collective = not self.dtype and self.family != "memory_bound"
-        self.sizes = [1] if self.is_traced else RANKS if self.is_collective else SIZES[self.family]
+        self.sizes = RANKS if self.is_collective else SIZES.get(self.family, [1])
+        if self.is_traced and self.model is None:
+            self.sizes = [1]
         self.quantises = self.family == "gemm" and self.dtype in ("fp8", "fp4")
         # The 16-bit libraries split a deep GEMM among multiprocessors.
         self.depth_power = 0 if self.family != "gemm" else 1 if self.quantises else 0.5
@@ -78,19 +84,32 @@ class Curves:
     def times(self, rows: Numbers) -> Numbers:
         return sum(weight * self.time_on(row) for weight, row in zip(self.weights, rows))
 
+    def misfit(self, rows: Numbers) -> Numbers:
+        error = np.log(self.times(rows) / self.measured)
+        if self.is_traced:
+            error *= 2 * np.where(error > 0, 1 - TUNED_SHARE, TUNED_SHARE)
+        return np.where(self.is_usual, 1, 0.3) * ~self.is_unseen * error
+
+    def fit_to_model(self, model: Numbers) -> Numbers:
+        """A few traces settle only three factors: of the latencies, the FLOP rate and the bandwidth."""
+        def scaled(logs: Numbers) -> Numbers:
+            return np.minimum(model * np.exp([logs[0], logs[0], logs[1], logs[2], 0, 0]), HIGHEST)
+
+        def residuals(logs: Numbers) -> Numbers:
+            return np.concatenate([self.misfit(scaled(logs)), TRACED_PULL * logs])
+
+        return scaled(least_squares(residuals, np.zeros(3), loss="soft_l1", f_scale=0.05).x)
+
     def fit(self) -> Numbers:
+        if self.model is not None:
+            return self.fit_to_model(self.model)
         start = np.tile(np.log(START), len(self.sizes))
         # Only a collective's rate climbs so gently that its limits more than add up.
         lowest = np.where(np.array(PARAMETERS) == "sharpness", 0.4 if self.is_collective else 1, LOWEST)
-        weight = np.where(self.is_usual, 1, 0.3) * ~self.is_unseen
-        # A trace's few shapes settle only some parameters; the others stay near the usual values.
-        pull = 0.2 if self.is_traced else 0.02
+        pull = 2 * TRACED_PULL if self.is_traced else PULL
 
         def residuals(logs: Numbers) -> Numbers:
-            error = np.log(self.times(np.exp(logs).reshape(-1, len(START))) / self.measured)
-            if self.is_traced:
-                error *= 2 * np.where(error > 0, 1 - TUNED_SHARE, TUNED_SHARE)
-            return np.concatenate([weight * error, pull * (logs - start)])
+            return np.concatenate([self.misfit(np.exp(logs).reshape(-1, len(START))), pull * (logs - start)])
 
         bounds = [np.tile(np.log(bound), len(self.sizes)) for bound in (lowest, HIGHEST)]
         found = least_squares(residuals, start, bounds=bounds, loss="soft_l1", f_scale=0.05, max_nfev=40)
@@ -140,9 +159,13 @@ def main(tpa: Path, measured: Path, *traces: Path) -> None:
         columns = "gpu", "family", "dtype", "size", *PARAMETERS, "depth_power", "basis"
         writer = csv.DictWriter(file, columns, lineterminator="\n")
         writer.writeheader()
+        models: dict[str, Numbers] = {}
         for key, samples in sorted((traced | benchmarks).items()):
-            curves = Curves(samples, gpus[key[1]], key not in benchmarks)
+            model = models.get(key[0]) if "AMD" in gpus[key[1]]["names"] else None
+            curves = Curves(samples, gpus[key[1]], key not in benchmarks, model)
             rows = curves.fit()
+            if key[1] == MODEL_GPU:
+                models.setdefault(key[0], rows)
             writer.writerows(curves.cells(size, row) for size, row in zip(curves.sizes, rows))
             print(*key, f"{len(samples)} samples, median error",
                   f"{curves.median_error_pct(rows, False):.1f}% fitted,",

@@ -118,4 +118,5 @@ def from_trace(tpa: Path, trace: Path) -> Iterator[Sample]:
         elif family != "gemm" and row["bytes_per_call"]:
             flop = float(row["flop_per_call"] or 0) if dtype else 0
             yield Sample(row["gpu"], family, dtype, time, flop, float(row["bytes_per_call"]),
+                         shapes[0][-1] if family == "prefill_attention" else 1,
                          is_unseen=is_unseen(row["name"], row["shapes"]))

@@ -41,6 +41,9 @@ typedef struct {
     bool borrows; /* a curve of another GPU or type stood in on the target */
 } tpa_carried;
 
+/* The doubt of `added`, which has no recorded efficiency to go by. */
+#define TPA_DOUBT_OF_NEW_COLLECTIVE 0.25
+
 typedef struct tpa_carrier tpa_carrier;
 
 /* Passes once over the work. Lives in the arena, and serves one thread. */
@@ -57,9 +60,9 @@ const char *tpa_carry_obstacle(const tpa_carrier *carrier);
 typedef struct {
     tpa_workload before, after;
     double batch, context; /* the factors that were applied; 1 for none */
-} tpa_stretch;
+} tpa_resizing;
 
-const tpa_stretch *tpa_stretch_of(const tpa_carrier *carrier, const tpa_work *work);
+const tpa_resizing *tpa_resizing_of(const tpa_carrier *carrier, const tpa_work *work);
 
 /* The mean tokens of a sequence, cached ones included; NAN when unknown. */
 double tpa_context_of(const tpa_workload *load);

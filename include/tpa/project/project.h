@@ -3,6 +3,7 @@
 #ifndef TPA_PROJECT_PROJECT_H
 #define TPA_PROJECT_PROJECT_H
 
+#include "tpa/analysis/carry.h"
 #include "tpa/link/search.h"
 #include "tpa/table/report.h"
 
@@ -16,7 +17,18 @@ typedef struct {
     int64_t first_rank, last_rank;
 } tpa_speedup;
 
+/* One combination of the --to options. */
+typedef struct {
+    const char *gpu; /* its name, or NULL; each rank finds the row */
+    tpa_target target;
+} tpa_asked_target;
+typedef TPA_VEC(tpa_asked_target) tpa_asked_targets;
+
+/* Each is simulated on every rank. */
+enum { TPA_MOST_TARGETS = 256 };
+
 typedef struct tpa_question {
+    tpa_asked_targets targets;
     TPA_VEC(tpa_speedup) speedups;
     int64_t output_tokens; /* 0 when not given */
     /* Concluding the run sets one of these. The caller frees the answer. */

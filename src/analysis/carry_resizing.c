@@ -11,17 +11,17 @@ double tpa_context_of(const tpa_workload *load)
     return load->has_extent ? load->extent.key_tokens / load->sequences : NAN;
 }
 
-double tpa_token_growth(const tpa_stretch *stretch)
+double tpa_token_growth(const tpa_resizing *resizing)
 {
     /* A longer prompt or sample has more new tokens. A mixed step's are set by the server's budget. */
-    bool holds_whole_sequences = !stretch->before.is_decode && !(stretch->before.extent.decode.sk > 0);
-    return stretch->batch * (holds_whole_sequences ? stretch->context : 1);
+    bool holds_whole_sequences = !resizing->before.is_decode && !(resizing->before.extent.decode.sk > 0);
+    return resizing->batch * (holds_whole_sequences ? resizing->context : 1);
 }
 
-static tpa_length_sums grown(tpa_length_sums sums, const tpa_stretch *stretch)
+static tpa_length_sums grown(tpa_length_sums sums, const tpa_resizing *resizing)
 {
-    double batch = stretch->batch, tokens = tpa_token_growth(stretch);
-    double queries = tokens / batch, keys = stretch->context;
+    double batch = resizing->batch, tokens = tpa_token_growth(resizing);
+    double queries = tokens / batch, keys = resizing->context;
     sums = (tpa_length_sums){sums.requests * batch, sums.sq * tokens, sums.sk * batch * keys,
                              sums.sqsq * tokens * queries, sums.sqsk * tokens * keys};
     /* No sequence is shorter than its new tokens. */
@@ -30,27 +30,27 @@ static tpa_length_sums grown(tpa_length_sums sums, const tpa_stretch *stretch)
     return sums;
 }
 
-static tpa_stretch stretch_of(const tpa_target *target, tpa_workload load, bool is_main_phase)
+static tpa_resizing resizing_of(const tpa_target *target, tpa_workload load, bool is_main_phase)
 {
     if (isnan(load.sequences) && load.is_decode)
         load.sequences = load.tokens;
-    tpa_stretch stretch = {load, load, target->batch_factor ? target->batch_factor : 1, 1};
+    tpa_resizing resizing = {load, load, target->batch_factor ? target->batch_factor : 1, 1};
     if (target->batch && is_main_phase && load.sequences > 0)
-        stretch.batch = target->batch / load.sequences;
+        resizing.batch = target->batch / load.sequences;
     if (target->context && tpa_context_of(&load) > 0)
-        stretch.context = target->context / tpa_context_of(&load);
-    tpa_workload *after = &stretch.after;
-    after->tokens *= tpa_token_growth(&stretch);
-    after->sequences *= stretch.batch;
-    after->logit_rows *= load.logit_rows == load.tokens ? tpa_token_growth(&stretch) : stretch.batch;
-    if (load.has_extent && (stretch.batch != 1 || stretch.context != 1))
-        tpa_attention_extent_of(grown(load.extent.prefill, &stretch), grown(load.extent.decode, &stretch),
+        resizing.context = target->context / tpa_context_of(&load);
+    tpa_workload *after = &resizing.after;
+    after->tokens *= tpa_token_growth(&resizing);
+    after->sequences *= resizing.batch;
+    after->logit_rows *= load.logit_rows == load.tokens ? tpa_token_growth(&resizing) : resizing.batch;
+    if (load.has_extent && (resizing.batch != 1 || resizing.context != 1))
+        tpa_attention_extent_of(grown(load.extent.prefill, &resizing), grown(load.extent.decode, &resizing),
                                 &after->extent);
     if (target->tp && load.tp > 0) {
         after->expert_ways *= target->tp / load.tp;
         after->tp = target->tp;
     }
-    return stretch;
+    return resizing;
 }
 
 static tpa_workload marked_load(const tpa_linked *linked, const tpa_step *step)
@@ -89,6 +89,9 @@ static void check_target(tpa_carrier *c, bool knows_batch, bool knows_context)
 {
     const tpa_target *target = &c->target;
     const tpa_config *config = c->linked->tree.first_cost ? c->linked->options->model.config : NULL;
+    if (c->linked->tree.mismatch)
+        tpa_note_obstacle(
+            c, tpa_format(c->arena, "the config does not fit the trace: %s", c->linked->tree.mismatch));
     if (target->batch && !knows_batch)
         tpa_note_obstacle(c,
                           "the trace does not say what its batch is: give a factor, such as --to-batch x2");
@@ -106,12 +109,12 @@ static void check_target(tpa_carrier *c, bool knows_batch, bool knows_context)
                                         config->heads, target->tp));
 }
 
-void tpa_find_stretches(tpa_carrier *c)
+void tpa_find_resizings(tpa_carrier *c)
 {
     const tpa_linked *linked = c->linked;
     size_t step_count = linked->serving_steps.count;
     tpa_phase phase = main_phase(c);
-    c->stretches = TPA_NEW(c->arena, tpa_stretch, step_count + linked->tree.passes.count);
+    c->resizings = TPA_NEW(c->arena, tpa_resizing, step_count + linked->tree.passes.count);
     bool knows_batch = false, knows_context = false, *has_pass = TPA_NEW(c->arena, bool, step_count);
     for (size_t i = 0; i < step_count + linked->tree.passes.count; i++) {
         const tpa_pass *pass = i < step_count ? NULL : &linked->tree.passes.items[i - step_count];
@@ -120,23 +123,23 @@ void tpa_find_stretches(tpa_carrier *c)
         size_t index = pass ? step_of(linked, &linked->work.items[pass->first_work]) : i;
         const tpa_step *step = &linked->serving_steps.items[index];
         bool is_main_phase = !phase || step->phase == phase;
-        c->stretches[i] =
-            stretch_of(&c->target, pass ? pass->load : marked_load(linked, step), is_main_phase);
-        knows_batch |= is_main_phase && c->stretches[i].before.sequences > 0;
-        knows_context |= tpa_context_of(&c->stretches[i].before) > 0;
+        c->resizings[i] =
+            resizing_of(&c->target, pass ? pass->load : marked_load(linked, step), is_main_phase);
+        knows_batch |= is_main_phase && c->resizings[i].before.sequences > 0;
+        knows_context |= tpa_context_of(&c->resizings[i].before) > 0;
         /* What runs around the layers goes with the step's first pass. */
         if (pass && !has_pass[index])
-            c->stretches[index] = c->stretches[i];
+            c->resizings[index] = c->resizings[i];
         has_pass[index] |= pass != NULL;
     }
     check_target(c, knows_batch, knows_context);
 }
 
-const tpa_stretch *tpa_stretch_of(const tpa_carrier *carrier, const tpa_work *work)
+const tpa_resizing *tpa_resizing_of(const tpa_carrier *carrier, const tpa_work *work)
 {
     const tpa_linked *linked = carrier->linked;
     const tpa_layer *layer = tpa_layer_of(linked, work);
     if (layer != linked->tree.layers.items && linked->tree.passes.items[layer->pass].is_modelled)
-        return &carrier->stretches[linked->serving_steps.count + layer->pass];
-    return &carrier->stretches[step_of(linked, work)];
+        return &carrier->resizings[linked->serving_steps.count + layer->pass];
+    return &carrier->resizings[step_of(linked, work)];
 }
