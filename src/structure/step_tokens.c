@@ -1,6 +1,7 @@
 /* The tokens of a generate loop. Each is sampled, and the next pass embeds it and norms that, with no GEMM
  * between. This needs no more layers than one, and holds while a growing context changes the kernels. A
  * router also picks and gathers, but then its experts multiply. */
+#include "parts_roles.h"
 #include "step_rounds.h"
 
 /* A longer context splits attention into more kernels, and routing changes how many experts run. */
@@ -78,9 +79,19 @@ tpa_steps tpa_find_tokens(tpa_arena *arena, const tpa_sequence *s)
     return tpa_steps_between(arena, s, cuts, "sampled tokens");
 }
 
+/* Most traces have no sampler, and need not be put in order. */
+static bool has_sampler(tpa_arena *arena, const tpa_linked *linked)
+{
+    const uint8_t *roles = tpa_roles_of_kernels(arena, linked);
+    for (size_t i = 0; i < linked->kernels.count; i++)
+        if (roles[i] == TPA_ROLE_SAMPLING)
+            return true;
+    return false;
+}
+
 tpa_steps tpa_steps_by_tokens(tpa_arena *arena, tpa_linked *linked)
 {
-    if (!linked->work.count)
+    if (!has_sampler(arena, linked))
         return (tpa_steps){0};
     tpa_sequence s = tpa_sequence_events(linked);
     tpa_steps steps = tpa_find_tokens(arena, &s);
