@@ -294,7 +294,7 @@ class DiffAndProject(StepCase):
         for step in 1, 3:
             self.tpa("analyze", queued(*[5000] * 4), "--step", step, "-o", self.folder / f"{step}.json")
         doc = self.report("diff", self.folder / "1.json", self.folder / "3.json")
-        self.assertEqual(doc["headlines"][0], "Step time: 5.00 ms -> 5.00 ms (no change).")
+        self.assertEqual(doc["headlines"][0], "GPU work in a step: 5.00 ms -> 5.00 ms (no change).")
 
     def test_the_change_is_split_by_the_budget(self):
         doc = self.report("diff", loading(*[100] * 3), loading(*[2100] * 5), "--per-step")
