@@ -55,11 +55,12 @@ static void run(tpa_job *job)
         TPA_EACH (call, linked->trace->tracks.items[track].annotations) {
             if (!tpa_has_trait(linked, TPA_OF_ANNOTATION, call->name, TPA_IS_COLLECTIVE))
                 continue;
-            if (!tpa_map_get(&places, call->name)) {
+            uint32_t place = tpa_map_get(&places, call->name);
+            if (!place || place > kinds.count) {
                 TPA_PUSH(job->arena, kinds, kind_on_host(linked, call->name));
-                tpa_map_put(&places, call->name, (uint32_t)kinds.count);
+                tpa_map_put(&places, call->name, place = (uint32_t)kinds.count);
             }
-            const char *kind = kinds.items[tpa_map_get(&places, call->name) - 1];
+            const char *kind = kinds.items[place - 1];
             if (kind && tpa_is_selected(linked, track, call->start))
                 add_call(job, track, call, kind, origin);
         }

@@ -94,7 +94,7 @@ static void add_leaks(tpa_job *job, const tpa_memory_history *device, tpa_intege
         uintptr_t key[] = {(uintptr_t)owner.op, owner.place.source,
                            (uintptr_t)tpa_module_path(job->linked, owner.place.module, TPA_BY_PATH)};
         uint32_t index = TPA_GROUP(keys, key);
-        if (index == keepers.count)
+        if (index >= keepers.count)
             TPA_PUSH(job->arena, keepers, (keeper){owner});
         keeper *own = &keepers.items[index];
         own->bytes += step > 1 ? (double)samples[i].allocation->bytes : 0;

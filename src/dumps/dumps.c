@@ -234,15 +234,15 @@ static void add_calls(tpa_dumps *dumps, const tpa_dump *dump, uint32_t rank)
 {
     const tpa_call_log *own = &dump->log;
     translator t = {dumps, dump, TPA_NEW(dump->arena, uint32_t, tpa_pool_count(own->texts))};
-    tpa_indices groups = {0}, forms = {0};
+    uint32_t *groups = TPA_NEW(dump->arena, uint32_t, own->groups.count),
+             *forms = TPA_NEW(dump->arena, uint32_t, own->forms.count);
     for (uint32_t i = 0; i < own->groups.count; i++)
-        TPA_PUSH(dump->arena, groups, group_in_run(&t, i));
+        groups[i] = group_in_run(&t, i);
     TPA_EACH (form, own->forms)
-        TPA_PUSH(
-            dump->arena, forms,
-            tpa_log_form(&dumps->log, (tpa_call_form){groups.items[form->group], text_in_run(&t, form->name),
+        forms[form - own->forms.items] =
+            tpa_log_form(&dumps->log, (tpa_call_form){groups[form->group], text_in_run(&t, form->name),
                                                       text_in_run(&t, form->kind),
-                                                      text_in_run(&t, form->dtype), form->peer}));
+                                                      text_in_run(&t, form->dtype), form->peer});
     /* Gloo lists one group, by ranks within it: the job has at least as many. */
     tpa_release(parse_members(dumps, dump->unnamed_members).items);
 
@@ -252,7 +252,7 @@ static void add_calls(tpa_dumps *dumps, const tpa_dump *dump, uint32_t rank)
     TPA_APPEND(dumps->arena, to->calls, from->calls);
     TPA_APPEND(dumps->arena, to->counts, from->counts);
     TPA_EACH (call, to->calls) {
-        call->form = forms.items[call->form];
+        call->form = forms[call->form];
         call->source = text_in_run(&t, call->source);
     }
     TPA_EACH (frame, from->stack)

@@ -6,6 +6,7 @@
 #include "tpa/base/sort.h"
 #include "tpa/simulate/joined.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* Reading a stack costs as much as the rest of its entry. A rank is blocked in one of its oldest unfinished
@@ -102,7 +103,7 @@ static name_facts judge_name(reader *r, const char *recorded)
 static name_facts facts_of_name(reader *r, tpa_value name)
 {
     uint32_t id = tpa_intern_value(r->log->texts, name), place = tpa_map_get(&r->names, id);
-    if (!place) {
+    if (!place || place > r->facts.count) {
         TPA_PUSH(r->log->arena, r->facts, judge_name(r, tpa_pool_get(r->log->texts, id)));
         tpa_map_put(&r->names, id, place = (uint32_t)r->facts.count);
     }
@@ -160,6 +161,7 @@ static bool read_entry(reader *r, tpa_rank_log *rank, tpa_value entry, size_t ba
 {
     const tpa_plain *data = r->data;
     tpa_values names = tpa_list_at(data, entry, "process_group");
+    assert(names.count);
     uint32_t group = group_named(r, names.items[0], names.count > 1 ? names.items[1] : (tpa_value){0});
     name_facts facts = facts_of_name(r, tpa_value_at(data, entry, "profiling_name"));
     tpa_call_state state = state_of(data, entry);

@@ -148,7 +148,7 @@ static history read_history(reader *r, const device_state *device, tpa_values re
             own.caller = tpa_caller_of(&r->stacks, *record);
         if (own.what == ALLOCATION || own.what == RELEASE) {
             uint32_t earlier = tpa_map_get(last_uses, (uint64_t)own.address);
-            if (earlier && events.items[earlier - 1].what == ALLOCATION) {
+            if (earlier && earlier <= events.count && events.items[earlier - 1].what == ALLOCATION) {
                 events.items[earlier - 1].released_at = events.count;
                 own.caller = own.what == RELEASE ? events.items[earlier - 1].caller : own.caller;
             }

@@ -7,6 +7,7 @@
 #include "tpa/read/archive.h"
 #include "tpa/read/members.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -45,6 +46,7 @@ typedef struct {
 static bool is_worth_opening(tpa_arena *arena, candidate *file)
 {
     struct stat status;
+    assert(file->path);
     if (tpa_is_folder(file->path) || (stat(file->path, &status) == 0 && !S_ISREG(status.st_mode)))
         return false;
     if (has_promising_name(file->path))

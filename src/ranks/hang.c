@@ -82,7 +82,7 @@ static void survey_calls(tpa_hang *h)
             if (call->state == TPA_CALL_DONE)
                 continue;
             uint32_t place = tpa_map_get(&places, tpa_pair(index, call->sequence));
-            if (!place) {
+            if (!place || place > firsts.count) {
                 TPA_PUSH(h->arena, firsts, call);
                 tpa_map_put(&places, tpa_pair(index, call->sequence), (uint32_t)firsts.count);
             } else if (difference(h, firsts.items[place - 1], call)) {
@@ -159,7 +159,7 @@ static void block_rank(tpa_hang *h, uint32_t rank, tpa_pool *site_keys)
         key[2] = tpa_max(rank, peer_of(h, own->blocked_in));
     }
     own->site = TPA_GROUP(site_keys, key) + 1;
-    if (own->site > h->sites.count)
+    if (own->site - 1 >= h->sites.count)
         TPA_PUSH(h->arena, h->sites, (tpa_hang_site){own->blocked_in});
     TPA_PUSH(h->arena, h->sites.items[own->site - 1].blocked, rank);
 }

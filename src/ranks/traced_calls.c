@@ -34,7 +34,7 @@ static void count_steps(lister *l, const tpa_table *steps)
 static void add_call(lister *l, uint64_t key, tpa_traced_group blank, int64_t rank, tpa_traced_call call)
 {
     uint32_t index = TPA_GROUP(l->keys, key);
-    if (index == l->groups.count)
+    if (index >= l->groups.count)
         TPA_PUSH(l->arena, l->groups, blank);
     tpa_traced_group *group = &l->groups.items[index];
     if (!group->members.count || TPA_LAST(group->members).rank != rank)
