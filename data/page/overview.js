@@ -9,6 +9,7 @@ import { gridCard } from "./grid.js";
 import { rowLinks, withTableLinks } from "./links.js";
 import { narrowed } from "./narrowing.js";
 import { report, sumOf, tableWith } from "./report.js";
+import { runCards } from "./runs.js";
 import { hasRanks } from "./selection.js";
 import { explainTerm, pathClassColor } from "./terms.js";
 import { withTip } from "./tooltip.js";
@@ -168,7 +169,7 @@ export function overviewView() {
     const opening =
       report.command === "analyze"
         ? [sideBySide([budget ?? path], advice), wholeRunNote(), headlines, figureTiles()]
-        : [headlines, ...waterfallCards(), figureTiles(), ...advice];
+        : [headlines, ...waterfallCards(), ...runCards(), figureTiles(), ...advice];
     return [
       ...report.warnings.map(({ message }) =>
         html("p", { class: "notice" }, html("b", {}, "Warning: "), message),

@@ -25,6 +25,7 @@
  * @property {string} help
  * @property {boolean} [tree]
  * @property {boolean} [prose]
+ * @property {boolean} [unranked] its rows stand by their keys, and no chart may order them
  * @property {boolean} [hidden]
  * @property {string[]} [ignores] once it is narrowed: the keys of the selection that it does not keep to
  * @property {number} total the rows there were before any cut
@@ -54,7 +55,7 @@ const CLEARER_HEADINGS = new Map([
   ["op_shapes.above_roofline_us", "Time lost"],
 ]);
 
-/** A longer label would crowd the headings, which then keep A and B. */
+/** A longer label would crowd the columns' help, which then keeps A and B. */
 const LONGEST_SIDE_LABEL = 20;
 
 /** @type {WeakMap<Row, number>} */
@@ -73,7 +74,7 @@ function reword(tableName, column, labels) {
   const labelOf = (side) => labels["AB".indexOf(side)];
   return {
     ...column,
-    heading: heading.replace(/^[AB]\b/, labelOf),
+    heading,
     help: column.help.replace(/^[AB](?='s| minus)|(?<= )[AB]\b/g, labelOf),
   };
 }

@@ -111,7 +111,9 @@ export function waterfallCards() {
     const addsUp = (table) =>
       table.rows.length < table.total ||
       Math.abs(sumOf(table.rows, "delta_us") - (end - start)) < ROUNDING_US;
-    const tables = names.flatMap((name) => tableWith(name, "delta_us") ?? []).filter(addsUp);
+    const tables = names
+      .flatMap((name) => tableWith(name, "delta_us") ?? [])
+      .filter((table) => addsUp(table) && !table.unranked);
     const choice = chooser(
       "By",
       `${key}.by`,

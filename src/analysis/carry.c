@@ -203,6 +203,11 @@ static bool is_concerned(const tpa_carrier *c, const tpa_work *work)
     return c->target.dtype && (tpa_is_matrix_family(family) || family == TPA_FAMILY_OTHER);
 }
 
+double tpa_streamed_bytes(const tpa_gpu *gpu, double time)
+{
+    return fmax(time - longest_latency, 0) * gpu->gb_per_s;
+}
+
 static tpa_carried guess(tpa_carrier *c, const tpa_work *work)
 {
     const tpa_linked *linked = c->linked;
@@ -220,9 +225,8 @@ static tpa_carried guess(tpa_carrier *c, const tpa_work *work)
     bool may_compute = tpa_is_matrix_family(kernel->family) && !kernel->is_helper;
     bool streams = time < longest_latency ||
                    (!may_compute && (kernel->family != TPA_FAMILY_OTHER || time < longest_small_kernel));
-    tpa_carried streamed = from && streams
-                               ? rate_bytes(c, work, fmax(time - longest_latency, 0) * from->gb_per_s).carried
-                               : unknown.carried;
+    tpa_carried streamed =
+        from && streams ? rate_bytes(c, work, tpa_streamed_bytes(from, time)).carried : unknown.carried;
     if (streamed.basis == TPA_CARRY_WORK)
         return (tpa_carried){streamed.factor, TPA_CARRY_STREAMING, streamed.family,
                              hypot(streamed.doubt, tpa_doubt_of_basis(TPA_CARRY_STREAMING))};

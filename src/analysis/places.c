@@ -16,6 +16,11 @@ static const tpa_column columns[] = {
     TPA_COUNT_COLUMN("GPU events"),
     TPA_TIME_COLUMN,
     {"overlap_us", TPA_TIME, TPA_SUM, 0, "The part of it that earlier events of its stream cover"},
+    TPA_STEP_COLUMN("time_us", TPA_TIME),
+    {"attainable_us", TPA_TIME, TPA_SUM, 0, "What a well-tuned library takes for its known work"},
+    {"modelled_time_us", TPA_TIME, TPA_SUM, 0, "The GPU time of that work"},
+    {"flop", TPA_FLOP, TPA_SUM, 0, "Its FLOPs"},
+    {"bytes", TPA_BYTES, TPA_SUM, 0, "Its bytes"},
 };
 
 static const tpa_schema places = {"places", "Places", "GPU time by module, op, shapes and kernel",
@@ -55,6 +60,13 @@ static void run(tpa_job *job)
         tpa_put(row, "count", site->count);
         tpa_put(row, "time_us", site->time);
         tpa_put(row, "overlap_us", overlaps[site - linked->selected.sites.items]);
+        tpa_put_per_step(row, linked, "step_time_us", (double)site->main_time);
+        if (site->attainable > 0) {
+            tpa_put_real(row, "attainable_us", site->attainable);
+            tpa_put(row, "modelled_time_us", site->time);
+            tpa_put_real(row, "flop", site->flop);
+            tpa_put_real(row, "bytes", site->bytes);
+        }
         tpa_row_commit(row);
     }
 }

@@ -60,6 +60,7 @@ static tpa_report *compare(const arguments *args, side sides[2], tpa_error *erro
         return NULL;
     tpa_diff_options request = {.per_step = args->per_step,
                                 .detail_types = args->detail_types,
+                                .datasheet = sides[0].setup.datasheet,
                                 .has_own_labels = args->labels.count != 0,
                                 .gate = {args->fail_above.given, args->fail_above.value, args->fail_metric}};
     choose_labels(args, request.labels);

@@ -3,6 +3,7 @@
 #include "differ.h"
 
 #include "tpa/analysis/budget.h"
+#include "tpa/report/one_step.h"
 #include "tpa/table/fields.h"
 
 #include <math.h>
@@ -24,8 +25,9 @@ static const tpa_column advice_columns[] = {
     {"title", TPA_TEXT, TPA_KEY, TPA_BRIEF, "What got worse"},
     {"remedy", TPA_TEXT, TPA_SAME, TPA_BRIEF, "What to try"},
     {"delta_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_MEASURE | TPA_SIGNED,
-     "By how much, on one GPU; empty for what is worth fixing in B anyway"},
-    {"per", TPA_TEXT, TPA_SAME, 0, "What that is of: a mean step, or without steps the whole run"},
+     "By how much, on one GPU; across GPUs, beyond what the hardware explains. Empty for what is worth "
+     "fixing in B anyway"},
+    {"per", TPA_TEXT, TPA_SAME, 0, "What that is of: a step, or without steps the whole run"},
     {"table", TPA_TEXT, TPA_SAME, 0, "The table that holds the evidence"},
 };
 
@@ -102,23 +104,57 @@ typedef struct {
     double delta;
 } item;
 
+/* Some GPU work in the advice's unit, with overlap counted once. */
+typedef struct {
+    double before, after;
+    double more_runs;    /* B's launches over A's */
+    double total_growth; /* over the whole selection */
+    bool is_carried;     /* `before` is what A's work would take on B's GPU */
+} work_change;
+
 typedef struct {
     const tpa_differ *d;
     bool by_step;
-    double units[2]; /* what a side's GPU times, as the diff has them, are divided by */
+    bool by_warm_step; /* else by the mean of all steps */
+    double units[2];   /* what a side's times are divided by */
+    work_change total;
     TPA_VEC(item) items;
 } adviser;
 
-static double growth_of(const adviser *a, const tpa_amounts *amounts)
+static work_change recorded_change(const adviser *a, const tpa_amounts *amounts)
 {
-    return (amounts->times[1] - amounts->overlaps[1]) / a->units[1] -
-           (amounts->times[0] - amounts->overlaps[0]) / a->units[0];
+    double times[2];
+    for (int side = 0; side < 2; side++) {
+        double all = amounts->times[side],
+               share = a->by_warm_step && all > 0 ? amounts->step_times[side] / all : 1;
+        times[side] = (all - amounts->overlaps[side]) * share / a->units[side];
+    }
+    return (work_change){times[0], times[1], amounts->counts[1] / amounts->counts[0],
+                         tpa_exclusive_delta(amounts) * a->d->sides[1].divisor};
 }
 
-/* B's time over A's. */
-static double slowdown_of(const adviser *a, const tpa_amounts *amounts)
+/* Where that is known, without what the hardware explains. */
+static work_change software_change(const adviser *a, const tpa_amounts *amounts, const char *category)
 {
-    return 1 + growth_of(a, amounts) / ((amounts->times[0] - amounts->overlaps[0]) / a->units[0]);
+    work_change change = recorded_change(a, amounts);
+    double factor = tpa_hardware_factor(a->d, amounts, category);
+    change.is_carried = tpa_is_across_gpus(a->d) && isfinite(factor);
+    if (change.is_carried) {
+        change.total_growth -=
+            (factor - 1) * (amounts->times[0] - amounts->overlaps[0]) * a->d->sides[0].divisor;
+        change.before *= factor;
+    }
+    return change;
+}
+
+static double growth_of(work_change change)
+{
+    return change.after - change.before;
+}
+
+static double slowdown_of(work_change change)
+{
+    return change.after / change.before;
 }
 
 static const remedy *find_remedy(const remedy *list, const char *key)
@@ -134,92 +170,106 @@ static const remedy *remedy_for(const tpa_cause *cause)
         return find_remedy(other_kernels, cause->category);
     if (!cause->kernel)
         return &misordered_replays;
-    if (tpa_equal(cause->change, "slower") && tpa_equal(cause->category, "memory"))
+    bool is_same_work = tpa_equal(cause->change, "slower") || tpa_equal(cause->change, "faster");
+    if (is_same_work && tpa_equal(cause->category, "memory"))
         return &slower_copies;
-    if (tpa_equal(cause->change, "slower") && tpa_equal(cause->category, "communication"))
+    if (is_same_work && tpa_equal(cause->category, "communication"))
         return &slower_collectives;
     return find_remedy(by_change, cause->change);
 }
 
-static const char *times_phrase(const adviser *a, double slowdown)
+static const char *times_phrase(const adviser *a, work_change change)
 {
-    return tpa_format(a->d->arena, "%.*f times slower", slowdown < 10, slowdown);
+    return tpa_format(a->d->arena, "%.*f times slower%s", slowdown_of(change) < 10, slowdown_of(change),
+                      change.is_carried ? " than the GPU explains" : "");
 }
 
 /* "attn_fwd (aten::sdpa): 2.0 times slower" */
-static const char *describe(const adviser *a, const tpa_cause *cause)
+static const char *describe(const adviser *a, const tpa_cause *cause, work_change change)
 {
     const double round_factor = 1.5; /* from here on, a factor says more than the word */
-    const char *place = cause->op ? cause->op : cause->category, *change = cause->change;
-    double slowdown = slowdown_of(a, &cause->amounts);
-    if (slowdown >= round_factor && tpa_equal(change, "slower"))
-        change = times_phrase(a, slowdown);
-    else if (slowdown >= round_factor && !cause->kernel && isfinite(slowdown))
-        change = tpa_format(a->d->arena, "%s, %s", change, times_phrase(a, slowdown));
-    return place ? tpa_format(a->d->arena, "%s (%s): %s", cause->name, place, change)
-                 : tpa_format(a->d->arena, "%s: %s", cause->name, change);
+    const char *place = cause->op ? cause->op : cause->category, *how = cause->change;
+    bool has_factor =
+        isfinite(slowdown_of(change)) && (slowdown_of(change) >= round_factor || change.is_carried);
+    if (has_factor && (tpa_equal(how, "slower") || tpa_equal(how, "faster")))
+        how = times_phrase(a, change);
+    else if (has_factor && !cause->kernel)
+        how = tpa_format(a->d->arena, "%s, %s", how, times_phrase(a, change));
+    if (tpa_is_across_gpus(a->d) && !change.is_carried)
+        how = tpa_format(a->d->arena, "%s, the hardware's part included", how);
+    return place ? tpa_format(a->d->arena, "%s (%s): %s", cause->name, place, how)
+                 : tpa_format(a->d->arena, "%s: %s", cause->name, how);
 }
 
-static bool is_striking(const adviser *a, const tpa_amounts *amounts)
+static bool is_striking(const adviser *a, work_change change)
 {
-    double slowdown = slowdown_of(a, amounts);
-    double more_runs = amounts->counts[1] / a->units[1] / (amounts->counts[0] / a->units[0]);
-    return isfinite(slowdown) &&
-           growth_of(a, amounts) * a->units[1] * a->d->sides[1].divisor >= least_striking_growth &&
-           slowdown >= striking_slowdown * fmax(1, more_runs) * fmax(1, slowdown_of(a, &a->d->total.amounts));
+    return isfinite(slowdown_of(change)) && change.total_growth >= least_striking_growth &&
+           slowdown_of(change) >= striking_slowdown * fmax(1, change.more_runs) *
+                                      (change.is_carried ? 1 : fmax(1, slowdown_of(a->total)));
 }
 
-static bool is_large(const adviser *a, const tpa_cause *cause)
+static bool is_large(const adviser *a, const tpa_cause *cause, work_change change)
 {
     const tpa_differ *d = a->d;
-    if (!(growth_of(a, &cause->amounts) > least_kernel_growth * d->total.amounts.times[0] / a->units[0]))
+    if (!(growth_of(change) >
+          least_kernel_growth * fmax(a->total.before, change.is_carried ? a->total.after : 0)))
         return false;
-    if (growth_of(a, &d->total.amounts) > 0 && !tpa_get(tpa_summary(d->report), SUMMARY_WITHIN_NOISE))
+    if (change.is_carried)
+        return slowdown_of(change) >= clear_slowdown;
+    if (growth_of(a->total) > 0 && !tpa_get(tpa_summary(d->report), SUMMARY_WITHIN_NOISE))
         return true;
     /* Work that is new, or runs more often, has then only taken over from other work. */
-    tpa_row kernel =
-        cause->kernel ? tpa_table_lookup(tpa_table_in(d->report, KERNELS_TABLE), KERNELS_NAME, cause->kernel)
-                      : (tpa_row){0};
+    tpa_row kernel = tpa_table_lookup(tpa_table_in(d->report, KERNELS_TABLE), KERNELS_NAME, cause->kernel);
     return (!cause->kernel || tpa_equal(cause->change, "slower")) &&
-           !tpa_get_by_key(kernel, "within_noise") && slowdown_of(a, &cause->amounts) >= clear_slowdown;
+           (a->by_warm_step || !tpa_get_by_key(kernel, "within_noise")) &&
+           slowdown_of(change) >= clear_slowdown;
 }
 
 /* An op may share its kernel with others that hide it. */
 static void advise_on_ops(adviser *a)
 {
-    const tpa_table *ops = tpa_table_in(a->d->report, OPS_TABLE);
-    tpa_pool *told = tpa_pool_new(a->d->arena);
+    tpa_arena *arena = a->d->arena;
+    tpa_pool *names = tpa_pool_new(arena);
+    TPA_VEC(tpa_cause) ops = {0};
     TPA_EACH (own, a->items)
         if (own->op)
-            tpa_intern_string(told, own->op);
-    for (size_t i = 0; i < tpa_row_count(ops); i++) {
-        tpa_row row = tpa_row_at(ops, i);
-        const char *name = tpa_get_text(row, OPS_NAME);
-        tpa_amounts amounts = {
-            {tpa_get_real_by_key(row, "a_count"), tpa_get_real_by_key(row, "b_count")},
-            {tpa_get_real_by_key(row, "a_time_us"), tpa_get_real_by_key(row, "b_time_us")}};
-        if (tpa_is_no_op(name) || !is_striking(a, &amounts) || tpa_pool_find(told, name, strlen(name)))
-            continue;
-        for (int side = 0; side < 2; side++)
-            amounts.overlaps[side] = tpa_overlap_under(a->d, side, PLACES_OP, name);
-        if (is_striking(a, &amounts))
-            TPA_PUSH(
-                a->d->arena, a->items,
-                (item){tpa_format(a->d->arena, "%s: %s", name, times_phrase(a, slowdown_of(a, &amounts))),
-                       name, &striking_work, growth_of(a, &amounts)});
+            tpa_intern_string(names, own->op);
+    uint32_t first_untold = tpa_pool_count(names);
+    for (int side = 0; side < 2; side++) {
+        const tpa_table *places = tpa_table_in(a->d->sides[side].report, PLACES_TABLE);
+        for (size_t i = 0; i < tpa_row_count(places); i++) {
+            tpa_row row = tpa_row_at(places, i);
+            const char *op = tpa_get_text(row, PLACES_OP);
+            uint32_t id = tpa_is_no_op(op) ? 0 : tpa_intern_string(names, op);
+            if (id < first_untold)
+                continue;
+            if (id - first_untold >= ops.count)
+                TPA_PUSH(arena, ops, (tpa_cause){0});
+            tpa_add_to_cause(a->d, &ops.items[id - first_untold],
+                             &(tpa_diff_place){row, side, NULL, op, tpa_get_text(row, PLACES_CATEGORY)});
+        }
+    }
+    TPA_EACH (op, ops) {
+        work_change change = software_change(a, &op->amounts, op->category);
+        if (is_striking(a, change))
+            TPA_PUSH(arena, a->items,
+                     (item){tpa_format(arena, "%s: %s", op->op, times_phrase(a, change)), op->op,
+                            &striking_work, growth_of(change)});
     }
 }
 
 static void advise_on_kernels(adviser *a)
 {
     TPA_EACH (cause, a->d->causes) {
-        bool has_weight = is_large(a, cause);
-        if (has_weight || is_striking(a, &cause->amounts))
+        work_change change = software_change(a, &cause->amounts, cause->category);
+        bool has_weight = is_large(a, cause, change);
+        if (has_weight || is_striking(a, change))
             TPA_PUSH(a->d->arena, a->items,
-                     (item){describe(a, cause), cause->op, has_weight ? remedy_for(cause) : &striking_work,
-                            growth_of(a, &cause->amounts)});
+                     (item){describe(a, cause, change), cause->op,
+                            has_weight ? remedy_for(cause) : &striking_work, growth_of(change)});
     }
-    advise_on_ops(a);
+    if (!tpa_has_misordered_side(a->d))
+        advise_on_ops(a);
 }
 
 static const tpa_table *table_of_waits(const adviser *a)
@@ -315,34 +365,46 @@ static void put_cause(const adviser *a)
 {
     const tpa_differ *d = a->d;
     bool has_period = a->by_step && !has_lone_step(a);
-    double whole = has_period ? tpa_get_real(tpa_summary(d->report), SUMMARY_STEP_DELTA_US)
-                              : growth_of(a, &d->total.amounts);
+    double whole =
+        has_period ? tpa_get_real(tpa_summary(d->report), SUMMARY_STEP_DELTA_US) : growth_of(a->total);
     item best = {0};
-    TPA_EACH (cause, d->causes)
-        if (growth_of(a, &cause->amounts) / whole > best.delta / whole)
-            best = (item){describe(a, cause), .delta = growth_of(a, &cause->amounts)};
+    TPA_EACH (cause, d->causes) {
+        work_change change = recorded_change(a, &cause->amounts);
+        if (growth_of(change) / whole > best.delta / whole)
+            best = (item){describe(a, cause, change), .delta = growth_of(change)};
+    }
     for (size_t i = 0; has_period && i < TPA_COUNT(waits); i++)
         if (wait_growth(a, i) / whole > best.delta / whole)
             best = (item){describe_wait(a, i), .delta = wait_growth(a, i)};
     if (best.title && whole != 0)
-        tpa_put_text(tpa_summary(d->report), "cause",
-                     tpa_format(d->arena, "%s%s (%s%s%s)",
-                                best.delta / whole < telling_share ? "Many changes; the largest is " : "",
-                                best.title, best.delta > 0 ? "+" : "", tpa_format_time(d->arena, best.delta),
-                                a->by_step ? " a step" : ""));
+        tpa_put_text(
+            tpa_summary(d->report), "cause",
+            tpa_format(d->arena, "%s%s (%s%s%s)",
+                       best.delta / whole < telling_share ? "many changes, of which the largest is " : "",
+                       best.title, best.delta > 0 ? "+" : "", tpa_format_time(d->arena, best.delta),
+                       a->by_step ? " a step" : ""));
+}
+
+/* One warm step can stand for a side whose steps are of one phase, and own their work. */
+static bool has_typical_step(const tpa_differ *d, int side)
+{
+    const tpa_report *own = d->sides[side].report;
+    return d->total.amounts.step_times[side] > 0 && !tpa_mixes_phases(own) && tpa_steps_own_their_work(own);
 }
 
 void tpa_advise_on_diff(const tpa_differ *d)
 {
     tpa_row summary = tpa_summary(d->report);
     adviser a = {d, tpa_diffs_steps(d)};
+    a.by_warm_step = a.by_step && has_typical_step(d, 0) && has_typical_step(d, 1);
     for (int side = 0; side < 2; side++) {
         const tpa_report *own = d->sides[side].report;
         a.units[side] = (double)tpa_gpus_in(own);
-        if (a.by_step)
+        if (a.by_step && !a.by_warm_step)
             a.units[side] *=
                 fmax(1, tpa_get_real(tpa_summary(own), SUMMARY_STEP_COUNT)) / d->sides[side].divisor;
     }
+    a.total = recorded_change(&a, &d->total.amounts);
     /* More steps launch more of everything. */
     if (!a.by_step || tpa_get(summary, SUMMARY_PER_STEP) ||
         tpa_get(summary, SUMMARY_A_STEP_COUNT) == tpa_get(summary, SUMMARY_B_STEP_COUNT)) {

@@ -19,6 +19,7 @@ static const tpa_column cause_columns[] = {
     TPA_DELTA_COLUMNS,
     {"exclusive_delta_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_SIGNED,
      "The same with kernels that overlap on a stream counted once; empty where none do"},
+    TPA_HARDWARE_COLUMNS,
     {"op", TPA_TEXT, TPA_SAME, 0, "The op under which it takes most time"},
     {"category", TPA_TEXT, TPA_SAME, 0, "Its category there"},
 };
@@ -57,6 +58,11 @@ static void merge_cause(tpa_cause *into, const tpa_cause *part)
         into->amounts.counts[side] += part->amounts.counts[side];
         into->amounts.times[side] += part->amounts.times[side];
         into->amounts.overlaps[side] += part->amounts.overlaps[side];
+        into->amounts.step_times[side] += part->amounts.step_times[side];
+        into->amounts.modelled[side] += part->amounts.modelled[side];
+        into->amounts.attainable[side] += part->amounts.attainable[side];
+        into->amounts.flop[side] += part->amounts.flop[side];
+        into->amounts.bytes[side] += part->amounts.bytes[side];
     }
     into->by_launches += part->by_launches;
     into->by_calls += part->by_calls;
@@ -67,15 +73,48 @@ static void merge_cause(tpa_cause *into, const tpa_cause *part)
     into->category = part->category;
 }
 
+/* 0 where the cell is unknown, or the table lacks the column. */
+static double amount_in(tpa_row row, const char *key)
+{
+    return tpa_has_column(row, key) ? fmax(0, tpa_get_real_by_key(row, key)) : 0;
+}
+
+void tpa_add_amounts(const tpa_differ *d, tpa_amounts *amounts, int side, tpa_row row)
+{
+    double divisor = d->sides[side].divisor, time = amount_in(row, "time_us");
+    amounts->counts[side] += amount_in(row, "count") / divisor;
+    amounts->times[side] += time / divisor;
+    amounts->step_times[side] += amount_in(row, "step_time_us");
+    if (d->knows_overlaps)
+        amounts->overlaps[side] +=
+            (tpa_has_column(row, "exclusive_us") ? time - amount_in(row, "exclusive_us")
+                                                 : amount_in(row, "overlap_us")) /
+            divisor;
+    if (!(amount_in(row, "attainable_us") > 0))
+        return;
+    amounts->attainable[side] += amount_in(row, "attainable_us") / divisor;
+    amounts->modelled[side] += amount_in(row, "modelled_time_us") / divisor;
+    amounts->flop[side] += amount_in(row, "flop") / divisor;
+    amounts->bytes[side] += amount_in(row, "bytes") / divisor;
+}
+
+tpa_amounts tpa_amounts_under(const tpa_differ *d, tpa_field_id field, const char *text)
+{
+    tpa_amounts amounts = {0};
+    for (int side = 0; side < 2; side++) {
+        const tpa_table *places = tpa_table_in(d->sides[side].report, PLACES_TABLE);
+        for (size_t i = 0; i < tpa_row_count(places); i++)
+            if (tpa_equal(tpa_get_text(tpa_row_at(places, i), field), text))
+                tpa_add_amounts(d, &amounts, side, tpa_row_at(places, i));
+    }
+    return amounts;
+}
+
 void tpa_add_to_cause(const tpa_differ *d, tpa_cause *cause, const tpa_diff_place *place)
 {
-    int side = place->side;
-    double divisor = d->sides[side].divisor;
     tpa_cause part = {.op = tpa_is_no_op(place->op) ? NULL : place->op, .category = place->category};
-    part.amounts.counts[side] = (double)tpa_get_by_key(place->row, "count") / divisor;
-    part.amounts.times[side] = part.heaviest = (double)tpa_get_by_key(place->row, "time_us") / divisor;
-    if (d->knows_overlaps)
-        part.amounts.overlaps[side] = (double)tpa_get(place->row, PLACES_OVERLAP_US) / divisor;
+    tpa_add_amounts(d, &part.amounts, place->side, place->row);
+    part.heaviest = part.amounts.times[place->side];
     merge_cause(cause, &part);
 }
 
@@ -265,7 +304,7 @@ static void add_table(const tpa_differ *d)
         const tpa_cause *cause = &d->causes.items[count];
         if (!llround(tpa_exclusive_delta(&cause->amounts)))
             break;
-        tpa_row_commit(begin_row(d, cause));
+        tpa_split_delta(d, tpa_row_commit(begin_row(d, cause)), &cause->amounts, cause->category);
         for (int side = 0; side < 2; side++) {
             rest.amounts.times[side] -= round(cause->amounts.times[side]);
             rest.amounts.overlaps[side] -= cause->amounts.overlaps[side];

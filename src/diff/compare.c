@@ -252,16 +252,16 @@ static void note_runs(tpa_comparison *c, const char *lack, bool (*applies)(tpa_r
 static void conclude(tpa_comparison *c)
 {
     const tpa_series *usual = usual_series(c);
+    if (c->options->gate.is_wanted)
+        tpa_judge_last_run(c, usual);
     if (usual) {
         mark_unlike_runs(c, usual);
         tpa_tell_history(c, usual);
     }
-    if (c->options->gate.is_wanted)
-        tpa_judge_last_run(c, usual);
     state_extremes(c);
     put_statuses(c);
     tpa_finish_matrices(c);
-    note_runs(c, "no steps, so parts, categories and kernels are totals for one GPU, and not of a mean step",
+    note_runs(c, "no steps, so parts, categories and kernels are totals for one GPU, and not of a step",
               lacks_steps);
     note_runs(c, "under two warm steps, so the step time may be that of the recording's start",
               has_lone_step);

@@ -77,7 +77,7 @@ static const char *find_cause(const tpa_comparison *c, size_t a, size_t b)
         TPA_NOTE(c->report, "%s and %s differ, but cannot be compared: %s.", c->runs.items[a].label,
                  c->runs.items[b].label, error.message);
     else
-        cause = tpa_format(c->arena, "%s", cause ? cause : "No kernel or wait stands out");
+        cause = tpa_format(c->arena, "%s", cause ? cause : "no kernel or wait stands out");
     tpa_report_free(diff);
     return cause;
 }
@@ -117,7 +117,7 @@ static void state_changes(tpa_comparison *c)
     tpa_put(tpa_summary(c->report), "change_count", (int64_t)changes->row_count);
     for (size_t i = changes->row_count; i-- > 0 && i + MOST_TOLD_CHANGES >= changes->row_count;) {
         tpa_row row = tpa_row_at(changes, i);
-        TPA_HEADLINE(c->report, "From %s on, the %s is %+.1f%%: %s -> %s. %s.",
+        TPA_HEADLINE(c->report, "From %s on, the %s changes by %+.1f%%: %s -> %s. Cause: %s.",
                      tpa_get_text_by_key(row, "label"), tpa_get_text_by_key(row, "measure"),
                      tpa_get_real_by_key(row, "delta_pct"),
                      tpa_format_time(c->arena, tpa_get_real_by_key(row, "before_us")),
@@ -154,10 +154,11 @@ static void state_last_run(tpa_comparison *c, const tpa_series *series, double n
     const char *cause = find_cause(c, usual.run, last->run);
     if (!cause)
         return;
-    TPA_HEADLINE(c->report,
-                 "The last run, %s, is %+.1f%% from the usual %s; the next will show whether that stays. %s.",
-                 TPA_LAST(c->runs).label, 100 * (last->time / usual.time - 1),
-                 tpa_format_time(c->arena, usual.time), cause);
+    TPA_HEADLINE(
+        c->report,
+        "The last run, %s, is %+.1f%% from the usual %s; the next will show whether that stays. Cause: %s.",
+        TPA_LAST(c->runs).label, 100 * (last->time / usual.time - 1), tpa_format_time(c->arena, usual.time),
+        cause);
     put_pair(c, usual.run, last->run);
 }
 

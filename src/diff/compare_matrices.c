@@ -3,6 +3,7 @@
 #include "differ.h"
 
 #include "tpa/analysis/budget.h"
+#include "tpa/report/one_step.h"
 #include "tpa/rules/categories.h"
 #include "tpa/table/fields.h"
 
@@ -40,7 +41,8 @@ static const tpa_column kernel_columns[] = {
     MAX_COLUMN,
 };
 
-#define UNIT ", on one GPU in a mean step; for a run without steps, in all"
+#define UNIT \
+    ", on one GPU in a warm step of the main kind, else in a mean step; for a run without steps, in all"
 
 const tpa_schema tpa_matrix_schemas[TPA_RUN_MATRIX_COUNT] = {
     {"step_budget", "Step budget", "Where a warm step of each run's main kind goes",
@@ -78,19 +80,22 @@ void tpa_begin_matrices(tpa_comparison *c)
     }
 }
 
-static void add_column(tpa_comparison *c, size_t matrix, size_t run, const tpa_table *source, double divisor)
+static void add_column(tpa_comparison *c, size_t matrix, size_t run, const tpa_table *source, const char *key,
+                       double divisor)
 {
     tpa_arena *scratch = tpa_arena_new();
     const tpa_schema *schema = &tpa_matrix_schemas[matrix];
     /* Rounded so that the rows' sum is the rounded total. */
     int64_t sum = 0, given = 0;
     for (size_t i = 0; i < tpa_row_count(source); i++) {
+        if (!tpa_get_by_key(tpa_row_at(source, i), key))
+            continue;
         tpa_row from = tpa_row_at(source, i), row = tpa_row_begin(c->matrices[matrix]);
         for (size_t column = 0; column + 1 < schema->column_count; column++)
             tpa_put_cell(row, column, from.cells[tpa_column_index(source, schema->columns[column].key)]);
         if (matrix == TPA_KERNELS_MATRIX)
             tpa_put_text(row, "name", tpa_canonical_name(scratch, tpa_get_text(from, KERNELS_NAME)));
-        sum += tpa_get_by_key(from, "time_us");
+        sum += tpa_get_by_key(from, key);
         int64_t time = llround((double)sum / divisor) - given;
         given += time;
         tpa_put_cell(row, column_of(matrix, run), (tpa_cell){.integer = time, .known = true});
@@ -101,13 +106,14 @@ static void add_column(tpa_comparison *c, size_t matrix, size_t run, const tpa_t
 
 void tpa_add_to_matrices(tpa_comparison *c, size_t run, const tpa_report *report)
 {
-    double units =
-        (double)tpa_gpus_in(report) * fmax(1, tpa_get_real(tpa_summary(report), SUMMARY_STEP_COUNT));
-    add_column(c, TPA_BUDGET_MATRIX, run, tpa_table_in(report, STEP_BUDGET_TABLE), 1);
+    bool has_warm_step = tpa_steps_own_their_work(report);
+    double steps = has_warm_step ? 1 : fmax(1, tpa_get_real(tpa_summary(report), SUMMARY_STEP_COUNT));
+    add_column(c, TPA_BUDGET_MATRIX, run, tpa_table_in(report, STEP_BUDGET_TABLE), "time_us", 1);
     /* Misordered times are those of other kernels. */
     for (size_t matrix = TPA_PARTS_MATRIX; matrix < TPA_RUN_MATRIX_COUNT && !tpa_is_misordered(report);
          matrix++)
-        add_column(c, matrix, run, tpa_report_find(report, tpa_matrix_schemas[matrix].name), units);
+        add_column(c, matrix, run, tpa_report_find(report, tpa_matrix_schemas[matrix].name),
+                   has_warm_step ? "step_time_us" : "time_us", steps * (double)tpa_gpus_in(report));
 }
 
 /* What a run never ran took no time there. */

@@ -46,8 +46,7 @@ static const tpa_column run_columns[] = {
     {"top_finding", TPA_TEXT, TPA_SAME, 0, "Its title"},
     {"top_finding_pct", TPA_PERCENT, TPA_SAME, 0, "What its remedy saves"},
     {"step_floor_us", TPA_TIME, TPA_SAME, 0, "The sum of the kernels' floors in a step"},
-    {"step_count", TPA_INTEGER, TPA_SAME, 0,
-     "Steps, by which its column of parts, categories and kernels is divided"},
+    {"step_count", TPA_INTEGER, TPA_SAME, 0, "Steps"},
     {"warm_step_count", TPA_INTEGER, TPA_SAME, 0, "The steps behind its step time"},
     {"elapsed_us", TPA_TIME, TPA_SAME, 0, "Elapsed time"},
     {"remark", TPA_TEXT, TPA_SAME, 0, "The reason for its status"},
@@ -171,8 +170,8 @@ static void put_figures(tpa_arena *arena, tpa_row row, const tpa_report *report)
                                          "gpu_time_us", "elapsed_us",         "warm_step_count"};
     tpa_row summary = tpa_summary(report), finding = tpa_row_at(tpa_table_in(report, FINDINGS_TABLE), 0);
     for (size_t i = 0; i < TPA_COUNT(copied); i++)
-        if (tpa_has_column(summary, copied[i]))
-            tpa_put_real(row, copied[i], tpa_get_real_by_key(summary, copied[i]));
+
+        tpa_put_real(row, copied[i], tpa_get_real_by_key(summary, copied[i]));
     if (tpa_get(summary, SUMMARY_STEP_COUNT))
         tpa_put(row, "step_count", tpa_get(summary, SUMMARY_STEP_COUNT));
     tpa_put_text(row, "gpu", tpa_gpu_of(report));

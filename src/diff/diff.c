@@ -175,6 +175,9 @@ static bool prepare_sides(tpa_differ *d, const tpa_diff_options *options, tpa_er
         if (options->per_step && steps < 1)
             return tpa_fail(error, "--per-step: %s has no steps", options->labels[side]);
         d->sides[side].divisor = options->per_step ? (double)steps : 1;
+        const char *gpu = tpa_gpu_of(d->sides[side].report);
+        d->sides[side].gpu =
+            gpu && options->datasheet ? tpa_datasheet_find(options->datasheet, gpu, &(tpa_error){""}) : NULL;
         d->sides[side].is_misordered = tpa_is_misordered(d->sides[side].report);
         d->knows_overlaps &=
             tpa_known(tpa_row_at(tpa_table_in(d->sides[side].report, PLACES_TABLE), 0), PLACES_OVERLAP_US);
@@ -208,6 +211,7 @@ static bool compare(tpa_differ *d, const tpa_diff_options *options, tpa_error *e
                             "details that it was saved with",
                             *type);
     tpa_write_diff_headlines(d);
+    tpa_split_by_hardware(d);
     if (!tpa_diff_snapshots(d, error))
         return false;
     if (!d->is_one_recording && !d->blank)

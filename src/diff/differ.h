@@ -3,6 +3,7 @@
 #define TPA_DIFF_DIFFER_H
 
 #include "tpa/base/sort.h"
+#include "tpa/rules/datasheet.h"
 #include "tpa/table/fields.h"
 
 typedef struct {
@@ -10,13 +11,16 @@ typedef struct {
     const char *label;
     const char *name;   /* in sentences and headings: the label, or its letter where that is long */
     double divisor;     /* its steps under --per-step, else 1 */
+    const tpa_gpu *gpu; /* NULL where the datasheet lacks it */
     bool is_misordered; /* its recorder put the times of a graph replay on the wrong kernels */
 } tpa_side;
 
 /* Some of each side's GPU events. Times and counts are divided like the side's. */
 typedef struct {
     double counts[2], times[2];
-    double overlaps[2]; /* the part of the time that earlier events of the stream cover */
+    double overlaps[2];   /* the part of the time that earlier events of the stream cover */
+    double step_times[2]; /* in one warm step of the main kind, over all ranks; not divided */
+    double modelled[2], attainable[2], flop[2], bytes[2]; /* of the work whose attainable time is known */
 } tpa_amounts;
 
 /* A row of a side's places, or of its kernels where it has no places. */
@@ -85,15 +89,40 @@ void tpa_find_replacements(tpa_differ *d);
 /* False when a side has no detail of the type. */
 bool tpa_align_details(tpa_differ *d, const char *type);
 void tpa_write_diff_headlines(const tpa_differ *d);
+/* Adds a row of a side's places, kernels or parts. */
+void tpa_add_amounts(const tpa_differ *d, tpa_amounts *amounts, int side, tpa_row row);
 /* Adds the place to the cause. */
 void tpa_add_to_cause(const tpa_differ *d, tpa_cause *cause, const tpa_diff_place *place);
 /* Completes d->causes, after the replacements, and adds their table. */
 void tpa_find_causes(tpa_differ *d);
+
+/* Whether the sides ran on different GPUs of the datasheet. */
+bool tpa_is_across_gpus(const tpa_differ *d);
+/* What A's time would be multiplied by on B's GPU: 1 on the same, NAN when unknown. */
+double tpa_hardware_factor(const tpa_differ *d, const tpa_amounts *amounts, const char *category);
+/* Fills the two columns of TPA_HARDWARE_COLUMNS in a row that has its delta_us. */
+void tpa_split_delta(const tpa_differ *d, tpa_row row, const tpa_amounts *amounts, const char *category);
+/* Likewise for the diff's parts and categories, with a headline. */
+void tpa_split_by_hardware(const tpa_differ *d);
+
+#define TPA_HARDWARE_COLUMNS \
+    {"hardware_delta_us", \
+     TPA_TIME, \
+     TPA_SUM, \
+     TPA_SIGNED, \
+     "Estimated: A's time, carried to B's GPU, minus A's time; empty where the work is unknown", \
+     .heading = "Hardware"}, \
+    { \
+        "software_delta_us", TPA_TIME, TPA_SUM, TPA_SIGNED, \
+            "The rest of delta_us. Across GPUs, kernels that overlap on a stream count once in it", \
+            .heading = "Software" \
+    }
+
 /* Adds the advice, and the summary's cause. */
 void tpa_advise_on_diff(const tpa_differ *d);
 
-/* How much of a side's time is overlap, in its places that have this text in this field. */
-double tpa_overlap_under(const tpa_differ *d, int side, tpa_field_id field, const char *text);
+/* Of the places that have this text in this field. */
+tpa_amounts tpa_amounts_under(const tpa_differ *d, tpa_field_id field, const char *text);
 
 /* B minus A, with kernels that overlap on a stream counted once. */
 static inline double tpa_exclusive_delta(const tpa_amounts *amounts)
@@ -117,6 +146,8 @@ enum { TPA_FEWEST_FOR_PERIOD = 2 };
 bool tpa_has_lone_step(const tpa_report *report);
 /* The part of the step time in which the GPU runs anything; NAN without steps. */
 double tpa_busy_in_a_step(const tpa_report *report);
+/* Whether its steps are of several phases, as a server's prefills and decodes are. */
+bool tpa_mixes_phases(const tpa_report *report);
 /* Those whose events the report holds; at least one. */
 int64_t tpa_gpus_in(const tpa_report *report);
 /* Its row of the datasheet, else its name; NULL when unknown. */

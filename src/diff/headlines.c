@@ -172,18 +172,15 @@ static void state_elapsed(const tpa_differ *d, const char *what)
 static void caution_per_step(const tpa_differ *d, int side)
 {
     const tpa_table *steps = tpa_table_in(d->sides[side].report, STEPS_TABLE);
-    const char *phase = NULL;
+
     double outside = 0;
     for (size_t i = 0; i < tpa_row_count(steps); i++) {
         tpa_row step = tpa_row_at(steps, i);
         outside += tpa_known(step, STEPS_STEP) ? 0 : tpa_get_real(step, STEPS_TIME_US);
-        if (!phase)
-            phase = tpa_get_text(step, STEPS_PHASE);
-        else if (tpa_known(step, STEPS_PHASE) && !tpa_equal(phase, tpa_get_text(step, STEPS_PHASE)))
-            TPA_HEADLINE(
-                d->report,
-                "The steps are of several phases, so a mean step depends on their mix: use --phase.");
     }
+    if (tpa_mixes_phases(d->sides[side].report))
+        TPA_HEADLINE(d->report,
+                     "The steps are of several phases, so a mean step depends on their mix: use --phase.");
     outside *= 100 / tpa_get_real(tpa_summary(d->sides[side].report), SUMMARY_GPU_TIME_US);
     if (outside >= notable_outside_pct)
         TPA_HEADLINE(
@@ -248,9 +245,10 @@ static const char *count_phrase(const tpa_differ *d)
 static reason_list reasons_in_categories(const tpa_differ *d)
 {
     reason_list reasons = reasons_in(d, "categories", "category");
-    TPA_EACH (item, reasons)
-        item->delta -= llround(tpa_overlap_under(d, 1, PLACES_CATEGORY, item->label) -
-                               tpa_overlap_under(d, 0, PLACES_CATEGORY, item->label));
+    TPA_EACH (item, reasons) {
+        tpa_amounts amounts = tpa_amounts_under(d, PLACES_CATEGORY, item->label);
+        item->delta -= llround(amounts.overlaps[1] - amounts.overlaps[0]);
+    }
     return reasons;
 }
 

@@ -52,6 +52,9 @@ static void add_kernel_columns(tpa_arena *arena, column_list *list, const tpa_sc
         {"within_noise", TPA_FLAG, TPA_SAME, TPA_BRIEF,
          "The change per step is under twice its standard error"},
     };
+    static const tpa_column split[] = {TPA_HARDWARE_COLUMNS};
+    for (size_t i = 0; is_one_of(schema->name, "parts", "categories") && i < TPA_COUNT(split); i++)
+        TPA_PUSH(arena, *list, split[i]);
     for (size_t i = 0; is_one_of(schema->name, "kernels", "op_shapes") && i < TPA_COUNT(effects); i++) {
         TPA_PUSH(arena, *list, effects[i]);
         /* Ops' names and shapes need the room. */

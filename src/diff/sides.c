@@ -21,6 +21,19 @@ double tpa_busy_in_a_step(const tpa_report *report)
     return busy;
 }
 
+bool tpa_mixes_phases(const tpa_report *report)
+{
+    const tpa_table *steps = tpa_table_in(report, STEPS_TABLE);
+    const char *phase = NULL;
+    for (size_t i = 0; i < tpa_row_count(steps); i++) {
+        const char *own = tpa_get_text(tpa_row_at(steps, i), STEPS_PHASE);
+        if (phase && own && !tpa_equal(phase, own))
+            return true;
+        phase = phase ? phase : own;
+    }
+    return false;
+}
+
 int64_t tpa_gpus_in(const tpa_report *report)
 {
     return tpa_max((int64_t)tpa_row_count(tpa_table_in(report, DEVICES_TABLE)), 1);
@@ -54,16 +67,6 @@ bool tpa_keeps_whole_steps(const tpa_report *report, const char *phase)
             !(tpa_equal(filter->key, "phase") && tpa_equal(filter->value, phase)))
             return false;
     return true;
-}
-
-double tpa_overlap_under(const tpa_differ *d, int side, tpa_field_id field, const char *text)
-{
-    const tpa_table *places = tpa_table_in(d->sides[side].report, PLACES_TABLE);
-    int64_t overlap = 0;
-    for (size_t i = 0; d->total.amounts.overlaps[side] > 0 && i < places->row_count; i++)
-        if (tpa_equal(tpa_get_text(tpa_row_at(places, i), field), text))
-            overlap += tpa_get(tpa_row_at(places, i), PLACES_OVERLAP_US);
-    return (double)overlap / d->sides[side].divisor;
 }
 
 double tpa_tail_of(const tpa_differ *d, int side, tpa_row path_class)

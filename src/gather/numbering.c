@@ -211,7 +211,8 @@ static tpa_rank_number number_entry(tpa_numbering *n, entry own, int64_t claimed
     own.rank = number.rank += shift;
     if (number.repeats) {
         const entry *kept = &n->entries.items[tpa_map_get(&n->latest, (uint64_t)own.rank) - 1];
-        n->has_other_run |= !own.is_trace || !kept->is_trace || !overlap(&own.identity, &kept->identity);
+        n->has_other_run |= !own.is_trace || !kept->is_trace || !overlap(&own.identity, &kept->identity) ||
+                            (!own.is_slice && own.identity.gpu_time != kept->identity.gpu_time);
         return number;
     }
 

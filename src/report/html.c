@@ -56,6 +56,8 @@ static void append_table(tpa_text *text, const tpa_table *table, size_t row_limi
     append_string_member(text, "name", schema->name);
     append_string_member(text, "title", schema->title);
     append_string_member(text, "help", schema->help);
+    if (tpa_is_unranked(table))
+        tpa_append_string(text, ",\"unranked\":true");
     append_flag(text, "tree", schema->flags & TPA_TREE);
     append_flag(text, "prose", schema->flags & TPA_PROSE);
     append_flag(text, "hidden", schema->flags & TPA_STATE);

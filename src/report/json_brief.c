@@ -3,6 +3,8 @@
 #include "present.h"
 #include "text.h"
 
+#include "tpa/base/sort.h"
+
 /* The most that is written: rows of a table, items of a list, and characters of a text. */
 typedef struct {
     size_t rows, items, characters;
@@ -37,7 +39,8 @@ static void append_list(brief *b, const char *key, tpa_strings strings)
 
 static bool is_wanted(const brief *b, const tpa_table *table, const tpa_column *column)
 {
-    bool identifies = column->role == TPA_KEY || tpa_equal(column->key, "kind");
+    bool identifies =
+        column->role == TPA_KEY || tpa_equal(column->key, "kind") || tpa_equal(column->key, "step_time_us");
     if (table == b->report->summary || (column->flags & (TPA_BRIEF | TPA_MEASURE)))
         return true;
     return !(column->flags & TPA_LONG) && (identifies || b->view->chosen);
@@ -71,9 +74,28 @@ static size_t rows_of(const brief *b, const tpa_table *table)
     return rows < most ? rows : most;
 }
 
+static int most_in_a_step(const void *a, const void *b, const void *table)
+{
+    tpa_row x = tpa_row_at(table, *(const uint32_t *)a), y = tpa_row_at(table, *(const uint32_t *)b);
+    return TPA_ORDER(tpa_get_by_key(y, "step_time_us"), tpa_get_by_key(x, "step_time_us"));
+}
+
+/* As on the first screen, what one warm step runs comes first, and not the loading of weights. */
+static tpa_indices choose_rows(const brief *b, const tpa_table *table)
+{
+    size_t limit = rows_of(b, table);
+    if (!limit || b->view->chosen || b->view->top || (table->schema->flags & TPA_TREE) ||
+        tpa_column_index(table, "step_time_us") < 0 || !tpa_steps_own_their_work(b->report))
+        return tpa_leading_rows(b->text.arena, table, limit);
+    tpa_indices rows = tpa_leading_rows(b->text.arena, table, SIZE_MAX);
+    TPA_SORT(rows, most_in_a_step, table);
+    rows.count = rows.count < limit ? rows.count : limit;
+    return rows;
+}
+
 static void append_table(brief *b, const tpa_table *table)
 {
-    tpa_indices rows = tpa_leading_rows(b->text.arena, table, rows_of(b, table));
+    tpa_indices rows = choose_rows(b, table);
     if (!rows.count)
         return;
     tpa_append_member(&b->text, "\n ", table->schema->name);

@@ -55,8 +55,9 @@ static tpa_table *table_of_one_step(const tpa_table *whole, double ranks)
 }
 
 /* Work whose launch the trace lacks is in a step's period and its bar, but is not the step's own. */
-static bool steps_own_their_work(const tpa_report *report, double ranks)
+bool tpa_steps_own_their_work(const tpa_report *report)
 {
+    double ranks = tpa_summary_value(report, "stepping_rank_count");
     const tpa_table *budget = tpa_table_in(report, STEP_BUDGET_TABLE);
     double own = (double)tpa_sum_by_key(tpa_table_in(report, KERNELS_TABLE), "step_time_us") / ranks,
            busy = 0;
@@ -70,7 +71,7 @@ const tpa_report *tpa_of_one_step(const tpa_report *report)
 {
     double ranks = tpa_summary_value(report, "stepping_rank_count");
     /* The rows that a cut table lacks may be the very ones of the step. */
-    if (!(ranks > 0) || !report->complete || !steps_own_their_work(report, ranks))
+    if (!(ranks > 0) || !report->complete || !tpa_steps_own_their_work(report))
         return report;
     tpa_arena *arena = tpa_arena_new();
     tpa_report *one_step = TPA_NEW(arena, tpa_report, 1);

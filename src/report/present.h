@@ -33,6 +33,12 @@ bool tpa_is_tree_link(const tpa_table *table, size_t column);
 
 /* The numbers of at most `limit` rows, in order: the first ones, or the heaviest branches of a tree. */
 tpa_indices tpa_leading_rows(tpa_arena *arena, const tpa_table *table, size_t limit);
+/* Whether the rows stand by their keys. A diff leaves them so where its times rank nothing. */
+static inline bool tpa_is_unranked(const tpa_table *table)
+{
+    return (table->schema->flags & TPA_ASCENDING) && !table->schema->order &&
+           tpa_column_index(table, "order") < 0;
+}
 /* How many rows --top leaves of the table. */
 size_t tpa_top_limit(const tpa_table *table, size_t top);
 

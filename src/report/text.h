@@ -3,6 +3,7 @@
 #define TPA_REPORT_TEXT_H
 
 #include "present.h"
+#include "tpa/report/one_step.h"
 #include "tpa/report/writers.h"
 
 #define TPA_BOLD "1"
@@ -49,11 +50,6 @@ typedef TPA_VEC(tpa_next_command) tpa_next_commands;
 
 tpa_next_commands tpa_find_next_commands(const tpa_terminal *t);
 void tpa_print_next_commands(const tpa_terminal *t);
-/* The report with the tables that can be of one warm step replaced by that, on a mean rank; or the report
- * itself. It borrows the rest, and goes to tpa_free_one_step. */
-const tpa_report *tpa_of_one_step(const tpa_report *report);
-bool tpa_is_of_one_step(const tpa_report *one_step, const tpa_report *whole, const char *table);
-void tpa_free_one_step(const tpa_report *one_step, const tpa_report *whole);
 
 /* Whether it is a report of tpa analyze, whose default text is the first screen. */
 static inline bool tpa_is_analysis(const tpa_report *report)

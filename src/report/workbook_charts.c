@@ -28,8 +28,7 @@ static bool draw_bars(tpa_gallery *charts, bar_chart spec)
     tpa_book *book = charts->book;
     const tpa_table *table = tpa_report_find(book->report, spec.table);
     int column = table ? tpa_column_index(table, spec.value) : -1;
-    /* A diff leaves a table in the order of its keys where its times rank nothing. */
-    if (column < 0 || ((table->schema->flags & TPA_ASCENDING) && !table->schema->order))
+    if (column < 0 || tpa_is_unranked(table))
         return false;
     size_t count = tpa_row_count(table) < MOST_BARS ? tpa_row_count(table) : MOST_BARS;
     double largest = 0;

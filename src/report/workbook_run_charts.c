@@ -78,11 +78,11 @@ static void draw_order(tpa_gallery *charts, const tpa_table *runs)
     tpa_chart_place(charts, chart, 320);
 }
 
-/* Busy pieces are cool and idle ones warm. A budget's piece has its colour in every report. */
+/* A budget's piece has the colour that it has on the page. */
 static lxw_color_t color_of(tpa_row row, size_t index)
 {
-    static const lxw_color_t colors[] = {0x0072B2, 0x56B4E9, 0x7F9CB5, 0x5E4FA2, 0x009E73, 0x8FD6C0, 0xD55E00,
-                                         0xE69F00, 0xF0C75E, 0xCC79A7, 0x8C564B, 0xB5542F, 0x999999};
+    static const lxw_color_t colors[] = {0x0072B2, 0x56B4E9, 0xBBCCEE, 0x44BB99, 0xD55E00, 0xDDCC77, 0x7B3294,
+                                         0x997700, 0xD81B60, 0xF4A6C0, 0x5B6472, 0xCC79A7, 0x98A2B3};
     return colors[(tpa_has_column(row, "order") ? (size_t)tpa_get_by_key(row, "order") : index) %
                   TPA_COUNT(colors)];
 }

@@ -248,7 +248,16 @@ class Timing(TestCase):
         self.assertEqual(doc.row("critical_ops", op="(misordered replay)")["path_time_us"],
                          doc.summary["gpu_time_us"])
         self.assertEqual(doc.rows("findings"), [])
-        self.assertEqual(self.report("diff", uneven()[0], trace).rows("replacements"), [])
+        for kernel in kernels:
+            kernel |= {"ts": 2 * kernel["ts"] - kernels[0]["ts"], "dur": 2 * kernel["dur"]}
+        diff = self.report("diff", uneven()[0], trace)
+        self.assertEqual(diff.rows("replacements"), [])
+        self.assertEqual([row["cause"] for row in diff.rows("causes")],
+                         ["(graph replays)", "(everything else)"])
+        names = [row["category"] for row in diff.rows("categories")]
+        self.assertEqual(names, sorted(names))
+        self.assertNotRegex(self.text("diff", uneven()[0], trace), "gemm|norm")
+        self.assertNotIn("kernels", self.report("compare", trace, trace).tables)
 
     def test_a_reversed_file_is_not_misordered(self):
         trace, _ = self.replayed()

@@ -197,6 +197,13 @@ class Answer(DiffCase):
         self.assertEqual((wait, kernel), (500, 200))
         self.assertIn("aten::mm", second)
 
+    def test_a_cold_step_is_no_part_of_it(self):
+        def run(cold, warm):
+            return steps_of([("load_weights", cold), (GEMM, 1000)], *[[(GEMM, warm)]] * 5)
+
+        (title, delta), = self.advice(self.diff(run(50000, 1000), run(90000, 1300)))
+        self.assertEqual((title.startswith(GEMM[:12]), delta), (True, 300))
+
     def test_a_remedy_is_given_once(self):
         def gemms(name, time):
             return ops_of(*((f"aten::mm{number}", (f"nvjet_{name}{number}", time)) for number in range(3)))
@@ -246,6 +253,62 @@ class Answer(DiffCase):
         self.assertEqual(re.findall("^(Step budget|Causes|Kernels|Phases)", text, re.M),
                          ["Step budget", "Causes"])
         self.assertNotRegex(text.split("\n", 1)[1], r"\b(B|A(?! step))\b")
+
+
+class AcrossGpus(DiffCase):
+    def run_on(self, vendor, gemm, attention=500, steps=3, rows=8192):
+        trace = Trace(vendor)
+        for number in range(steps):
+            with trace.step(number):
+                trace.run_op("aten::mm", GEMM, gemm, tensor(rows, 8192), tensor(8192, 8192))
+                if attention:
+                    trace.run_op("aten::attend", ATTENTION, attention)
+                trace.run_op("aten::norm", NORM, 30)
+                trace.sync_device()
+        return trace
+
+    def factor(self):
+        """The MI300X's attainable time for the GEMM over the H100's."""
+        a, b = (self.analyze(self.run_on(vendor, 5000)).row("op_shapes", name="aten::mm")["attainable_us"]
+                for vendor in (CUDA, HIP))
+        return b / a
+
+    def test_a_kernel_that_keeps_its_efficiency_is_all_hardware(self):
+        factor = self.factor()
+        doc = self.diff(self.run_on(CUDA, 5000), self.run_on(HIP, round(5000 * factor, 3)))
+        gemm = doc.row("categories", category="gemm")
+        self.assertAlmostEqual(gemm["software_delta_us"], 0, delta=0.1)
+        self.assertTime(gemm["hardware_delta_us"] + gemm["software_delta_us"], gemm["delta_us"])
+        self.assertCells(doc.row("categories", category="attention"), hardware_delta_us=None,
+                         software_delta_us=None)
+        self.assertFalse([row for row in doc.rows("advice") if row["delta_us"]])
+
+    def test_advice_is_by_the_software_also_from_saved_reports(self):
+        traces = self.run_on(CUDA, 5000), self.run_on(HIP, round(5000 * self.factor() + 4000, 3), steps=5)
+        saved = [self.folder / "a.json", self.folder / "b.xlsx"]
+        for trace, path in zip(traces, saved):
+            self.tpa("analyze", trace, "-o", path)
+        for sides in traces, saved:
+            doc = self.diff(*sides, "--per-step")
+            self.assertAlmostEqual(doc.row("categories", category="gemm")["software_delta_us"], 4000,
+                                   delta=0.1)
+            self.assertAlmostEqual(doc.rows("advice")[0]["delta_us"], 4000, delta=0.1)
+            self.assertIn("than the GPU explains", doc.rows("advice")[0]["title"])
+
+    def test_the_hardware_is_what_a_projection_gives(self):
+        a, b = (self.run_on(vendor, 5000, attention=0) for vendor in (CUDA, HIP))
+        projected = self.report("project", a, "--to-gpu", "mi300x").summary["projected_gpu_time_us"]
+        doc = self.diff(a, b)
+        carried = doc.summary["a_gpu_time_us"] + doc.total("categories", "hardware_delta_us")
+        self.assertAlmostEqual(carried, projected, delta=0.1)
+
+    def test_other_work_is_not_laid_to_the_hardware(self):
+        doc = self.diff(self.run_on(CUDA, 5000), self.run_on(HIP, 5000, rows=16))
+        self.assertIsNone(doc.row("categories", category="gemm")["hardware_delta_us"])
+
+    def test_on_one_gpu_all_is_software(self):
+        doc = self.diff(self.run_on(CUDA, 5000), self.run_on(CUDA, 6000))
+        self.assertCells(doc.row("categories", category="gemm"), hardware_delta_us=0, software_delta_us=3000)
 
 
 class Gates(DiffCase):

@@ -53,10 +53,21 @@ test("a diff says which kernel replaced which, under the sides' labels", async (
   await names.first().hover();
   assert.equal(await page.textContent(".tip b"), pair.gone);
   const headings = await page.locator("thead th").allTextContents();
-  assert.ok(headings.includes("old time") && headings.includes("new time"), `${headings}`);
+  assert.ok(headings.includes("old") && headings.includes("new"), `${headings}`);
   await page.getByLabel("Compare").selectOption("kernels");
   const labels = await page.locator(".paired .label").allTextContents();
   assert.equal(new Set(labels).size, labels.length);
+});
+
+test("many runs have a point and a stacked bar each", async (t) => {
+  const runs = [EXAMPLE, EXAMPLE, SLOW_EXAMPLE, SLOW_EXAMPLE];
+  const { page } = await openReport(t, "compare", ...runs, "--labels", "one,two,<b>three,four");
+  await page.locator(".point").nth(2).hover();
+  assert.equal(await page.textContent(".tip b"), "<b>three");
+  assert.equal(await page.locator("line.mark").count(), 1);
+  const bars = page.locator(".bars").first();
+  assert.deepEqual(await bars.locator(".label").allTextContents(), ["one", "two", "<b>three", "four"]);
+  assert.ok((await tourViews(page)).includes("table/runs"));
 });
 
 test("a rank that one side lacks is absent", async (t) => {

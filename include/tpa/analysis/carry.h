@@ -64,6 +64,8 @@ typedef struct {
 
 const tpa_resizing *tpa_resizing_of(const tpa_carrier *carrier, const tpa_work *work);
 
+/* What a memory-bound kernel of unknown work is taken to move, by its time. */
+double tpa_streamed_bytes(const tpa_gpu *gpu, double time);
 /* The mean tokens of a sequence, cached ones included; NAN when unknown. */
 double tpa_context_of(const tpa_workload *load);
 

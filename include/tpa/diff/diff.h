@@ -2,6 +2,7 @@
 #ifndef TPA_DIFF_DIFF_H
 #define TPA_DIFF_DIFF_H
 
+#include "tpa/rules/datasheet.h"
 #include "tpa/table/report.h"
 
 typedef struct {
@@ -14,8 +15,9 @@ typedef struct {
     const char *labels[2];
     bool per_step;
     tpa_strings detail_types;
-    bool has_own_labels; /* the user chose them, so sentences use them however long they are */
-    tpa_gate gate;       /* gives the summary its verdict */
+    bool has_own_labels;            /* the user chose them, so sentences use them however long they are */
+    tpa_gate gate;                  /* gives the summary its verdict */
+    const tpa_datasheet *datasheet; /* for sides on different GPUs; may be NULL */
 } tpa_diff_options;
 
 /* B minus A. NULL on failure. */
