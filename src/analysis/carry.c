@@ -27,19 +27,20 @@ static const tpa_gpu *target_gpu(const tpa_carrier *c, const tpa_work *work)
     return c->target.gpu ? c->target.gpu : recorded_gpu(c, work);
 }
 
-/* Programs fall back by themselves from tf32, and are switched from bf16 to fp16 at no cost. */
-static tpa_dtype supported_on(const tpa_gpu *gpu, tpa_dtype dtype)
+/* Programs fall back from tf32 to fp32, and from bf16 to fp16. Engines widen quantised weights as they read
+ * them, which is not what --to-dtype asks for. */
+static tpa_dtype supported_on(const tpa_gpu *gpu, tpa_dtype dtype, tpa_dtype asked)
 {
-    if (!isnan(tpa_gpu_peak(gpu, dtype, true)))
+    if (!isnan(tpa_gpu_peak(gpu, dtype, true)) || dtype == asked || dtype < TPA_DTYPE_TF32)
         return dtype;
-    return dtype == TPA_DTYPE_TF32 ? TPA_DTYPE_FP32 : dtype == TPA_DTYPE_BF16 ? TPA_DTYPE_FP16 : dtype;
+    return dtype == TPA_DTYPE_TF32 ? TPA_DTYPE_FP32 : TPA_DTYPE_FP16;
 }
 
 static tpa_rated rate(tpa_carrier *c, const tpa_work *work, tpa_call_change change)
 {
     const tpa_gpu *from = recorded_gpu(c, work), *to = target_gpu(c, work);
     if (change.after.matrix && to != from)
-        change.after.dtype = supported_on(to, change.after.dtype);
+        change.after.dtype = supported_on(to, change.after.dtype, c->target.dtype);
     double before = tpa_attainable_on(from, &change.before), after = tpa_attainable_on(to, &change.after);
     if (before > 0 && isnan(after) && change.after.matrix)
         tpa_note_obstacle(c,
@@ -135,7 +136,11 @@ static tpa_carried kept(const tpa_carrier *c, const tpa_work *work, double facto
 /* Inputs grow with the batch, beyond the latency of the bus. */
 static tpa_carried carry_bus_copy(tpa_carrier *c, const tpa_work *work)
 {
-    double moving = fmax(1 - longest_latency / (double)(tpa_work_time(work) + 1), 0);
+    /* Bytes a nanosecond. Even pageable copies are this fast, so any more time is not spent moving. */
+    static const double slowest_bus = 5;
+    double time = (double)tpa_work_time(work) + 1, moving = fmax(1 - longest_latency / time, 0);
+    if (work->event->bytes >= 0)
+        moving = fmin(moving, (double)work->event->bytes / slowest_bus / time);
     double growth = tpa_streamed_growth(c, work, tpa_resizing_of(c, work));
     return kept(c, work, 1 + moving * (growth - 1), TPA_CURVE_MEMORY_BOUND);
 }

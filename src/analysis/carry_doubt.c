@@ -7,20 +7,18 @@
 
 #include <math.h>
 
-static const double between_measured_gpus = 0.07, within_a_vendor = 0.14, between_vendors = 0.22;
+static const double between_measured_gpus = 0.07, within_a_vendor = 0.14, between_vendors = 0.25;
 static const double of_another_type = 0.1;
 /* Libraries choose other kernels as a shape changes, and more so the further it moves. */
 static const double of_any_growth = 0.03, of_each_doubling = 0.02;
-/* Engines' kernels for experts differ most, and their work rests on even routing. */
-static const double of_experts = 0.2;
+/* Decode attention scatters twice as widely about its curve as a GEMM does. The work of experts also rests on
+ * even routing. */
+static const double of_family[TPA_CURVE_FAMILY_COUNT] = {
+    [TPA_CURVE_DECODE_ATTENTION] = 0.12, [TPA_CURVE_EXPERTS] = 0.2};
 
 static bool is_measured(const tpa_gpu *gpu, tpa_curve_family family, tpa_dtype dtype)
 {
-    /* A vendor's GPUs stream alike, so a GPU whose GEMMs are known is known for that too. */
-    bool streams = family == TPA_CURVE_MEMORY_BOUND;
-    return !tpa_equal(
-        tpa_curve_basis(gpu, streams ? TPA_CURVE_GEMM : family, streams ? TPA_DTYPE_BF16 : dtype),
-        "borrowed");
+    return TPA_CONTAINS(tpa_curve_basis(gpu, family, dtype), "benchmarks", "user");
 }
 
 double tpa_doubt_of_gpu(const tpa_gpu *from, const tpa_gpu *to, tpa_curve_family family, tpa_dtype dtype)
@@ -47,7 +45,7 @@ double tpa_doubt_of_change(const tpa_gpu *from, const tpa_gpu *to, const tpa_cal
                          tpa_doubt_of_growth(after->bytes / before->bytes));
     double doubt = hypot(hypot(tpa_doubt_of_gpu(from, to, family, after->dtype), growth),
                          is_retyped ? of_another_type : 0);
-    return doubt > 0 && family == TPA_CURVE_EXPERTS ? hypot(doubt, of_experts) : doubt;
+    return doubt > 0 ? hypot(doubt, of_family[family]) : 0;
 }
 
 double tpa_doubt_of_basis(tpa_carry_basis basis)

@@ -39,7 +39,7 @@ static const tpa_column scenario_columns[] = {
 };
 
 static const tpa_column assumption_columns[] = {
-    {"scenario", TPA_INTEGER, TPA_KEY, 0, "As in scenarios"},
+    {"scenario", TPA_INTEGER, TPA_KEY, 0, "As in scenarios; null for the mean of a grid"},
     {"work", TPA_TEXT, TPA_KEY, TPA_BRIEF, "A family of kernels, or what is known of the others"},
     TPA_TIME_COLUMN,
     {"share_pct", TPA_PERCENT, TPA_SUM, TPA_BRIEF, "Share of the recorded GPU time"},
@@ -87,14 +87,21 @@ static assumed_time sum_assumptions(const tpa_table *table, size_t number)
     return sum;
 }
 
+/* A grid's rows merge into their mean, for which a projected time would say nothing. */
 static void copy_assumptions(const tpa_projection *p, const tpa_table *table, size_t number, double whole)
 {
+    double count = (double)tpa_row_count(tpa_table_in(p->run->report, SCENARIOS_TABLE));
     for (size_t i = 0; i < tpa_row_count(table); i++) {
         tpa_row from = tpa_row_at(table, i);
         if (tpa_get(from, ASSUMPTIONS_SCENARIO) != (int64_t)number)
             continue;
         tpa_row row = copy_row(p->report, &tpa_assumptions_schema, from);
-        tpa_put_real(row, "share_pct", 100 * tpa_get_real(from, ASSUMPTIONS_TIME_US) / whole);
+        double time = tpa_get_real(from, ASSUMPTIONS_TIME_US) / count;
+        tpa_put_real(row, "time_us", time);
+        tpa_put_real(row, "share_pct", 100 * time / whole);
+        static const char *const of_one_scenario[] = {"scenario", "projected_us", "uncertainty_us"};
+        for (size_t key = 0; count > 1 && key < TPA_COUNT(of_one_scenario); key++)
+            tpa_put_cell(row, (size_t)tpa_column_index(row.table, of_one_scenario[key]), (tpa_cell){0});
         tpa_row_commit(row);
     }
 }
@@ -167,10 +174,10 @@ void tpa_state_prediction(const tpa_projection *p, tpa_row row)
     tpa_put_real(summary, "uncertainty_pct", uncertainty);
     tpa_put_real(summary, "tokens_per_s_per_gpu", throughput);
     tpa_put_real(summary, "memory_bytes", tpa_get_real(row, SCENARIOS_MEMORY_BYTES));
-    TPA_HEADLINE(p->report, "That is for %s, give or take %.0f%%%s.", describe(p->arena, row), uncertainty,
+    TPA_HEADLINE(p->report, "Predicted for %s, give or take %.0f%%%s.", describe(p->arena, row), uncertainty,
                  isnan(throughput) ? "" : tpa_format(p->arena, ": %.0f tokens/s a GPU", throughput));
     if (tpa_get(row, SCENARIOS_HOST_BOUND))
-        TPA_HEADLINE(p->report, "The step is then host-bound: the host's own work takes %.0f%% of it.",
+        TPA_HEADLINE(p->report, "The step is host-bound: the host's own work takes %.0f%% of it.",
                      tpa_get_real(row, SCENARIOS_HOST_PCT));
     if (!tpa_known(row, SCENARIOS_FITS))
         return;

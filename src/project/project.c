@@ -193,16 +193,16 @@ static bool answer_one(tpa_projection *p, tpa_run_results *results)
     tpa_variant variant;
     if (!simulate(p, results, question->targets.count, &variant))
         return false;
-    tpa_project_steps(p);
-    if (question->output_tokens || question->targets.count)
-        tpa_project_latencies(p, question->output_tokens);
-    add_elapsed_time(p);
     if (question->targets.count) {
         tpa_row row = tpa_add_prediction(p, 1, &variant);
         tpa_put_real(tpa_summary(p->report), "projected_gpu_time_us",
                      tpa_get_real(row, SCENARIOS_GPU_TIME_US));
         tpa_state_prediction(p, row);
     }
+    tpa_project_steps(p);
+    if (question->output_tokens || question->targets.count)
+        tpa_project_latencies(p, question->output_tokens);
+    add_elapsed_time(p);
     note_unseen_waits(p);
     if (results->options->fixes.count && p->outcome.measured.saving == 0 && p->outcome.measured.plain == 0)
         TPA_NOTE(p->report, "The run has nothing that this remedy would change.");

@@ -8,6 +8,8 @@
 
 /* Beyond these shares of the GPU time, a prediction would be mostly a guess. */
 static const double most_unknown = 0.25, most_guessed = 0.5;
+/* Nanoseconds: about a day. Far more would overflow the simulator's sums. */
+static const double longest_gpu_time = 1e14;
 
 typedef struct {
     double before, after, doubt;
@@ -198,9 +200,13 @@ bool tpa_apply_target(tpa_job *job, size_t number, tpa_scenario *scenario)
     if (tpa_carry_obstacle(carrier))
         return tpa_fail(&job->error, "no prediction: %s", tpa_carry_obstacle(carrier));
     tally *sums = TPA_NEW(scenario->arena, tally, 1);
+    double total = 0;
     TPA_EACH (work, linked->work) {
         tpa_carried carried = tpa_carry(carrier, work);
         double kept = tpa_kept_share(scenario, work), left = kept * (double)tpa_exclusive_time(linked, work);
+        total += kept * (double)tpa_work_time(work) * carried.factor + carried.added;
+        if (!(total < longest_gpu_time))
+            return tpa_fail(&job->error, "no prediction: the GPU time would be more than a day");
         if (left == 0)
             carried.added = 0;
         if (tpa_is_work_selected(linked, work))
