@@ -52,72 +52,6 @@ typedef struct {
     TPA_VEC(kernel_use) uses;
 } cause_finder;
 
-static void merge_cause(tpa_cause *into, const tpa_cause *part)
-{
-    for (int side = 0; side < 2; side++) {
-        into->amounts.counts[side] += part->amounts.counts[side];
-        into->amounts.times[side] += part->amounts.times[side];
-        into->amounts.overlaps[side] += part->amounts.overlaps[side];
-        into->amounts.step_times[side] += part->amounts.step_times[side];
-        into->amounts.modelled[side] += part->amounts.modelled[side];
-        into->amounts.attainable[side] += part->amounts.attainable[side];
-        into->amounts.flop[side] += part->amounts.flop[side];
-        into->amounts.bytes[side] += part->amounts.bytes[side];
-    }
-    into->by_launches += part->by_launches;
-    into->by_calls += part->by_calls;
-    if (part->heaviest < into->heaviest)
-        return;
-    into->heaviest = part->heaviest;
-    into->op = part->op;
-    into->category = part->category;
-}
-
-/* 0 where the cell is unknown, or the table lacks the column. */
-static double amount_in(tpa_row row, const char *key)
-{
-    return tpa_has_column(row, key) ? fmax(0, tpa_get_real_by_key(row, key)) : 0;
-}
-
-void tpa_add_amounts(const tpa_differ *d, tpa_amounts *amounts, int side, tpa_row row)
-{
-    double divisor = d->sides[side].divisor, time = amount_in(row, "time_us");
-    amounts->counts[side] += amount_in(row, "count") / divisor;
-    amounts->times[side] += time / divisor;
-    amounts->step_times[side] += amount_in(row, "step_time_us");
-    if (d->knows_overlaps)
-        amounts->overlaps[side] +=
-            (tpa_has_column(row, "exclusive_us") ? time - amount_in(row, "exclusive_us")
-                                                 : amount_in(row, "overlap_us")) /
-            divisor;
-    if (!(amount_in(row, "attainable_us") > 0))
-        return;
-    amounts->attainable[side] += amount_in(row, "attainable_us") / divisor;
-    amounts->modelled[side] += amount_in(row, "modelled_time_us") / divisor;
-    amounts->flop[side] += amount_in(row, "flop") / divisor;
-    amounts->bytes[side] += amount_in(row, "bytes") / divisor;
-}
-
-tpa_amounts tpa_amounts_under(const tpa_differ *d, tpa_field_id field, const char *text)
-{
-    tpa_amounts amounts = {0};
-    for (int side = 0; side < 2; side++) {
-        const tpa_table *places = tpa_table_in(d->sides[side].report, PLACES_TABLE);
-        for (size_t i = 0; i < tpa_row_count(places); i++)
-            if (tpa_equal(tpa_get_text(tpa_row_at(places, i), field), text))
-                tpa_add_amounts(d, &amounts, side, tpa_row_at(places, i));
-    }
-    return amounts;
-}
-
-void tpa_add_to_cause(const tpa_differ *d, tpa_cause *cause, const tpa_diff_place *place)
-{
-    tpa_cause part = {.op = tpa_is_no_op(place->op) ? NULL : place->op, .category = place->category};
-    tpa_add_amounts(d, &part.amounts, place->side, place->row);
-    part.heaviest = part.amounts.times[place->side];
-    merge_cause(cause, &part);
-}
-
 /* 1 for more in B, -1 for fewer, 0 for as many. */
 static int trend_of(const double counts[2])
 {
@@ -233,11 +167,11 @@ static void add_swaps_and_kernels(cause_finder *f)
     TPA_EACH (use, f->uses) {
         tpa_cause *exchange = exchange_of(f, use);
         if (exchange) {
-            merge_cause(exchange, &use->sums);
+            tpa_merge_cause(exchange, &use->sums);
             continue;
         }
         put_count_effect(use, &f->launchers.items[use->launcher]);
-        merge_cause(&by_kernel[use->kernel], &use->sums);
+        tpa_merge_cause(&by_kernel[use->kernel], &use->sums);
         by_kernel[use->kernel].name = use->sums.name;
         by_kernel[use->kernel].kernel = use->sums.kernel;
     }
@@ -328,7 +262,7 @@ void tpa_find_causes(tpa_differ *d)
     TPA_EACH (cause, d->causes) {
         if (!cause->change)
             cause->change = change_of(cause);
-        merge_cause(&d->total, cause);
+        tpa_merge_cause(&d->total, cause);
     }
     TPA_SORT(d->causes, largest_first, NULL);
     add_table(d);

@@ -91,6 +91,7 @@ bool tpa_align_details(tpa_differ *d, const char *type);
 void tpa_write_diff_headlines(const tpa_differ *d);
 /* Adds a row of a side's places, kernels or parts. */
 void tpa_add_amounts(const tpa_differ *d, tpa_amounts *amounts, int side, tpa_row row);
+void tpa_merge_cause(tpa_cause *into, const tpa_cause *part);
 /* Adds the place to the cause. */
 void tpa_add_to_cause(const tpa_differ *d, tpa_cause *cause, const tpa_diff_place *place);
 /* Completes d->causes, after the replacements, and adds their table. */

@@ -9,8 +9,8 @@
 enum { FEWEST_IN_LEVEL = 2, CONFIRMING_POINTS = 3 };
 /* Points behind a level. Its first ones are taken, so that a slow drift leaves it in the end. */
 enum { MOST_IN_LEVEL = 25 };
-/* Deviations: what each confirming point must pass, and what their median or a lone point must. Chance does
- * both less than once in ten thousand points. */
+/* Deviations: what each confirming point must pass, and what their median or a lone point must. Chance
+ * hardly ever does both. */
 static const double each_beyond = 2, middle_beyond = 3.5;
 /* Nobody acts on less, however steady the machine. */
 static const double least_change = 0.01;
