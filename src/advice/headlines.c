@@ -199,7 +199,8 @@ static void note_what_is_missing(tpa_report *run)
     else
         note_unowned(run, "(no launch)", "as the trace has no API calls that launch it", TPA_WANTS_API_CALLS);
     /* A model's config stands in for the shapes. */
-    bool has_config = tpa_known(summary, SUMMARY_MODEL_PARAMETERS);
+    bool has_config =
+        tpa_known(summary, SUMMARY_MODEL_PARAMETERS) && !tpa_get(summary, SUMMARY_PARAMETERS_ARE_COUNTED);
     if (!has_config && !has_whole_graphs(run))
         note_unowned(run, "(graph replay)", "which hides its ops, shapes and modules", TPA_WANTS_GRAPH_OPS);
     note_unowned(run, "(no op)", "launched outside any recorded op",

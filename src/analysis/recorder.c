@@ -13,6 +13,8 @@ static const tpa_column summary_columns[] = {
      "How much longer that is: the profiler's cost, and noise"},
     {"pass_match_pct", TPA_PERCENT, TPA_MIN, 0,
      "The ops and launches that were found again in the detailed pass, on the rank that has least"},
+    {"parameters_are_counted", TPA_FLAG, TPA_MAX, 0,
+     "No config fits, so model_parameters is what tpa record counted"},
     {"trainable_parameters", TPA_REAL, TPA_MAX, 0, "From tpa record: the parameters that take gradients"},
 };
 
@@ -24,8 +26,10 @@ static void run(tpa_job *job)
     tpa_row summary = tpa_summary(job->report);
     if (recorded->trainable_parameters)
         tpa_put_real(summary, "trainable_parameters", (double)recorded->trainable_parameters);
-    if (recorded->parameters && (!job->linked->options->model.config || job->linked->tree.mismatch))
+    if (recorded->parameters && (!job->linked->options->model.config || job->linked->tree.mismatch)) {
         tpa_put_real(summary, "model_parameters", (double)recorded->parameters);
+        tpa_put(summary, "parameters_are_counted", true);
+    }
     if (recorded->is_detailed) {
         TPA_NOTE(job->report,
                  "This is the detailed pass of tpa record, which overstates the host's time. The "

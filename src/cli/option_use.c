@@ -48,6 +48,9 @@ static bool is_ignored(const setup *s, tpa_option which)
 bool check_options_used(const arguments *args, const setup *own, const setup *other, tpa_report *notes,
                         tpa_error *error)
 {
+    if (own->needs_recorded_model && !own->link.use->has_recorded_model)
+        return tpa_fail(error, "--tp, --batch-tokens and --context-length go with --model-config; the first "
+                               "two also with --parameters");
     for (tpa_option which = 0; which < TPA_OPTION_COUNT; which++) {
         if (!is_given(args, own, which))
             continue;

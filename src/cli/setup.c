@@ -147,10 +147,9 @@ static bool load_model(const arguments *args, const side_options *own, setup *s,
     if (!s->side.model_config) {
         bool other_side_has_one = args->sides[0].model_config || args->sides[1].model_config;
         bool needs_model = s->side.tp.given || args->batch_tokens.given;
-        bool needs_config = args->context_length.given || (needs_model && !args->parameters.given);
-        return !needs_config || other_side_has_one ||
-               tpa_fail(error, "--tp, --batch-tokens and --context-length go with --model-config; the first "
-                               "two also with --parameters");
+        s->needs_recorded_model =
+            !other_side_has_one && (args->context_length.given || (needs_model && !args->parameters.given));
+        return true;
     }
     s->link.model.config = s->config = tpa_config_load(s->side.model_config, error);
     return s->config || tpa_fail_in(error, "--model-config");

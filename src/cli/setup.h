@@ -15,6 +15,7 @@
 typedef struct {
     side_options side;
     tpa_config *config;
+    bool needs_recorded_model; /* options describe a model that only the trace can supply */
     tpa_rules *rules;
     tpa_datasheet *datasheet;
     tpa_traits *traits;

@@ -52,6 +52,12 @@ static void take_recorded_model(tpa_linked *linked, const tpa_recorded *recorded
     tpa_error unfit; /* only a language model's config gives floors */
     if (!model->config && recorded->config && linked->work.count)
         model->config = tpa_config_of_text(linked->arena, "The recorded config", recorded->config, &unfit);
+    if (!model->parameters && recorded->parameters) {
+        model->parameters = (double)recorded->parameters;
+        model->parameters_are_recorded = true;
+    }
+    if (own->use && (model->config || model->parameters))
+        own->use->has_recorded_model = true;
     if (!model->batch_tokens)
         model->batch_tokens = recorded->batch_tokens;
     if (!model->context_length)

@@ -139,6 +139,17 @@ class Passes(TestCase):
         for other in folder / NAME, self.folder / "run.tar", self.folder / "saved.json":
             self.assertEqual(self.analyze(other).summary, doc.summary)
 
+    def test_the_recorded_counts_stand_in_for_the_flags(self):
+        bare, count = light_pass(program(WIDTHS)), 10**7
+        recorded = light_pass(program(WIDTHS), parameters=count, batch_tokens=512)
+        for tokens, flags in (512, ()), (256, ("--batch-tokens", 256)):
+            want = self.analyze(bare, "--parameters", count, "--batch-tokens", tokens).summary["mfu_pct"]
+            self.assertGreater(want, 0)
+            doc = self.analyze(recorded, *flags)
+            self.assertEqual(doc.summary["mfu_pct"], want)
+            self.assertIn("No shapes", " ".join(doc["notes"]))
+        self.assertRefused(["analyze", bare, "--batch-tokens", 256], "--model-config")
+
     def test_the_recorded_config_stands_in_for_the_flag(self):
         trace, config = ROOT / "data/example_decode.json.gz", ROOT / "data/example_config.json"
         facts = {"pass": "light", "config": read_json(config)}

@@ -29,6 +29,7 @@ typedef enum {
 
 typedef struct tpa_option_use {
     atomic_uint fates[TPA_OPTION_COUNT];
+    atomic_bool has_recorded_model; /* a trace of tpa record stands in for --model-config or --parameters */
 } tpa_option_use;
 
 /* Any thread may call it, whether or not the option was given. */
