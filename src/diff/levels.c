@@ -4,14 +4,16 @@
 
 #include <math.h>
 
-/* A level takes two points to set. A change takes three to confirm, or all that remain: two slow nights in a
- * row are common on a shared machine. */
-enum { FEWEST_IN_LEVEL = 2, CONFIRMING_POINTS = 3 };
-/* Points behind a level. Its first ones are taken, so that a slow drift leaves it in the end. */
-enum { MOST_IN_LEVEL = 25 };
-/* Deviations: what each confirming point must pass, and what their median or a lone point must. Chance
- * hardly ever does both. */
-static const double each_beyond = 2, middle_beyond = 3.5;
+/* Two slow nights in a row are common on a shared machine, so a level has three points. The first and the
+ * last may have two, as nothing shows that they would not have lasted. */
+enum { SHORTEST_LEVEL = 3, SHORTEST_OUTER_LEVEL = 2 };
+/* The search takes the square of this for each point. A longer level is found in pieces, which are joined. */
+enum { LONGEST_LEVEL = 400 };
+/* Deviations from which a point is an outlier. Further out it costs its level no more. */
+static const double outlying = 3.5;
+/* What one more level must save, in squared deviations. Chance hardly ever saves that, and neither does one
+ * outlier; two at an end do, and three in the middle pay for both their changes. */
+static const double level_price = 16;
 /* Nobody acts on less, however steady the machine. */
 static const double least_change = 0.01;
 
@@ -46,60 +48,77 @@ double tpa_noise_of(tpa_arena *arena, const tpa_series *series)
     return tpa_median_point(arena, differences, count).time / median_difference;
 }
 
-/* Few points may understate their noise, so it is widened much as Student's t is. */
-static double margin(const tpa_series *series, double noise, double deviations)
+/* The noise that points are judged by. Few points may understate it, so it is widened much as Student's t is.
+ */
+static double deviation_of(const tpa_series *series, double noise)
 {
     const double widening = 4;
-    return deviations * noise * (1 + widening / (double)series->points.count);
+    return fmax(noise * (1 + widening / (double)series->points.count), least_change / outlying);
 }
 
 bool tpa_stands_out(const tpa_series *series, double noise, double level, double time)
 {
-    return fabs(log(time / level)) > fmax(least_change, margin(series, noise, middle_beyond));
+    return fabs(log(time / level)) > outlying * deviation_of(series, noise);
 }
 
-static size_t at_most(size_t count, size_t most)
+/* Adds a value to `count` that are in order, and returns what all cost as one level at their median. */
+static double extend_level(double *ordered, size_t count, double value)
 {
-    return count < most ? count : most;
+    size_t at = count++;
+    for (; at && ordered[at - 1] > value; at--)
+        ordered[at] = ordered[at - 1];
+    ordered[at] = value;
+    double cost = 0;
+    for (size_t i = 0; i < count; i++) {
+        double off = ordered[i] - ordered[count / 2];
+        cost += fmin(off * off, outlying * outlying);
+    }
+    return cost;
 }
 
-/* Whether the points from `at` on have left the level that began at `start`. */
-static bool begins_level(const tpa_series *series, double noise, size_t start, size_t at)
+/* The cheapest division into levels, as where each starts and where the last ends. Values are in deviations.
+ */
+static tpa_indices divide_into_levels(tpa_arena *arena, const double *values, uint32_t count)
 {
-    tpa_arena *arena = tpa_arena_new();
-    const tpa_point *points = series->points.items;
-    size_t old_count = at_most(at - start, MOST_IN_LEVEL),
-           new_count = at_most(series->points.count - at, CONFIRMING_POINTS);
-    const tpa_point *old = sorted(arena, points + start, old_count),
-                    *new = sorted(arena, points + at, new_count);
-    /* Of two middle points, each level's nearer one counts. */
-    bool rises = new[0].time > old[old_count / 2].time;
-    double from = old[(old_count - !rises) / 2].time, to = new[(new_count - rises) / 2].time;
-    double nearest = rises ? log(new[0].time / from) : log(from / new[new_count - 1].time);
-    tpa_arena_free(arena);
-    return nearest > margin(series, noise, each_beyond) && tpa_stands_out(series, noise, from, to) &&
-           fabs(log(points[at].time / to)) < fabs(log(points[at].time / from));
+    double *least_cost = TPA_NEW(arena, double, count + 1), ordered[LONGEST_LEVEL];
+    uint32_t *last_start = TPA_NEW(arena, uint32_t, count + 1);
+    for (uint32_t end = 1; end <= count; end++) {
+        least_cost[end] = INFINITY;
+        for (uint32_t length = 1; length <= end && length <= LONGEST_LEVEL; length++) {
+            uint32_t start = end - length;
+            double cost = least_cost[start] + level_price + extend_level(ordered, length - 1, values[start]);
+            if (length < (!start || end == count ? SHORTEST_OUTER_LEVEL : SHORTEST_LEVEL) ||
+                cost >= least_cost[end])
+                continue;
+            least_cost[end] = cost;
+            last_start[end] = start;
+        }
+    }
+    tpa_indices bounds = {0};
+    TPA_PUSH(arena, bounds, count);
+    for (uint32_t end = count; end; end = last_start[end])
+        TPA_PUSH(arena, bounds, last_start[end]);
+    TPA_REVERSE(bounds);
+    return bounds;
 }
 
 tpa_level_changes tpa_find_level_changes(tpa_arena *arena, const tpa_series *series)
 {
     const tpa_point *points = series->points.items;
-    double noise = tpa_noise_of(arena, series);
-    tpa_indices starts = {0};
-    TPA_PUSH(arena, starts, 0);
-    for (uint32_t at = 0; at + FEWEST_IN_LEVEL <= series->points.count; at++)
-        if (at >= TPA_LAST(starts) + FEWEST_IN_LEVEL && begins_level(series, noise, TPA_LAST(starts), at))
-            TPA_PUSH(arena, starts, at);
-    TPA_PUSH(arena, starts, (uint32_t)series->points.count);
+    double deviation = deviation_of(series, tpa_noise_of(arena, series));
+    double *values = TPA_NEW(arena, double, series->points.count);
+    for (size_t i = 0; i < series->points.count; i++)
+        values[i] = log(points[i].time) / deviation;
+    tpa_indices bounds = divide_into_levels(arena, values, (uint32_t)series->points.count);
 
-    /* Whole levels are known better than three points were, and may turn out to be one. */
     tpa_level_changes changes = {0};
-    for (size_t i = 1; i + 1 < starts.count; i++) {
-        size_t at = starts.items[i], start = changes.count ? TPA_LAST(changes).at : 0;
+    for (size_t i = 1; i + 1 < bounds.count; i++) {
+        size_t at = bounds.items[i], start = changes.count ? TPA_LAST(changes).at : 0,
+               end = bounds.items[i + 1];
         tpa_point before = tpa_median_point(arena, points + start, at - start);
-        tpa_point after =
-            tpa_median_point(arena, points + at, at_most(starts.items[i + 1] - at, MOST_IN_LEVEL));
-        if (fabs(log(after.time / before.time)) > fmax(least_change, margin(series, noise, each_beyond)))
+        tpa_point after = tpa_median_point(arena, points + at, end - at);
+        double error = deviation * sqrt(1 / (double)(at - start) + 1 / (double)(end - at));
+        if (fabs(log(after.time / before.time)) > fmax(least_change, outlying * error))
             TPA_PUSH(arena, changes, (tpa_level_change){at, before, after});
     }
     return changes;

@@ -172,6 +172,12 @@ class History(CompareCase):
                 changes = self.changes(*calm[:night], *(time * (1 + 12 * noise) for time in calm[night:]))
                 self.assertEqual([row["order"] for row in changes], [night])
 
+    def test_a_small_change_shows_once_it_has_lasted(self):
+        chance = random.Random(1)
+        change, = self.changes(*(3000 * chance.gauss(1.08 if night >= 20 else 1, 0.025)
+                                 for night in range(40)))
+        self.assertAlmostEqual(change["order"], 20, delta=1)
+
     def test_a_damaged_or_unlike_run_spoils_no_other(self):
         odd = [cut_off(serving(gemm=9000)), b"", serving(gemm=9000, batch=64)]
         doc = self.report("compare", *self.nights(3000, 3000, 3000, *odd, 3000, 3000, 3000))
