@@ -108,13 +108,29 @@ static double implied_bytes(const tpa_carrier *c, const tpa_work *work)
     }
 }
 
+/* Another vendor's library has other kernels, with other strengths. So a GEMM, a convolution or attention
+ * moves half way to what such kernels usually take in a real program. */
+static tpa_rated change_library(const tpa_carrier *c, const tpa_work *work, tpa_rated rated)
+{
+    static const double usual_slowdown = 1.2, lost = 0.5;
+    double slowdown = (double)tpa_exclusive_time(c->linked, work) / tpa_work_attainable(c->linked, work);
+    if (!c->target.changes_libraries || rated.carried.basis != TPA_CARRY_WORK ||
+        rated.carried.family == TPA_CURVE_MEMORY_BOUND || !(slowdown > 0 && isfinite(slowdown)) ||
+        !tpa_is_timing_reliable(c->linked, work) ||
+        tpa_share_vendor(recorded_gpu(c, work), target_gpu(c, work)))
+        return rated;
+    rated.carried.factor *= pow(usual_slowdown / slowdown, lost);
+    rated.carried.lost = lost;
+    return rated;
+}
+
 static tpa_rated rate_known_work(tpa_carrier *c, const tpa_work *work)
 {
     const tpa_kernel *kernel = tpa_kernel_of(c->linked, work);
     if (tpa_is_communication(kernel) || kernel->crosses_bus)
         return unknown;
     if (work->owner)
-        return rate_owned(c, work);
+        return change_library(c, work, rate_owned(c, work));
     double bytes = work->event->kind != TPA_KERNEL && work->event->bytes >= 0
                        ? (double)work->event->bytes * (work->event->kind == TPA_COPY ? 2 : 1)
                        : implied_bytes(c, work);

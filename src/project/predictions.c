@@ -224,7 +224,8 @@ void tpa_note_assumptions(const tpa_projection *p, const tpa_question *question)
 {
     const tpa_table *assumptions = tpa_table_in(p->run->report, ASSUMPTIONS_TABLE);
     double unknown = 0;
-    TPA_NOTE(p->report, "Each kernel keeps its efficiency. The host and the gaps are as recorded, with the "
+    TPA_NOTE(p->report, "Each kernel keeps its efficiency; between vendors, a library's keeps half. The host "
+                        "and the gaps are as recorded, with the "
                         "profiler's overhead.");
     TPA_EACH (asked, question->targets) {
         assumed_time time = sum_assumptions(assumptions, (size_t)(asked - question->targets.items) + 1);

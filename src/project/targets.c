@@ -194,6 +194,7 @@ bool tpa_apply_target(tpa_job *job, size_t number, tpa_scenario *scenario)
     const tpa_linked *linked = job->linked;
     const tpa_asked_target *asked = &job->options->question->targets.items[number - 1];
     tpa_target target = asked->target;
+    target.changes_libraries = true;
     if (asked->gpu && !(target.gpu = tpa_datasheet_find(linked->options->datasheet, asked->gpu, &job->error)))
         return false;
     tpa_carrier *carrier = tpa_carrier_new(scenario->arena, linked, target);
@@ -203,6 +204,9 @@ bool tpa_apply_target(tpa_job *job, size_t number, tpa_scenario *scenario)
     double total = 0;
     TPA_EACH (work, linked->work) {
         tpa_carried carried = tpa_carry(carrier, work);
+        /* What a fix has taken off is no inefficiency any more. */
+        double fixed = job->results->fixes ? tpa_kept_share(job->results->fixes, work) : 1;
+        carried.factor *= fixed > 0 ? pow(fixed, -carried.lost) : 1;
         double kept = tpa_kept_share(scenario, work), left = kept * (double)tpa_exclusive_time(linked, work);
         total += kept * (double)tpa_work_time(work) * carried.factor + carried.added;
         if (!(total < longest_gpu_time))

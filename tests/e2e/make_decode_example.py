@@ -21,6 +21,7 @@ CONFIG = {"synthetic": "Written by tests/e2e/make_decode_example.py; no such mod
 STEPS, BATCH, CONTEXT = 6, 16, 1024
 BYTES_PER_US = 3350e3
 START_US = 2  # before any kernel streams at its full rate
+SCALES_US = 4  # what an FP8 GEMM takes beyond that
 QUANTIZE = "void vllm::dynamic_scaled_fp8_quant_kernel<c10::BFloat16>()"
 
 
@@ -29,14 +30,14 @@ def streaming(size: float, share_of_peak: float) -> float:
 
 
 def projection(weights: int, share_of_peak: float) -> list[tuple[str, float]]:
-    return [(QUANTIZE, 1.6), (FP8_GEMM, streaming(weights, share_of_peak))]
+    return [(QUANTIZE, 1.6), (FP8_GEMM, SCALES_US + streaming(weights, share_of_peak))]
 
 
 def forward_pass(context: int) -> list[tuple[str, float]]:
-    """Attention is the part that is far from its floor."""
+    """Attention is the part that is far from its attainable time."""
     cache_bytes = BATCH * context * 2 * KV_HEADS * HEAD_SIZE * 2
     layer = ([(NORM, 2.2)] + projection(HIDDEN * (HEADS + 2 * KV_HEADS) * HEAD_SIZE, 0.8)
-             + [(ROPE, 2.0), (CACHE_WRITE, 1.9), (ATTENTION, streaming(cache_bytes, 0.45))]
+             + [(ROPE, 2.0), (CACHE_WRITE, 1.9), (ATTENTION, streaming(cache_bytes, 0.3))]
              + projection(HIDDEN * HIDDEN, 0.75) + [(NORM, 2.2)] + projection(2 * HIDDEN * WIDTH, 0.88)
              + [(ACTIVATION, 2.4)] + projection(WIDTH * HIDDEN, 0.82))
     return [(GATHER, 3.0)] + layer * LAYERS + [(NORM, 2.2), (GEMM, streaming(2 * HIDDEN * VOCABULARY, 0.9))]

@@ -33,6 +33,14 @@ class FromShapes(PredictionCase):
         self.assertAlmostEqual(doc.summary["projected_gpu_time_us"], 5000 + 1000 * H100_OVER_H200, delta=1)
         self.assertAlmostEqual(doc.total("assumptions", "share_pct"), 100, delta=0.01)
 
+    def test_another_vendors_library_keeps_half_of_a_slowdown(self):
+        def predicted(op, kernel, duration):
+            trace = Trace()
+            trace.run_op(op, kernel, duration, LARGE, LARGE)
+            return self.predict(trace, "--to-gpu", "mi300x").summary["projected_gpu_time_us"]
+        for op, kernel, growth in ("aten::mm", GEMM, 2), ("aten::add", ADD, 4):
+            self.assertAlmostEqual(predicted(op, kernel, 8000) / predicted(op, kernel, 2000), growth, 2)
+
     def test_a_kernel_without_shapes_follows_its_runs_that_have_some(self):
         trace = Trace()
         trace.run_op("aten::mm", GEMM, 5000, LARGE, LARGE)

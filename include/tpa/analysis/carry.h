@@ -19,6 +19,7 @@ typedef struct {
     double batch;                 /* sequences, in the steps of the main phase */
     double batch_factor;          /* or what multiplies those of every step */
     double context, tp;
+    bool changes_libraries; /* with the vendor, as in a prediction; else only the hardware changes */
 } tpa_target;
 
 /* What a factor rests on, best first. */
@@ -38,6 +39,7 @@ typedef struct {
     tpa_curve_family family;
     double doubt; /* the share by which the new time may be off, four times in five */
     double added; /* nanoseconds of new collectives after the event, which the factor does not hold */
+    double lost;  /* the power of its inefficiency that the factor leaves behind with the library */
     bool borrows; /* a curve of another GPU or type stood in on the target */
 } tpa_carried;
 
