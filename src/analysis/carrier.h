@@ -39,6 +39,21 @@ struct tpa_carrier {
     uint32_t (*summed_after)[2]; /* by layer: the events that new all-reduces follow, each plus one */
 };
 
+/* Nanoseconds. Up to here an event's time says nothing of how much it moves. */
+#define TPA_LONGEST_LATENCY 4e3
+
+#define TPA_UNTOUCHED ((tpa_carried){1, TPA_CARRY_UNTOUCHED})
+
+static inline const tpa_gpu *tpa_recorded_gpu(const tpa_carrier *c, const tpa_work *work)
+{
+    return c->linked->devices.items[c->linked->tracks[work->track].device].gpu;
+}
+
+static inline const tpa_gpu *tpa_target_gpu(const tpa_carrier *c, const tpa_work *work)
+{
+    return c->target.gpu ? c->target.gpu : tpa_recorded_gpu(c, work);
+}
+
 /* Keeps the first. */
 static inline void tpa_note_obstacle(tpa_carrier *c, const char *obstacle)
 {
@@ -63,6 +78,14 @@ double tpa_streamed_growth(tpa_carrier *c, const tpa_work *work, const tpa_resiz
 /* For an event that has an owner. False when the new work cannot be told. */
 bool tpa_change_call(tpa_carrier *c, const tpa_work *work, const tpa_resizing *resizing,
                      tpa_call_change *change);
+
+/* carry_links.c */
+tpa_carried tpa_carry_bus_copy(tpa_carrier *c, const tpa_work *work);
+tpa_carried tpa_carry_collective(const tpa_carrier *c, const tpa_work *work);
+
+/* Where a layer that ran on one GPU is split: chooses the events that its all-reduces follow. */
+void tpa_place_all_reduces(tpa_carrier *c);
+double tpa_added_collective(tpa_carrier *c, const tpa_work *work);
 
 /* carry_doubt.c. `from` is the recorded GPU, and `growth` the factor by which the work changes most. */
 double tpa_doubt_of_gpu(const tpa_gpu *from, const tpa_gpu *to, tpa_curve_family family, tpa_dtype dtype);

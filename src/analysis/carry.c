@@ -7,25 +7,10 @@
 
 #include <math.h>
 
-/* Nanoseconds. Up to here a kernel's time says nothing of how much it moves. */
-static const double longest_latency = 4e3;
 /* A kernel that no rule names is taken for a memory-bound one while it is this short. */
 static const double longest_small_kernel = 20e3;
-/* What the GPU idles before one more kernel. */
-static const double kernel_gap = 1e3;
 
 static const tpa_rated unknown = {{.basis = TPA_CARRY_UNKNOWN}};
-static const tpa_carried untouched = {1, TPA_CARRY_UNTOUCHED};
-
-static const tpa_gpu *recorded_gpu(const tpa_carrier *c, const tpa_work *work)
-{
-    return c->linked->devices.items[c->linked->tracks[work->track].device].gpu;
-}
-
-static const tpa_gpu *target_gpu(const tpa_carrier *c, const tpa_work *work)
-{
-    return c->target.gpu ? c->target.gpu : recorded_gpu(c, work);
-}
 
 /* Programs fall back from tf32 to fp32, and from bf16 to fp16. Engines widen quantised weights as they read
  * them, which is not what --to-dtype asks for. */
@@ -38,7 +23,7 @@ static tpa_dtype supported_on(const tpa_gpu *gpu, tpa_dtype dtype, tpa_dtype ask
 
 static tpa_rated rate(tpa_carrier *c, const tpa_work *work, tpa_call_change change)
 {
-    const tpa_gpu *from = recorded_gpu(c, work), *to = target_gpu(c, work);
+    const tpa_gpu *from = tpa_recorded_gpu(c, work), *to = tpa_target_gpu(c, work);
     if (change.after.matrix && to != from)
         change.after.dtype = supported_on(to, change.after.dtype, c->target.dtype);
     double before = tpa_attainable_on(from, &change.before), after = tpa_attainable_on(to, &change.after);
@@ -117,7 +102,7 @@ static tpa_rated change_library(const tpa_carrier *c, const tpa_work *work, tpa_
     if (!c->target.changes_libraries || rated.carried.basis != TPA_CARRY_WORK ||
         rated.carried.family == TPA_CURVE_MEMORY_BOUND || !(slowdown > 0 && isfinite(slowdown)) ||
         !tpa_is_timing_reliable(c->linked, work) ||
-        tpa_share_vendor(recorded_gpu(c, work), target_gpu(c, work)))
+        tpa_share_vendor(tpa_recorded_gpu(c, work), tpa_target_gpu(c, work)))
         return rated;
     rated.carried.factor *= pow(usual_slowdown / slowdown, lost);
     rated.carried.lost = lost;
@@ -137,66 +122,11 @@ static tpa_rated rate_known_work(tpa_carrier *c, const tpa_work *work)
     return bytes >= 0 ? rate_bytes(c, work, bytes) : unknown;
 }
 
-static bool changes_workload(const tpa_resizing *resizing)
-{
-    return resizing->batch != 1 || resizing->context != 1 || resizing->before.tp != resizing->after.tp;
-}
-
-static tpa_carried kept(const tpa_carrier *c, const tpa_work *work, double factor, tpa_curve_family family)
-{
-    if (factor == 1 && target_gpu(c, work) == recorded_gpu(c, work))
-        return untouched;
-    return (tpa_carried){factor, TPA_CARRY_KEPT, family, tpa_doubt_of_basis(TPA_CARRY_KEPT)};
-}
-
-/* Inputs grow with the batch, beyond the latency of the bus. */
-static tpa_carried carry_bus_copy(tpa_carrier *c, const tpa_work *work)
-{
-    /* Bytes a nanosecond. Even pageable copies are this fast, so any more time is not spent moving. */
-    static const double slowest_bus = 5;
-    double time = (double)tpa_work_time(work) + 1, moving = fmax(1 - longest_latency / time, 0);
-    if (work->event->bytes >= 0)
-        moving = fmin(moving, (double)work->event->bytes / slowest_bus / time);
-    double growth = tpa_streamed_growth(c, work, tpa_resizing_of(c, work));
-    return kept(c, work, 1 + moving * (growth - 1), TPA_CURVE_MEMORY_BOUND);
-}
-
-static tpa_carried carry_collective(const tpa_carrier *c, const tpa_work *work)
-{
-    const tpa_collective_work *size = tpa_collective_work_of(&c->collectives, work);
-    const tpa_resizing *resizing = tpa_resizing_of(c, work);
-    const tpa_gpu *from = recorded_gpu(c, work), *to = target_gpu(c, work);
-    bool is_training = c->linked->is_training || c->linked->tree.is_training;
-    if (resizing->after.tp == 1 && resizing->before.tp > 1 &&
-        ((size && size->sums_layer) || (!is_training && resizing->after.expert_ways == 1)))
-        return (tpa_carried){0, TPA_CARRY_WORK, TPA_CURVE_ALL_REDUCE};
-    if (!size) {
-        tpa_carried same = {1, TPA_CARRY_KEPT, TPA_CURVE_ALL_REDUCE, tpa_doubt_of_basis(TPA_CARRY_KEPT)};
-        return changes_workload(resizing) || to != from ? same : untouched;
-    }
-    /* The others move weights or their gradients. */
-    bool moves_tokens = size->sums_layer || size->family == TPA_CURVE_ALL_TO_ALL || !is_training;
-    double split = resizing->before.tp > 0 ? resizing->before.tp / resizing->after.tp : 1;
-    double growth = moves_tokens ? tpa_token_growth(resizing) : split;
-    double ranks = size->sums_layer ? resizing->after.tp : size->ranks;
-    /* Between machines the network sets the pace, whatever the GPU. */
-    bool knows_links = size->ranks <= TPA_GPUS_IN_A_NODE && from && from->interconnect_gb_per_s > 0 &&
-                       to->interconnect_gb_per_s > 0;
-    double factor =
-        tpa_attainable_collective(knows_links ? to : from, size->family, size->bytes * growth, ranks) /
-        tpa_attainable_collective(from, size->family, size->bytes, size->ranks);
-    if (!knows_links)
-        return kept(c, work, isnan(factor) ? growth : factor, size->family);
-    double doubt = hypot(hypot(tpa_doubt_of_gpu(from, to, size->family, 0), tpa_doubt_of_growth(growth)),
-                         tpa_doubt_of_growth(ranks / size->ranks));
-    return doubt > 0 ? (tpa_carried){factor, TPA_CARRY_WORK, size->family, doubt} : untouched;
-}
-
 static tpa_carried mean_of(const tpa_carried_sums *sums, tpa_carry_basis basis)
 {
     double doubt = sums->doubt / sums->before;
     if (doubt == 0 && basis != TPA_CARRY_UNKNOWN)
-        return untouched;
+        return TPA_UNTOUCHED;
     return (tpa_carried){sums->after / sums->before, basis, sums->family,
                          hypot(doubt, tpa_doubt_of_basis(basis)), .borrows = sums->borrows};
 }
@@ -215,7 +145,7 @@ static bool is_attention(const tpa_carrier *c, const tpa_work *work)
 static bool is_concerned(const tpa_carrier *c, const tpa_work *work)
 {
     const tpa_resizing *resizing = tpa_resizing_of(c, work);
-    if (target_gpu(c, work) != recorded_gpu(c, work) || tpa_token_growth(resizing) != 1 ||
+    if (tpa_target_gpu(c, work) != tpa_recorded_gpu(c, work) || tpa_token_growth(resizing) != 1 ||
         resizing->before.tp != resizing->after.tp)
         return true;
     if (is_attention(c, work))
@@ -226,7 +156,7 @@ static bool is_concerned(const tpa_carrier *c, const tpa_work *work)
 
 double tpa_streamed_bytes(const tpa_gpu *gpu, double time)
 {
-    return fmax(time - longest_latency, 0) * gpu->gb_per_s;
+    return fmax(time - TPA_LONGEST_LATENCY, 0) * gpu->gb_per_s;
 }
 
 static tpa_carried guess(tpa_carrier *c, const tpa_work *work)
@@ -234,17 +164,17 @@ static tpa_carried guess(tpa_carrier *c, const tpa_work *work)
     const tpa_linked *linked = c->linked;
     const tpa_kernel *kernel = tpa_kernel_of(linked, work);
     if (!is_concerned(c, work))
-        return untouched;
+        return TPA_UNTOUCHED;
     /* What was launched before the recording began has no phase. */
     const tpa_carried_sums *namesakes = namesakes_of(c, work);
     for (tpa_phase phase = 1; !work->launch && !namesakes->before && phase < TPA_PHASE_COUNT; phase++)
         namesakes++;
     if (namesakes->before > 0)
         return mean_of(namesakes, TPA_CARRY_NAMESAKE);
-    const tpa_gpu *from = recorded_gpu(c, work);
+    const tpa_gpu *from = tpa_recorded_gpu(c, work);
     double time = (double)tpa_exclusive_time(linked, work);
     bool may_compute = tpa_is_matrix_family(kernel->family) && !kernel->is_helper;
-    bool streams = time < longest_latency ||
+    bool streams = time < TPA_LONGEST_LATENCY ||
                    (!may_compute && (kernel->family != TPA_FAMILY_OTHER || time < longest_small_kernel));
     tpa_carried streamed =
         from && streams ? rate_bytes(c, work, tpa_streamed_bytes(from, time)).carried : unknown.carried;
@@ -252,31 +182,8 @@ static tpa_carried guess(tpa_carrier *c, const tpa_work *work)
         return (tpa_carried){streamed.factor, TPA_CARRY_STREAMING, streamed.family,
                              hypot(streamed.doubt, tpa_doubt_of_basis(TPA_CARRY_STREAMING))};
     if (streamed.basis == TPA_CARRY_UNTOUCHED)
-        return untouched;
+        return TPA_UNTOUCHED;
     return mean_of(c->all.before > 0 ? &c->all : &(tpa_carried_sums){1, 1}, TPA_CARRY_UNKNOWN);
-}
-
-/* Where one GPU ran the whole layer, tensor parallelism sums after each block, and gathers the logits. */
-static double added_collective(tpa_carrier *c, const tpa_work *work)
-{
-    const tpa_linked *linked = c->linked;
-    const tpa_resizing *resizing = tpa_resizing_of(c, work);
-    if (!c->summed_after || !(resizing->after.tokens > 0))
-        return 0;
-    const tpa_config *config = linked->options->model.config;
-    const uint32_t *ends = c->summed_after[tpa_layer_of(linked, work) - linked->tree.layers.items];
-    uint32_t number = (uint32_t)(work - linked->work.items) + 1;
-    bool gathers = work->part == TPA_PART_LM_HEAD && work->share && !linked->tree.is_training;
-    if (number != ends[0] && number != ends[1] && !gathers)
-        return 0;
-    tpa_curve_family family = gathers                    ? TPA_CURVE_ALL_GATHER
-                              : linked->tree.is_training ? TPA_CURVE_ALL_REDUCE
-                                                         : TPA_CURVE_ENGINE_ALL_REDUCE;
-    double values =
-        gathers ? resizing->after.logit_rows * config->vocabulary : resizing->after.tokens * config->hidden;
-    double time = tpa_attainable_collective(target_gpu(c, work), family, values * config->plain.bits / 8,
-                                            resizing->after.tp);
-    return isnan(time) ? 0 : time + kernel_gap;
 }
 
 tpa_carried tpa_carry(tpa_carrier *carrier, const tpa_work *work)
@@ -286,12 +193,12 @@ tpa_carried tpa_carry(tpa_carrier *carrier, const tpa_work *work)
     if (!tpa_is_timing_reliable(carrier->linked, work) && carrier->misplaced.before > 0)
         carried = mean_of(&carrier->misplaced, TPA_CARRY_WORK);
     else if (tpa_is_communication(kernel))
-        carried = carry_collective(carrier, work);
+        carried = tpa_carry_collective(carrier, work);
     else if (kernel->crosses_bus)
-        carried = carry_bus_copy(carrier, work);
+        carried = tpa_carry_bus_copy(carrier, work);
     else if ((carried = rate_known_work(carrier, work).carried).basis == TPA_CARRY_UNKNOWN)
         carried = guess(carrier, work);
-    carried.added = added_collective(carrier, work);
+    carried.added = tpa_added_collective(carrier, work);
     return carried;
 }
 
@@ -320,23 +227,6 @@ static void sum_known_work(tpa_carrier *c)
             add_to(&c->misplaced, rated.attainable, &rated.carried);
         }
         last_owner = work->owner ? work->owner : last_owner;
-    }
-}
-
-/* The longest kernel of the last part of each of a layer's two blocks. */
-static void place_all_reduces(tpa_carrier *c)
-{
-    const tpa_linked *linked = c->linked;
-    c->summed_after = tpa_alloc(c->arena, linked->tree.layers.count, sizeof *c->summed_after);
-    TPA_EACH (work, linked->work) {
-        bool ends_mlp = work->part == TPA_PART_DOWN_PROJ || work->part == TPA_PART_EXPERTS;
-        size_t layer = (size_t)(tpa_layer_of(linked, work) - linked->tree.layers.items);
-        if (!layer || (!ends_mlp && work->part != TPA_PART_O_PROJ))
-            continue;
-        uint32_t *end = &c->summed_after[layer][ends_mlp];
-        if (!*end ||
-            tpa_exclusive_time(linked, work) > tpa_exclusive_time(linked, &linked->work.items[*end - 1]))
-            *end = (uint32_t)(work - linked->work.items) + 1;
     }
 }
 
@@ -371,7 +261,7 @@ tpa_carrier *tpa_carrier_new(tpa_arena *arena, const tpa_linked *linked, tpa_tar
     tpa_survey_shapes(c);
     sum_known_work(c);
     if (target.tp > 1 && linked->tree.tp == 1 && linked->tree.first_cost)
-        place_all_reduces(c);
+        tpa_place_all_reduces(c);
     return c;
 }
 

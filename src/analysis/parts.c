@@ -42,6 +42,7 @@ static const tpa_column columns[] = {
     {"top_kernel", TPA_TEXT, TPA_HEAVIEST, 0, "Its heaviest kernel"},
     TPA_STEP_COLUMN("time_us", TPA_TIME),
     TPA_STEP_COLUMN("ideal_us", TPA_TIME),
+    TPA_STEP_COLUMN("attainable_us", TPA_TIME),
     TPA_STEP_COLUMN("above_floor_us", TPA_TIME),
 };
 
@@ -58,7 +59,7 @@ typedef struct {
     int64_t count, time, exclusive, unreliable_time, warm_count, warm_time;
     double ideal, attainable, warm_ideal, fewer_bytes, more_bytes;
     int64_t main_time, main_exclusive;
-    double main_ideal;
+    double main_ideal, main_attainable;
     tpa_rates rates;
     const tpa_site *heaviest, *heaviest_modelled;
     TPA_VEC(const tpa_site *) sites;
@@ -84,7 +85,9 @@ static void add_site(const tpa_linked *linked, part_sums *sums, const tpa_site *
     tpa_rates_add(&sums->rates, &rates);
     sums->count += site->count;
     sums->time += site->time;
-    sums->attainable += tpa_is_avoidable(linked, &site->key) ? 0 : fmax(site->attainable, 0);
+    double attainable = tpa_is_avoidable(linked, &site->key) ? 0 : fmax(site->attainable, 0);
+    sums->attainable += attainable;
+    sums->main_attainable += attainable * (double)site->main_count / (double)site->count;
     double ideal = tpa_least_time(linked, &site->key, site->flop, site->bytes);
     sums->ideal += ideal;
     sums->main_time += site->main_time;
@@ -196,6 +199,8 @@ static void put_step(const tpa_linked *linked, tpa_row row, const part_sums *sum
     tpa_put_per_step(row, linked, "step_time_us", (double)sums->main_time);
     if (tpa_known(row, PARTS_IDEAL_US))
         tpa_put_per_step(row, linked, "step_ideal_us", ideal);
+    if (tpa_known(row, PARTS_ATTAINABLE_US))
+        tpa_put_per_step(row, linked, "step_attainable_us", fmax(sums->main_attainable, ideal));
     if (tpa_known(row, PARTS_ABOVE_FLOOR_US))
         tpa_put_per_step(row, linked, "step_above_floor_us",
                          tpa_get(row, PARTS_BEATS_FLOOR) ? 0 : fmax((double)sums->main_exclusive - ideal, 0));

@@ -71,6 +71,8 @@ class Curves(ConfigCase):
         total = sum(row["attainable_us"] or 0 for row in self.events(trace, *config))
         for table in "op_shapes", "parts":
             self.assertTime(sum(row["attainable_us"] or 0 for row in doc.rows(table)), total)
+        self.assertAlmostEqual(sum(row["step_attainable_us"] or 0 for row in doc.rows("parts")), total / 3,
+                               delta=0.02)
         self.assertTrue(doc.summary["step_floor_us"] < total / 3 < doc.summary["step_attainable_us"])
 
     def test_the_step_leaves_out_slow_kernels_and_the_host(self):

@@ -64,7 +64,8 @@ class Floors(ConfigCase):
         self.assertAlmostEqual(doc.summary["step_floor_us"], doc.total("parts", "ideal_us") / 3, delta=0.01)
         self.assertAlmostEqual(doc.summary["step_floor_us"] / ((weights + cache) / 3350e3), 1, delta=0.01)
         self.assertRegex(doc["headlines"][1],
-                         r"^Step .*; attainable 9\d\d us; floor 64\d us \(2.01 GB of weights; 131 MB of cache\)")
+                         r"^Step .*; attainable 9\d\d us; floor 64\d us "
+                         r"\(2.01 GB of weights; 131 MB of cache\)")
         self.assertAddsUp(doc)
 
     def test_windows_go_by_layer(self) -> None:
