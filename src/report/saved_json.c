@@ -36,11 +36,19 @@ static const char *read_text(reading *read, const cJSON *value)
     return tpa_text_string(&read->scratch);
 }
 
-/* A column that this version lacks is passed over. */
-static bool read_cell(reading *read, tpa_row row, const char *key, const cJSON *value)
+/* Cells are saved in the order of their columns. */
+static int find_column(const tpa_table *table, const char *key, size_t place)
 {
-    int column = key ? tpa_column_index(row.table, key) : -1;
-    if (column < 0 || cJSON_IsNull(value))
+    if (place < table->columns.count && strcmp(table->columns.items[place].key, key) == 0)
+        return (int)place;
+    return tpa_column_index(table, key);
+}
+
+/* A column that this version lacks is passed over. */
+static bool read_cell(reading *read, tpa_row row, const char *key, size_t place, const cJSON *value)
+{
+    int column = key && !cJSON_IsNull(value) ? find_column(row.table, key, place) : -1;
+    if (column < 0)
         return true;
     tpa_type type = row.table->columns.items[column].type;
     tpa_cell cell = {.known = true};
@@ -69,8 +77,9 @@ static bool read_row(reading *read, tpa_row row, const cJSON *cells, const cJSON
         return tpa_fail(read->error, "the report is damaged: a row of %s is malformed",
                         row.table->schema->name);
     const cJSON *column = columns ? columns->child : NULL;
-    for (const cJSON *cell = cells->child; cell; cell = cell->next) {
-        if (!read_cell(read, row, read->compact ? cJSON_GetStringValue(column) : cell->string, cell))
+    size_t place = 0;
+    for (const cJSON *cell = cells->child; cell; cell = cell->next, place++) {
+        if (!read_cell(read, row, read->compact ? cJSON_GetStringValue(column) : cell->string, place, cell))
             return false;
         column = column ? column->next : NULL;
     }
@@ -94,12 +103,12 @@ static bool read_rows(reading *read, tpa_table *table, const cJSON *saved, bool 
     if (!at)
         return tpa_fail(read->error, "the report is damaged: %s is not a table", table->schema->name);
     for (bool is_first = true; tpa_has_row(at); is_first = false) {
-        cJSON *cells = tpa_parse_row(&read->document, &at, read->error);
+        const cJSON *cells = tpa_parse_row(&read->document, &at, read->error);
         if (is_first)
             add_saved_spread(table, cells, columns);
         tpa_row row = is_summary ? tpa_row_at(table, 0) : tpa_row_begin(table);
         bool is_read = cells && read_row(read, row, cells, columns);
-        cJSON_Delete(cells);
+        tpa_forget_row(&read->document);
         if (!is_read)
             return false;
         if (!is_summary)

@@ -5,8 +5,9 @@
 #include <stdlib.h>
 
 enum {
-    MOST_VALUES = 16000000, /* in one tree: 1.6 GB */
-    EXACT_DIGITS = 15,      /* what cJSON keeps of a number */
+    MOST_VALUES = 16000000,  /* in one tree: 1.6 GB */
+    MOST_PLAIN_CELLS = 1000, /* more than any table has columns */
+    EXACT_DIGITS = 15,       /* what cJSON keeps of a number */
     ROWS_DEPTH = 2, /* lists of rows are inside "tables" or "state", and no other list of objects is */
 };
 
@@ -30,15 +31,18 @@ static const char *skip_string(const char *at)
 static const char *skip_nested(const char *at)
 {
     size_t depth = 0;
+    bool is_in_string = false;
+    /* The gaps between quotes are too short for strcspn, so they are only counted. */
     do {
-        if (*at == '"') {
-            at = skip_string(at);
-            continue;
-        }
-        depth += *at == '[' || *at == '{';
-        depth -= *at == ']' || *at == '}';
-        at++;
-    } while (depth && *(at += strcspn(at, "\"[]{}")));
+        const char *stop = at + strcspn(at, "\\[]{}");
+        for (; at < stop; at++)
+            is_in_string ^= *at == '"';
+        if (!*at)
+            break;
+        depth += !is_in_string && (*at == '[' || *at == '{');
+        depth -= !is_in_string && (*at == ']' || *at == '}');
+        at += *at == '\\' && at[1] ? 2 : 1;
+    } while (depth);
     return at;
 }
 
@@ -108,9 +112,101 @@ const char *tpa_first_row(const tpa_saved_document *document, const cJSON *list)
     return index >= 0 && index < (double)document->lists.count ? document->lists.items[(size_t)index] : NULL;
 }
 
-cJSON *tpa_parse_row(tpa_saved_document *document, const char **at, tpa_error *error)
+static const char *skip_blanks(const char *at)
 {
-    const char *start = *at, *end = opens_row(start) ? skip_nested(start) : start;
+    while (*at == ' ' || *at == '\n')
+        at++;
+    return at;
+}
+
+/* These read what is plain, and return the byte after it; for anything else, NULL. */
+
+/* Without escapes. The scratch must not move under the row's other strings, so a string has to fit it. */
+static const char *read_plain_string(const char *at, tpa_text *scratch, char **string)
+{
+    if (*at++ != '"')
+        return NULL;
+    char *to = *string = scratch->data + scratch->length;
+    const char *last = scratch->data + scratch->capacity - 1;
+    while (to < last && *at && *at != '"' && *at != '\\')
+        *to++ = *at++;
+    if (to >= last || *at != '"')
+        return NULL;
+    *to++ = 0;
+    scratch->length = (size_t)(to - scratch->data);
+    return at + 1;
+}
+
+/* Its digits and their power of ten are exact in a double, so their quotient is what strtod gives. */
+static const char *read_plain_number(const char *start, double *number)
+{
+    const char *at = start + (*start == '-');
+    double digits = 0, power = 1;
+    if (*at < '0' || *at > '9')
+        return NULL;
+    for (; *at >= '0' && *at <= '9'; at++)
+        digits = 10 * digits + (*at - '0');
+    for (at += *at == '.'; *at >= '0' && *at <= '9'; at++, power *= 10)
+        digits = 10 * digits + (*at - '0');
+    *number = (*start == '-' ? -digits : digits) / power;
+    return at - start <= EXACT_DIGITS ? at : NULL;
+}
+
+static const char *read_plain_value(const char *at, tpa_text *scratch, cJSON *value)
+{
+    static const struct {
+        const char *text;
+        int type;
+    } words[] = {{"null", cJSON_NULL}, {"true", cJSON_True}, {"false", cJSON_False}};
+    for (size_t i = 0; i < TPA_COUNT(words); i++) {
+        value->type = words[i].type;
+        if (*at == *words[i].text)
+            return tpa_starts_with(at, words[i].text) ? at + strlen(words[i].text) : NULL;
+    }
+    value->type = *at == '"' ? cJSON_String : cJSON_Number;
+    return *at == '"' ? read_plain_string(at, scratch, &value->valuestring)
+                      : read_plain_number(at, &value->valuedouble);
+}
+
+static const char *read_plain_cell(const char *at, bool has_key, tpa_text *scratch, cJSON *cell)
+{
+    if (has_key && (!(at = read_plain_string(skip_blanks(at), scratch, &cell->string)) || *at++ != ':'))
+        return NULL;
+    at = read_plain_value(skip_blanks(at), scratch, cell);
+    return at ? skip_blanks(at) : NULL;
+}
+
+/* Nearly all rows are plain. cJSON allocates up to three times for a cell, and parses under a lock. */
+static const char *read_plain_row(tpa_saved_document *document, const char *at)
+{
+    bool is_object = *at == '{';
+    if (!is_object && *at != '[')
+        return NULL;
+    tpa_text_clear(&document->scratch);
+    document->nodes.count = 0;
+    TPA_PUSH(document->scratch.arena, document->nodes,
+             (cJSON){.type = is_object ? cJSON_Object : cJSON_Array});
+    do {
+        TPA_PUSH(document->scratch.arena, document->nodes, (cJSON){0});
+        at = read_plain_cell(at + 1, is_object, &document->scratch, &TPA_LAST(document->nodes));
+    } while (at && *at == ',' && document->nodes.count < MOST_PLAIN_CELLS);
+    cJSON *nodes = document->nodes.items;
+    nodes[0].child = &nodes[1];
+    for (size_t i = 2; i < document->nodes.count; i++)
+        nodes[i - 1].next = &nodes[i];
+    return at && *at == (is_object ? '}' : ']') ? at + 1 : NULL;
+}
+
+void tpa_forget_row(tpa_saved_document *document)
+{
+    cJSON_Delete(document->tree);
+    document->tree = NULL;
+}
+
+const cJSON *tpa_parse_row(tpa_saved_document *document, const char **at, tpa_error *error)
+{
+    const char *start = *at, *plain_end = read_plain_row(document, start);
+    const char *end = plain_end ? plain_end : opens_row(start) ? skip_nested(start) : start;
     *at = end + strspn(end, BLANKS);
     if (**at == ',' && opens_row(*at + 1)) {
         *at += 1 + strspn(*at + 1, BLANKS);
@@ -118,7 +214,10 @@ cJSON *tpa_parse_row(tpa_saved_document *document, const char **at, tpa_error *e
         fail_as_invalid(error);
         return NULL;
     }
-    return parse(document, start, end, false, error);
+    if (plain_end)
+        return document->nodes.items;
+    document->tree = parse(document, start, end, false, error);
+    return document->tree;
 }
 
 /* `scale` is 1, or 1000 for microseconds. The whole part never passes through a double's rounding. */

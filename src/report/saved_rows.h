@@ -12,7 +12,9 @@
 typedef struct {
     const char *text; /* the whole document, which must outlive this */
     TPA_VEC(const char *) lists;
-    tpa_text scratch; /* its arena also holds `lists` */
+    tpa_text scratch;     /* its arena also holds the vectors */
+    TPA_VEC(cJSON) nodes; /* of the last row: itself, then its cells */
+    cJSON *tree;          /* of the last row, where that was not plain */
 } tpa_saved_document;
 
 /* The document's tree, with a stand-in for each list of rows. NULL on failure. The caller deletes the tree.
@@ -25,8 +27,10 @@ static inline bool tpa_has_row(const char *at)
 {
     return *at != ']';
 }
-/* Parses the row at *at, and moves on to the next. NULL on failure. The caller deletes the tree. */
-cJSON *tpa_parse_row(tpa_saved_document *document, const char **at, tpa_error *error);
+/* Parses the row at *at, and moves on to the next. NULL on failure. The caller ends the tree's life with
+ * tpa_forget_row. */
+const cJSON *tpa_parse_row(tpa_saved_document *document, const char **at, tpa_error *error);
+void tpa_forget_row(tpa_saved_document *document);
 
 /* False when the value is no number, or does not fit the type. */
 bool tpa_read_saved_number(const cJSON *value, tpa_type type, tpa_cell *cell);

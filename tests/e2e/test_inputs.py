@@ -5,7 +5,7 @@ import os
 import threading
 from pathlib import Path
 
-from builder import GEMM, NORM
+from builder import GEMM, NORM, Trace
 from loops import STEP_TIME, loop
 from support import TestCase, read_json
 
@@ -65,6 +65,19 @@ class Wrappers(TestCase):
         for layout in {"indent": 4}, {"separators": (",", ":")}:
             saved = self.write("saved.json", json.dumps(doc, **layout))
             self.assertEqual(self.analyze(saved).tables, doc.tables)
+
+    def test_odd_names_read_back_in_any_layout(self) -> None:
+        trace, saved = Trace(), self.folder / "saved.json"
+        for index, name in enumerate(["plain", 'a"]}', "b\\", "c[{,:", "é\u2028", "d" * 50000]):
+            trace.run_op(name, name, 1.001 + 1000 ** (index % 4))
+        self.tpa("analyze", trace, "-o", saved)
+        doc = json.loads(saved.read_text())
+        layouts: list[dict] = [{"separators": (",", ":")}, {"indent": "\t"}, {"separators": (" , ", " : ")},
+                               {"sort_keys": True, "ensure_ascii": False}]
+        for layout in layouts:
+            again = self.analyze(self.write("again.json", json.dumps(doc, **layout)))
+            for table in "kernels", "ops":
+                self.assertEqual(again["tables"][table], doc["tables"][table])
 
     def test_a_damaged_state(self) -> None:
         doc = self.analyze(loop())
