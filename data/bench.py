@@ -1,4 +1,4 @@
-"""Times ops on the inputs that a profiler trace recorded, and prints that beside the trace's time.
+"""Times ops with a cold cache, on a profiler trace's inputs, and prints that beside the time to beat.
 
 Written by `tpa inspect`. It needs only PyTorch; see --help.
 """
@@ -13,6 +13,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -20,7 +21,7 @@ import torch
 Record = dict[str, Any]
 
 # Each case is an op, then the ops around it, which stand in where this device lacks the first.
-# A time is the median of the trace's calls.
+# A time is the median of the trace's calls. With "part_kernels", it is a GEMM from the model's config.
 CASES: dict[int, list[Record]] = {}
 
 DTYPES = {
@@ -39,6 +40,14 @@ PRECISIONS = {"fp64": "float64", "fp32": "float32", "tf32": "float32", "fp16": "
 HOST_SIDES = {("aten::copy_", "src"): "HtoD", ("aten::copy_", "self"): "DtoH",
               ("aten::to", "self"): "HtoD", ("aten::_to_copy", "self"): "HtoD"}
 WARM_UP_CALLS = 3
+FLUSH_BYTES = 512 << 20  # twice the largest cache of a GPU, the MI300's
+
+
+@dataclass
+class Rebuilt:
+    run: Callable[[], Any]  # has run once
+    assumed: list[str]
+    is_same_work: bool = True
 
 
 def dtype_name(record: Record) -> str | None:
@@ -177,8 +186,7 @@ def overloads_for(call: Record) -> list[Any]:
     return sorted(found, key=lambda overload: len(overload._schema.arguments))
 
 
-def rebuild(call: Record, device: torch.device) -> tuple[Callable[[], Any], list[str]]:
-    """A function that makes the call and has run once, and what was assumed for it."""
+def rebuild_op(call: Record, device: torch.device) -> Rebuilt:
     failures = []
     for overload in overloads_for(call):
         builder = Builder(call, device)
@@ -188,29 +196,75 @@ def rebuild(call: Record, device: torch.device) -> tuple[Callable[[], Any], list
             kwargs = {pair[0].name: builder.argument(*pair) for pair in pairs if pair[0].kwarg_only}
             run = functools.partial(overload, *args, **kwargs)
             run()
-            return run, list(dict.fromkeys(builder.assumed))
+            return Rebuilt(run, list(dict.fromkeys(builder.assumed)))
         except (RuntimeError, ValueError, TypeError, IndexError) as failure:
             failures.append(failure)
     raise failures[0]
 
 
-def host_time_us(run: Callable[[], Any], repeats: int) -> float:
+def fp8_type(device: torch.device) -> torch.dtype:
+    is_rocm = device.type == "cuda" and torch.version.hip
+    is_mi300 = is_rocm and torch.cuda.get_device_properties(device).gcnArchName.startswith("gfx94")
+    return torch.float8_e4m3fnuz if is_mi300 else torch.float8_e4m3fn
+
+
+def rebuild_gemm(call: Record, device: torch.device) -> Rebuilt:
+    """A projection of the model, with its weights stored as a Linear stores them."""
+    (m, k), (_, n) = (record["shape"] for record in call["inputs"])
+    precision, stored = (record["type"] for record in call["inputs"])
+    dtype = PRECISIONS.get(precision, "bfloat16")
+    inputs, weights = (torch.randn(rows, k, dtype=getattr(torch, dtype), device=device) for rows in (m, n))
+    gemm = Rebuilt(lambda: torch.mm(inputs, weights.T), ["the config's shapes", "no bias"])
+    if stored == "fp8":
+        inputs, weights = inputs.to(fp8_type(device)), weights.to(fp8_type(device))
+        scale = torch.ones((), device=device)
+        gemm.run = lambda: torch._scaled_mm(inputs, weights.T, scale_a=scale, scale_b=scale,
+                                            out_dtype=torch.bfloat16)
+        gemm.assumed.append("one scale for each tensor")
+    elif stored not in PRECISIONS:
+        gemm.assumed.append(f"{dtype} in place of {stored} weights, so the times do not compare")
+        gemm.is_same_work = False
+    if call["part_kernels"] > 1:
+        gemm.assumed.append(f"one GEMM for the {call['part_kernels']} kernels that the trace's time sums")
+    gemm.run()
+    return gemm
+
+
+@functools.cache
+def flush_buffer(device: torch.device) -> torch.Tensor:
+    """Its type is rare, so that its kernel is no op's, and its rows are short, so that there is only one."""
+    return torch.ones(FLUSH_BYTES // 2, dtype=torch.int16, device=device).view(-1, 4096)
+
+
+def flush_cache(device: torch.device) -> None:
+    """Reads, as writing would leave dirty lines for the timed call to write back."""
+    flush_buffer(device).amax(dim=1)
+
+
+def host_time_us(run: Callable[[], Any], prepare: Callable[[], None], repeats: int) -> float:
     times = []
     for _ in range(repeats):
+        prepare()
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
     return statistics.median(times) * 1e6
 
 
-def gpu_time_us(run: Callable[[], Any], repeats: int) -> float:
-    """The sum of a call's kernel times, as in the trace. A timer would count its launches too."""
+def gpu_events(calls: list[Callable[[], Any]]) -> list[Any]:
     torch.cuda.synchronize()
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        for _ in range(repeats):
-            run()
+        for call in calls:
+            call()
         torch.cuda.synchronize()
-    events = [event for event in profile.events() if event.device_type == torch.autograd.DeviceType.CUDA]
+    return [event for event in profile.events() if event.device_type == torch.autograd.DeviceType.CUDA]
+
+
+def gpu_time_us(run: Callable[[], Any], prepare: Callable[[], None], repeats: int) -> float:
+    """The sum of a call's kernel times, as in the trace. A timer would count its launches too."""
+    prepare()  # the first call also fills the buffer
+    untimed = {event.name for event in gpu_events([prepare] * repeats)}
+    events = [event for event in gpu_events([prepare, run] * repeats) if event.name not in untimed]
     if not events:
         raise RuntimeError("the profiler saw no GPU work")
     return sum(event.time_range.elapsed_us() for event in events) / repeats
@@ -222,32 +276,43 @@ def say(text: str) -> None:
 
 
 def describe(call: Record) -> str:
-    tensors = [f"{dtype_name(record) or ''}{record.get('shape', [])}"
+    tensors = [f"{record['type'] if 'part_kernels' in call else dtype_name(record) or ''}"
+               f"{record.get('shape', [])}"
                for record in call["inputs"] if "shape" in record or dtype_name(record)]
     return " ".join([call["op"], *(tensor.replace(" ", "") for tensor in tensors)])
 
 
-def measure(call: Record, device: torch.device, repeats: int) -> None:
+def describe_attainable(call: Record) -> str:
+    if "attainable_us" not in call:
+        return ""
+    estimate = f"the {call['attainable_us']:,.1f} us estimated as attainable on its GPU"
+    return f", then {estimate}" if call["attainable_us"] < call["gpu_us"] else f", which is within {estimate}"
+
+
+def measure(call: Record, device: torch.device, repeats: int, is_warm: bool) -> None:
+    traced_on = "GPU" if "gpu_us" in call else "host"
+    traced = call.get("gpu_us", call.get("cpu_us"))
+    say(f"    to beat: {traced:,.1f} us of {traced_on} time in the trace{describe_attainable(call)}")
     torch.backends.cuda.matmul.allow_tf32 = call.get("precision") == "tf32"
     torch.backends.cudnn.allow_tf32 = call.get("precision") != "fp32"
-    run, assumed = rebuild(call, device)
+    rebuilt = (rebuild_gemm if "part_kernels" in call else rebuild_op)(call, device)
     for _ in range(min(WARM_UP_CALLS, repeats - 1)):
-        run()
-    traced_on = "GPU" if "gpu_us" in call else "host"
+        rebuilt.run()
     timed_on = "GPU" if device.type == "cuda" and traced_on == "GPU" else "host"
-    here = (gpu_time_us if timed_on == "GPU" else host_time_us)(run, repeats)
-    traced = call.get("gpu_us", call.get("cpu_us"))
-    ratio = f", {here / traced:.2f} times the trace's" if traced and timed_on == traced_on else ""
-    say(f"    trace: {traced:,.1f} us of {traced_on} time; here: {here:,.1f} us of {timed_on} time{ratio}")
-    if assumed:
-        say(f"    not in the trace, so assumed: {', '.join(assumed)}")
+    timer, cache = (gpu_time_us, device) if timed_on == "GPU" else (host_time_us, torch.device("cpu"))
+    here = timer(rebuilt.run, lambda: None if is_warm else flush_cache(cache), repeats)
+    compares = traced and timed_on == traced_on and rebuilt.is_same_work
+    ratio = f", {here / traced:.2f} times the trace's" if compares else ""
+    say(f"    here: {here:,.1f} us of {timed_on} time{ratio}")
+    if rebuilt.assumed:
+        say(f"    not in the trace, so assumed: {', '.join(rebuilt.assumed)}")
 
 
-def run_case(number: int, case: list[Record], device: torch.device, repeats: int) -> bool:
+def run_case(number: int, case: list[Record], device: torch.device, repeats: int, is_warm: bool) -> bool:
     for call in case:
         say(f"{number}. {describe(call)}" if call is case[0] else f"  the op around it: {describe(call)}")
         try:
-            measure(call, device, repeats)
+            measure(call, device, repeats, is_warm)
             return True
         except (RuntimeError, ValueError, TypeError, LookupError, AttributeError) as failure:
             say("    did not run: " + re.split(r"\n|\. ", str(failure).strip())[0])
@@ -259,6 +324,7 @@ def main() -> int:
     has_gpu = torch.cuda.is_available() and any("gpu_us" in case[0] for case in CASES.values())
     parser.add_argument("--device", default="cuda" if has_gpu else "cpu", help="cpu, cuda or cuda:N")
     parser.add_argument("--repeats", type=int, default=20, help="timed calls of each case")
+    parser.add_argument("--warm", action="store_true", help="do not flush the cache before each call")
     parser.add_argument("--case", type=int, action="append", choices=list(CASES), help="only this case")
     parser.add_argument("--import", dest="modules", action="append", default=[], metavar="MODULE",
                         help="a module that defines the op, such as vllm._C")
@@ -274,8 +340,9 @@ def main() -> int:
         torch.cuda.set_device(device.index or 0)
     torch.manual_seed(0)
     device_name = torch.cuda.get_device_name() if device.type == "cuda" else "the CPU"
-    say(f"PyTorch {torch.__version__} on {device_name}")
-    ran = [run_case(number, CASES[number], device, options.repeats) for number in options.case or CASES]
+    say(f"PyTorch {torch.__version__} on {device_name}, with a {'warm' if options.warm else 'cold'} cache")
+    ran = [run_case(number, CASES[number], device, options.repeats, options.warm)
+           for number in options.case or CASES]
     return 0 if all(ran) else 1
 
 

@@ -1,6 +1,18 @@
 /* What GPU work and host ops are both grouped by: inputs, callers and matching names. */
 #include "inspect_state.h"
 
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+static uint32_t index_of_inputs(tpa_found *found, struct tpa_inputs_key key)
+{
+    uint32_t index = TPA_GROUP(found->inputs_keys, key);
+    if (index == found->inputs.count)
+        TPA_PUSH(found->arena, found->inputs, (tpa_input_set){.key = key});
+    return index;
+}
+
 uint32_t tpa_inputs_index(tpa_found *found, tpa_rank_matches *matches, uint32_t name, uint32_t args)
 {
     uint32_t known = tpa_map_get(&matches->inputs_by_ids, tpa_pair(name, args));
@@ -14,11 +26,28 @@ uint32_t tpa_inputs_index(tpa_found *found, tpa_rank_matches *matches, uint32_t 
         .types = tpa_keep_text(found, tpa_arg_text(linked->trace, &span, TPA_ARG_TYPES)),
         .strides = tpa_keep_text(found, tpa_arg_text(linked->trace, &span, TPA_ARG_STRIDES)),
         .values = tpa_keep_text(found, tpa_arg_text(linked->trace, &span, TPA_ARG_VALUES))};
-    uint32_t index = TPA_GROUP(found->inputs_keys, key);
-    if (index == found->inputs.count)
-        TPA_PUSH(found->arena, found->inputs, (tpa_input_set){.key = key});
+    uint32_t index = index_of_inputs(found, key);
     tpa_map_put(&matches->inputs_by_ids, tpa_pair(name, args), index + 1);
     return index;
+}
+
+uint32_t tpa_part_inputs_index(tpa_found *found, tpa_rank_matches *matches, const tpa_op_call *op)
+{
+    const tpa_linked *linked = matches->linked;
+    const tpa_cost *gemm = &linked->costs.items[op->cost].cost;
+    double bits = linked->tree.costs.items[op->cost - linked->tree.first_cost].bits;
+    const char *type = gemm->dtype ? tpa_dtype_name(gemm->dtype) : "unknown";
+    /* Quantized weights that are widened for the product, or are 4 bits beside 8-bit inputs. */
+    bool has_wide_inputs = gemm->dtype != TPA_DTYPE_FP8 && gemm->dtype != TPA_DTYPE_INT8;
+    bool is_narrower = gemm->dtype != TPA_DTYPE_FP4 && bits < (has_wide_inputs ? 16 : 8);
+    char dims[96], types[64], narrow_type[16];
+    snprintf(narrow_type, sizeof narrow_type, "%d-bit", (uint8_t)floor(bits));
+    snprintf(types, sizeof types, "[\"%s\",\"%s\"]", type, is_narrower ? narrow_type : type);
+    snprintf(dims, sizeof dims, "[[%" PRId64 ",%" PRId64 "],[%" PRId64 ",%" PRId64 "]]", gemm->m, gemm->k,
+             gemm->k, gemm->n);
+    return index_of_inputs(found,
+                           (struct tpa_inputs_key){tpa_keep_text(found, tpa_text_of(linked, op->name)),
+                                                   tpa_keep_text(found, dims), tpa_keep_text(found, types)});
 }
 
 /* In `own`, the module is a group by type. */

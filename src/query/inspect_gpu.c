@@ -7,11 +7,13 @@
 enum { DEFAULT_SHARED_MEMORY = 48 * 1024 };
 
 typedef struct {
-    int64_t gpu_time;     /* of all that it and the ops inside it launched, selected or not */
-    int64_t matched_time; /* of the matching events whose inputs it gives */
-    uint32_t inputs;      /* an index plus one, once the call is counted there */
+    int64_t gpu_time;      /* of all that it and the ops inside it launched, selected or not */
+    double attainable;     /* of the same; NAN when some of that work is unknown */
+    uint32_t part_kernels; /* of an op that stands for a part: those that do its own work */
+    int64_t matched_time;  /* of the matching events whose inputs it gives */
+    uint32_t inputs;       /* an index plus one, once the call is counted there */
     uint32_t outermost;
-    bool has_match;
+    bool has_match, is_in_inputs; /* the second: its set of inputs counts it */
 } op_call;
 
 /* Events that agree in their site and in the ops around them. */
@@ -38,25 +40,52 @@ typedef struct {
     TPA_VEC(neighbour) neighbours;
 } gatherer;
 
+/* A cost from --model-config belongs to an op that stands for a part, and was never called. */
+static bool is_from_config(const tpa_linked *linked, const tpa_work *work)
+{
+    return linked->tree.first_cost && linked->ops.items[work->owner].cost >= linked->tree.first_cost;
+}
+
+/* Whether the config gives the shape of the event's GEMM. Shared experts and `other_proj` are chains of
+ * GEMMs, and a backward pass multiplies other shapes. */
+static bool is_config_gemm(const tpa_linked *linked, const tpa_work *work)
+{
+    if (!is_from_config(linked, work) || work->part == TPA_PART_SHARED_EXPERTS ||
+        work->part == TPA_PART_OTHER_PROJ)
+        return false;
+    const tpa_tree *tree = &linked->tree;
+    uint32_t cost = linked->ops.items[work->owner].cost;
+    return linked->costs.items[cost].cost.m > 0 && !tpa_site_of(linked, work)->key.backward &&
+           !tree->passes.items[tree->costs.items[cost - tree->first_cost].pass].is_backward;
+}
+
+static void add_work(op_call *call, const tpa_linked *linked, const tpa_work *work)
+{
+    bool is_helper = work->owner && isnan(tpa_work_flop(linked, work)) && isnan(tpa_work_bytes(linked, work));
+    call->gpu_time += tpa_work_time(work);
+    call->attainable += is_helper ? 0 : tpa_work_attainable(linked, work);
+}
+
 static op_call *survey_calls(tpa_arena *arena, const tpa_linked *linked)
 {
     op_call *calls = TPA_NEW(arena, op_call, linked->ops.count);
-    TPA_EACH (work, linked->work)
-        calls[work->place.op].gpu_time += tpa_work_time(work);
-    for (size_t i = linked->ops.count; i-- > 1;)
-        if (linked->ops.items[i].parent)
-            calls[linked->ops.items[i].parent].gpu_time += calls[i].gpu_time;
+    TPA_EACH (work, linked->work) {
+        add_work(&calls[work->place.op], linked, work);
+        if (is_from_config(linked, work)) {
+            add_work(&calls[work->owner], linked, work);
+            calls[work->owner].part_kernels += work->share != 0;
+        }
+    }
+    for (size_t i = linked->ops.count; i-- > 1;) {
+        op_call *parent = &calls[linked->ops.items[i].parent];
+        parent->gpu_time += calls[i].gpu_time;
+        parent->attainable += calls[i].attainable;
+    }
     for (uint32_t i = 1; i < linked->ops.count; i++) {
         uint32_t parent = linked->ops.items[i].parent;
         calls[i].outermost = parent ? calls[parent].outermost : i;
     }
     return calls;
-}
-
-/* A cost from --model-config belongs to an op that stands for a part, and was never called. */
-static bool is_from_config(const tpa_linked *linked, const tpa_work *work)
-{
-    return linked->tree.first_cost && linked->ops.items[work->owner].cost >= linked->tree.first_cost;
 }
 
 /* The op call whose inputs describe the event: the one that matched, else the one that its cost is from. */
@@ -72,11 +101,16 @@ static uint32_t count_call(gatherer *g, uint32_t number)
 {
     const tpa_linked *linked = g->linked;
     const tpa_op_call *op = &linked->ops.items[number];
-    uint32_t inputs = 1 + tpa_inputs_index(g->found, g->matches, op->name, op->args);
+    const op_call *call = &g->calls[number];
+    uint32_t inputs = 1 + (call->part_kernels ? tpa_part_inputs_index(g->found, g->matches, op)
+                                              : tpa_inputs_index(g->found, g->matches, op->name, op->args));
     tpa_input_set *set = &g->found->inputs.items[inputs - 1];
+    set->part_kernels = (uint32_t)tpa_max(set->part_kernels, call->part_kernels);
     if (op->cost)
         set->dtype = linked->costs.items[op->cost].cost.dtype;
-    TPA_PUSH(g->found->arena, set->gpu_times, g->calls[number].gpu_time);
+    TPA_PUSH(g->found->arena, set->gpu_times, call->gpu_time);
+    if (call->attainable > 0 && call->attainable < 0x1p62)
+        TPA_PUSH(g->found->arena, set->attainable_times, llround(call->attainable));
     if (op->number)
         TPA_PUSH(g->found->arena, set->cpu_times,
                  tpa_duration(&linked->trace->tracks.items[op->track].ops.items[op->number - 1].span));
@@ -98,20 +132,36 @@ static void count_call_and_enclosing(gatherer *g, uint32_t number)
     }
 }
 
-static void add_to_call(gatherer *g, const tpa_work *work, uint32_t number, event_group *group)
+/* The inputs of a call that the event is in. */
+static tpa_input_set *inputs_of(gatherer *g, uint32_t number)
+{
+    count_call_and_enclosing(g, number);
+    return &g->found->inputs.items[g->calls[number].inputs - 1];
+}
+
+static void add_to_inputs(gatherer *g, const tpa_work *work, uint32_t number, event_group *group)
 {
     op_call *call = &g->calls[number];
-    count_call_and_enclosing(g, number);
-    tpa_input_set *set = &g->found->inputs.items[call->inputs - 1];
+    tpa_input_set *set = inputs_of(g, number);
     if (!group->is_in_inputs)
         TPA_PUSH(g->found->arena, set->variants, group->variant);
     group->is_in_inputs = true;
     if (!set->kernel)
         set->kernel = tpa_keep_text(g->found, tpa_text_of(g->linked, work->event->span.name));
-    set->count += !call->has_match;
+    set->count += !call->is_in_inputs;
     set->time += tpa_work_time(work);
-    call->has_match = true;
-    call->matched_time += tpa_work_time(work);
+    call->is_in_inputs = true;
+}
+
+/* The config's GEMM stands in for an op that a benchmark could not call. */
+static void add_to_call(gatherer *g, const tpa_work *work, uint32_t op, event_group *group)
+{
+    bool can_be_called = op && tpa_can_be_called(g->found, inputs_of(g, op));
+    uint32_t described = !can_be_called && is_config_gemm(g->linked, work) ? work->owner : op;
+    if (described)
+        add_to_inputs(g, work, described, group);
+    g->calls[op].has_match = true;
+    g->calls[op].matched_time += tpa_work_time(work);
 }
 
 static uint32_t variant_index(gatherer *g, const tpa_work *work, const tpa_op_call *op)
@@ -250,8 +300,7 @@ static void add_event(gatherer *g, const tpa_work *work)
     g->found->is_replayed |= work->replay && !op;
     event_group *group = group_of(g, work, op);
     add_to_group(g, work, *group);
-    if (op)
-        add_to_call(g, work, op, group);
+    add_to_call(g, work, op, group);
     if (work != g->linked->work.items)
         add_neighbour(g, work, work - 1);
     if (work != &TPA_LAST(g->linked->work))

@@ -84,6 +84,13 @@ static void append_call(tpa_text *script, const tpa_inspection *inspection, tpa_
     append_string(script, tpa_kept_text(found, set->key.op));
     tpa_append_format(script, ", \"calls\": %zu, \"%s\": ", times->count, is_on_gpu ? "gpu_us" : "cpu_us");
     tpa_append_us(script, tpa_median(times->items, times->count));
+    tpa_integers *attainable = &set->attainable_times;
+    if (attainable->count) {
+        tpa_append_string(script, ", \"attainable_us\": ");
+        tpa_append_us(script, tpa_median(attainable->items, attainable->count));
+    }
+    if (set->part_kernels)
+        tpa_append_format(script, ", \"part_kernels\": %" PRIu32, set->part_kernels);
     if (own->dtype != TPA_DTYPE_UNKNOWN)
         tpa_append_format(script, ", \"precision\": \"%s\"", tpa_dtype_name(own->dtype));
     tpa_append_string(script, ",\n         \"kernel\": ");
@@ -93,13 +100,6 @@ static void append_call(tpa_text *script, const tpa_inspection *inspection, tpa_
     tpa_append_string(script, "        ]},\n");
 }
 
-/* An op that PyTorch's dispatcher knows is named namespace::name. Autograd's nodes and Triton's are not. */
-static bool can_be_called(const tpa_found *found, const tpa_input_set *set)
-{
-    const char *name = tpa_kept_text(found, set->key.op), *colons = strstr(name, "::");
-    return set->key.dims && colons && !strpbrk(colons + strlen("::"), ": ");
-}
-
 /* The op and those around it, innermost first. False when none of them can be called. */
 static bool append_case(tpa_text *script, tpa_inspection *inspection, tpa_input_set *own)
 {
@@ -107,7 +107,7 @@ static bool append_case(tpa_text *script, tpa_inspection *inspection, tpa_input_
     tpa_input_set *set = own;
     size_t calls = 0;
     for (int level = 0; set && level <= MOST_ENCLOSING; level++) {
-        if (can_be_called(found, set)) {
+        if (tpa_can_be_called(found, set)) {
             if (!calls++)
                 tpa_append_format(script, "    %" PRIu32 ": [\n", own->number);
             append_call(script, inspection, set, own);
@@ -126,7 +126,10 @@ static void fail_for_no_case(const tpa_inspection *inspection, void *const *heav
         tpa_fail(error, "there is nothing to benchmark: %.200s is not an op that torch.ops can call",
                  tpa_kept_text(found, heaviest->key.op));
     else
-        tpa_fail(error, "there are no inputs to rebuild: %s", tpa_why_no_inputs(inspection));
+        tpa_fail(error, "there are no inputs to rebuild: %s. %s", tpa_why_no_inputs(inspection),
+                 inspection->has_config
+                     ? "The config gives only the GEMMs of projections, in a forward pass of known size"
+                     : "For a transformer's projections, --model-config gives them too");
 }
 
 const char *tpa_inspection_script(tpa_inspection *inspection, tpa_report *report, size_t most,

@@ -39,7 +39,7 @@ typedef struct {
 
 _Static_assert(TPA_PART_COUNT <= 64, "a variant has a bit for each part");
 
-/* The calls of an op with one set of recorded inputs. */
+/* The calls of an op with one set of recorded inputs, or of a part whose GEMM --model-config gives. */
 typedef struct {
     int64_t time; /* of what matched; 0 for an op that only encloses such calls */
     struct tpa_inputs_key {
@@ -48,6 +48,8 @@ typedef struct {
     uint32_t number;                   /* from 1, heaviest first; set for the report */
     int64_t count;                     /* calls in which something matched */
     tpa_integers gpu_times, cpu_times; /* of whole calls */
+    tpa_integers attainable_times;     /* of those whose work is all known */
+    uint32_t part_kernels;             /* the most that did the part's GEMM in one call; 0 for an op */
     uint32_t enclosing;                /* of its first call: an index plus one, or 0 */
     uint32_t kernel;                   /* the first that matched in it */
     tpa_indices variants;              /* may repeat */
@@ -126,6 +128,13 @@ static inline cJSON *tpa_parse_kept(const tpa_found *found, uint32_t id)
     return tpa_parse_json(tpa_kept_text(found, id), strlen(tpa_kept_text(found, id)), NULL);
 }
 
+/* An op that PyTorch's dispatcher knows is named namespace::name. Autograd's nodes and Triton's are not. */
+static inline bool tpa_can_be_called(const tpa_found *found, const tpa_input_set *set)
+{
+    const char *name = tpa_kept_text(found, set->key.op), *colons = strstr(name, "::");
+    return set->key.dims && colons && !strpbrk(colons + strlen("::"), ": ");
+}
+
 /* The column that the time of what matches goes in. */
 static inline const char *tpa_time_key(const tpa_found *found)
 {
@@ -158,6 +167,8 @@ void tpa_gather_host_ops(tpa_found *found, tpa_rank_matches *matches);
 
 /* inspect_calls.c. These give an index, adding an item if need be. Ids are the rank's. */
 uint32_t tpa_inputs_index(tpa_found *found, tpa_rank_matches *matches, uint32_t name, uint32_t args);
+/* For an op that stands for a part, and whose cost is a GEMM's. */
+uint32_t tpa_part_inputs_index(tpa_found *found, tpa_rank_matches *matches, const tpa_op_call *op);
 uint32_t tpa_caller_index(tpa_found *found, tpa_rank_matches *matches, struct tpa_caller_key own);
 void tpa_add_match(tpa_found *found, const char *kind, const char *name, int64_t count, int64_t time);
 /* Pointers to `count` items that start with a time, the largest time first. */

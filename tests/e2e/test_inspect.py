@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from builder import ABSENT, ELEMENTWISE, GEMM, NORM, Input, Trace, scalar, tensor
+from decoders import DENSE_LAYER, Kernel, decode_marker, model, serve
 from support import EXAMPLE, ROOT, TestCase
+from test_model_config import BATCH, CONFIG, CONTEXT, DENSE, HIDDEN, LAYERS, SHAPES, VOCABULARY, changed
 
 # A Python that has PyTorch, for the tests that run a script.
 TORCH_PYTHON = os.environ.get("TPA_TORCH_PYTHON", "")
@@ -180,6 +182,9 @@ class ScriptCase(TestCase):
                          "")
         return self.folder / "bench.py"
 
+    def config(self, **fields: Any) -> list[Any]:
+        return ["--model-config", self.write("config.json", json.dumps(CONFIG | fields))]
+
 
 class Script(ScriptCase):
     def cases(self, trace: Trace, pattern: str, *flags: object) -> Any:
@@ -199,6 +204,57 @@ class Script(ScriptCase):
         self.assertEqual(cases[1][0]["inputs"][1],
                          {"type": "c10::BFloat16", "shape": [1024, 4096], "strides": [1, 1024]})
         self.assertEqual(list(self.cases(layers(Trace()), GEMM, "--top", 1)), [1])
+
+    def gemms(self, trace: Trace, pattern: str, **fields: Any) -> dict[str, Any]:
+        cases = self.cases(trace, pattern, *self.config(**fields))
+        return {call["op"].removeprefix("config::"): call for (call,) in cases.values()}
+
+    def test_the_time_to_beat_is_the_rooflines(self) -> None:
+        trace = Trace()
+        with trace.op("aten::linear", tensor(512, 1024), tensor(4096, 1024)):
+            trace.run_op("aten::mm", GEMM, 90, tensor(512, 1024), tensor(1024, 4096))
+            trace.run_op("vendor::unknown", ELEMENTWISE, 5, tensor(4))
+        self.assertEqual([call.get("attainable_us") for call in self.cases(trace, GEMM)[1]],
+                         [self.analyze(trace).total("op_shapes", "attainable_us"), None])
+
+    def test_a_config_gives_the_gemms_of_a_replay_or_of_ops_without_shapes(self) -> None:
+        eager = Trace()
+        with eager.annotation(decode_marker(BATCH, CONTEXT)):
+            for kernel in DENSE:
+                eager.run_op("aten::mm" if kernel.part in (*SHAPES, "lm_head") else "other", kernel.name,
+                             kernel.duration)
+        for trace, pattern in (serve(DENSE), "."), (eager, "aten::mm"):
+            gemms, doc = self.gemms(trace, pattern), self.analyze(trace, *self.config())
+            self.assertEqual(set(gemms), {*SHAPES, "lm_head"})
+            for part, call in gemms.items():
+                k, n = SHAPES.get(part, (HIDDEN, VOCABULARY))
+                self.assertEqual(call["inputs"], [{"type": "bf16", "shape": [BATCH, k]},
+                                                  {"type": "bf16", "shape": [k, n]}])
+                row = doc.row("parts", part=part)
+                self.assertEqual((call["calls"], call["part_kernels"]), (row["count"], 1))
+                self.assertAlmostEqual(call["gpu_us"] * call["calls"], row["time_us"], 2)
+                self.assertAlmostEqual(call["attainable_us"] * call["calls"], row["attainable_us"], 2)
+        self.assertEqual(self.report("inspect", eager, "aten::mm", *self.config())["summary"]["call_count"],
+                         len(SHAPES) * LAYERS + 1)
+
+    def test_a_part_in_several_kernels_is_timed_whole(self) -> None:
+        fused = next(kernel for kernel in DENSE_LAYER if kernel.part == "qkv_proj")
+        apart = [fused, *[Kernel("narrow_gemm", "qkv_proj", 7)] * 2]
+        layer = [own for kernel in DENSE_LAYER for own in (apart if kernel is fused else [kernel])]
+        call = self.gemms(serve(model(*[layer] * LAYERS)), "narrow_gemm")["qkv_proj"]
+        self.assertEqual((call["part_kernels"], call["gpu_us"]), (3, fused.duration + 14))
+
+    def test_quantized_weights_keep_their_type(self) -> None:
+        trace = serve(changed(DENSE, SHAPES, name="untyped_gemm"))
+        for quantization, types in (({"quant_method": "fp8"}, ["fp8", "fp8"]),
+                                    ({"quant_method": "awq", "bits": 4}, ["bf16", "4-bit"])):
+            call = self.gemms(trace, ".", quantization_config=quantization)["o_proj"]
+            self.assertEqual([record["type"] for record in call["inputs"]], types)
+
+    def test_a_replay_without_a_gemm_of_known_shape_is_refused(self) -> None:
+        command = ["inspect", serve(DENSE), "norm", "-o", self.folder / "bench.py"]
+        self.assertRefused(command, "--capture", "--model-config")
+        self.assertRefused(command + self.config(), "only the GEMMs of projections")
 
     def test_names_stay_data(self) -> None:
         text, trace = "\"\"\"'\\\n\r\x1b\u2028);print(1)#é", Trace()
@@ -230,5 +286,11 @@ class Running(ScriptCase):
                               capture_output=True, text=True, check=False)
         self.assertEqual(done.returncode, 1, done.stderr)
         self.assertRegex(done.stdout,
-                         r"(?s)1\. aten::addmm bfloat16\[8\].*trace: 50\.0 us of GPU time; here: .*"
-                         r"around it: aten::conv2d.*trace: 40\.0 us.*3\. .*no value for 'dim'")
+                         r"(?s)1\. aten::addmm bfloat16\[8\].*to beat: 50\.0 us of GPU time.*here: .*"
+                         r"around it: aten::conv2d.*to beat: 40\.0 us.*3\. .*no value for 'dim'")
+
+    def test_a_configs_gemm_runs_with_a_cold_cache(self) -> None:
+        script = self.script(serve(DENSE), ".", "--top", 1, *self.config(vocab_size=64, intermediate_size=64))
+        done = subprocess.run([TORCH_PYTHON, script, "--device", "cpu", "--repeats", "1"],
+                              capture_output=True, text=True, check=True)
+        self.assertRegex(done.stdout, r"(?s)cold cache\n1\. config::.*to beat: .*attainable.*here: ")
