@@ -155,7 +155,9 @@ const char *tpa_place_phrase(const tpa_advisor *a, tpa_row row, const char *op)
 const char *tpa_site_phrase(const tpa_advisor *a, const tpa_site *site)
 {
     const tpa_linked *linked = a->rank->linked;
-    return tpa_phrase_place(a, tpa_text_of(linked, site->key.owner_name),
+    const char *op = tpa_text_of(linked, site->key.owner_name);
+    /* "(no op)" and its like name no place. */
+    return tpa_phrase_place(a, *op == '(' ? NULL : op,
                             linked->groups[TPA_BY_TYPE].items[site->key.module_group].path,
                             tpa_source_text(a->arena, linked, site->key.source));
 }

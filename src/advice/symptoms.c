@@ -100,9 +100,10 @@ void tpa_remove_calls(const tpa_advisor *a, tpa_scenario *fix, tpa_cover *by_tra
 
 const char *tpa_treated_phrase(const tpa_advisor *a, const tpa_treatment *treatment, const char *noun)
 {
-    return tpa_format(a->arena, "%s take%s %s, %.0f%% of the %s time", tpa_counted(a, treatment->count, noun),
-                      treatment->count > 1 ? "" : "s", tpa_timed(a, treatment->time),
-                      fmin(100, 100 * treatment->time / tpa_device_count(a) / a->elapsed),
+    double percent = fmin(100, 100 * treatment->time / tpa_device_count(a) / a->elapsed);
+    return tpa_format(a->arena, "%s take%s %s, %s%.0f%% of the %s time",
+                      tpa_counted(a, treatment->count, noun), treatment->count > 1 ? "" : "s",
+                      tpa_timed(a, treatment->time), percent < 1 ? "under " : "", fmax(percent, 1),
                       a->is_warm ? "warm steps'" : "elapsed");
 }
 

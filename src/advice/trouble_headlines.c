@@ -81,7 +81,8 @@ static double batch_factor(const tpa_table *memory)
 
 static void describe_memory(tpa_report *run)
 {
-    static const double least_useful_factor = 1.1; /* less is within the estimate's error */
+    static const double least_useful_factor = 1.1;  /* less is within the estimate's error */
+    static const double most_believed_factor = 100; /* beyond, what was too small to see would decide */
     const tpa_table *memory = tpa_table_in(run, MEMORY_TABLE);
     tpa_row row = fullest_device(memory);
     if (!row.cells || (is_host(row) && tpa_get(tpa_summary(run), SUMMARY_GPU_EVENT_COUNT)))
@@ -105,7 +106,9 @@ static void describe_memory(tpa_report *run)
     else if (tpa_known(row, MEMORY_GROWTH_BYTES))
         tpa_append_string(&text, " It does not grow.");
     double factor = batch_factor(memory);
-    if (factor >= least_useful_factor)
+    if (factor > most_believed_factor)
+        tpa_append_format(&text, " Over %.0fx the batch should fit.", most_believed_factor);
+    else if (factor >= least_useful_factor)
         tpa_append_format(&text, " About %.*fx the batch should fit.", factor < 10,
                           factor < 10 ? floor(10 * factor) / 10 : floor(factor));
     else if (!isnan(factor))
