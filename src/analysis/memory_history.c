@@ -6,19 +6,18 @@
 #include <inttypes.h>
 #include <math.h>
 
-tpa_memory_histories tpa_gather_memory(tpa_job *job)
+static tpa_memory_histories gather(tpa_arena *arena, const tpa_linked *linked)
 {
-    const tpa_linked *linked = job->linked;
     tpa_memory_histories all = {0};
-    tpa_map positions = {.arena = job->arena};
+    tpa_map positions = {.arena = arena};
     for (uint32_t track = 0; track < linked->trace->tracks.count; track++) {
         TPA_EACH (allocation, linked->trace->tracks.items[track].allocations) {
             uint32_t position = tpa_map_get(&positions, (uint64_t)allocation->device);
             if (!position || position > all.count) {
-                TPA_PUSH(job->arena, all, (tpa_memory_history){allocation->device});
+                TPA_PUSH(arena, all, (tpa_memory_history){allocation->device});
                 tpa_map_put(&positions, (uint64_t)allocation->device, position = (uint32_t)all.count);
             }
-            TPA_PUSH(job->arena, all.items[position - 1].samples,
+            TPA_PUSH(arena, all.items[position - 1].samples,
                      (tpa_memory_sample){allocation->time, allocation, track,
                                          tpa_is_selected(linked, track, allocation->time)});
         }
@@ -26,6 +25,19 @@ tpa_memory_histories tpa_gather_memory(tpa_job *job)
     TPA_EACH (device, all)
         TPA_SORT(device->samples, tpa_by_leading_integer, NULL);
     return all;
+}
+
+tpa_memory_histories tpa_gather_memory(tpa_job *job)
+{
+    tpa_rank_results *shared = job->results;
+    pthread_mutex_lock(&shared->memory_lock);
+    if (!shared->memory) {
+        tpa_memory_histories *all = TPA_NEW(job->results_arena, tpa_memory_histories, 1);
+        *all = gather(job->results_arena, job->linked);
+        shared->memory = all;
+    }
+    pthread_mutex_unlock(&shared->memory_lock);
+    return *shared->memory;
 }
 
 const tpa_memory_sample *tpa_memory_peak(const tpa_memory_history *device)

@@ -92,13 +92,13 @@ static bool read_curve(tpa_arena *arena, const char *const *cells, char delimite
            tpa_fail(error, "the row gives neither compute_pct nor bandwidth_pct");
 }
 
-static bool add_row(tpa_datasheet *sheet, const char *const *cells, char delimiter, const char *basis,
-                    tpa_curve_sets *by_family, tpa_error *error)
+static bool add_row(tpa_datasheet *sheet, const tpa_gpu *gpu, const char *const *cells, char delimiter,
+                    const char *basis, tpa_curve_sets *by_family, tpa_error *error)
 {
-    tpa_curve_set own = {tpa_datasheet_find(sheet, cells[GPU], error), tpa_dtype_parse(cells[DTYPE]), basis};
+    tpa_curve_set own = {gpu, tpa_dtype_parse(cells[DTYPE]), basis};
     tpa_curve_family family;
     tpa_curve curve = {0};
-    if (!own.gpu || !read_family(sheet->arena, cells[FAMILY], &family, error) ||
+    if (!read_family(sheet->arena, cells[FAMILY], &family, error) ||
         !read_curve(sheet->arena, cells, delimiter, &curve, error))
         return false;
     if (*cells[DTYPE] && !own.dtype)
@@ -124,9 +124,15 @@ static bool add_file(tpa_datasheet *sheet, const tpa_csv *csv, const char *sourc
                      tpa_error *error)
 {
     tpa_curve_sets sets[TPA_CURVE_FAMILY_COUNT] = {0};
-    TPA_EACH (row, csv->rows)
-        if (!add_row(sheet, row->cells, csv->delimiter, is_users ? "user" : row->cells[BASIS], sets, error))
+    const tpa_gpu *gpu = NULL;
+    TPA_EACH (row, csv->rows) {
+        /* Finding it anew for each row would take a fifth of the program's start. */
+        if (!gpu || !tpa_equal(row[-1].cells[GPU], row->cells[GPU]))
+            gpu = tpa_datasheet_find(sheet, row->cells[GPU], error);
+        if (!gpu || !add_row(sheet, gpu, row->cells, csv->delimiter, is_users ? "user" : row->cells[BASIS],
+                             sets, error))
             return tpa_fail_in(error, "%s, line %zu", source, row->line);
+    }
     for (size_t family = 0; family < TPA_CURVE_FAMILY_COUNT; family++) {
         TPA_EACH (set, sheet->curves[family])
             TPA_PUSH(sheet->arena, sets[family], *set);

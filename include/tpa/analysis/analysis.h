@@ -31,6 +31,8 @@ typedef struct {
     const struct tpa_pauses *pauses;    /* by the gaps */
     const struct tpa_op_shapes *shapes; /* by the roofline */
     const struct tpa_scenario *fixes;   /* by the findings: the remedies that the options ask for */
+    pthread_mutex_t memory_lock;
+    const struct tpa_memory_histories *memory; /* by the first job that needs it */
 } tpa_rank_results;
 
 /* The same for a run's conclusions. */

@@ -17,8 +17,12 @@ typedef struct {
     TPA_VEC(tpa_memory_sample) samples; /* in time order */
 } tpa_memory_history;
 
-typedef TPA_VEC(tpa_memory_history) tpa_memory_histories;
+typedef struct tpa_memory_histories {
+    tpa_memory_history *items;
+    size_t count, capacity;
+} tpa_memory_histories;
 
+/* The jobs of a rank share them. */
 tpa_memory_histories tpa_gather_memory(tpa_job *job);
 /* The first selected sample with the most allocated; NULL when none is selected. */
 const tpa_memory_sample *tpa_memory_peak(const tpa_memory_history *device);
