@@ -104,8 +104,14 @@ def write_snapshot(device: int, requested: int, device_free: int) -> None:
 
 
 def write_flight_record() -> None:
-    """NCCL writes its own on a timeout. Gloo does not."""
+    """NCCL writes its own on a timeout. Gloo does not, nor name the members, of which some may never dump."""
     name = f"{FLIGHT_PREFIX}{rank()}"
-    if not os.path.exists(name):
-        with whole_file(name) as path, open(path, "wb") as file:
-            file.write(getattr(torch._C._distributed_c10d, "_dump_fr_trace")())
+    if os.path.exists(name):
+        return
+    dump = pickle.loads(getattr(torch._C._distributed_c10d, "_dump_fr_trace")())
+    dump["pg_config"] = {
+        label: {"name": label, "desc": group.group_desc,
+                "ranks": str(torch.distributed.get_process_group_ranks(group))}
+        for group, label in torch.distributed.distributed_c10d._world.pg_names.items()}
+    with whole_file(name) as path, open(path, "wb") as file:
+        pickle.dump(dump, file, protocol=2)

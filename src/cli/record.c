@@ -6,6 +6,7 @@
 #include "tpa/base/assets.h"
 #include "tpa/read/members.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <ftw.h>
 #include <inttypes.h>
@@ -105,6 +106,7 @@ static void tidy(const folder *f)
 
 static void set_environment(const arguments *args, const folder *f)
 {
+    assert(f->work);
     const char *path = getenv("PYTHONPATH");
     setenv("PYTHONPATH", path && *path ? tpa_format(f->arena, "%s:%s", f->work, path) : f->work, true);
     setenv("TPA_RECORD_SKIP",

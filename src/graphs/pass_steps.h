@@ -38,7 +38,7 @@ typedef struct {
 tpa_pass_reader tpa_read_pass(tpa_arena *arena, const tpa_trace *trace, tpa_pool *common);
 uint32_t tpa_common_id(tpa_pass_reader *pass, uint32_t id);
 tpa_thread_step tpa_read_thread_step(tpa_arena *arena, tpa_pass_reader *pass, const tpa_track *thread,
-                                     size_t step);
+                                     size_t number);
 tpa_step_match tpa_match_steps(tpa_arena *arena, const tpa_thread_step *light,
                                const tpa_thread_step *detailed);
 

@@ -7,6 +7,8 @@
 #include "tpa/base/text.h"
 #include "tpa/trace/recorded.h"
 
+#include <assert.h>
+
 /* As many as the recorder takes. Each light step is matched with all of them. */
 enum { MOST_DETAILED_STEPS = 5 };
 
@@ -119,6 +121,7 @@ static void copy_allocations(const joiner *j, size_t step, const tpa_pass_clock 
 /* Memory carries over from step to step, so it is taken from the detailed steps in their order, each once. */
 static void join_step(const joiner *j, size_t number)
 {
+    assert(j->step_count);
     tpa_arena *arena = tpa_arena_new();
     tpa_thread_step step = tpa_read_thread_step(arena, j->light_pass, j->light, number);
     tpa_step_match matches[MOST_DETAILED_STEPS];

@@ -290,3 +290,6 @@ class Trouble(Recording):
         """, launcher=two_ranks(), status=1)
         dump = pickle.loads((self.traces / "flight_rank_0").read_bytes())
         self.assertEqual(dump["entries"][-1]["profiling_name"], "gloo:all_reduce")
+        states = {row["rank"]: row["state"] for row in self.analyze(self.traces).rows("hang")}
+        self.assertEqual(states[0], "waiting")
+        self.assertIn(states[1], ("absent", "culprit"))
