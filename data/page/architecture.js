@@ -54,7 +54,8 @@ function repeats(branch) {
  * @returns {HTMLElement} */
 function block(diagram, branch) {
   const { row, children, depth, position } = branch;
-  const count = repeats(branch);
+  // A selection may take only some of the instances.
+  const count = columnOf(diagram.table, "instances") ? repeats(branch) : "";
   const { total, mean, deviation } = diagram.times;
   const time = row[total] ?? 0;
   const spread = row[deviation] ? ` ± ${formatTime(row[deviation])}` : "";

@@ -58,6 +58,13 @@ export function partColor(part) {
   return partColors.get(part ?? "") ?? categoryColor(part);
 }
 
+/** For things that have no colour of their own, such as the lines of a chart.
+ * @param {number} index */
+export function seriesColor(index) {
+  const colors = [...categoryColors.values()];
+  return colors[index % colors.length];
+}
+
 /** Halfway to white.
  * @param {string} color */
 export function paler(color) {

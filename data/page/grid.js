@@ -67,8 +67,8 @@ class Grid {
     const measure = this.columns.findIndex((column) => column.measure);
     /** What a phone leaves out of the main columns, so that the measure stands beside the name. */
     this.isMinor = this.columns.map(
-      ({ identifies }, index) =>
-        this.width.value === "main" && index > this.pinned && index < measure && !identifies,
+      ({ identifies, key }, index) =>
+        this.width.value === "main" && index > this.pinned && index < measure && !identifies && !key.endsWith("short_name"),
     );
 
     /** @type {Map<Element, Row>} */

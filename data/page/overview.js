@@ -10,6 +10,7 @@ import { rowLinks, withTableLinks } from "./links.js";
 import { narrowed } from "./narrowing.js";
 import { report, sumOf, tableWith } from "./report.js";
 import { runCards } from "./runs.js";
+import { scenariosCard } from "./scenarios.js";
 import { hasRanks } from "./selection.js";
 import { explainTerm, pathClassColor } from "./terms.js";
 import { withTip } from "./tooltip.js";
@@ -169,7 +170,7 @@ export function overviewView() {
     const opening =
       report.command === "analyze"
         ? [sideBySide([budget ?? path], advice), wholeRunNote(), headlines, figureTiles()]
-        : [headlines, ...waterfallCards(), ...runCards(), figureTiles(), ...advice];
+        : [headlines, scenariosCard(), ...waterfallCards(), ...runCards(), figureTiles(), ...advice];
     return [
       ...report.warnings.map(({ message }) =>
         html("p", { class: "notice" }, html("b", {}, "Warning: "), message),

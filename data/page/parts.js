@@ -99,6 +99,7 @@ function phaseFigures(table, phase) {
         step_attainable_us: each(row.attainable_us),
       });
     });
+  rows.sort((a, b) => b.step_time_us - a.step_time_us);
   const whole = sumOf(rows, "step_time_us");
   for (const row of rows) row.share_pct = whole ? (100 * row.step_time_us) / whole : null;
   return { phase, rows, whole, stepCount: steps.length, areWarm };

@@ -130,7 +130,7 @@ export function finder(viewport, select, found) {
     status.textContent =
       searchText("q") && (isHidden() ? "Enter shows it among the Python frames" : foundText(found));
   };
-  const input = searchBox("Find a kernel, op or function", "q", () => {
+  const input = searchBox("Find a kernel or function", "q", () => {
     found = lightUp(viewport.tracks);
     describe();
     viewport.repaint();

@@ -15,6 +15,7 @@ static const tpa_column summary[] = {
     {"step_cache_bytes", TPA_BYTES, TPA_MAX, 0,
      "The cache that they read and write; null when its size is unknown"},
     {"step_floor_bound", TPA_TEXT, TPA_SAME, 0, "What sets most of that floor: compute or memory"},
+    {"model_type", TPA_TEXT, TPA_SAME, 0, "The family of the config's model, when it fits the trace"},
     {"model_parameters", TPA_REAL, TPA_MAX, 0, "The weights of the config's model, when it fits the trace"},
 };
 
@@ -90,6 +91,9 @@ static void note_model(tpa_job *job)
         tpa_append_format(&split, ", in %" PRId64 " pipeline stages", tree->stages);
     double parameters = tpa_config_parameters(config, false);
     tpa_put_real(tpa_summary(job->report), "model_parameters", parameters);
+    if (*config->model_type)
+        tpa_put_text(tpa_summary(job->report), "model_type",
+                     tpa_report_text(job->report, config->model_type));
     if (config->doubted_keys)
         tpa_report_warn(job->report, "model_not_understood", 1, "%s",
                         tpa_describe_doubts(job->arena, config));

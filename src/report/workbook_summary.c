@@ -2,6 +2,10 @@
 #include "present.h"
 #include "workbook.h"
 
+#include "tpa/table/fields.h"
+
+#include <math.h>
+
 enum {
     NAME_WIDTH = 30,
     VALUE_WIDTH = 17,
@@ -81,6 +85,141 @@ static void write_figures(cursor *at, const char *title, unsigned brief_flag)
     }
 }
 
+static void write_fact(cursor *at, const char *name, const char *text)
+{
+    if (!*text)
+        return;
+    lxw_format *format = tpa_book_style(at->book, TPA_STYLE_WRAPPED);
+    tpa_book_text(at->book, at->sheet, at->row, 0, name, NULL);
+    tpa_book_fit_row(at->sheet, at->row, text, VALUE_WIDTH + REMARK_WIDTH, 0);
+    tpa_book_check(at->book, worksheet_merge_range(at->sheet, at->row, 1, at->row, LAST_COLUMN, "", format));
+    tpa_book_text(at->book, at->sheet, at->row++, 1, text, format);
+}
+
+/* Adds a figure of the summary to a list, between two texts; nothing where it is unknown. */
+static void add_figure(tpa_text *list, tpa_row summary, const char *before, const char *key,
+                       const char *after)
+{
+    int index = tpa_column_index(summary.table, key);
+    if (index < 0 || !summary.cells[index].known)
+        return;
+    const char *value =
+        tpa_present_cell(list->arena, &summary.table->columns.items[index], summary.cells[index]);
+    tpa_append_item(list, ", ", tpa_format(list->arena, "%s%s%s", before, value, after));
+}
+
+/* Without a config, a model goes by its outermost module that has most time. */
+static const char *model_text(const tpa_book *book)
+{
+    tpa_text text = {.arena = book->arena};
+    tpa_row summary = tpa_summary(book->report);
+    add_figure(&text, summary, "", "model_type", "");
+    const tpa_table *modules = tpa_table_in(book->report, MODULE_TREE_TABLE);
+    for (size_t i = 0; !text.length && i < tpa_row_count(modules); i++) {
+        tpa_row module = tpa_row_at(modules, i);
+        const char *type = tpa_get_text_by_key(module, "type");
+        if (type && *type != '(' && !tpa_known_by_key(module, "parent") &&
+            2 * tpa_get_real_by_key(module, "time_us") > tpa_get_real(summary, SUMMARY_GPU_TIME_US))
+            tpa_append_string(&text, type);
+    }
+    if (tpa_known(summary, SUMMARY_MODEL_PARAMETERS))
+        tpa_append_item(&text, ", ",
+                        tpa_format(book->arena, "%.3g billion parameters",
+                                   tpa_get_real(summary, SUMMARY_MODEL_PARAMETERS) / 1e9));
+    add_figure(&text, summary, "", "layer_count",
+               tpa_get(summary, SUMMARY_RANK_COUNT) > 1 ? " layers on a rank" : " layers");
+    return tpa_text_string(&text);
+}
+
+static const char *name_of_device(tpa_row device)
+{
+    const char *name = tpa_get_text(device, tpa_known(device, DEVICES_NAME) ? DEVICES_NAME : DEVICES_MODEL);
+    return name ? name : "unnamed GPU";
+}
+
+static const char *gpu_text(const tpa_book *book)
+{
+    const tpa_table *devices = tpa_table_in(book->report, DEVICES_TABLE);
+    tpa_pool *names = tpa_pool_new(book->arena);
+    size_t *counts = TPA_NEW(book->arena, size_t, tpa_row_count(devices) + 1);
+    for (size_t i = 0; i < tpa_row_count(devices); i++)
+        counts[tpa_intern_string(names, name_of_device(tpa_row_at(devices, i)))]++;
+    tpa_text text = {.arena = book->arena};
+    for (uint32_t id = 1; id <= tpa_row_count(devices) && counts[id]; id++)
+        tpa_append_item(&text, ", ",
+                        tpa_format(book->arena, "%zu x %s", counts[id], tpa_pool_get(names, id)));
+    add_figure(&text, tpa_summary(book->report), "", "parallel_layout", "");
+    return tpa_text_string(&text);
+}
+
+/* What a reader needs who was sent only this sheet. */
+static void write_run(cursor *at)
+{
+    tpa_row summary = tpa_summary(at->book->report);
+    tpa_text step = {.arena = at->book->arena}, limits = step, saving = step;
+    add_figure(&step, summary, "", "step_us", "");
+    add_figure(&step, summary, "", "step_phase", "");
+    add_figure(&step, summary, "batch ", "step_batch", "");
+    add_figure(&step, summary, "", "tokens_per_s", " tokens/s");
+    add_figure(&step, summary, "MFU ", "mfu_pct", "");
+    add_figure(&limits, summary, "", "step_attainable_us", " attainable with well-tuned kernels");
+    add_figure(&limits, summary, "", "step_floor_us", " at the datasheet's peaks");
+    if (tpa_row_count(tpa_table_in(at->book->report, FINDINGS_TABLE)))
+        add_figure(&saving, summary, "Up to ", "recoverable_pct",
+                   step.length ? " of a step" : " of the time");
+    write_section(at, "The run");
+    write_fact(at, "Model", model_text(at->book));
+    write_fact(at, "GPU", gpu_text(at->book));
+    write_fact(at, "Step", tpa_text_string(&step));
+    write_fact(at, "Shortest step, estimated", tpa_text_string(&limits));
+    write_fact(at, "All findings could save", tpa_text_string(&saving));
+}
+
+static void write_part(cursor *at, tpa_row part, const tpa_column *column, int64_t phase_time)
+{
+    tpa_arena *arena = at->book->arena;
+    double time = tpa_get_real(part, PARTS_TIME_US);
+    tpa_text remark = {.arena = arena};
+    tpa_append_format(&remark, "%.1f%% of these", 100 * time / (double)phase_time);
+    static const tpa_setting estimates[] = {{"attainable_us", "attainable"}, {"ideal_us", "floor"}};
+    for (size_t i = 0; i < TPA_COUNT(estimates); i++) {
+        double estimate =
+            tpa_has_column(part, estimates[i].key) ? tpa_get_real_by_key(part, estimates[i].key) : NAN;
+        if (estimate > 0)
+            tpa_append_format(&remark, "; %s %s (%.0f%% of its time)", estimates[i].value,
+                              tpa_format_time(arena, estimate), 100 * estimate / time);
+    }
+    tpa_book_text(at->book, at->sheet, at->row, 0,
+                  tpa_format(arena, "%s (µs)", tpa_get_text(part, PARTS_PART)), NULL);
+    tpa_book_number(at->book, at->sheet, at->row, 1, column, part.cells[column - part.table->columns.items]);
+    write_remark(at, remark.data);
+}
+
+/* Those of the step's phase, with the figures of their sheet. */
+static void write_parts(cursor *at)
+{
+    const tpa_table *parts = tpa_table_in(at->book->report, PARTS_TABLE);
+    const char *phase = tpa_get_text(tpa_summary(at->book->report), SUMMARY_STEP_PHASE);
+    TPA_VEC(tpa_row) own = {0};
+    int64_t time = 0;
+    for (size_t i = 0; i < tpa_row_count(parts); i++) {
+        tpa_row part = tpa_row_at(parts, i);
+        if (phase ? !tpa_equal(phase, tpa_get_text(part, PARTS_PHASE)) : tpa_known(part, PARTS_PHASE))
+            continue;
+        TPA_PUSH(at->book->arena, own, part);
+        time += tpa_get(part, PARTS_TIME_US);
+    }
+    if (!time)
+        return;
+    write_section(
+        at, tpa_format(at->book->arena, "Parts: GPU time of all %s%ssteps%s", phase ? phase : "",
+                       phase ? " " : "",
+                       tpa_get(tpa_summary(at->book->report), SUMMARY_RANK_COUNT) > 1 ? " and ranks" : ""));
+    TPA_EACH (part, own)
+        if (tpa_get(*part, PARTS_TIME_US))
+            write_part(at, *part, &parts->columns.items[tpa_column_index(parts, "time_us")], time);
+}
+
 static void write_contents(cursor *at)
 {
     tpa_book *book = at->book;
@@ -118,6 +257,10 @@ lxw_worksheet *tpa_book_write_summary(tpa_book *book)
         write_across(&at, *headline, TPA_STYLE_HEADLINE, 6);
     TPA_EACH (warning, report->warnings)
         write_across(&at, tpa_format(book->arena, "Warning: %s", warning->message), TPA_STYLE_WARNING, 6);
+    if (tpa_equal(report->command, "analyze") && tpa_get(tpa_summary(report), SUMMARY_GPU_EVENT_COUNT)) {
+        write_run(&at);
+        write_parts(&at);
+    }
     TPA_EACH (table, report->tables)
         if ((*table)->schema->flags & TPA_PROSE)
             write_prose(&at, *table);
