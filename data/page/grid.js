@@ -68,7 +68,11 @@ class Grid {
     /** What a phone leaves out of the main columns, so that the measure stands beside the name. */
     this.isMinor = this.columns.map(
       ({ identifies, key }, index) =>
-        this.width.value === "main" && index > this.pinned && index < measure && !identifies && !key.endsWith("short_name"),
+        this.width.value === "main" &&
+        index > this.pinned &&
+        index < measure &&
+        !identifies &&
+        !key.endsWith("short_name"),
     );
 
     /** @type {Map<Element, Row>} */

@@ -4,7 +4,7 @@ import { grid } from "./grid.js";
 import { rowLinks } from "./links.js";
 import { narrowed } from "./narrowing.js";
 import { columnOf, numberAs, sumOf, tableWith } from "./report.js";
-import { selected, takesStep } from "./selection.js";
+import { hasRanks, selected, takesStep } from "./selection.js";
 import { budgetPartColor } from "./terms.js";
 import { barList, card, cutNote, legend } from "./widgets.js";
 
@@ -14,6 +14,8 @@ const FLOOR = { name: "floor: the datasheet's peaks", color: budgetPartColor("id
 const UNAVOIDABLE = { name: "up to the attainable time", color: "#3d93c9" };
 const LOST = { name: "above that", color: "#9ad0f0" };
 const UNMODELLED = { name: "no estimate", color: "#98a2b3" };
+
+const STEP_KEYS = ["time_us", "ideal_us", "attainable_us"];
 
 /** The columns of the chart's figures, which stand in for the table's sums over all steps.
  * @type {(per: string) => Column[]} */
@@ -57,57 +59,48 @@ function efficiency(row, table) {
   );
 }
 
-/** The steps that a phase's rows are sums of, on all selected ranks. Where the table has sums of the warm steps,
- * these are only those, as in the step's budget.
- * @param {Table} table
+/** The number of selected steps that a phase's rows are sums of, on the rank that has most.
  * @param {string | null} phase */
-function stepsOf(table, phase) {
+function stepCountOf(phase) {
   const { selection } = selected();
-  const all = (tableWith("steps")?.rows ?? []).filter(
-    (row) =>
-      row.step !== null &&
-      row.count &&
-      (selection.rank ?? `${row.rank}`) === `${row.rank}` &&
-      takesStep(selection, row),
-  );
-  const own = all.filter((row) => (row.phase ?? null) === phase && !row.is_draft);
-  const warm = columnOf(table, "warm_time_us")
-    ? own.filter(({ status }) => status === "steady" || status === "slow")
-    : [];
-  return { steps: warm.length ? warm : own, areWarm: warm.length > 0, allCount: own.length };
+  /** @type {Map<number, number>} */
+  const counts = new Map();
+  for (const row of tableWith("steps")?.rows ?? []) {
+    const isOwn = row.step !== null && row.count && (row.phase ?? null) === phase && !row.is_draft;
+    if (isOwn && (selection.rank ?? `${row.rank}`) === `${row.rank}` && takesStep(selection, row)) {
+      counts.set(row.rank, (counts.get(row.rank) ?? 0) + 1);
+    }
+  }
+  return Math.max(0, ...counts.values());
 }
 
-/** @param {Table} table
+/** A phase's rows, with their times in one step. The report has those for the main kind of step.
+ * @param {Table} table
  * @param {string | null} phase */
 function phaseFigures(table, phase) {
-  const { steps, areWarm, allCount } = stepsOf(table, phase);
-  const count = steps.length || 1;
-  const hasEstimates = columnOf(table, "ideal_us") ?? columnOf(table, "attainable_us");
-  const rows = table.rows
-    .filter((row) => (row.phase ?? null) === phase)
-    .map((row) => {
-      // Only floors are summed over the warm steps, and attainable time follows the work as they do.
-      const warmShare = row.ideal_us ? row.warm_ideal_us / row.ideal_us : row.warm_count / row.count;
-      /** @param {number | null | undefined} time */
-      const each = (time) => (hasEstimates && time ? (time * (areWarm ? warmShare : 1)) / count : null);
-      // The times of misordered replays are in no warm sum.
-      const time = areWarm && row.warm_count ? row.warm_time_us / count : row.time_us / (allCount || 1);
-      return numberAs(row, {
-        ...row,
-        step_time_us: time,
-        step_ideal_us: each(row.ideal_us),
-        step_attainable_us: each(row.attainable_us),
-      });
-    });
+  const own = table.rows.filter((row) => (row.phase ?? null) === phase);
+  const isMain = Boolean(columnOf(table, "step_time_us")) && sumOf(own, "step_time_us") > 0;
+  const stepCount = stepCountOf(phase);
+  /** @type {(row: Row, key: string) => number | null} */
+  const inStep = (row, key) => {
+    if (!columnOf(table, key) || row[key] === null) return null;
+    return isMain ? (row[`step_${key}`] ?? null) : row[key] / (stepCount || 1);
+  };
+  const rows = own.map((row) =>
+    numberAs(row, {
+      ...row,
+      ...Object.fromEntries(STEP_KEYS.map((key) => [`step_${key}`, inStep(row, key)])),
+    }),
+  );
   rows.sort((a, b) => b.step_time_us - a.step_time_us);
   const whole = sumOf(rows, "step_time_us");
   for (const row of rows) row.share_pct = whole ? (100 * row.step_time_us) / whole : null;
-  return { phase, rows, whole, stepCount: steps.length, areWarm };
+  return { phase, rows, whole, stepCount, isMain };
 }
 
 /** @param {Table} table
  * @param {ReturnType<typeof phaseFigures>} figures */
-function phaseCard(table, { phase, rows, whole, stepCount, areWarm }) {
+function phaseCard(table, { phase, rows, whole, stepCount, isMain }) {
   const lines = rows.map((row) => {
     const [link] = rowLinks(table, row);
     if (link) link.textContent = row.part;
@@ -116,17 +109,17 @@ function phaseCard(table, { phase, rows, whole, stepCount, areWarm }) {
   const kinds = [FLOOR, UNAVOIDABLE, LOST, UNMODELLED].filter(({ name }) =>
     lines.some(({ parts }) => parts.some((part) => part.name === name && part.value > 0)),
   );
-  const basis =
-    stepCount > 1 ? `, as a mean of ${formatCount(stepCount)} ${areWarm ? "warm " : ""}steps` : "";
-  const overlap = areWarm ? ". Where kernels overlap, the time counts once" : "";
+  const mean = stepCount > 1 ? `, as a mean of ${formatCount(stepCount)} steps` : "";
+  const basis = isMain ? ", in a mean warm step of the main kind" : mean;
+  const ranks = hasRanks && selected().selection.rank === undefined ? ", summed over ranks" : "";
   const advice = tableWith("parts", "ideal_us")
     ? ". Estimates are of the whole run: select all to see them"
     : ". With --model-config, each is set against its floor";
   return card(
-    stepCount
+    stepCount || isMain
       ? `Parts of a ${phase ? `${phase} ` : ""}step: ${formatTime(whole)}`
       : `Parts${phase ? ` in ${phase}` : ""}: ${formatTime(whole)} in all`,
-    `GPU time by part of the model${basis}${overlap}${columnOf(table, "ideal_us") ? "" : advice}`,
+    `GPU time by part of the model${basis}${ranks}${columnOf(table, "ideal_us") ? "" : advice}`,
     cutNote(table),
     kinds.some((kind) => kind !== UNMODELLED) && legend(kinds),
     barList(lines, whole),
@@ -143,11 +136,11 @@ function stepTable(table, rows, hasSteps) {
     rows.some((row) => row[key] !== null),
   );
   const own = table.columns
-    .filter(({ key, identifies }) => !identifies && key !== "share_pct")
+    .filter(({ key, identifies }) => !identifies && !stepColumns("").some((column) => column.key === key))
     .map((column) => ({
       ...column,
       heading:
-        column.type === "time" && !column.key.startsWith("warm_")
+        column.type === "time" && !/^(warm|step)_/.test(column.key)
           ? `${column.heading}, all steps`
           : column.heading,
       brief:
@@ -172,7 +165,10 @@ export function partsView() {
     const phases = [...new Set(table.rows.map((row) => row.phase ?? null))]
       .map((phase) => phaseFigures(table, phase))
       .sort((a, b) => timeOf(b) - timeOf(a));
-    const [rows, hasSteps] = [phases.flatMap((one) => one.rows), phases.some(({ stepCount }) => stepCount)];
+    const [rows, hasSteps] = [
+      phases.flatMap((one) => one.rows),
+      phases.some(({ stepCount, isMain }) => stepCount || isMain),
+    ];
     return [
       ...phases.map((figures) => phaseCard(table, figures)),
       card(table.title, table.help, grid(stepTable(table, rows, hasSteps), { scope: "parts." })),

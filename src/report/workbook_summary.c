@@ -4,8 +4,6 @@
 
 #include "tpa/table/fields.h"
 
-#include <math.h>
-
 enum {
     NAME_WIDTH = 30,
     VALUE_WIDTH = 17,
@@ -175,49 +173,48 @@ static void write_run(cursor *at)
     write_fact(at, "All findings could save", tpa_text_string(&saving));
 }
 
-static void write_part(cursor *at, tpa_row part, const tpa_column *column, int64_t phase_time)
+/* `prefix` is "step_" for the columns of one step, or "" for those of the whole recording. */
+static tpa_cell part_cell(tpa_arena *arena, tpa_row part, const char *prefix, const char *key)
 {
-    tpa_arena *arena = at->book->arena;
-    double time = tpa_get_real(part, PARTS_TIME_US);
-    tpa_text remark = {.arena = arena};
-    tpa_append_format(&remark, "%.1f%% of these", 100 * time / (double)phase_time);
+    return part.cells[tpa_column_index(part.table, tpa_format(arena, "%s%s", prefix, key))];
+}
+
+static void write_part(cursor *at, tpa_row part, const char *prefix, int64_t whole)
+{
     static const tpa_setting estimates[] = {{"attainable_us", "attainable"}, {"ideal_us", "floor"}};
+    tpa_arena *arena = at->book->arena;
+    tpa_cell cell = part_cell(arena, part, prefix, "time_us");
+    double time = tpa_cell_number(TPA_TIME, cell);
+    if (!cell.known || time <= 0)
+        return;
+    tpa_text remark = {.arena = arena};
+    tpa_append_format(&remark, "%.1f%% of the GPU time", 100 * time / (double)whole);
     for (size_t i = 0; i < TPA_COUNT(estimates); i++) {
-        double estimate =
-            tpa_has_column(part, estimates[i].key) ? tpa_get_real_by_key(part, estimates[i].key) : NAN;
-        if (estimate > 0)
+        tpa_cell estimate = part_cell(arena, part, prefix, estimates[i].key);
+        double least = tpa_cell_number(TPA_TIME, estimate);
+        if (estimate.known && least > 0)
             tpa_append_format(&remark, "; %s %s (%.0f%% of its time)", estimates[i].value,
-                              tpa_format_time(arena, estimate), 100 * estimate / time);
+                              tpa_format_time(arena, least), 100 * least / time);
     }
     tpa_book_text(at->book, at->sheet, at->row, 0,
                   tpa_format(arena, "%s (µs)", tpa_get_text(part, PARTS_PART)), NULL);
-    tpa_book_number(at->book, at->sheet, at->row, 1, column, part.cells[column - part.table->columns.items]);
+    tpa_book_number(at->book, at->sheet, at->row, 1,
+                    &part.table->columns.items[tpa_column_index(part.table, "time_us")], cell);
     write_remark(at, remark.data);
 }
 
-/* Those of the step's phase, with the figures of their sheet. */
 static void write_parts(cursor *at)
 {
     const tpa_table *parts = tpa_table_in(at->book->report, PARTS_TABLE);
-    const char *phase = tpa_get_text(tpa_summary(at->book->report), SUMMARY_STEP_PHASE);
-    TPA_VEC(tpa_row) own = {0};
-    int64_t time = 0;
-    for (size_t i = 0; i < tpa_row_count(parts); i++) {
-        tpa_row part = tpa_row_at(parts, i);
-        if (phase ? !tpa_equal(phase, tpa_get_text(part, PARTS_PHASE)) : tpa_known(part, PARTS_PHASE))
-            continue;
-        TPA_PUSH(at->book->arena, own, part);
-        time += tpa_get(part, PARTS_TIME_US);
-    }
-    if (!time)
+    int64_t step = parts ? tpa_sum_by_key(parts, "step_time_us") : 0;
+    int64_t whole = step ? step : tpa_table_sum(parts, PARTS_TIME_US);
+    if (!whole)
         return;
-    write_section(
-        at, tpa_format(at->book->arena, "Parts: GPU time of all %s%ssteps%s", phase ? phase : "",
-                       phase ? " " : "",
-                       tpa_get(tpa_summary(at->book->report), SUMMARY_RANK_COUNT) > 1 ? " and ranks" : ""));
-    TPA_EACH (part, own)
-        if (tpa_get(*part, PARTS_TIME_US))
-            write_part(at, *part, &parts->columns.items[tpa_column_index(parts, "time_us")], time);
+    bool has_ranks = tpa_get(tpa_summary(at->book->report), SUMMARY_RANK_COUNT) > 1;
+    write_section(at, tpa_format(at->book->arena, "Parts of %s%s", step ? "that step" : "the whole recording",
+                                 has_ranks ? ", summed over ranks" : ""));
+    for (size_t i = 0; i < tpa_row_count(parts); i++)
+        write_part(at, tpa_row_at(parts, i), step ? "step_" : "", whole);
 }
 
 static void write_contents(cursor *at)

@@ -5,7 +5,9 @@ import zipfile
 from xml.etree import ElementTree
 
 from builder import Trace
-from support import EXAMPLE, EXAMPLE_SLOW, TestCase
+from decoders import serve
+from support import EXAMPLE, EXAMPLE_SLOW
+from test_model_config import DENSE, ConfigCase
 
 MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 
@@ -31,7 +33,7 @@ class Workbook:
         return [{header[letter]: value for letter, value in row.items()} for row in rows]
 
 
-class Workbooks(TestCase):
+class Workbooks(ConfigCase):
     def workbook(self, *args):
         path = self.folder / "report.xlsx"
         return self.report(*args, "-o", path), Workbook(path)
@@ -43,6 +45,20 @@ class Workbooks(TestCase):
         links = [link.get("location") for link in book.sheets["Summary"].iter(f"{MAIN}hyperlink")]
         self.assertEqual(links, [f"'{name}'!A1" for name in shown])
         self.assertLessEqual(set(doc["headlines"]), {line.get("A") for line in book.lines("Summary")})
+
+    def test_its_summary_says_what_ran_and_sets_the_parts_against_their_attainable_time(self):
+        doc, book = self.workbook("analyze", serve(DENSE, steps=4), "--model-config", self.config())
+        lines = {line.get("A"): line for line in book.lines("Summary")}
+        self.assertRegex(lines["Model"]["B"], rf"^{doc.summary['model_type']}, [\d.]+ billion parameters")
+        self.assertEqual(lines["GPU"]["B"], f"1 x {doc.row('devices')['name']}")
+        self.assertIn(f"decode, batch {doc.summary['step_batch']}", lines["Step"]["B"])
+        self.assertIn("attainable", lines["Shortest step, estimated"]["B"])
+        for row in doc.tables["parts"]:
+            self.assertEqual(lines[f"{row['part']} (µs)"]["B"], row["step_time_us"])
+        row = doc.row("parts", part="down_proj")
+        self.assertTime(row["step_attainable_us"], row["attainable_us"] / 4)
+        share = row["step_attainable_us"] / row["step_time_us"]
+        self.assertRegex(lines["down_proj (µs)"]["C"], rf"attainable [\d.]+ .s \({share:.0%} of its time\)")
 
     def test_its_numbers_are_the_reports(self):
         doc, book = self.workbook("analyze", EXAMPLE)

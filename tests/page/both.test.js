@@ -85,7 +85,7 @@ testInBoth(
   async (visit) => {
     const { page, report, go } = visit;
     await go("parts");
-    assert.match(await textOf(page, ".card"), /^Parts of a decode step.*mean of \d warm steps/s);
+    assert.match(await textOf(page, ".card"), /^Parts of a decode step.*a mean warm step/s);
     assert.deepEqual(await textsOf(page, ".bars .muted"), await textsOf(page, "td.barred"));
     assert.equal((await timesIn(page, "Parts")).attention, 6 * 15);
     await clickText(visit, ".bars a", "attention");
