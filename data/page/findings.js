@@ -67,10 +67,15 @@ function evidenceLinks(finding) {
   return [named, ...others].filter(Boolean);
 }
 
-/** A share of the step's time, or without steps of the elapsed time.
+/** A share of the step's time, or else of the elapsed time, as the terminal gives it.
  * @param {number} percent */
 function savingText(percent) {
   const { step_us: step } = report.summary;
+  const [first] =
+    tableWith("findings", "warm_pct", "elapsed_pct")?.rows.filter((row) => row.elapsed_pct) ?? [];
+  if (first?.warm_pct > first?.elapsed_pct) {
+    return `${formatPercent((percent * first.warm_pct) / first.elapsed_pct)} of the time after start-up`;
+  }
   return step
     ? `${formatTime((step * percent) / 100)} a step, ${formatPercent(percent)}`
     : `${formatPercent(percent)} of the time`;

@@ -21,7 +21,10 @@ const TABLE_GROUPS = [
   { title: "Waiting", names: /^(critical|syncs|idle|gaps|queues|pauses|timeline)/ },
   { title: "Host", names: /^(cpu_|host|python|annotations|runtime|launches)/ },
   { title: "Memory", names: /memory|alloc|^copies/ },
-  { title: "Ranks", names: /^(rank|collective|communication|pipeline|straggler|process_groups|what_if)/ },
+  {
+    title: "Ranks",
+    names: /^(rank|collective|communication|pipeline|straggler|process_groups|dumped_groups|hang|what_if)/,
+  },
   { title: "Other", names: /./ },
 ];
 

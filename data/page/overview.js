@@ -152,8 +152,9 @@ function topCard(table) {
 function tableCards() {
   if (report.command === "diff")
     return ["causes", "categories", "replacements"].map((name) => topCard(tableWith(name)));
-  if (report.command !== "analyze")
-    return report.tables.filter((table) => !table.prose && !table.hidden).map(topCard);
+  // Nor does a memory snapshot or a dump of collectives have kernels or ops.
+  if (report.command !== "analyze" || !["kernels", "cpu_ops", "annotations"].some((name) => tableWith(name)))
+    return report.tables.filter((table) => !table.prose && !table.hidden && table.rows.length).map(topCard);
   return (tableWith("kernels") ? ["kernels", "ops"] : ["cpu_ops", "annotations"]).map((name) =>
     topCard(tableWith(name)),
   );

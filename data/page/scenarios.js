@@ -11,7 +11,7 @@ import { card, legend } from "./widgets.js";
 
 const SCENARIOS_HEIGHT = 360;
 /** What a scenario may vary. The first that does runs along a line, and the others tell the lines apart. */
-const VARIED_KEYS = ["batch", "context", "tp", "dtype", "cache_dtype", "gpu"];
+const VARIED_KEYS = ["batch", "batch_factor", "context", "tp", "dtype", "cache_dtype", "gpu"];
 
 /** @type {(key: string, row: Row) => string} */
 const choiceText = (key, row) =>
@@ -55,7 +55,9 @@ function scenarioChart(table, series, along, width) {
 export function scenariosCard() {
   const table = tableWith("scenarios", "step_us", "tokens_per_s_per_gpu");
   const rows = table?.rows.filter((row) => row.step_us && row.tokens_per_s_per_gpu) ?? [];
-  const [along, ...others] = VARIED_KEYS.filter((key) => rows.some((row) => row[key] !== rows[0][key]));
+  const [along, ...varied] = VARIED_KEYS.filter((key) => rows.some((row) => row[key] !== rows[0][key]));
+  // A factor only repeats the batch, where that is known.
+  const others = varied.filter((key) => key !== "batch_factor");
   if (!table || !along) return undefined;
   /** @param {Row} row */
   const nameOfLine = (row) => others.map((key) => choiceText(key, row)).join(", ");

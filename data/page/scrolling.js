@@ -12,11 +12,10 @@ function scrollers() {
 
 function rememberScrolling() {
   clearTimeout(scrollTimer);
-  if (isRestoring) return;
-  history.replaceState(
-    { scrolled: scrollers().map(({ scrollLeft, scrollTop }) => [scrollLeft, scrollTop]) },
-    "",
-  );
+  const scrolled = scrollers().map(({ scrollLeft, scrollTop }) => [scrollLeft, scrollTop]);
+  // A needless write may reach the wrong entry, if Back is under way.
+  const known = history.state?.scrolled ?? scrolled.map(() => [0, 0]);
+  if (!isRestoring && `${scrolled}` !== `${known}`) history.replaceState({ scrolled }, "");
 }
 
 export function watchScrolling() {

@@ -162,9 +162,13 @@ static void write_run(cursor *at)
     add_figure(&step, summary, "MFU ", "mfu_pct", "");
     add_figure(&limits, summary, "", "step_attainable_us", " attainable with well-tuned kernels");
     add_figure(&limits, summary, "", "step_floor_us", " at the datasheet's peaks");
-    if (tpa_row_count(tpa_table_in(at->book->report, FINDINGS_TABLE)))
-        add_figure(&saving, summary, "Up to ", "recoverable_pct",
-                   step.length ? " of a step" : " of the time");
+    const tpa_table *findings = tpa_table_in(at->book->report, FINDINGS_TABLE);
+    double together = tpa_summary_value(at->book->report, "recoverable_pct");
+    if (tpa_row_count(findings) && together > 0) {
+        double scale = tpa_warm_scale(tpa_row_at(findings, 0));
+        tpa_append_format(&saving, "Up to %.0f%% of the time%s", together * scale,
+                          scale > 1 ? " after start-up" : "");
+    }
     write_section(at, "The run");
     write_fact(at, "Model", model_text(at->book));
     write_fact(at, "GPU", gpu_text(at->book));

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { canvasTexts, clickText, testInBoth, textOf, textsOf } from "./browsers.js";
 import { stretchAfter, tipsDownTheMiddle } from "./canvas.js";
-import { EXAMPLE, made, madeHuge, settled, tourViews } from "./pages.js";
+import { EXAMPLE, made, madeHuge, SERVING_EXAMPLE, settled, tourViews } from "./pages.js";
 import { linkFaults, timesIn } from "./sums.js";
 
 /** @import { Visit } from "./browsers.js" */
@@ -261,6 +261,42 @@ testInBoth("a rank that only started late says so", analysisOf("late"), async ({
   assert.match((await textsOf(page, ".heat tbody th")).join(), /^0,1started [\d.]+ ms late,2$/);
   assert.equal(await page.$('.heat tr:nth-child(2) td[style*="--hot) 100%"]'), null);
 });
+
+testInBoth("stacked ranks name their stages", analysisOf("pipeline"), async (visit) => {
+  await visit.go("timeline");
+  const headings = (await canvasTexts(visit))
+    .map(({ text }) => text)
+    .filter((text) => text.startsWith("Rank"));
+  assert.deepEqual(headings, [
+    "Rank 0 · stage 0",
+    "Rank 1 · stage 0",
+    "Rank 2 · stage 1",
+    "Rank 3 · stage 1",
+  ]);
+});
+
+testInBoth(
+  "a host that the GPU hardly waits for is one story",
+  analysisOf("barely_ahead.json"),
+  async ({ page, report }) => {
+    const { critical_path: path, idle_causes: idle } = report.tables;
+    assert.ok(timesOf(path, "class", "time_us").host > 10 * timesOf(idle, "cause", "idle_us").host);
+    assert.match(await textOf(page, ".card h2"), /^The GPU is busy for 3.84 ms, and idle for \d+ µs/);
+    assert.match(await textOf(page, "#view"), /It leaves the GPU idle for only [\d.]+ µs/);
+  },
+);
+
+testInBoth(
+  "the overview and the parts have attainable times",
+  () => ["analyze", ...SERVING_EXAMPLE],
+  async ({ page, report, go }) => {
+    const attainable = (report.summary.step_attainable_us / 1000).toPrecision(3);
+    assert.match(await textOf(page, ".budget"), new RegExp(`Attainable ${attainable} ms.*Floor`));
+    await go("parts");
+    assert.deepEqual(await timesIn(page, "Parts"), timesOf(report.tables.parts, "part", "step_time_us"));
+    assert.match(await textOf(page, ".bars"), /attainable: /);
+  },
+);
 
 const copyDiff = () => ["diff", made("copying.json"), made("copying_slowly.json")];
 testInBoth("a diff's causes have whole names and links, also on a phone", copyDiff, async (visit) => {

@@ -7,6 +7,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent / "e2e"))
 from builder import Trace, end, tensor  # noqa: E402
 from dumps import Snapshot  # noqa: E402
+from parallel_run import Run  # noqa: E402
 
 RANKS, LATE_RANK = 4, 2
 
@@ -125,6 +126,15 @@ def long_serving(steps, kernels):
     return trace
 
 
+def barely_ahead():
+    """Each kernel is launched just after the one before has ended: the path is the host's, the GPU busy."""
+    trace = Trace()
+    for number in range(40):
+        trace.launch(f"kernel_{number}", 96)
+        trace.spend(95)
+    return trace
+
+
 def copying(time):
     trace = Trace()
     for step in range(4):
@@ -141,6 +151,11 @@ def main(folder):
     loading().save(folder / "loading.json")
     copying(500).save(folder / "copying.json")
     copying(1500).save(folder / "copying_slowly.json")
+    barely_ahead().save(folder / "barely_ahead.json")
+    (folder / "pipeline").mkdir()
+    pipeline = Run(stages=2, replicas=2, tensor=1, microbatches=2)
+    for rank, timings in enumerate(pipeline.simulate()):
+        pipeline.trace(rank, timings).save(folder / "pipeline" / f"rank{rank}.json")
     (folder / "late").mkdir()
     for rank, trace in enumerate(late_starter()):
         trace.save(folder / "late" / f"rank{rank}.json")

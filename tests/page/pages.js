@@ -15,6 +15,11 @@ import { chromium } from "playwright-core";
 const beside = (path) => fileURLToPath(new URL(path, import.meta.url));
 
 export const EXAMPLE = beside("../../data/example.json.gz");
+export const SERVING_EXAMPLE = [
+  beside("../../data/example_decode.json.gz"),
+  "--model-config",
+  beside("../../data/example_config.json"),
+];
 export const SLOW_EXAMPLE = beside("../../data/example_slow.json.gz");
 
 const folder = mkdtempSync(join(tmpdir(), "tpa-page-"));
