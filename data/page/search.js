@@ -13,12 +13,16 @@ import { pickOf, stretchOfPick } from "./tracks.js";
 /** @import { Viewport } from "./viewport.js" */
 
 /** The report writes the frame "a/model.py(12): forward" as "model.py:12 forward", so for a frame it is
- * enough that it has each word.
+ * enough that it has each word; in a finding's place, each after the op.
  * @param {Label} label
  * @param {string} text in lower case */
 function isFound({ kind, name = "", kernel = "", category, part, op = "" }, text) {
   const own = `${name}\n${kernel}`.toLowerCase();
-  if (kind === "frames") return text.split(/[\s():]+/).every((word) => own.includes(word));
+  if (kind === "frames")
+    return text
+      .replace(/^.* at /, "")
+      .split(/[\s():]+/)
+      .every((word) => own.includes(word));
   return own.includes(text) || part === text || category === text || op.toLowerCase() === text;
 }
 

@@ -7,7 +7,7 @@ import { destinationsOf, wholeOf } from "./destinations.js";
 import { html, refill } from "./dom.js";
 import { drawingsOf, drawnRanks } from "./drawing.js";
 import { coveringHalf, eventAfter } from "./gaps.js";
-import { fitSpan, installGestures } from "./gestures.js";
+import { fitSpan, frameSpan, installGestures } from "./gestures.js";
 import { joinedEventsText, omissionsText } from "./omissions.js";
 import { measurePanel, pickPanel } from "./picking.js";
 import { tableWith } from "./report.js";
@@ -154,12 +154,13 @@ function showOpening(marks, destinations, found) {
   const asked =
     from !== undefined && to !== undefined && from < to ? { from, to } : destinations.get(setting("show"));
   viewport.show(asked ?? destinations.get("selection") ?? destinations.get("typical") ?? viewport.whole);
-  const find = asked ? undefined : longestFind(found);
+  const find = asked || viewport.selected || viewport.mark ? undefined : longestFind(found);
   if (find) {
     marks.pick(find);
     fitSpan(viewport, find);
   } else if (viewport.selected) {
     viewport.scrollTo(viewport.selected.track);
+    if (!asked) frameSpan(viewport, viewport.selected);
   } else if (viewport.mark) {
     revealHost(viewport, viewport.mark);
   }

@@ -298,6 +298,24 @@ testInBoth(
   },
 );
 
+const grid = () => ["project", ...SERVING_EXAMPLE, "--to-batch", "8,32,64", "--to-gpu", "h100-sxm,h200-sxm"];
+testInBoth(
+  "a grid of scenarios is drawn as latency against throughput",
+  grid,
+  async ({ page, shared, report }) => {
+    await page.waitForSelector("circle");
+    const across = await page.$$eval("circle", (all) => all.map((point) => point.cx.baseVal.value));
+    const order = (/** @type {number[]} */ values) =>
+      [...values.keys()].sort((a, b) => values[a] - values[b]);
+    const rows = ["h100-sxm", "h200-sxm"].flatMap((gpu) =>
+      report.tables.scenarios.filter((/** @type {any} */ row) => row.gpu === gpu),
+    );
+    assert.deepEqual(order(across), order(rows.map(({ step_us: step }) => step)));
+    assert.deepEqual([across.length, await textsOf(page, ".legend li")], [6, ["h100-sxm", "h200-sxm"]]);
+    await tourViews(shared);
+  },
+);
+
 const copyDiff = () => ["diff", made("copying.json"), made("copying_slowly.json")];
 testInBoth("a diff's causes have whole names and links, also on a phone", copyDiff, async (visit) => {
   const { page, go } = visit;

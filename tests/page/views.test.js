@@ -17,6 +17,7 @@ test("a trace has every view of one run", async (t) => {
     "architecture",
     "flame",
     "roofline",
+    "memory",
     "communication",
   ]);
   await showView(page, "architecture");
