@@ -7,15 +7,15 @@ enum { SIZE_CLASSES = 64 }; /* class N has the durations of N significant bits *
 
 /* In the order in which they draw on the allowance; each takes at most its share of what is left. */
 static const struct {
-    tpa_lane lane;
     const char *kind;
+    tpa_lane lane;
     tpa_drawn_subject subject;
     double share;
 } host_lanes[] = {
-    {TPA_LANE_ANNOTATIONS, "annotations", TPA_DRAWS_ANNOTATION, 0.2},
-    {TPA_LANE_CALLS, "calls", TPA_DRAWS_CALL, 0.45},
-    {TPA_LANE_OPS, "ops", TPA_DRAWS_OP, 0.9},
-    {TPA_LANE_FRAMES, "frames", TPA_DRAWS_FRAME, 1},
+    {"annotations", TPA_LANE_ANNOTATIONS, TPA_DRAWS_ANNOTATION, 0.2},
+    {"calls", TPA_LANE_CALLS, TPA_DRAWS_CALL, 0.45},
+    {"ops", TPA_LANE_OPS, TPA_DRAWS_OP, 0.9},
+    {"frames", TPA_LANE_FRAMES, TPA_DRAWS_FRAME, 1},
 };
 
 /* The share of a lane's allowance that may go to spans in the windows of detail. */

@@ -110,7 +110,7 @@ static void write_span(tpa_drawn_lane *lane, tpa_drawn_span span, int64_t count,
     tpa_draw_number(&lane->columns[TPA_DRAWN_JOINED], count - 1);
     if (count > 1)
         tpa_draw_number(&lane->columns[TPA_DRAWN_TIMES], time);
-    if (lane->form == TPA_STREAM_LANE) {
+    if (span.work) {
         write_work(lane, span.work, label, count > 1);
         TPA_PUSH(drawing->arena, drawing->edges, span.start);
         TPA_PUSH(drawing->arena, drawing->edges, span.end);

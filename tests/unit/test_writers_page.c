@@ -41,9 +41,9 @@ TEST(long_tables_are_cut_to_keep_the_page_small)
 {
     tpa_report *report = sample_report();
     for (int i = 0; i < 20000; i++)
-        add_kernel(report, tpa_format(report->arena, "kernel<%0500d>", i), "other", 1);
+        add_kernel(report, tpa_format(report->arena, "kernel<%01000d>", i), "other", 1);
     const char *page = as_page(report);
-    assert_in_range(strlen(page), 2000000, 5000000);
+    assert_in_range(strlen(page), 4000000, 10000000);
     cJSON *data = embedded_data(page);
     const cJSON *table = cJSON_GetArrayItem(cJSON_GetObjectItem(data, "tables"), 3);
     assert_int_equal(cJSON_GetNumberValue(cJSON_GetObjectItem(table, "total")), 20003);
