@@ -63,6 +63,10 @@ class Manual(unittest.TestCase):
         for option in set(re.findall(r"^\.B (--[\w-]+)", output("manual"), re.M)):
             self.assertIn(option, manual)
 
+    def test_the_manual_stays_short(self):
+        words = sum(len(page.read_text().split()) for page in PAGES if page != TABLES)
+        self.assertLessEqual(words, 27000, "cut as much as you add")
+
 
 if __name__ == "__main__":
     TABLES.write_text(tables_page())
