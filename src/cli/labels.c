@@ -55,14 +55,14 @@ static const char *folder_of(tpa_arena *arena, const char *path)
 
 tpa_strings label_paths(tpa_arena *arena, tpa_strings paths)
 {
-    tpa_strings labels = {0};
-    TPA_EACH (path, paths)
+    tpa_strings labels = {0}, with_folders = {0};
+    TPA_EACH (path, paths) {
         TPA_PUSH(arena, labels, stem_of(arena, *path));
-    if (repeated_label(arena, labels) && !repeated_label(arena, paths)) {
-        for (size_t i = 0; i < paths.count; i++)
-            labels.items[i] = tpa_format(arena, "%s%s", folder_of(arena, paths.items[i]), labels.items[i]);
-        if (!repeated_label(arena, labels))
-            drop_shared(arena, labels, "/");
+        TPA_PUSH(arena, with_folders, tpa_format(arena, "%s%s", folder_of(arena, *path), TPA_LAST(labels)));
+    }
+    if (repeated_label(arena, labels) && !repeated_label(arena, with_folders)) {
+        labels = with_folders;
+        drop_shared(arena, labels, "/");
     }
     bool is_long = false;
     TPA_EACH (label, labels)

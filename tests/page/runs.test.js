@@ -67,7 +67,7 @@ test("many runs have a point and a stacked bar each", async (t) => {
   assert.equal(await page.locator("line.mark").count(), 1);
   const bars = page.locator(".bars").first();
   assert.deepEqual(await bars.locator(".label").allTextContents(), ["one", "two", "<b>three", "four"]);
-  assert.ok((await tourViews(page)).includes("table/runs"));
+  assert.deepEqual(await tourViews(page), ["overview"]);
 });
 
 test("a rank that one side lacks is absent", async (t) => {
