@@ -1,5 +1,5 @@
 /* A diff across GPUs: what of a change the hardware explains. It reads only reports, so saved ones serve too.
- * As in a projection, work keeps its efficiency: its time changes as its attainable time does. */
+ * Work keeps its efficiency: its time changes as its attainable time does. */
 #include "differ.h"
 
 #include "tpa/analysis/carry.h"

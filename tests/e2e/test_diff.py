@@ -296,8 +296,10 @@ class AcrossGpus(DiffCase):
             self.assertIn("than the GPU explains", doc.rows("advice")[0]["title"])
 
     def test_the_hardware_is_what_a_projection_gives(self):
-        a, b = (self.run_on(vendor, 5000, attention=0) for vendor in (CUDA, HIP))
-        projected = self.report("project", a, "--to-gpu", "mi300x").summary["projected_gpu_time_us"]
+        """Within a vendor: between vendors, a projection expects other software too."""
+        a, b = self.run_on(CUDA, 5000, attention=0), self.folder / "b200.json"
+        self.tpa("analyze", a, "--gpu-model", "b200", "-o", b)
+        projected = self.report("project", a, "--to-gpu", "b200").summary["projected_gpu_time_us"]
         doc = self.diff(a, b)
         carried = doc.summary["a_gpu_time_us"] + doc.total("categories", "hardware_delta_us")
         self.assertAlmostEqual(carried, projected, delta=0.1)
