@@ -15,5 +15,7 @@ tpa_find tpa_find_excuses, tpa_find_allocator_calls, tpa_find_below_roofline, tp
 tpa_find tpa_find_buffer_broadcast, tpa_find_exposed_copies, tpa_find_full_precision, tpa_find_narrow_gemm,
     tpa_find_small_calls, tpa_find_unaligned_kernels, tpa_find_vocabulary_sort, tpa_find_zeroed_gradients;
 tpa_find tpa_find_hang, tpa_find_host_straggler, tpa_find_memory_leak;
+tpa_find tpa_find_graph_breaks, tpa_find_host_graph_breaks, tpa_find_recompilation,
+    tpa_find_unpriced_recompilation;
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "tpa/analysis/columns.h"
 #include "tpa/base/sort.h"
+#include "tpa/link/compiling.h"
 
 enum { ID, RANK, THREAD, KIND, NAME, START, TIME, PARENT, DEPTH, STEP, PHASE, SHAPES, COLUMN_COUNT };
 
@@ -91,6 +92,7 @@ static void list_thread(lister *l, uint32_t index, int64_t id)
     const tpa_span *next[TPA_HOST_LANE_COUNT];
     for (size_t lane = 0; lane < TPA_HOST_LANE_COUNT; lane++)
         next[lane] = span_at(track, lane, 0);
+    tpa_windows compiling = tpa_compiling_windows(l->shapes.positions.arena, l->linked);
     l->open.count = 0;
     l->cells[THREAD] = tpa_text_cell(tpa_text_of(l->linked, track->tid));
     for (;;) {
@@ -101,7 +103,10 @@ static void list_thread(lister *l, uint32_t index, int64_t id)
         if (!next[first])
             return;
         l->cells[KIND] = tpa_text_cell(kinds[first]);
-        add_event(l, index, next[first], id++);
+        if (tpa_host_lanes[first] != TPA_LANE_OPS ||
+            !tpa_is_fake_op(l->linked, &compiling, index, next[first]))
+            add_event(l, index, next[first], id);
+        id++;
         next[first] = span_at(track, first, ++taken[first]);
     }
 }

@@ -1,6 +1,7 @@
 /* Host time: ops, Python functions, annotations and API calls. */
 #include "tpa/analysis/columns.h"
 #include "tpa/base/sort.h"
+#include "tpa/link/compiling.h"
 
 #define NESTED_COLUMNS(what) \
     {"name", TPA_TEXT, TPA_KEY, TPA_BRIEF, "The " what}, TPA_COUNT_COLUMN("Calls"), \
@@ -136,12 +137,16 @@ static name_sums add_nested(tpa_job *job, const tpa_schema *schema, tpa_lane lan
     sums_by_name all = new_sums(job);
     open_spans open = {0};
     size_t size = tpa_lane_size(lane);
+    tpa_windows compiling =
+        lane == TPA_LANE_OPS ? tpa_compiling_windows(job->arena, linked) : (tpa_windows){0};
     bool takes_all = tpa_takes_all_host_events(linked);
     for (uint32_t track = 0; track < linked->trace->tracks.count; track++) {
         const char *spans = linked->trace->tracks.items[track].lanes[lane].items;
         int64_t now = INT64_MIN;
         for (size_t i = 0; i < linked->trace->tracks.items[track].lanes[lane].count; i++) {
             const tpa_span *span = (const tpa_span *)(spans + i * size);
+            if (tpa_is_fake_op(linked, &compiling, track, span))
+                continue;
             advance(&all, &open, now, span->start);
             now = span->start;
             open_span opened = {span->end, 0};

@@ -18,6 +18,7 @@ extern const tpa_analysis tpa_step_kinds_analysis, tpa_findings_analysis, tpa_st
     tpa_projection_analysis;
 extern const tpa_analysis tpa_step_attainable_analysis;
 
+extern const tpa_analysis tpa_compile_analysis, tpa_compile_headlines_analysis;
 extern const tpa_analysis tpa_recorder_analysis;
 extern const tpa_analysis tpa_hang_analysis, tpa_host_collectives_analysis, tpa_memory_growth_analysis,
     tpa_trouble_headlines_analysis;
@@ -38,13 +39,15 @@ typedef struct {
 static const entry catalogue[] = {
     {&tpa_step_kinds_analysis},
     {&tpa_findings_analysis,
-     NEEDS(&tpa_summary_analysis, &tpa_parts_analysis, &tpa_devices_analysis, &tpa_phases_analysis,
-           &tpa_steps_analysis, &tpa_between_steps_analysis, &tpa_kernels_analysis, &tpa_roofline_analysis,
-           &tpa_graphs_analysis, &tpa_host_analysis, &tpa_critical_path_analysis, &tpa_gaps_analysis,
-           &tpa_copies_analysis, &tpa_sequences_analysis, &tpa_failed_allocations_analysis,
-           &tpa_memory_analysis, &tpa_hang_analysis, &tpa_memory_growth_analysis, &tpa_across_ranks_analysis,
-           &tpa_step_time_analysis, &tpa_top_kernels_analysis, &tpa_short_names_analysis,
-           &tpa_recording_analysis, &tpa_step_floor_analysis)},
+     NEEDS(&tpa_summary_analysis, &tpa_compile_analysis, &tpa_parts_analysis, &tpa_devices_analysis,
+           &tpa_phases_analysis, &tpa_steps_analysis, &tpa_between_steps_analysis, &tpa_kernels_analysis,
+           &tpa_roofline_analysis, &tpa_graphs_analysis, &tpa_host_analysis, &tpa_critical_path_analysis,
+           &tpa_gaps_analysis, &tpa_copies_analysis, &tpa_sequences_analysis,
+           &tpa_failed_allocations_analysis, &tpa_memory_analysis, &tpa_hang_analysis,
+           &tpa_memory_growth_analysis, &tpa_across_ranks_analysis, &tpa_step_time_analysis,
+           &tpa_top_kernels_analysis, &tpa_short_names_analysis, &tpa_recording_analysis,
+           &tpa_step_floor_analysis)},
+    {&tpa_compile_headlines_analysis, NEEDS(&tpa_compile_analysis), .follows = &tpa_headlines_analysis},
     {&tpa_trouble_headlines_analysis, NEEDS(&tpa_hang_analysis), .follows = &tpa_headlines_analysis},
     {&tpa_hang_analysis,
      NEEDS(&tpa_across_ranks_analysis, &tpa_steps_analysis, &tpa_host_collectives_analysis)},
@@ -68,6 +71,7 @@ static const entry catalogue[] = {
     {&tpa_module_detail_analysis},
     {&tpa_graphs_analysis},
     {&tpa_host_analysis},
+    {&tpa_compile_analysis},
     {&tpa_critical_path_analysis},
     {&tpa_idle_analysis},
     {&tpa_gaps_analysis},

@@ -78,7 +78,7 @@ static void classify_piece(void *context, tpa_lane_piece piece)
             TPA_PUSH(own->traits.arena, own->notable, (notable_span){span, piece.track});
         if (*traits & TPA_TRAIT(TPA_IS_START_UP))
             TPA_PUSH(own->traits.arena, own->start_up,
-                     (tpa_window){span->start, span->end, piece.track, piece.track, 0});
+                     (tpa_window){span->start, span->end, piece.track, piece.track, span->name});
         block_end = tpa_max(block_end, span->end);
         if ((i + 1) % TPA_SPANS_PER_BLOCK == 0 && block_ends) {
             block_ends[i / TPA_SPANS_PER_BLOCK] = block_end;

@@ -54,7 +54,8 @@ static void add_named(tpa_linked *linked, const tpa_windows *named)
     TPA_EACH (window, *named) {
         if (!linked->tracks[window->track].launches && !linked->trace->tracks.items[window->track].ops.count)
             continue;
-        TPA_PUSH(linked->arena, linked->thread_start_up, *window);
+        TPA_PUSH(linked->arena, linked->thread_start_up,
+                 (tpa_window){window->start, window->end, window->owner, window->track});
         add(linked, &(tpa_span){window->start, window->end});
     }
 }

@@ -249,7 +249,7 @@ typedef struct tpa_linked {
     tpa_windows step_windows, serving_windows, backward_windows, optimizer_windows;
     tpa_windows forward_ranges, backward_ranges; /* that the program names so; by thread */
     /* Compiling, tuning and loading code: all of it, under owner 0; what a name shows, by thread; and the
-     * spans of that as each subject's names were classified. */
+     * spans of that as each subject's names were classified, with their names as items. */
     tpa_windows start_up, thread_start_up, named_start_up[TPA_SUBJECT_COUNT];
     bool is_training, shows_backward;
     bool has_marks; /* some GPU event has TPA_ARG_MARK */
