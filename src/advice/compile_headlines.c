@@ -1,5 +1,5 @@
 /* The first screen's sentence on torch.compile. */
-#include "advisor.h"
+#include "finders.h"
 
 #include "tpa/base/text.h"
 
@@ -40,7 +40,7 @@ static void conclude(tpa_run_results *results)
             tpa_format(run->arena, "%s compiling", tpa_format_time(run->arena, (double)compiling)));
     if (misses)
         append_count(&text, (double)misses, "call", " left uncompiled");
-    if (compiled + eager > 0)
+    if (compiled + eager > 0 && !tpa_lacks_gpu_events(run))
         tpa_append_item(&text, "; ",
                         tpa_format(run->arena, "%.0f%% of %s%s time is eager",
                                    100 * eager / (compiled + eager),

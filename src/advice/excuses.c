@@ -32,7 +32,8 @@ static void note_start_up(tpa_advisor *a)
     tpa_claim_host_time(a, time, true);
     time += tpa_on_path(a, TPA_PATH_START_UP);
     const char *activity = tpa_get_text(longest, PAUSES_HOST_ACTIVITY);
-    if (!tpa_is_worth_saying(a, time))
+    /* No warm-up ends a storm of recompiles, which has a finding. */
+    if (!tpa_is_worth_saying(a, time) || tpa_has_recompile_storm(a))
         return;
     a->start_up = fmin(time, a->elapsed);
     tpa_add_excuse(
@@ -44,13 +45,18 @@ static void note_start_up(tpa_advisor *a)
                    activity ? activity : ""));
 }
 
+bool tpa_lacks_gpu_events(const tpa_report *report)
+{
+    TPA_EACH (warning, report->warnings)
+        if (tpa_equal(warning->code, "gpu_events_lost"))
+            return true;
+    return false;
+}
+
 /* A trace that lacks GPU events shows the GPU idle when it was not. */
 static void note_lost_events(tpa_advisor *a)
 {
-    bool lacks_events = false;
-    TPA_EACH (warning, a->report->warnings)
-        lacks_events |= tpa_equal(warning->code, "gpu_events_lost");
-    if (!lacks_events || !tpa_is_worth_saying(a, a->rank->host_left))
+    if (!tpa_lacks_gpu_events(a->report) || !tpa_is_worth_saying(a, a->rank->host_left))
         return;
     tpa_add_excuse(a, "lost_events", a->rank->host_left,
                    "With GPU events lost, idle time is too high, so no finding blames the host for it.");

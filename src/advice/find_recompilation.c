@@ -41,6 +41,11 @@ static storm find_storm(const tpa_advisor *a)
     return s;
 }
 
+bool tpa_has_recompile_storm(const tpa_advisor *a)
+{
+    return find_storm(a).longest.cells;
+}
+
 static const char *remedy_for(const storm *s)
 {
     if (tpa_equal(s->change, TPA_SAME_INPUTS))

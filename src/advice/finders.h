@@ -18,4 +18,7 @@ tpa_find tpa_find_hang, tpa_find_host_straggler, tpa_find_memory_leak;
 tpa_find tpa_find_graph_breaks, tpa_find_host_graph_breaks, tpa_find_recompilation,
     tpa_find_unpriced_recompilation;
 
+bool tpa_lacks_gpu_events(const tpa_report *report);
+bool tpa_has_recompile_storm(const tpa_advisor *a);
+
 #endif

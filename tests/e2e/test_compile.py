@@ -34,7 +34,8 @@ class Program:
         return self.trace.op(f"Torch-Compiled Region: {name}")
 
     def graph(self, *inputs):
-        with self.trace.op("CompiledFunction", *inputs), self.trace.annotation("## Call CompiledFxGraph f ##"):
+        trace = self.trace
+        with trace.op("CompiledFunction", *inputs), trace.annotation("## Call CompiledFxGraph f ##"):
             self.op("aten::mm", GEMM, 300)
 
     def backward(self):
@@ -117,7 +118,12 @@ class Graphs(TestCase):
                          recompile_count=0, compile_us=0, compiled_us=3600, eager_us=400)
         self.assertCells(doc.row("eager_ops"), name="aten::add_", count=4, time_us=400)
         self.assertEqual(kinds(doc), set())
-        self.assertIn("torch.compile: 1 graph a step; 10% of kernel time is eager.", self.text("analyze", trace))
+        self.assertIn("1 graph a step; 10% of kernel time is eager.", self.text("analyze", trace))
+
+    def test_no_share_is_claimed_where_kernels_were_lost(self):
+        trace = broken(0, steps=30)
+        trace.events = [event for event in trace.events if (event["cat"], event.get("dur")) != ("kernel", 600)]
+        self.assertIn("torch.compile: 1 graph a step.", self.text("analyze", trace))
 
     def test_a_trace_without_the_compiler_says_nothing_of_it(self):
         program = Program()
@@ -135,8 +141,8 @@ class Graphs(TestCase):
             doc = self.analyze(trace)
             self.assertCells(doc.summary, graphs_per_step=breaks + 1, graph_break_count=breaks)
             self.assertEqual(doc.total("graph_breaks", "count"), breaks * steps)
-            self.assertTime(doc.total("compiled_regions", "self_cpu_time_us"),
-                            sum(event.get("dur", 0) for event in trace.events if event["name"].endswith(" 0/0")))
+            outermost = sum(event["dur"] for event in trace.events if event["name"].endswith(" 0/0"))
+            self.assertTime(doc.total("compiled_regions", "self_cpu_time_us"), outermost)
             self.assertTime(doc.total("eager_ops", "time_us" if seed % 2 else "cpu_time_us"),
                             doc.summary["eager_us"])
             self.assertEqual(kinds(doc), {"graph_breaks"})
@@ -162,7 +168,8 @@ class Graphs(TestCase):
             with program.trace.op("Torch-Compiled Region"):
                 program.op("aten::mm", GEMM, 300)
             program.finish_step()
-        self.assertCells(self.analyze(program.trace).summary, graphs_per_step=1, compiled_us=300, eager_us=100)
+        self.assertCells(self.analyze(program.trace).summary, graphs_per_step=1, compiled_us=300,
+                         eager_us=100)
 
     def test_a_break_has_its_line_and_its_cause(self):
         doc = self.analyze(broken(1, gpu=False, stacks=True))
@@ -175,8 +182,8 @@ class Graphs(TestCase):
         trace = broken(3)
         found = self.analyze(trace).row("findings", kind="graph_breaks")
         summary = self.report("project", trace, "--fix", "graph_breaks").summary
-        self.assertAlmostEqual(found["elapsed_pct"],
-                               100 - 100 * summary["projected_step_us"] / summary["baseline_step_us"], delta=0.1)
+        saved_pct = 100 - 100 * summary["projected_step_us"] / summary["baseline_step_us"]
+        self.assertAlmostEqual(found["elapsed_pct"], saved_pct, delta=0.1)
         self.assertAlmostEqual(summary["projected_step_us"], 4 * 300 + 600 + 100, delta=60)
 
 
@@ -203,12 +210,13 @@ class Recompiles(TestCase):
 
     def test_the_fix_takes_the_compiling_away(self):
         program = resized(range(32, 37))
-        self.assertAlmostEqual(self.report("project", program.trace, "--fix", "recompilation").summary["saving_us"],
-                               sum(event["dur"] for event in program.compiles), delta=50)
+        saving = self.report("project", program.trace, "--fix", "recompilation").summary["saving_us"]
+        self.assertAlmostEqual(saving, sum(event["dur"] for event in program.compiles), delta=50)
 
     def test_a_storm_without_a_warm_step_is_priced_once(self):
         doc = self.analyze(resized(range(32, 38)).trace, "--step", "1-5")
         self.assertGreater(doc.row("findings", kind="recompilation")["elapsed_pct"], 95)
+        self.assertNotIn("No finding counts that", " ".join(doc["notes"]))
 
     def test_recompiles_in_one_step_are_start_up(self):
         program = Program()
