@@ -3,6 +3,7 @@
 
 #include "tpa/base/text.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 /* A program with less of its time in graphs only compiles a few helpers, as servers do. */
@@ -30,7 +31,9 @@ static void conclude(tpa_run_results *results)
     tpa_text text = {.arena = run->arena};
     if (tpa_get_real(summary, SUMMARY_GRAPHS_PER_STEP) > 0)
         append_count(&text, tpa_get_real(summary, SUMMARY_GRAPHS_PER_STEP), "graph", " a step");
-    if (breaks)
+    if (breaks > 1 && !tpa_known(tpa_row_at(tpa_table_in(run, GRAPH_BREAKS_TABLE), 0), GRAPH_BREAKS_SOURCE))
+        tpa_append_item(&text, ", ", tpa_format(run->arena, "up to %" PRId64 " breaks", breaks));
+    else if (breaks)
         append_count(&text, (double)breaks, "break", "");
     if (recompiles)
         append_count(&text, (double)recompiles, "recompile", "");

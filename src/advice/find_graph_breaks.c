@@ -31,7 +31,7 @@ static void add_finding(tpa_advisor *a, const tpa_table *breaks)
     tpa_text evidence = {.arena = a->arena};
     /* A break in a called function breaks its callers too. */
     tpa_append_format(&evidence, "%s%s, passed %s; the host spends %s between their graphs.",
-                      place ? "" : "Up to ",
+                      place || tpa_get(summary, SUMMARY_GRAPH_BREAK_COUNT) == 1 ? "" : "Up to ",
                       tpa_counted(a, tpa_get_real(summary, SUMMARY_GRAPH_BREAK_COUNT), "break"),
                       tpa_counted(a, tpa_sum_per_rank(a, GRAPH_BREAKS_COUNT), "time"),
                       tpa_timed(a, tpa_sum_per_rank(a, GRAPH_BREAKS_CPU_TIME_US)));

@@ -146,6 +146,12 @@ static bool marks_every_graph(const reader *r)
     return r->occurs[GRAPH_CALL] || r->occurs[PROLOGUE];
 }
 
+/* Only Inductor does, in newer releases. Otherwise all of a region counts as compiled code. */
+static bool marks_graph_ends(const reader *r)
+{
+    return r->occurs[GRAPH_CALL];
+}
+
 static tpa_region *innermost(const reader *r, const sweep *s)
 {
     return s->open.count ? &r->code.regions.items[TPA_LAST(s->open).index] : NULL;
@@ -182,7 +188,7 @@ static uint32_t add_break(reader *r, sweep *s, const tpa_span *next, tpa_compile
                          s->graph_end > r->code.regions.items[s->open.items[0].index].span->start;
     int64_t start = follows_graph ? s->graph_end : s->lookup ? s->lookup->start : next->start;
     TPA_PUSH(r->arena, r->code.breaks, (tpa_graph_break){start, next->start, s->track, NULL, region});
-    s->graph_end = tpa_max(s->graph_end, next->start);
+    s->graph_end = marks_graph_ends(r) ? tpa_max(s->graph_end, next->start) : INT64_MIN;
     return (uint32_t)r->code.breaks.count;
 }
 
@@ -221,7 +227,7 @@ static void begin_region(reader *r, sweep *s, const mark *m)
     }
     s->lookup = NULL;
     s->compilation = 0;
-    if (!marks_every_graph(r))
+    if (!marks_graph_ends(r))
         tpa_cover_add(r->arena, &r->code.in_graphs[s->track], m->span->start, m->span->end);
 }
 

@@ -122,7 +122,7 @@ class Graphs(TestCase):
 
     def test_no_share_is_claimed_where_kernels_were_lost(self):
         trace = broken(0, steps=30)
-        trace.events = [event for event in trace.events if (event["cat"], event.get("dur")) != ("kernel", 600)]
+        trace.events = [e for e in trace.events if (e["cat"], e.get("dur")) != ("kernel", 600)]
         self.assertIn("torch.compile: 1 graph a step.", self.text("analyze", trace))
 
     def test_a_trace_without_the_compiler_says_nothing_of_it(self):
@@ -170,6 +170,21 @@ class Graphs(TestCase):
             program.finish_step()
         self.assertCells(self.analyze(program.trace).summary, graphs_per_step=1, compiled_us=300,
                          eager_us=100)
+
+    def test_a_backend_that_marks_only_where_its_graphs_begin(self):
+        program = Program()
+        with program.trace.step(1), ExitStack() as regions:
+            for frame in range(3):
+                program.lookup()
+                regions.enter_context(program.region(f"{frame}/0"))
+                with program.trace.op("Pregraph bytecode"):
+                    pass
+                program.op("aten::mm", GEMM, 300)
+                program.trace.spend(1000)
+        doc = self.analyze(program.trace)
+        self.assertCells(doc.summary, graphs_per_step=3, compiled_us=900, eager_us=0)
+        self.assertTime(doc.total("graph_breaks", "cpu_time_us"), 10)
+        self.assertIn("up to 2 breaks", self.text("analyze", program.trace))
 
     def test_a_break_has_its_line_and_its_cause(self):
         doc = self.analyze(broken(1, gpu=False, stacks=True))
