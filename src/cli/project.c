@@ -73,6 +73,9 @@ static bool check_scenario(const arguments *args, const tpa_question *question, 
     TPA_EACH (kind, args->fixes)
         if (!tpa_check_fix(*kind, error))
             return false;
+    if (question->targets.count && (args->match || args->stream.given))
+        return tpa_fail(error,
+                        "the --to options move all kernels, so --match and --stream cannot go with them");
     if (args->gpu_model && !args->fixes.count && !question->targets.count)
         return tpa_fail(
             error, "--gpu-model has no effect here: it says which GPU was recorded, and only --fix and the "

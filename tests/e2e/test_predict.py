@@ -161,6 +161,7 @@ class Refusals(PredictionCase):
     def test_impossible_targets(self):
         for flags, word in [("--to-gpu=b2000", "b200"), ("--to-dtype=fp9", "fp8"), ("--to-batch=0", "x4"),
                             ("--to-batch=x0", "factor"), ("--to-context=4k", "whole number"),
+                            ("--to-gpu=b200 --match=gemm", "all kernels"),
                             ("--to-tp=3", "32 heads"), ("--to-cache-dtype=fp64", "fp16"),
                             ("--to-gpu=a100-sxm-80 --to-dtype=fp8", "no fp8 peak"),
                             ("--to-batch=16000000 --to-context=16000000", "more than a day"),
