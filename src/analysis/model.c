@@ -198,14 +198,14 @@ static void add_step(tpa_report *report, const tpa_model_options *model, const t
         tpa_append_format(&line, " and %s of cache", tpa_format_scaled(report->arena, step.cache_bytes, "B"));
     TPA_HEADLINE(report, "%s%s.", line.data,
                  tp > 1 ? tpa_format(report->arena, " on each of %.0f GPUs", tp) : "");
-    if (step.floor >= 0)
+    if (gpu && step.floor >= 0)
         TPA_HEADLINE(report, "Its floor on %s is %s%s.", gpu->id, tpa_format_time(report->arena, step.floor),
                      step.min_weight_bytes < step.weight_bytes ? ", if every token chooses the same experts"
                                                                : "");
     if (step.attainable >= 0)
         TPA_HEADLINE(report, "Well-tuned kernels would take about %s.",
                      tpa_format_time(report->arena, step.attainable));
-    else if (step.floor >= 0)
+    else if (gpu && step.floor >= 0)
         TPA_NOTE(report, "The datasheet lacks a peak or the link of %s, so the step has no attainable time.",
                  gpu->id);
     if (!gpu)

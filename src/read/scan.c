@@ -89,7 +89,7 @@ static bool join_chunk(scanner *s, tpa_walker *walker, const tpa_chunk *c, const
     bool is_guessed_right = c->starts_at_event && !guess->refusal && !s->carry.length &&
                             document->stage == TPA_IN_EVENTS && document->after_event;
     tpa_outline *outline = s->consumer->outline;
-    if (outline) {
+    if (outline && guess->outline) {
         guess->outline->is_ordinary &= is_guessed_right && done == c->stretch.length && !c->stretch.final &&
                                        guess->after_event && !has_damage(guess);
         TPA_PUSH(outline->chunk_arena, outline->chunks, *guess->outline);

@@ -2,6 +2,8 @@
 
 #include "contraction.h"
 
+#include <assert.h>
+
 /* The steps of the program's loop, or a server's steps inside those. */
 typedef struct {
     const tpa_steps *steps;
@@ -121,6 +123,7 @@ static void find_phase_runs(contractor *c)
             tpa_map_put(&seen, chosen.items[i]->track, node);
             TPA_PUSH(c->scratch, run.ends, node);
         }
+        assert(run.ends.count);
         run.start = run.ends.items[0];
         keep_interval(c, &run);
         TPA_PUSH(c->scratch, c->phase_runs, run);
