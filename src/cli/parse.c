@@ -167,6 +167,13 @@ static bool take_option(arguments *args, command_line *line, const char *word, t
     for (int left = opt->kind == PAIR ? 2 : 1; left > 0; left--, value = NULL) {
         if (!value)
             value = line->next < line->count ? line->words[line->next++] : "";
+        bool is_last = line->next == line->count || line->words[line->next][0] == '-';
+        const char *comma = strchr(value, ',');
+        /* Written as for tpa compare. */
+        if (opt->kind == PAIR && left == 2 && is_last && comma && !strchr(comma + 1, ','))
+            return take_value(args, opt, tpa_copy_string(args->arena, value, (size_t)(comma - value)),
+                              error) &&
+                   take_value(args, opt, comma + 1, error);
         if (!take_value(args, opt, value, error))
             return false;
         const char *earlier = tpa_find_setting(&line->single_values, opt->name);
@@ -177,8 +184,7 @@ static bool take_option(arguments *args, command_line *line, const char *word, t
             TPA_PUSH(args->arena, args->shaping_options, (tpa_setting){opt->name, value});
         if (opt->is_single)
             TPA_PUSH(args->arena, line->single_values, (tpa_setting){opt->name, value});
-        if (opt->kind == WORDS && !strchr(value, ',') && line->next < line->count &&
-            line->words[line->next][0] != '-')
+        if (opt->kind == WORDS && !comma && !is_last)
             left++;
     }
     return true;

@@ -342,6 +342,7 @@ class Text(DiffCase):
         a, b = self.write("before/trace.json", model()), self.write("after/trace.json", model(up=500))
         self.assertRegex(self.text("diff", a, b), r"(?s)before.*after|after.*before")
         self.assertRegex(self.text("diff", a, b, "--labels", "castor", "pollux"), r"(?s)castor.*pollux")
+        self.assertEqual(self.diff(a, b, "--labels", "castor,pollux")["labels"], ["castor", "pollux"])
 
     def test_the_first_lines_name_a_cause_on_the_host(self):
         slow = Trace()
