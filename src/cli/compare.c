@@ -1,5 +1,6 @@
 /* tpa compare */
 #include "emit.h"
+#include "files.h"
 #include "gate.h"
 #include "labels.h"
 #include "option_use.h"
@@ -8,6 +9,9 @@
 
 #include "tpa/base/threads.h"
 #include "tpa/diff/compare.h"
+#include "tpa/import/file_kind.h"
+#include "tpa/read/members.h"
+#include "tpa/report/writers.h"
 #include "tpa/table/fields.h"
 
 /* Runs are read side by side while their files come to less. A larger one fills the threads by itself. */
@@ -29,6 +33,7 @@ typedef struct {
     setup setup;
     tpa_compare_options options;
     compared_run *runs;
+    tpa_strings repeats; /* reports in the folder that are left out */
     size_t batch_start, oldest_kept, kept_cells;
     tpa_error *errors; /* of a batch */
     bool has_trace;
@@ -132,13 +137,51 @@ static bool choose_labels(comparer *c, tpa_error *error)
     return true;
 }
 
+static bool is_report(tpa_arena *arena, const char *path)
+{
+    return tpa_peek_at_file(arena, path).kind == TPA_FILE_REPORT;
+}
+
+/* Whether the report is one more file of a run: its trace, or an earlier report, has the same stem. */
+static bool repeats_a_run(tpa_arena *arena, tpa_strings paths, tpa_strings stems, size_t index)
+{
+    for (size_t i = 0; i < paths.count; i++)
+        if (i != index && tpa_equal(stems.items[i], stems.items[index]) &&
+            (i < index || !is_report(arena, paths.items[i])))
+            return true;
+    return false;
+}
+
+/* People save reports beside their runs. Taken for runs, they would count a night twice, or be the last. */
+static bool list_runs_in(comparer *c, const char *folder, tpa_error *error)
+{
+    tpa_arena *arena = c->args->arena;
+    tpa_strings found = {0}, paths = {0}, stems = {0};
+    if (!tpa_list_runs(arena, folder, &found, error))
+        return false;
+    TPA_EACH (path, found) {
+        if (!is_report(arena, *path) || !tpa_is_other_commands_report(tpa_stored_path(*path))) {
+            TPA_PUSH(arena, paths, *path);
+            TPA_PUSH(arena, stems, stem_of(arena, *path));
+        }
+    }
+    c->options.paths = paths.count ? (tpa_strings){0} : found; /* reading them says why they are no runs */
+    for (size_t i = 0; i < paths.count; i++) {
+        if (repeats_a_run(arena, paths, stems, i) && is_report(arena, paths.items[i]))
+            TPA_PUSH(arena, c->repeats, paths.items[i]);
+        else
+            TPA_PUSH(arena, c->options.paths, paths.items[i]);
+    }
+    return true;
+}
+
 static bool choose_runs(comparer *c, tpa_error *error)
 {
     const arguments *args = c->args;
     tpa_strings *paths = &c->options.paths;
     if (args->operands.count > 1)
         *paths = args->operands;
-    else if (!tpa_list_runs(args->arena, args->operands.items[0], paths, error))
+    else if (!list_runs_in(c, args->operands.items[0], error))
         return false;
     size_t stdin_count = 0;
     TPA_EACH (path, *paths)
@@ -164,6 +207,9 @@ static tpa_report *compare(comparer *c, tpa_error *error)
         tpa_report_free(report);
         return NULL;
     }
+    if (c->repeats.count)
+        TPA_NOTE(report, "Skipped, as reports of runs that are there under the same name: %s%s.",
+                 c->repeats.items[0], c->repeats.count > 1 ? " and more" : "");
     record_request(args, report);
     if (c->has_trace)
         name_unused_rows(args, &c->setup, NULL, report);

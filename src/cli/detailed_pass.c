@@ -2,6 +2,7 @@
 
 #include "tpa/gather/files.h"
 #include "tpa/graphs/passes.h"
+#include "tpa/import/file_sets.h"
 #include "tpa/read/importer.h"
 #include "tpa/read/members.h"
 #include "tpa/trace/recorded.h"
@@ -24,6 +25,11 @@ void add_detailed_pass(tpa_recording *recording, const char *path, tpa_threads *
         return;
     const char *other = tpa_format(recording->arena, "%.*sdetail/%s", (int)(tpa_base_name(path) - path), path,
                                    tpa_base_name(own->name));
+    /* The folder may have been unpacked, or compressed in another way. */
+    const char *repacked = tpa_find_in_any_compression(
+        recording->arena,
+        tpa_copy_string(recording->arena, other, strlen(other) - tpa_compression_ending(other)));
+    other = repacked ? repacked : other;
     struct stat status;
     if (stat(tpa_stored_path(other), &status) != 0 || !S_ISREG(status.st_mode)) {
         tpa_recording_note(recording,

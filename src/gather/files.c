@@ -59,7 +59,8 @@ static bool is_worth_opening(tpa_arena *arena, candidate *file)
 static bool is_worth_unpacking(const char *name)
 {
     bool may_be_dump = (*name && isdigit((unsigned char)name[strlen(name) - 1])) ||
-                       tpa_ends_with(name, ".pickle") || tpa_ends_with(name, ".pkl");
+                       tpa_ends_with(name, ".pickle") || tpa_ends_with(name, ".pkl") ||
+                       strcasestr(tpa_base_name(name), "snapshot");
     return has_promising_name(name) || may_be_dump || strcasestr(tpa_base_name(name), ".csv");
 }
 
@@ -173,20 +174,33 @@ static void drop_repeats(tpa_arena *arena, tpa_run_files *list)
 typedef struct {
     int64_t distance; /* from what the profiler wrote */
     tpa_run_file file;
+    bool is_second_pass;
 } ordered_file;
 
-/* Of two files that turn out to hold one rank, the later is left out. That must be the copy. */
-static void put_copies_last(tpa_arena *arena, tpa_run_files *list)
+/* Of two files that turn out to hold one rank, the later is left out. That must be the copy. Second passes,
+ * which a wildcard names too, are slowed by the profiler: their steps must not count beside the first's. */
+static void put_originals_first(tpa_arena *arena, tpa_run_files *list)
 {
     TPA_VEC(ordered_file) ordered = {0};
+    bool has_first_pass = false;
     TPA_EACH (file, list->files) {
-        tpa_file_kind kind =
-            file->is_stream || file->is_dump ? TPA_FILE_RECORDING : tpa_peek_at_file(arena, file->path).kind;
-        TPA_PUSH(arena, ordered, (ordered_file){tpa_max(kind, TPA_FILE_RECORDING), *file});
+        tpa_file_facts facts =
+            file->is_stream || file->is_dump ? (tpa_file_facts){0} : tpa_peek_at_file(arena, file->path);
+        has_first_pass |= facts.is_first_pass;
+        TPA_PUSH(arena, ordered,
+                 (ordered_file){tpa_max(facts.kind, TPA_FILE_RECORDING), *file, facts.is_second_pass});
     }
     TPA_SORT(ordered, tpa_by_leading_integer, NULL);
-    for (size_t i = 0; i < ordered.count; i++)
-        list->files.items[i] = ordered.items[i].file;
+    list->files.count = 0;
+    TPA_EACH (next, ordered) {
+        if (next->is_second_pass && has_first_pass)
+            list->bytes -= next->file.bytes;
+        else
+            list->files.items[list->files.count++] = next->file;
+    }
+    if (list->files.count < ordered.count)
+        TPA_PUSH(arena, list->notes,
+                 "Second passes count only through their first, which has the true times.");
 }
 
 bool tpa_list_files(tpa_arena *arena, const tpa_strings *paths, tpa_run_files *list, tpa_error *error)
@@ -201,8 +215,56 @@ bool tpa_list_files(tpa_arena *arena, const tpa_strings *paths, tpa_run_files *l
     }
     drop_repeats(arena, list);
     if (list->files.count > 1)
-        put_copies_last(arena, list);
+        put_originals_first(arena, list);
     return true;
+}
+
+/* Whether tpa record wrote the folder: then it is one run, however many ranks it has. */
+static bool is_one_recording(tpa_arena *arena, tpa_strings entries)
+{
+    tpa_strings inner = {0};
+    tpa_error ignored;
+    TPA_EACH (entry, entries)
+        if (tpa_ends_with(*entry, "/detail") && tpa_list_folder(arena, *entry, &inner, &ignored))
+            return inner.count && tpa_peek_at_file(arena, inner.items[0]).is_second_pass;
+    return false;
+}
+
+static bool has_archive_name(const char *path)
+{
+    static const char *const endings[] = {".zip", ".tar", ".tgz", ".txz", ".tzst", ".tbz2"};
+    for (size_t i = 0; i < TPA_COUNT(endings); i++)
+        if (tpa_ends_with(path, endings[i]))
+            return true;
+    return false;
+}
+
+/* As night_9 and night_10 are. */
+static bool differ_only_in_numbers(const char *a, const char *b)
+{
+    static const char digits[] = "0123456789";
+    while (*a && *b) {
+        size_t a_digits = strspn(a, digits), b_digits = strspn(b, digits);
+        if (!(a_digits && b_digits) && *a != *b)
+            return false;
+        a += tpa_max(a_digits, (size_t)1);
+        b += tpa_max(b_digits, (size_t)1);
+    }
+    return *a == *b;
+}
+
+/* A night that crashed leaves a folder without a trace. If it had no row, a gate would judge the night before
+ * it, and pass. */
+static void add_failed_runs(tpa_arena *arena, tpa_strings other_folders, tpa_strings *runs)
+{
+    size_t whole_count = runs->count;
+    TPA_EACH (folder, other_folders) {
+        bool is_run = false;
+        for (size_t i = 0; i < whole_count && !is_run; i++)
+            is_run = differ_only_in_numbers(*folder, runs->items[i]);
+        if (is_run)
+            TPA_PUSH(arena, *runs, *folder);
+    }
 }
 
 bool tpa_list_runs(tpa_arena *arena, const char *path, tpa_strings *runs, tpa_error *error)
@@ -218,13 +280,21 @@ bool tpa_list_runs(tpa_arena *arena, const char *path, tpa_strings *runs, tpa_er
         return false;
     if (tpa_is_archived(path) && entries.count == 1 && tpa_is_folder(entries.items[0]))
         return tpa_list_runs(arena, entries.items[0], runs, error);
+    if (is_one_recording(arena, entries)) {
+        TPA_PUSH(arena, *runs, path);
+        return true;
+    }
     candidates found = {0};
+    tpa_strings other_folders = {0};
     TPA_EACH (entry, entries) {
-        if (subfolder_with_traces(arena, (tpa_strings){entry, 1, 1}))
+        if (has_archive_name(*entry) || subfolder_with_traces(arena, (tpa_strings){entry, 1, 1}))
             TPA_PUSH(arena, *runs, *entry);
+        else if (tpa_is_folder(*entry))
+            TPA_PUSH(arena, other_folders, *entry);
         else if (is_worth_opening(arena, &(candidate){*entry}) && !tpa_ends_with(*entry, "config.json"))
             TPA_PUSH(arena, found, (candidate){*entry});
     }
+    add_failed_runs(arena, other_folders, runs);
     tpa_run_files list = {0};
     add_originals(arena, found, &list);
     drop_repeats(arena, &list);

@@ -96,16 +96,28 @@ static bool has_later_transactions(const tpa_text *head)
            memcmp(head->data + CHANGE_COUNTER_AT, one, sizeof one) != 0;
 }
 
+/* The value of the text's first key, if that is `key` with its quotes and colon; else empty. */
+static tpa_slice first_value(const char *json, const char *key)
+{
+    if (!holds_within(json, FIRST_KEY_BYTES, key))
+        return (tpa_slice){"", 0};
+    const char *value = tpa_skip_blanks(strstr(json, key) + strlen(key)), *end = tpa_json_skip(value, 0);
+    return end ? tpa_slice_between(value, end) : (tpa_slice){"", 0};
+}
+
 static tpa_file_facts facts_of_trace(tpa_arena *arena, const char *json, const char *events)
 {
     tpa_file_facts facts = {TPA_FILE_RECORDING,
                             .is_converted = holds_within(events, MARK_BYTES, "\"tpa_profiler\"")};
-    static const char key[] = "\"" TPA_COPY_KEY "\":";
-    const char *name =
-        holds_within(json, FIRST_KEY_BYTES, key) ? tpa_skip_blanks(strstr(json, key) + strlen(key)) : "";
-    const char *end = *name == '"' ? tpa_json_skip(name, 0) : NULL;
-    if (end)
-        facts.copy_of = tpa_json_string(arena, tpa_slice_between(name, end));
+    tpa_slice name = first_value(json, "\"" TPA_COPY_KEY "\":"),
+              recorded = first_value(json, "\"tpa_record\":");
+    if (*name.at == '"')
+        facts.copy_of = tpa_json_string(arena, name);
+    if (*recorded.at == '{') {
+        facts.is_second_pass =
+            tpa_equal(tpa_json_string(arena, tpa_json_member(recorded.at, "pass")), "detailed");
+        facts.is_first_pass = !facts.is_second_pass;
+    }
     /* Merging and slicing each put their mark before all events, so the first is of what was done last. */
     const char *slice = strstr(events, "\"tpa_slice\""), *merge = strstr(events, "\"tpa_merge\"");
     if (slice || merge)

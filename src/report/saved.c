@@ -1,6 +1,7 @@
 /* Telling what kind of saved report a file is. */
 #include "saved.h"
 
+#include "archive.h"
 #include "packed.h"
 
 #include "tpa/report/time_limit.h"
@@ -74,6 +75,34 @@ static bool read_workbook(tpa_arena *arena, const char *path, tpa_schemas known,
     if (!tpa_unpack_text(tpa_text_string(&packed), &json, error))
         return tpa_fail_in(error, "the workbook's hidden sheet \"" TPA_STATE_SHEET "\"");
     return tpa_read_json_report(&json, known, report, error);
+}
+
+static bool gather_part(void *text, const char *bytes, size_t length, tpa_error *error)
+{
+    (void)error;
+    tpa_append(text, bytes, length);
+    return true;
+}
+
+bool tpa_is_other_commands_report(const char *path)
+{
+    enum { HEAD_BYTES = 64, LONGEST_PROPERTIES = 1 << 16 };
+    tpa_text text = {.arena = tpa_arena_new()};
+    tpa_error ignored; /* reading the file reports it */
+    char head[HEAD_BYTES + 1] = "";
+    gzFile file = gzopen(path, "rbe");
+    if (file && gzread(file, head, HEAD_BYTES) > 0)
+        tpa_append_string(&text, head);
+    gzclose(file);
+    tpa_archive *book = is_zip(&text) ? tpa_archive_open(text.arena, path, &ignored) : NULL;
+    if (book)
+        tpa_archive_read(book, "docProps/core.xml", LONGEST_PROPERTIES, gather_part, &text, &ignored);
+    const char *mark = book ? "<dc:subject>tpa " : "\"command\": \"";
+    const char *at = strstr(tpa_text_string(&text), mark);
+    bool is_other = at && !tpa_starts_with(at + strlen(mark), "analyze");
+    tpa_archive_close(book);
+    tpa_arena_free(text.arena);
+    return is_other;
 }
 
 /* Leaves room for the sums and differences that the analyses take without a check. */

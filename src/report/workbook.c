@@ -88,7 +88,10 @@ bool tpa_write_xlsx(const tpa_report *report, const char *path, tpa_book_options
                                       .tmpdir = (char *)options.scratch_folder});
     if (!book.workbook)
         tpa_out_of_memory();
-    workbook_set_properties(book.workbook, &(lxw_doc_properties){.author = "tpa", .created = CREATED});
+    workbook_set_properties(book.workbook,
+                            &(lxw_doc_properties){.subject = tpa_format(arena, "tpa %s", report->command),
+                                                  .author = "tpa",
+                                                  .created = CREATED});
     writing w = {&book, tpa_arena_branch(arena)};
     TPA_SIDE_BY_SIDE(options.threads, &w, write_sheets, pack_report);
     write_state(&book, &w.packed);

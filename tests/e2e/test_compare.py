@@ -107,6 +107,32 @@ class Sweep(CompareCase):
         self.assertEqual([row["label"] for row in doc.rows("runs")], ["batch2", "batch10", "ranks"])
         self.assertIn("tpa compare", " ".join(self.analyze(self.folder / "sweep")["headlines"]))
 
+    def labels_in(self, folder):
+        return [row["label"] for row in self.report("compare", folder).rows("runs")]
+
+    def test_no_night_of_a_folder_is_lost(self):
+        for night in 8, 9:
+            self.write(f"nights/n{night}/trace.json", serving(start=START + 10**8 * night))
+        self.write("nights/logs/job.txt", "no run")
+        folder = self.folder / "nights"
+        with zipfile.ZipFile(folder / "n10.zip", "w") as archive:
+            archive.writestr("trace.json", serving(gemm=6000).encode())
+        self.tpa("compare", folder, "--fail-above", 5, status=1)
+        (folder / "n10.zip").rename(folder / "n7.zip")
+        self.write("nights/n10/crash.txt", "killed")
+        self.assertEqual(self.labels_in(folder), ["n7", "n8", "n9", "n10"])
+        self.tpa("compare", folder, "--fail-above", 5, status=2)
+
+    def test_reports_saved_beside_the_runs_are_no_runs(self):
+        a, b = self.write("sweep/a.json", serving()), self.write("sweep/b.json", serving(gemm=6000))
+        folder = a.parent
+        self.tpa(a, "-o", folder / "a.xlsx")
+        self.tpa(serving(gemm=9000), "-o", folder / "c.json", "-o", folder / "c.xlsx")
+        self.tpa("diff", a, b, "-o", folder / "why.json")
+        for _ in range(2):
+            self.tpa("compare", folder, "-o", folder / "runs.xlsx", "-o", folder / "runs.json")
+            self.assertEqual(self.labels_in(folder), ["a", "b", "c"])
+
     def test_ranks_are_not_taken_for_runs(self):
         for pid in 50, 51:
             self.write(f"job/trace{pid}.json", serving(pid=pid))

@@ -61,7 +61,8 @@ WIDTHS = [1024, 2048, 512, 4096, 1024, 256, 2048, 512]
 
 class Passes(TestCase):
     def recording(self, light, detailed, identity="one"):
-        detailed.header["tpa_record"] = {"name": NAME, "id": identity, "pass": "detailed"}
+        facts = {"name": NAME, "id": identity, "pass": "detailed"}
+        detailed.header = {"tpa_record": facts} | detailed.header | {"tpa_record": facts}
         self.write(f"run/detail/{NAME}", detailed)
         return self.write(f"run/{NAME}", light).parent
 
@@ -71,6 +72,19 @@ class Passes(TestCase):
     def events(self, path):
         query = "select name, time_us, op, shapes, module, source, flop from gpu_events order by start_us"
         return list(self.report("query", path, query).tables.values())[0]
+
+    def test_a_second_pass_is_no_run_and_no_rank(self):
+        folder = self.recording(light_pass(program(WIDTHS, 3)), program(WIDTHS, 2, start=9 * START))
+        want = self.analyze(folder).summary
+        self.assertEqual(self.analyze(*sorted(folder.iterdir())).summary, want)
+        self.assertEqual([row["step_us"] for row in self.report("compare", folder).rows("runs")],
+                         [want["step_us"]])
+
+    def test_the_passes_find_each_other_in_another_compression(self):
+        folder = self.recording(light_pass(program(WIDTHS, 3)), program(WIDTHS, 2, start=9 * START))
+        path = folder / "detail" / NAME
+        path.rename(path.with_name(NAME.removesuffix(".gz") + ".zst"))
+        self.assertEqual(self.analyze(folder).summary["pass_match_pct"], 100)
 
     def test_every_kernel_gets_what_one_ideal_trace_would_give_it(self):
         for seed in range(12):

@@ -26,6 +26,8 @@ typedef struct {
     const char *copy_of; /* the value of TPA_COPY_KEY, or NULL */
     bool is_converted;   /* tpa made it from another profiler's format */
     bool is_edited;      /* a database that was changed after tpa wrote it */
+    bool is_first_pass;  /* of tpa record */
+    bool is_second_pass; /* which is read with its first, and is no run or rank of its own */
 } tpa_file_facts;
 
 /* Anything but a regular file is left unopened, and counts as text. */

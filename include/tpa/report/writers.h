@@ -55,5 +55,7 @@ void tpa_append_printable(tpa_text *text, const char *string);
  * torch-profiler-parser workbook. Tables that are not in `known` are passed over. The message does not name
  * the file. */
 tpa_report *tpa_read_saved(const char *path, const tpa_schema *summary, tpa_schemas known, tpa_error *error);
+/* Whether a command other than tpa analyze saved this report, by a quick look. Then it holds no run. */
+bool tpa_is_other_commands_report(const char *path);
 
 #endif
