@@ -125,8 +125,9 @@ static bool blocks(const tpa_hang *h, const tpa_logged_call *call, bool is_last)
     if (call->state != TPA_CALL_RETIRED || is_transfer(h, call))
         return call->state > TPA_CALL_RETIRED;
     const tpa_group_state *group = &h->groups[tpa_form_in(h, call)->group];
+    /* It may have timed out on a member without a dump, unless others have gone on to the next. */
     return call->sequence > group->all_reached || call->sequence == group->mismatch ||
-           (is_last && group->lacks_a_member);
+           (is_last && group->lacks_a_member && call->sequence == group->last);
 }
 
 /* -1 when the group's members are not known. */

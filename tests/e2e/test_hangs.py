@@ -73,6 +73,15 @@ class RecordedUnderGloo(HangCase):
             self.assertBlames(doc, {3: "no_dump"})
             self.assertIn("unreadable_dump", doc.warning_codes)
 
+    def test_a_victim_whose_dump_is_lost_does_not_hide_the_culprit(self):
+        for name in "skip", "skip-after-timeout", "size", "type":
+            with self.subTest(name):
+                folder = self.sample(f"hangs/{name}")
+                (folder / "rank_1").unlink()
+                doc = self.analyze(folder)
+                self.assertEqual([row["rank"] for row in doc.rows("hang", state="culprit")], [2])
+                self.assertIn("Hang: Rank 2 ", doc["headlines"][0])
+
     def test_one_dump_blames_nobody(self):
         doc = self.analyze(self.sample("hangs/skip") / "rank_0")
         self.assertEqual([row["state"] for row in doc.rows("hang")], ["waiting"])
