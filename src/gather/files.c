@@ -247,8 +247,8 @@ static bool differ_only_in_numbers(const char *a, const char *b)
         size_t a_digits = strspn(a, digits), b_digits = strspn(b, digits);
         if (!(a_digits && b_digits) && *a != *b)
             return false;
-        a += tpa_max(a_digits, (size_t)1);
-        b += tpa_max(b_digits, (size_t)1);
+        a += a_digits ? a_digits : 1;
+        b += b_digits ? b_digits : 1;
     }
     return *a == *b;
 }
