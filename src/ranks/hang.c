@@ -107,9 +107,11 @@ static void survey_groups(tpa_hang *h)
     for (size_t i = 0; i < log->groups.count; i++) {
         tpa_group_state *group = &h->groups[i];
         const tpa_logged_group *logged = &log->groups.items[i];
-        group->lacks_a_member =
-            is_any_absent && !logged->ranks.count && !logged->is_world &&
-            (group->members.count == 1 || group->members.count < largest[logged->description]);
+        bool is_lone = group->members.count == 1,
+             is_small = group->members.count < largest[logged->description];
+        /* The highest rank leaves no gap in the numbers, so without one it takes both signs. */
+        group->lacks_a_member = !logged->ranks.count && !logged->is_world &&
+                                (is_any_absent ? is_lone || is_small : is_lone && is_small);
         TPA_EACH (member, group->members) {
             const tpa_rank_log *rank = &log->ranks.items[member->rank];
             group->lacks_a_member |= !rank->is_present;

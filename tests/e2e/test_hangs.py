@@ -72,6 +72,8 @@ class RecordedUnderGloo(HangCase):
             doc = self.analyze(folder)
             self.assertBlames(doc, {3: "no_dump"})
             self.assertIn("unreadable_dump", doc.warning_codes)
+        (folder / "rank_3").unlink()
+        self.assertEqual(self.analyze(folder).rows("hang", state="culprit"), [])
 
     def test_a_victim_whose_dump_is_lost_does_not_hide_the_culprit(self):
         for name in "skip", "skip-after-timeout", "size", "type":
