@@ -131,15 +131,17 @@ static void find_start_up(const judge *j)
 }
 
 /* A server's first step is often the only one of its kind. It is cold when it stalls for most of its time,
- * and for longer than the next step lasts. */
+ * and for longer than the next step lasts. Without a next step, the stalls must be for new kernels. */
 static bool starts_cold(const judge *j, const tpa_window *window)
 {
     const tpa_step *step = &j->list.steps->items[window->item];
     const norm *usual = &j->norms[step->peers];
     if (usual->count)
         return is_clearly_slower(step, usual, cold_excess);
-    if (!j->is_first[window->item] || j->is_last[window->item] || !j->linked->work.count)
+    if (!j->is_first[window->item] || !j->linked->work.count)
         return false;
+    if (j->is_last[window->item])
+        return 2 * tpa_stalls_in(j->linked, step->period).first_use > tpa_period_of(step);
     int64_t next_period = tpa_period_of(&j->list.steps->items[window[1].item]);
     return tpa_stalls_in(j->linked, step->period).in_long_gaps >
            tpa_max(tpa_period_of(step) / 2, next_period);

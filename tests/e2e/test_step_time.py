@@ -124,6 +124,14 @@ class Status(StepCase):
                 serve(trace, decode(1), 1000)
             self.assertEqual(self.column(self.analyze(trace), "status")[0], status)
 
+    def test_a_lone_step_is_cold_if_it_mostly_waits_for_a_new_kernel(self):
+        for stall, status in (500, "steady"), (50000, "cold"):
+            trace = Trace()
+            with trace.step(0):
+                trace.spend(stall)
+                trace.launch(GEMM, 9000)
+            self.assertEqual(self.column(self.analyze(trace), "status"), [status])
+
     def test_a_run_that_is_mostly_slow_says_so(self):
         doc = self.analyze(queued(1000, 1000, 9000, 9000, 9000))
         self.assertIn("over twice as long as the fastest, of 1.00 ms", " ".join(doc["headlines"]))
