@@ -3,6 +3,7 @@
 
 #include "tpa/cost/attainable.h"
 #include "tpa/cost/floor.h"
+#include "tpa/cost/footprint.h"
 #include "tpa/cost/parts.h"
 
 #include <math.h>
@@ -24,6 +25,8 @@ static const tpa_column summary_columns[] = {
     {"step_floor_us", TPA_TIME, TPA_SAME, 0, "The sum of the parts' floors; needs --gpu-model"},
     {"step_attainable_us", TPA_TIME, TPA_SAME, 0,
      "The sum of their attainable times, with even routing; under --tp with the all-reduces"},
+    {"memory_bytes", TPA_BYTES, TPA_SAME, 0, "The weights and cache that one GPU holds"},
+    {"fits", TPA_FLAG, TPA_SAME, 0, "They take at most 90% of its memory"},
 };
 
 static const tpa_column layer_columns[] = {
@@ -168,6 +171,23 @@ static double add_all_reduces(tpa_report *report, const tpa_config *config, cons
     return time;
 }
 
+static void add_memory(tpa_report *report, const tpa_config *config, const tpa_workload *load,
+                       tpa_part_works works, const tpa_gpu *gpu)
+{
+    tpa_footprint held = {0};
+    TPA_EACH (work, works)
+        tpa_add_footprint(&held, config, work, load, work->precision.bits);
+    double all = round(held.weights) + round(held.cache), least = isnan(all) ? held.weights : all;
+    double room = gpu ? tpa_usable_bytes(gpu) : NAN;
+    tpa_put_real(tpa_summary(report), "memory_bytes", all);
+    if (all <= room || least > room)
+        tpa_put(tpa_summary(report), "fits", all <= room);
+    if (least > room)
+        TPA_HEADLINE(report, "It does not fit: %s of weights%s a GPU, which has room for %s.",
+                     tpa_format_scaled(report->arena, least, "B"), isnan(all) ? "" : " and cache",
+                     tpa_format_scaled(report->arena, room, "B"));
+}
+
 static void add_step(tpa_report *report, const tpa_model_options *model, const tpa_gpu *gpu)
 {
     double batch = fmax((double)model->batch_tokens, 1), tp = fmax((double)model->tp, 1);
@@ -180,6 +200,7 @@ static void add_step(tpa_report *report, const tpa_model_options *model, const t
         add_part(report, work, gpu, attainable_of(model->config, &load, work, gpu), &step);
     if (gpu && tp > 1)
         step.attainable += add_all_reduces(report, model->config, &load, gpu);
+    add_memory(report, model->config, &load, works, gpu);
     tpa_row row = tpa_summary(report);
     tpa_put_real(row, "step_weight_bytes", round(step.weight_bytes));
     tpa_put_real(row, "step_min_weight_bytes", round(step.min_weight_bytes));
@@ -203,8 +224,11 @@ static void add_step(tpa_report *report, const tpa_model_options *model, const t
                      step.min_weight_bytes < step.weight_bytes ? ", if every token chooses the same experts"
                                                                : "");
     if (step.attainable >= 0)
-        TPA_HEADLINE(report, "Well-tuned kernels would take about %s.",
-                     tpa_format_time(report->arena, step.attainable));
+        TPA_HEADLINE(
+            report, "Well-tuned kernels would take about %s%s%s.",
+            tpa_format_time(report->arena, step.attainable),
+            isnan(step.cache_bytes) ? ", without attention" : "",
+            step.min_weight_bytes < step.weight_bytes ? ", with even routing; real routing reads less" : "");
     else if (gpu && step.floor >= 0)
         TPA_NOTE(report, "The datasheet lacks a peak or the link of %s, so the step has no attainable time.",
                  gpu->id);

@@ -48,6 +48,15 @@ class Families(ModelCase):
         self.assertCells(self.summary(), step_floor_us=None, step_attainable_us=None)
         self.assertRefused(["model", self.folder / "model", "--tp", 3], "8 heads")
 
+    def test_a_model_that_does_not_fit_says_so(self) -> None:
+        flags = "--gpu-model", "h100-sxm", "--batch-tokens"
+        weights, sequence = 2 * (LAYERS * (ATTENTION + MLP) + 2 * TABLE), LAYERS * CONTEXT * 1024
+        self.assertCells(self.summary(*flags, 3), memory_bytes=weights + 3 * sequence, fits=True)
+        doc = self.read(*flags, 100_000)
+        self.assertIs(doc["summary"]["fits"], False)
+        self.assertIn("It does not fit", " ".join(doc["headlines"]))
+        self.assertIsNone(self.summary()["fits"])
+
     def test_windowed_layers_have_heads_of_their_own(self) -> None:
         own_keys = {"hybrid_layer_pattern": [0, 1, 1, 1], "swa_num_key_value_heads": 4}
         nested_keys = {"layer_types": ["full_attention"] + ["sliding_attention"] * 3,
