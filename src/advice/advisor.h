@@ -61,6 +61,7 @@ typedef struct tpa_finder {
     const char *needs[4];       /* the earlier kinds that it asks tpa_has_finding about */
     bool is_of_collectives;     /* the run's graphs alone give it */
     bool is_not_about_time;     /* so --fix cannot take it */
+    bool changes_precision;     /* as --to-dtype does, so the two would count one gain twice */
 } tpa_finder;
 
 /* A specific cause comes before a general one. Ends with a NULL kind. */

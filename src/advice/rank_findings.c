@@ -70,7 +70,7 @@ void tpa_advise_rank(tpa_job *job)
     find_habits(&a);
     find_host_time(&a);
     for (a.finder = tpa_finders; a.finder->kind; a.finder++)
-        if (a.finder->in_rank)
+        if (a.finder->in_rank && !(a.finder->changes_precision && job->options->sets_precision))
             a.finder->in_rank(&a);
     TPA_EACH (found, a.found)
         save_words(job, found);

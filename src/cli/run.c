@@ -7,6 +7,7 @@
 
 #include "tpa/gather/numbering.h"
 #include "tpa/gather/run.h"
+#include "tpa/project/project.h"
 #include "tpa/read/members.h"
 #include "tpa/read/spool.h"
 #include "tpa/report/writers.h"
@@ -140,6 +141,7 @@ static tpa_report *gather_operands(const arguments *args, tpa_schemas schemas,
     bool is_ready = prepare_setup(args, NULL, &s, error);
     s.analysis.question = question;
     s.analysis.fixes = args->fixes;
+    s.analysis.sets_precision = question && question->targets.count && question->targets.items->target.dtype;
     if (database_path(args))
         s.analysis.only_named_tables = false;
     if (args->command->bit == FOR_ANALYZE && writes_page(args))

@@ -17,7 +17,7 @@ static const tpa_column scenario_columns[] = {
     {"batch", TPA_REAL, TPA_MAX, TPA_BRIEF, "Sequences in a step of the main kind"},
     {"batch_factor", TPA_REAL, TPA_MAX, TPA_BRIEF, "--to-batch, where it is a factor"},
     {"context", TPA_REAL, TPA_MAX, TPA_BRIEF, "Their mean length in tokens"},
-    {"dtype", TPA_TEXT, TPA_SAME, TPA_BRIEF, "The precision of the GEMMs"},
+    {"dtype", TPA_TEXT, TPA_SAME, TPA_BRIEF, "The precision of the GEMMs; null for a recorded mix"},
     {"cache_dtype", TPA_TEXT, TPA_SAME, TPA_BRIEF, "--to-cache-dtype"},
     {"tp", TPA_REAL, TPA_MAX, TPA_BRIEF, "GPUs that share each layer"},
     {"step_us", TPA_TIME, TPA_MAX, TPA_BRIEF, "The projected step time"},
@@ -237,8 +237,11 @@ void tpa_note_assumptions(const tpa_projection *p, const tpa_question *question)
                      TPA_GPUS_IN_A_NODE);
         if (asked->target.dtype == TPA_DTYPE_FP8 || asked->target.dtype == TPA_DTYPE_INT8 ||
             asked->target.dtype == TPA_DTYPE_FP4)
+            TPA_NOTE(p->report, "Weights and inputs are both quantised. The head, routers and convolutions "
+                                "stay as they are.");
+        else if (asked->target.dtype)
             TPA_NOTE(p->report,
-                     "Weights and inputs are both quantised. The head and routers stay as they are.");
+                     "Only GEMMs, convolutions and attention change their type, not the kernels between.");
         TPA_EACH (step, p->run->graphs.steps)
             if (asked->target.batch && step->phase && !step->is_main && step->phase != TPA_DECODE)
                 TPA_NOTE(p->report,

@@ -204,6 +204,8 @@ static bool answer_one(tpa_projection *p, tpa_run_results *results)
         tpa_project_latencies(p, question->output_tokens);
     add_elapsed_time(p);
     note_unseen_waits(p);
+    if (results->options->fixes.count && results->options->sets_precision)
+        TPA_NOTE(p->report, "--to-dtype takes the place of the fixes full_precision and wide_weights.");
     if (results->options->fixes.count && p->outcome.measured.saving == 0 && p->outcome.measured.plain == 0)
         TPA_NOTE(p->report, "The run has nothing that this remedy would change.");
     return true;

@@ -113,17 +113,29 @@ static bool check_known(tpa_job *job, const tally *sums)
                     100 * guessed / sums->whole, missing_recording(job->linked, sums));
 }
 
-/* The precision of the heaviest GEMM. */
+/* The precision of nearly all the GEMM time. A mix has none, as where 4-bit weights are widened to multiply:
+ * to name one would suggest that asking for it changes nothing. Heads and routers are wide in any model. */
 static tpa_dtype recorded_dtype(const tpa_linked *linked)
 {
-    int64_t times[TPA_DTYPE_COUNT] = {0};
-    tpa_dtype most = TPA_DTYPE_UNKNOWN;
+    static const double nearly_all = 0.9;
+    double times[TPA_DTYPE_COUNT] = {0}, whole = 0;
     TPA_EACH (site, linked->selected.sites) {
         const tpa_cost *cost = &linked->costs.items[site->key.cost].cost;
-        times[cost->dtype] += cost->matrix && !cost->is_attention ? site->time : 0;
-        most = times[cost->dtype] > times[most] ? cost->dtype : most;
+        if (!cost->matrix || cost->is_attention || site->key.part == TPA_PART_LM_HEAD ||
+            site->key.part == TPA_PART_ROUTER)
+            continue;
+        whole += (double)site->time;
+        uint32_t first = linked->tree.first_cost;
+        double bits =
+            first && site->key.cost >= first ? linked->tree.costs.items[site->key.cost - first].bits : NAN;
+        tpa_precision asked = tpa_target_precision(&(tpa_target){.dtype = cost->dtype}, site->key.part,
+                                                   (tpa_precision){bits, cost->dtype});
+        times[cost->dtype] += isnan(bits) || asked.bits == bits ? (double)site->time : 0;
     }
-    return most;
+    for (tpa_dtype dtype = 0; dtype < TPA_DTYPE_COUNT; dtype++)
+        if (times[dtype] > nearly_all * whole)
+            return dtype;
+    return TPA_DTYPE_UNKNOWN;
 }
 
 /* The workload of the main steps on the target. */

@@ -198,18 +198,23 @@ static void find_host_spans(const contractor *c, step_list list)
             !previous || previous->owner != window->owner;
         bool is_last = window == &TPA_LAST(*list.windows) || window[1].owner != window->owner;
         previous = window;
+        uint32_t start = c->periods[index + 1].start;
         if (step->source != TPA_BY_KERNELS && own->ends.count)
             c->rank->host_spans[index] = (tpa_host_span){
                 own->start, is_last ? own->ends.items[0] : list.intervals[window[1].item].start,
-                is_first ? tpa_max(0, step->period.start - step->span.start) : 0};
+                is_first ? tpa_max(0, step->period.start - step->span.start) : 0,
+                is_first && c->nodes[start].on_gpu ? start : 0};
     }
 }
 
 static int64_t host_pace(tpa_host_span span, tpa_landmarks retimed)
 {
-    int64_t pace =
-        tpa_landmark_at(retimed, span.last)->host_time - tpa_landmark_at(retimed, span.first)->host_time;
-    return pace - (span.waited <= pace ? span.waited : 0);
+    int64_t first = tpa_landmark_at(retimed, span.first)->host_time, waited = span.waited;
+    int64_t pace = tpa_landmark_at(retimed, span.last)->host_time - first;
+    /* The host's time already lacks the wait for kernels that were recorded. */
+    if (span.backlog)
+        waited = tpa_min(waited, tpa_max(0, tpa_landmark_at(retimed, span.backlog)->host_time - first));
+    return pace - (span.waited <= pace ? waited : 0);
 }
 
 void tpa_change_rank(const tpa_contracted_rank *rank, const tpa_retiming *change, double *saved,
@@ -237,6 +242,7 @@ static void add_paces(const contractor *c)
     for (size_t i = 0; i < graphs->steps.count; i++) {
         TPA_PUSH(c->scratch, wanted, c->rank->host_spans[i].first);
         TPA_PUSH(c->scratch, wanted, c->rank->host_spans[i].last);
+        TPA_PUSH(c->scratch, wanted, c->rank->host_spans[i].backlog);
     }
     c->rank->landmarks = tpa_choose_landmarks(c->rank->arena, &c->schedule->graph, wanted);
     if (graphs->steps.count)

@@ -71,6 +71,18 @@ class FromShapes(PredictionCase):
         self.assertAlmostEqual(doc.row("scenarios", gpu="b200")["step_us"], 14_000, delta=300)
         self.assertIn("host-bound", self.text("project", trace, "--to-gpu", "b200"))
 
+    def test_a_wait_for_earlier_work_is_not_taken_off_the_hosts_time(self):
+        trace = Trace()
+        trace.run_op("aten::mm", GEMM, 9000, LARGE, LARGE)
+        with trace.step(0):
+            trace.sync_device()
+            for _ in range(10):
+                trace.run_op("aten::mm", GEMM, 2000, LARGE, LARGE)
+                trace.spend(1400)
+            trace.sync_device()
+        row = self.report("project", trace, "--to-gpu", "b200").row("scenarios")
+        self.assertIs(row["host_bound"], True)
+
     def test_ranks_are_predicted_together(self):
         for rank in range(2):
             trace = Trace(rank=rank, world_size=2)
@@ -88,6 +100,21 @@ class FromShapes(PredictionCase):
                             (["--fix", "below_roofline"], attainable)]:
             summary = self.predict(trace, "--to-gpu", "h200-sxm", *flags).summary
             self.assertAlmostEqual(summary["projected_gpu_time_us"], time, delta=1)
+
+    def test_a_precision_is_not_won_twice(self):
+        trace, wide = Trace(), tensor(8192, 8192, dtype="float")
+        trace.run_op("aten::mm", "ampere_sgemm_128x64_nn", 30_000, wide, wide)
+        self.assertGreater(self.predict(trace, "--fix", "full_precision").summary["saving_us"], 10_000)
+        alone = self.predict(trace, "--to-dtype", "bf16").summary["projected_us"]
+        fixed = self.predict(trace, "--to-dtype", "bf16", "--fix", "full_precision").summary["projected_us"]
+        self.assertEqual(fixed, alone)
+
+    def test_a_mix_of_precisions_is_given_no_name(self):
+        trace, wide = Trace(), tensor(8192, 8192, dtype="float")
+        trace.run_op("aten::mm", "ampere_sgemm_128x64_nn", 30_000, wide, wide)
+        self.assertEqual(self.predict(trace, "--to-batch", "x2").row("scenarios")["dtype"], "fp32")
+        trace.run_op("aten::mm", GEMM, 20_000, LARGE, LARGE)
+        self.assertIsNone(self.predict(trace, "--to-batch", "x2").row("scenarios")["dtype"])
 
 
 class FromConfig(PredictionCase):

@@ -19,6 +19,7 @@ typedef struct {
     size_t page_inputs;            /* input files of a run whose page will be written; 0 for no page */
     bool only_named_tables;        /* nothing else will be read, so analyses that stand alone need not run */
     tpa_strings fixes;             /* --fix */
+    bool sets_precision;           /* --to-dtype is given */
     struct tpa_question *question; /* of tpa project, which then is all that is wanted; else NULL */
 } tpa_analysis_options;
 

@@ -10,7 +10,8 @@
 /* From one node of the schedule to another. */
 typedef struct {
     uint32_t first, last;
-    int64_t waited; /* by a first step, for work from before the recording, which is in no period */
+    int64_t waited;   /* by a first step, for work from before the recording, which is in no period */
+    uint32_t backlog; /* the end of that work, where it was recorded after all; else 0 */
 } tpa_host_span;
 
 typedef struct {
