@@ -191,6 +191,8 @@ static bool prepare_sides(tpa_differ *d, const tpa_diff_options *options, tpa_er
 
 static bool compare(tpa_differ *d, const tpa_diff_options *options, tpa_error *error)
 {
+    if (!tpa_check_dumps_compare(d, error))
+        return false;
     tpa_text one_sided = {.arena = d->arena};
     fill_summary(d, options->per_step);
     note_sides(d);
@@ -212,8 +214,7 @@ static bool compare(tpa_differ *d, const tpa_diff_options *options, tpa_error *e
                             *type);
     tpa_write_diff_headlines(d);
     tpa_split_by_hardware(d);
-    if (!tpa_diff_snapshots(d, error))
-        return false;
+    tpa_diff_snapshots(d);
     if (!d->is_one_recording && !d->blank)
         tpa_advise_on_diff(d);
     if (options->gate.is_wanted)

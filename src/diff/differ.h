@@ -81,9 +81,10 @@ extern const tpa_schema tpa_replacements_schema, tpa_causes_schema, tpa_advice_s
     tpa_aligned_detail_schema;
 
 extern const tpa_schema tpa_memory_diff_schema, tpa_owners_diff_schema;
-/* Where both sides have memory snapshots. Fails for a side that has only dumps, and nothing to compare them
- * with. */
-bool tpa_diff_snapshots(const tpa_differ *d, tpa_error *error);
+/* Fails for a side that has only dumps, and nothing to compare them with. */
+bool tpa_check_dumps_compare(const tpa_differ *d, tpa_error *error);
+/* Where both sides have memory snapshots. */
+void tpa_diff_snapshots(const tpa_differ *d);
 
 void tpa_find_replacements(tpa_differ *d);
 /* False when a side has no detail of the type. */

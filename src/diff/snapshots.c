@@ -101,21 +101,29 @@ static bool has_snapshot(const tpa_report *report)
     return tpa_known(tpa_row_at(tpa_table_in(report, MEMORY_TABLE), 0), MEMORY_RESERVED_BYTES);
 }
 
-bool tpa_diff_snapshots(const tpa_differ *d, tpa_error *error)
+static bool both_have_snapshots(const tpa_differ *d)
 {
-    bool has_both = has_snapshot(d->sides[0].report) && has_snapshot(d->sides[1].report);
-    for (int side = 0; side < 2 && !has_both; side++)
+    return has_snapshot(d->sides[0].report) && has_snapshot(d->sides[1].report);
+}
+
+bool tpa_check_dumps_compare(const tpa_differ *d, tpa_error *error)
+{
+    for (int side = 0; side < 2 && !both_have_snapshots(d); side++)
         if (tpa_is_of_dumps(d->sides[side].report))
             return tpa_fail(error, "%s: %s", d->sides[side].label,
                             has_snapshot(d->sides[side].report)
                                 ? "a memory snapshot can only be compared with another"
                                 : "Flight Recorder dumps cannot be compared");
-    if (!has_both)
-        return true;
+    return true;
+}
+
+void tpa_diff_snapshots(const tpa_differ *d)
+{
+    if (!both_have_snapshots(d))
+        return;
     add_side(d, 0);
     add_side(d, 1);
     state_change(d, "Peak memory", "peak_allocated", main_owners(d));
     state_change(d, "Reserved at the snapshot", "reserved", "");
     state_change(d, "Free in fragments", "fragmented", "");
-    return true;
 }

@@ -56,12 +56,12 @@ static bool is_worth_opening(tpa_arena *arena, candidate *file)
 }
 
 /* A CSV file of another name may be a stray part of a recording. */
-static bool is_worth_unpacking(const char *name)
+static bool is_worth_unpacking(const char *name, bool is_link)
 {
     bool may_be_dump = (*name && isdigit((unsigned char)name[strlen(name) - 1])) ||
                        tpa_ends_with(name, ".pickle") || tpa_ends_with(name, ".pkl") ||
                        strcasestr(tpa_base_name(name), "snapshot");
-    return has_promising_name(name) || may_be_dump || strcasestr(tpa_base_name(name), ".csv");
+    return has_promising_name(name) || (!is_link && (may_be_dump || strcasestr(tpa_base_name(name), ".csv")));
 }
 
 /* The first subfolder that holds a file worth opening, or NULL. */
@@ -122,6 +122,17 @@ static void add_originals(tpa_arena *arena, candidates all, tpa_run_files *list)
                             LONGEST_LIST, copies.data, copies.length > LONGEST_LIST ? " ..." : ""));
 }
 
+static bool has_archive_name(const char *path)
+{
+    static const char *const endings[] = {".zip", ".tar", ".tgz", ".txz", ".tzst", ".tbz2"};
+    size_t length = strlen(path) - tpa_compression_ending(path);
+    for (size_t i = 0; i < TPA_COUNT(endings); i++)
+        if (length > strlen(endings[i]) &&
+            !strncasecmp(path + length - strlen(endings[i]), endings[i], strlen(endings[i])))
+            return true;
+    return false;
+}
+
 static bool list_folder(tpa_arena *arena, const char *path, tpa_run_files *list, tpa_error *error)
 {
     tpa_strings entries = {0};
@@ -131,14 +142,26 @@ static bool list_folder(tpa_arena *arena, const char *path, tpa_run_files *list,
     if (tpa_is_archived(path) && entries.count == 1 && tpa_is_folder(entries.items[0]))
         return list_folder(arena, entries.items[0], list, error);
     candidates found = {0};
+    const char *archive = NULL;
     TPA_EACH (entry, entries) {
         candidate file = {*entry};
-        if (is_worth_opening(arena, &file))
+        if (has_archive_name(*entry))
+            archive = archive ? archive : *entry;
+        else if (is_worth_opening(arena, &file))
             TPA_PUSH(arena, found, file);
         else if (!tpa_ends_with(*entry, "/detail")) /* tpa record's second passes are read with their first */
             TPA_PUSH(arena, list->skipped, tpa_base_name(*entry));
     }
     add_originals(arena, found, list);
+    /* Like a subfolder, it may hold another run, or the very files beside it. */
+    if (archive && !found.count)
+        return tpa_fail(
+            error, "%s: it holds archives, which are opened only when named. Name one or all, such as %s",
+            path, archive);
+    if (archive)
+        TPA_PUSH(arena, list->notes,
+                 tpa_format(arena, "Archives in a folder, such as %s, are opened only when named.",
+                            tpa_base_name(archive)));
     if (found.count)
         return true;
     const char *subfolder = subfolder_with_traces(arena, entries);
@@ -227,15 +250,6 @@ static bool is_one_recording(tpa_arena *arena, tpa_strings entries)
     TPA_EACH (entry, entries)
         if (tpa_ends_with(*entry, "/detail") && tpa_list_folder(arena, *entry, &inner, &ignored))
             return inner.count && tpa_peek_at_file(arena, inner.items[0]).is_second_pass;
-    return false;
-}
-
-static bool has_archive_name(const char *path)
-{
-    static const char *const endings[] = {".zip", ".tar", ".tgz", ".txz", ".tzst", ".tbz2"};
-    for (size_t i = 0; i < TPA_COUNT(endings); i++)
-        if (tpa_ends_with(path, endings[i]))
-            return true;
     return false;
 }
 

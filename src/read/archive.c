@@ -66,9 +66,14 @@ static const char *name_of(tpa_arena *arena, struct archive_entry *entry)
     return tpa_text_string(&name);
 }
 
+static bool is_link(struct archive_entry *entry)
+{
+    return archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry);
+}
+
 static bool copy_member(unpacking *u, struct archive_entry *entry, const char *name)
 {
-    if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry))
+    if (is_link(entry))
         return tpa_fail(u->error, "%s: its member %s is a link. Pack the file itself, as tar -h does",
                         u->path, name);
     if (archive_entry_is_encrypted(entry))
@@ -94,7 +99,7 @@ static bool copy_member(unpacking *u, struct archive_entry *entry, const char *n
     return true;
 }
 
-static bool take_members(unpacking *u, bool (*is_wanted)(const char *name))
+static bool take_members(unpacking *u, tpa_member_filter *is_wanted)
 {
     struct archive_entry *entry;
     size_t count = 0;
@@ -108,7 +113,7 @@ static bool take_members(unpacking *u, bool (*is_wanted)(const char *name))
                             MOST_MEMBERS, LONGEST_NAME);
         if (!*name || archive_entry_filetype(entry) == AE_IFDIR)
             continue;
-        if (!is_wanted(name))
+        if (!is_wanted(name, is_link(entry)))
             TPA_PUSH(u->arena, u->members, (member){name, -1});
         else if (!copy_member(u, entry, name))
             return false;
@@ -131,7 +136,7 @@ static bool check_tar_end(unpacking *u, la_int64_t end_of_members)
            blame_archive(u, NULL);
 }
 
-static bool unpack(unpacking *u, tpa_archive_format format, bool (*is_wanted)(const char *name))
+static bool unpack(unpacking *u, tpa_archive_format format, tpa_member_filter *is_wanted)
 {
     /* Each member keeps a descriptor. */
     struct rlimit descriptors;
@@ -166,7 +171,7 @@ static const char *file_on_path(tpa_arena *arena, const char *path, struct stat 
     return S_ISREG(status->st_mode) && !tpa_ends_with(file, ".xlsx") ? file : NULL;
 }
 
-bool tpa_open_archive(const char *path, bool (*is_wanted)(const char *name), tpa_error *error)
+bool tpa_open_archive(const char *path, tpa_member_filter *is_wanted, tpa_error *error)
 {
     unpacking u = {tpa_arena_new(), .error = error};
     struct stat status;

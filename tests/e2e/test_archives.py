@@ -157,6 +157,16 @@ class Archives(TestCase):
             self.assertRefused(["analyze", self.write("run.bin", data)], "run.bin", words)
         self.assertRefused(["analyze", "-"], "archive", stdin=tar(RANKS))
 
+    def test_a_link_to_anything_else_does_no_harm(self):
+        path = self.write("run.tar", tar({**RANKS, "libc.so.6": "/lib/libc.so.6"}))
+        self.assertEqual(self.analyze(path).summary["kernel_count"], 9)
+
+    def test_in_a_folder_it_is_pointed_out(self):
+        folder = self.write("all/node0.tar.gz", gzip.compress(tar(RANKS))).parent
+        self.assertRefused(["analyze", folder], "Name one", "node0.tar.gz")
+        self.write("all/r0.json", rank_text())
+        self.assertIn("node0.tar.gz, are opened only when named", " ".join(self.analyze(folder)["notes"]))
+
     def test_it_is_never_overwritten(self):
         path = self.write("run.json.gz", gzip.compress(tar(RANKS)))
         self.assertRefused(["merge", path, "-o", path, "--force"], "is an input")
