@@ -126,6 +126,8 @@ void tpa_find_resizings(tpa_carrier *c)
         c->resizings[i] =
             resizing_of(&c->target, pass ? pass->load : marked_load(linked, step), is_main_phase);
         knows_batch |= is_main_phase && c->resizings[i].before.sequences > 0;
+        if (c->target.batch_factor && is_main_phase && c->resizings[i].after.sequences < 0.5)
+            tpa_note_obstacle(c, "--to-batch leaves less than one sequence");
         knows_context |= tpa_context_of(&c->resizings[i].before) > 0;
         /* What runs around the layers goes with the step's first pass. */
         if (pass && !has_pass[index])

@@ -5,6 +5,7 @@
 #include "tpa/analysis/columns.h"
 #include "tpa/analysis/memory_tables.h"
 #include "tpa/base/sort.h"
+#include "tpa/cost/footprint.h"
 #include "tpa/link/compiling.h"
 #include "tpa/link/cursor.h"
 
@@ -165,9 +166,7 @@ static bool grows_with_batch(const sorter *s, const tpa_memory_sample *block, ro
  */
 static double largest_batch_factor(const sorter *s, const tpa_memory_history *device, const double *changes)
 {
-    /* The rest goes to the driver, to communication buffers and to fragments. */
-    static const double usable_share = 0.9;
-    double usable = usable_share * tpa_memory_capacity(s->linked, device), growing = 0, least = NAN;
+    double usable = TPA_USABLE_SHARE * tpa_memory_capacity(s->linked, device), growing = 0, least = NAN;
     for (size_t i = 0; i < device->samples.count; i++) {
         const tpa_memory_sample *sample = &device->samples.items[i];
         growing += changes[i];

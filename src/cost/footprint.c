@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-/* What servers give to weights and cache by default. The rest is for activations and the runtime. */
-static const double usable_share = 0.9;
 static const double bytes_per_gb = 1 << 30; /* memory is sold by the binary unit */
 
 static double weight_count(const tpa_config *config, const tpa_part_work *work, const tpa_workload *load)
@@ -46,5 +44,5 @@ void tpa_add_footprint(tpa_footprint *held, const tpa_config *config, const tpa_
 
 double tpa_usable_bytes(const tpa_gpu *gpu)
 {
-    return usable_share * gpu->memory_gb * bytes_per_gb;
+    return TPA_USABLE_SHARE * gpu->memory_gb * bytes_per_gb;
 }

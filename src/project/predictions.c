@@ -24,7 +24,7 @@ static const tpa_column scenario_columns[] = {
     {"uncertainty_pct", TPA_PERCENT, TPA_MAX, TPA_BRIEF, "It holds the truth four times in five"},
     {"tokens_per_s_per_gpu", TPA_REAL, TPA_MAX, TPA_BRIEF, "The throughput of such steps"},
     {"memory_bytes", TPA_BYTES, TPA_MAX, TPA_BRIEF,
-     "Weights and cache on one GPU; for inference, by the config"},
+     "On one GPU: a served config's weights and cache, or else the peak, from the recorded one"},
     {"fits", TPA_FLAG, TPA_MIN, TPA_BRIEF, "They take at most usable_bytes"},
     {"host_bound", TPA_FLAG, TPA_MAX, TPA_BRIEF, "The host's own work takes 80% of the step or more"},
     {"host_pct", TPA_PERCENT, TPA_MAX, 0, "That share"},
@@ -183,11 +183,15 @@ void tpa_state_prediction(const tpa_projection *p, tpa_row row)
         return;
     bool has_cache = tpa_known(row, SCENARIOS_CACHE_BYTES);
     tpa_put(summary, "fits", tpa_get(row, SCENARIOS_FITS));
-    TPA_HEADLINE(
-        p->report, "It %s: %s of weights%s a GPU, which has room for %s.",
-        tpa_get(row, SCENARIOS_FITS) ? "fits" : "does not fit", bytes_of(p, row, SCENARIOS_WEIGHT_BYTES),
-        has_cache ? tpa_format(p->arena, " and %s of cache", bytes_of(p, row, SCENARIOS_CACHE_BYTES)) : "",
-        bytes_of(p, row, SCENARIOS_USABLE_BYTES));
+    const char *held =
+        tpa_known(row, SCENARIOS_WEIGHT_BYTES)
+            ? tpa_format(p->arena, "%s of weights", bytes_of(p, row, SCENARIOS_WEIGHT_BYTES))
+            : tpa_format(p->arena, "a peak of about %s", bytes_of(p, row, SCENARIOS_MEMORY_BYTES));
+    TPA_HEADLINE(p->report, "It %s: %s%s a GPU, which has room for %s.",
+                 tpa_get(row, SCENARIOS_FITS) ? "fits" : "does not fit", held,
+                 has_cache ? tpa_format(p->arena, " and %s of cache", bytes_of(p, row, SCENARIOS_CACHE_BYTES))
+                           : "",
+                 bytes_of(p, row, SCENARIOS_USABLE_BYTES));
 }
 
 /* Of those that are not known not to fit: the one with most of the field, or with `sign` -1 least. */

@@ -20,7 +20,7 @@ static const tpa_column summary_columns[] = {
      "Of a prediction: it holds the truth four times in five"},
     {"tokens_per_s_per_gpu", TPA_REAL, TPA_SAME, TPA_BRIEF,
      "The predicted throughput of the main kind of step"},
-    {"memory_bytes", TPA_BYTES, TPA_SAME, TPA_BRIEF, "The predicted weights and cache on one GPU"},
+    {"memory_bytes", TPA_BYTES, TPA_SAME, TPA_BRIEF, "The predicted weights and cache, or peak, on one GPU"},
     {"fits", TPA_FLAG, TPA_SAME, TPA_BRIEF, "They take at most 90% of its memory"},
     {"baseline_ttft_us", TPA_TIME, TPA_SAME, TPA_BRIEF,
      "Time to first token: the median prefill step, else mixed step"},

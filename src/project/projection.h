@@ -36,6 +36,8 @@ bool tpa_apply_target(tpa_job *job, size_t number, tpa_scenario *scenario);
 /* Fills a row of scenarios, for a served model with a config. `load` is the target's. */
 void tpa_put_memory(tpa_job *job, tpa_row row, const tpa_target *target, const tpa_gpu *gpu,
                     const tpa_workload *load);
+/* The same from the recorded peak, where only the GPU and the batch's factor change. */
+void tpa_put_recorded_memory(tpa_job *job, tpa_row row, const tpa_target *target, const tpa_gpu *gpu);
 
 /* predictions.c */
 

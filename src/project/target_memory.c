@@ -2,6 +2,7 @@
 #include "projection.h"
 
 #include "tpa/cost/footprint.h"
+#include "tpa/table/fields.h"
 
 #include <math.h>
 
@@ -43,4 +44,30 @@ void tpa_put_memory(tpa_job *job, tpa_row row, const tpa_target *target, const t
     tpa_put_real(row, "usable_bytes", round(room));
     if (weights > room || !isnan(room - weights - cache))
         tpa_put(row, "fits", weights + cache <= room);
+}
+
+/* The peak grows along the line from the recorded batch to the largest that fits the recorded GPU. Only
+ * training has one; a server sizes its cache to its GPU. */
+void tpa_put_recorded_memory(tpa_job *job, tpa_row row, const tpa_target *target, const tpa_gpu *gpu)
+{
+    if (target->batch || target->context || target->dtype || target->cache_dtype || target->tp)
+        return;
+    const tpa_table *memory = tpa_table_in(job->results->report, MEMORY_TABLE);
+    double growth = target->batch_factor ? target->batch_factor : 1, most = NAN, room = NAN;
+    for (size_t i = 0; i < tpa_row_count(memory); i++) {
+        tpa_row device = tpa_row_at(memory, i);
+        if (tpa_equal(tpa_get_text(device, MEMORY_DEVICE), "cpu"))
+            continue;
+        double peak = tpa_get_real(device, MEMORY_PEAK_ALLOCATED_BYTES);
+        room = TPA_USABLE_SHARE * tpa_get_real(device, MEMORY_CAPACITY_BYTES);
+        double slope = (room - peak) / (tpa_get_real(device, MEMORY_BATCH_FACTOR) - 1);
+        most = fmax(most, peak + slope * (growth - 1));
+    }
+    if (gpu != job->linked->devices.items[0].gpu || isnan(room))
+        room = tpa_usable_bytes(gpu);
+    if (!(most > 0 && isfinite(most + room)))
+        return;
+    tpa_put_real(row, "memory_bytes", round(most));
+    tpa_put_real(row, "usable_bytes", round(room));
+    tpa_put(row, "fits", most <= room);
 }

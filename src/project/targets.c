@@ -3,6 +3,7 @@
 
 #include "tpa/link/timing.h"
 #include "tpa/schedule/collective_list.h"
+#include "tpa/table/fields.h"
 
 #include <math.h>
 
@@ -198,6 +199,8 @@ static void describe_target(tpa_job *job, size_t number, const tpa_target *targe
         if (gpu && linked->tree.first_cost && !linked->tree.is_training)
             tpa_put_memory(job, row, target, gpu, main.largest);
     }
+    if (gpu && !tpa_known(row, SCENARIOS_USABLE_BYTES))
+        tpa_put_recorded_memory(job, row, target, gpu);
     tpa_row_commit(row);
 }
 

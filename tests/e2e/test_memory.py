@@ -5,7 +5,7 @@ import json
 import pickle
 import random
 
-from builder import CUDA, GEMM, Trace
+from builder import CUDA, GEMM, Trace, tensor
 from dumps import Snapshot
 from support import EXAMPLE, ROOT, TestCase
 
@@ -56,6 +56,14 @@ class InTraces(TestCase):
         self.assertIn(f"peaks at 15.0 GB of {CAPACITY / GB:.1f} GB", screen)
         for words in "activations 27%", "does not grow", "x the batch":
             self.assertIn(words, screen)
+
+    def test_a_prediction_says_whether_the_peak_fits(self):
+        trace = training()
+        trace.run_op("aten::mm", GEMM, 5000, tensor(8192, 8192), tensor(8192, 8192))
+        doc = self.report("project", trace, "--to-gpu", "h100-sxm,rtx4090", "--to-batch", "x1,x4,x17")
+        rows = doc.rows("scenarios")
+        self.assertEqual([round(row["memory_bytes"] / GB, 3) for row in rows], 2 * [15, 27, 79])
+        self.assertEqual([row["fits"] for row in rows], [True, True, False, True, False, False])
 
     def test_a_leak_has_its_op_and_line(self):
         doc = self.analyze(training(leak=100 * MB))

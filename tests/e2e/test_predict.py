@@ -196,6 +196,10 @@ class Refusals(PredictionCase):
             self.assertRefused(["project", serve(DENSE), "--model-config", self.config(), *flags.split()],
                                word)
 
+    def test_less_than_one_sequence(self):
+        self.assertRefused(["project", serve(DENSE, steps=3), "--model-config", self.config(), "--to-batch",
+                            "x0.01"], "less than one sequence")
+
     def test_a_config_of_another_model(self):
         self.assertRefused(["project", serve(model(*[DENSE_LAYER] * 3)), "--model-config", self.config(),
                             "--to-gpu", "b200"], "does not fit")

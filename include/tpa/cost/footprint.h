@@ -5,6 +5,10 @@
 #include "tpa/cost/floor.h"
 #include "tpa/cost/parts.h"
 
+/* What servers give to weights and cache by default, and what training can allocate. The rest goes to the
+ * driver, to communication buffers and to fragments. */
+#define TPA_USABLE_SHARE 0.9
+
 /* In bytes; NAN once any part's is unknown. */
 typedef struct {
     double weights, cache;
