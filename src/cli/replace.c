@@ -114,6 +114,13 @@ static bool is_written_by(const tpa_command *command, tpa_file_facts facts)
            (command->bit == FOR_SLICE && facts.kind == TPA_FILE_SLICE);
 }
 
+static bool is_copy_of_operand(const arguments *args, const char *path)
+{
+    const char *operand = args->operands.items[0];
+    return tpa_peek_at_file(args->arena, operand).kind == TPA_FILE_RECORDING &&
+           tpa_is_augmented_copy(path, operand);
+}
+
 /* A trace that tpa wrote gives way to the next one of its command. It gives way to any other output only
  * where it is unlike the inputs, and does not stand for an original that is gone. */
 static bool is_earlier_output(const arguments *args, const tpa_run_files *inputs, tpa_file_facts facts,
@@ -125,7 +132,9 @@ static bool is_earlier_output(const arguments *args, const tpa_run_files *inputs
         reads_its_like |= !input->is_stream && tpa_peek_at_file(args->arena, input->path).kind == facts.kind;
     }
     bool took_its_originals_place = tpa_equal(facts.copy_of, tpa_base_name(path)) && !reads_original;
-    if (facts.kind == TPA_FILE_RECORDING || took_its_originals_place)
+    if (facts.kind == TPA_FILE_RECORDING)
+        return args->command->bit == FOR_AUGMENT && is_copy_of_operand(args, path);
+    if (took_its_originals_place)
         return false;
     if (is_written_by(args->command, facts))
         return true;

@@ -161,3 +161,54 @@ tpa_file_facts tpa_peek_at_file(tpa_arena *arena, const char *path)
     tpa_arena_free(scratch);
     return facts;
 }
+
+typedef struct {
+    tpa_source *source;
+    size_t at, length;
+    char bytes[STEP_BYTES];
+} mark_reader;
+
+/* The next byte that is no blank; 0 at the end. */
+static inline char next_mark(mark_reader *reader)
+{
+    for (;; reader->at++) {
+        if (reader->at == reader->length) {
+            reader->at = 0;
+            reader->length = tpa_source_read(reader->source, reader->bytes, sizeof reader->bytes);
+            if (!reader->length)
+                return '\0';
+        }
+        if (!tpa_is_blank(reader->bytes[reader->at]))
+            return reader->bytes[reader->at++];
+    }
+}
+
+/* Two recordings may begin alike, but not up to an event's time. */
+static bool first_differs_by_added_arg(tpa_source *copy, tpa_source *original)
+{
+    enum { TIME_KEY = '"' << 24 | 't' << 16 | 's' << 8 | '"' };
+    mark_reader own = {copy}, other = {original};
+    bool shares_a_time = false;
+    char rest[FIRST_KEY_BYTES] = "";
+    for (uint32_t last_four = 0; (*rest = next_mark(&own)) && *rest == next_mark(&other);) {
+        last_four = last_four << 8 | (unsigned char)*rest;
+        shares_a_time |= last_four == TIME_KEY;
+    }
+    for (size_t i = 1; i + 1 < sizeof rest; i++)
+        rest[i] = next_mark(&own);
+    return shares_a_time && (tpa_starts_with(rest, ",\"tpa_") || tpa_starts_with(rest, ",\"kernel_flop\"") ||
+                             tpa_starts_with(rest, ",\"kernel_num_gb\""));
+}
+
+bool tpa_is_augmented_copy(const char *path, const char *original)
+{
+    tpa_error ignored; /* what cannot be opened is no copy */
+    tpa_read_options options = {0};
+    tpa_source *sources[] = {tpa_source_open((tpa_input){path, -1}, &options, &ignored),
+                             tpa_source_open((tpa_input){original, -1}, &options, &ignored)};
+    bool is_copy = sources[0] && sources[1] && first_differs_by_added_arg(sources[0], sources[1]);
+    for (size_t i = 0; i < TPA_COUNT(sources); i++)
+        if (sources[i])
+            tpa_source_close(sources[i]);
+    return is_copy;
+}

@@ -136,6 +136,14 @@ class Recordings(OutputCase):
             self.assertSpares(path, args, "read-only")
             self.tpa(*args, "--force")
 
+    def test_a_copy_that_names_no_original_gives_way_only_to_its_own_trace(self) -> None:
+        original, other = self.write("a.json", loop()), self.write("b.json", loop(range(5, 9)))
+        copy = self.write("copy.json", original.read_bytes())
+        self.tpa("augment", copy, "--in-place")
+        self.assertSpares(copy, ["augment", other, "-o", copy], "recorded trace")
+        self.assertSpares(original, ["augment", copy, "-o", original], "recorded trace")
+        self.tpa("augment", original, "-o", copy)
+
     def test_in_place_spares_what_may_still_be_written(self) -> None:
         for content in cut_off(loop()), json.dumps(loop().events)[:-1] + ",\n":
             path = self.write("live.json", content)

@@ -32,6 +32,9 @@ typedef struct {
 
 /* Anything but a regular file is left unopened, and counts as text. */
 tpa_file_facts tpa_peek_at_file(tpa_arena *arena, const char *path);
+/* For a trace that does not name its original: whether it has the text of this one, up to an arg that
+ * augmenting adds. Both must be regular files. */
+bool tpa_is_augmented_copy(const char *path, const char *original);
 /* `head` is the first bytes of a text, with a NUL. */
 bool tpa_starts_like_report(const char *head);
 
