@@ -265,9 +265,16 @@ static bool seem_separate_runs(const tpa_numbering *n)
 
 void tpa_note_numbering(const tpa_numbering *numbering, tpa_report *report)
 {
-    if (seem_separate_runs(numbering))
+    if (seem_separate_runs(numbering)) {
         TPA_HEADLINE(report, "These files seem to be separate runs, not the ranks of one: tpa compare sets "
                              "them side by side.");
+        /* It casts doubt on all that follows the first line, which the step's bar belongs to. */
+        const char **lines = report->headlines.items, *own = TPA_LAST(report->headlines);
+        for (size_t i = report->headlines.count - 1; i > 1; i--) {
+            lines[i] = lines[i - 1];
+            lines[i - 1] = own;
+        }
+    }
     if (numbering->latest.count > 1)
         note_list(report, "Inputs that name no rank are numbered in order", &numbering->by_order);
     note_list(report, "Different workers give the same rank, so some were renumbered", &numbering->moved);

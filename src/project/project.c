@@ -206,6 +206,9 @@ static bool answer_one(tpa_projection *p, tpa_run_results *results)
     note_unseen_waits(p);
     if (results->options->fixes.count && results->options->sets_precision)
         TPA_NOTE(p->report, "--to-dtype takes the place of the fixes full_precision and wide_weights.");
+    if (results->options->fixes.count && question->targets.count && question->targets.items[0].gpu)
+        TPA_NOTE(p->report, "A remedy keeps the speed-up that it has on the recorded GPU. For the other "
+                            "GPU's own gain from a narrower type, use --to-dtype.");
     if (results->options->fixes.count && p->outcome.measured.saving == 0 && p->outcome.measured.plain == 0)
         TPA_NOTE(p->report, "The run has nothing that this remedy would change.");
     return true;

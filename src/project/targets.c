@@ -98,10 +98,15 @@ static const char *missing_recording(const tpa_linked *linked, const tally *sums
                "--context-length";
     if (linked->tree.first_cost)
         return "give --batch-tokens, or record with record_shapes=True";
-    if (2 * sums->unknown_replayed > unknown)
+    bool has_shapes = false;
+    TPA_EACH (site, linked->selected.sites)
+        has_shapes |= site->key.cost != 0;
+    if (2 * sums->unknown_replayed > unknown && !linked->options->captures)
         return "give --model-config, or record the graphs' capture with record_shapes=True and give it to "
                "--capture";
-    return "record with record_shapes=True, give --model-config, or describe the ops with --formulas";
+    return has_shapes
+               ? "give --model-config, or describe the ops with --formulas"
+               : "record with record_shapes=True, give --model-config, or describe the ops with --formulas";
 }
 
 static bool check_known(tpa_job *job, const tally *sums)
