@@ -92,8 +92,8 @@ static int64_t longest_handover(const tpa_builder *b, const tpa_work *work, int6
 static uint32_t infer_handover(tpa_builder *b, const tpa_work *work, int64_t ready)
 {
     int64_t start = work->event->span.start;
-    ready = tpa_max(ready, work->launch ? work->launch->call->span.start + b->usual_launch
-                                        : tpa_node_time(b, 0));
+    ready =
+        tpa_max(ready, work->launch ? work->launch->call->span.start + b->usual_launch : tpa_node_time(b, 0));
     if (b->stream_tracks.count < 2 || ready > start - STREAM_CLOCK_SKEW - b->usual_gap)
         return TPA_NO_WORK;
     int64_t handover = longest_handover(b, work, start - ready);
