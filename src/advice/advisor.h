@@ -28,9 +28,11 @@ typedef struct {
     tpa_joined_run alone; /* the rank as a run of one */
     tpa_measured_steps steps;
     tpa_scenario listed, *asked; /* the remedies of the findings so far, and those of --fix */
-    double host_left;            /* what the GPU waits for the host, and no finder has yet explained */
-    double host_explained;       /* the rest of that wait */
-    double pauses_left;          /* the part of host_left in long pauses */
+    size_t listed_count;
+    tpa_variant first_listed; /* which is all of them, if it stays the only one */
+    double host_left;         /* what the GPU waits for the host, and no finder has yet explained */
+    double host_explained;    /* the rest of that wait */
+    double pauses_left;       /* the part of host_left in long pauses */
     /* What the program already does, and so needs no advice to do. */
     bool runs_graphs; /* for most of its GPU time */
     bool is_compiled;

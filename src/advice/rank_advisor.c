@@ -58,6 +58,9 @@ bool tpa_price_fix_with(tpa_advisor *a, tpa_scenario *fix, const float *transfer
         a->priced.saving = tpa_simulate_and_save(a, fix, transfers, a->finder->kind);
         is_listed = is_shown && tpa_is_worth_saying(a, a->priced.saving);
     }
+    if (is_listed && !a->rank->listed_count++)
+        a->rank->first_listed =
+            tpa_load_variant(a->arena, a->rank->job->report, &a->rank->alone.graphs, a->finder->kind);
     if (is_listed)
         tpa_add_scenario(&a->rank->listed, fix);
     if (tpa_is_asked_for(a) || (is_listed && tpa_has_string(&a->options->fixes, TPA_ALL_FIXES)))

@@ -65,14 +65,22 @@ void tpa_gather_sites(tpa_linked *linked)
     tpa_arena *scratch = tpa_arena_new();
     tpa_pool *keys = tpa_pool_new(scratch);
     uint8_t *counted = TPA_NEW(scratch, uint8_t, linked->ops.count);
+    tpa_indices successors = {0}; /* by site: the one that followed it last, and mostly does again */
+    uint32_t index = 0;
     TPA_EACH (work, linked->work) {
         if (!tpa_is_work_selected(linked, work))
             continue;
         tpa_site_key key = key_of(&g, work);
-        uint32_t index = TPA_GROUP(keys, key);
-        if (index >= linked->selected.sites.count)
+        uint32_t before = index;
+        index = successors.count ? successors.items[before] : 0;
+        if (!successors.count || memcmp(&key, &linked->selected.sites.items[index].key, sizeof key) != 0)
+            index = TPA_GROUP(keys, key);
+        if (index >= linked->selected.sites.count) {
             TPA_PUSH(linked->arena, linked->selected.sites,
                      (tpa_site){.key = key, .flop = NAN, .bytes = NAN, .attainable = NAN});
+            TPA_PUSH(scratch, successors, 0);
+        }
+        successors.items[before] = index;
         linked->selected.site_of[work - linked->work.items] = index + 1;
         tpa_site *site = &linked->selected.sites.items[index];
         site->count++;

@@ -90,7 +90,8 @@ static void make_room(tpa_builder *b, size_t item_count)
     if (!b->keeps_slack)
         return;
     TPA_RESERVE(b->arena, graph->slack_edges, item_count + work_count);
-    tpa_fault_in(threads, graph->slack_edges.items, work_count * sizeof(tpa_slack_edge));
+    size_t launch_count = (size_t)tpa_min((int64_t)item_count, (int64_t)work_count);
+    tpa_fault_in(threads, graph->slack_edges.items, launch_count * sizeof(tpa_slack_edge));
 }
 
 static void add_item(tpa_builder *b, const stages *s, tpa_host_item item)

@@ -71,7 +71,7 @@ static inline changed_edge change_edge(const retimer *r, uint32_t from, uint32_t
 {
     assert(from < to);
     bool is_gpu_time = tpa_is_gpu_time(r->graph, from, to, delay);
-    if (r->change)
+    if (r->change && !(is_gpu_time ? r->change->keeps_gpu_time : r->change->keeps_the_rest))
         delay = r->change->delay_of(r->change->context, from, to, delay, is_binding);
     return (changed_edge){from, to, {delay, is_gpu_time ? 0 : delay}};
 }

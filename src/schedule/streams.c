@@ -165,9 +165,11 @@ static void issue_next(tpa_builder *b, tpa_stream_state *stream, uint32_t launch
                      start - end < TPA_LONGEST_KERNEL_GAP ? TPA_EDGE_GAP : TPA_EDGE_WAIT);
     }
     if (launch) {
-        if (!b->candidates.count || waited_for_launch(b, work, ready, is_first))
-            binding = b->candidates.count;
-        tpa_consider(b, launch, b->usual_launch, TPA_EDGE_LAUNCH);
+        bool waited = !b->candidates.count || waited_for_launch(b, work, ready, is_first);
+        binding = waited ? b->candidates.count : binding;
+        /* The rest of a replay follows its launch by following the event before it. */
+        if (waited || index == stream->first || work[-1].launch != work->launch)
+            tpa_consider(b, launch, b->usual_launch, TPA_EDGE_LAUNCH);
         if (launch > stream->last_launch)
             stream->last_launch = launch;
     } else if (!b->candidates.count) {

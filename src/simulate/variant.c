@@ -74,8 +74,11 @@ tpa_variant tpa_variant_of(tpa_arena *arena, const tpa_contracted_rank *rank, co
     const tpa_linked *linked = rank->schedule->linked;
     /* Only the selected collectives join the ranks. Changes before them would let the ranks drift apart. */
     limited_scenario limited = {scenario, graphs->calls.count ? rank->schedule->selection.start : 0};
-    tpa_retiming change = {&limited, delay_in};
+    tpa_retiming change = {&limited, delay_in, !scenario->kept && !scenario->unblocked.count,
+                           !tpa_changes_host(scenario)};
     tpa_variant variant = tpa_blank_variant(arena, graphs);
+    if (!scenario->kept && !tpa_changes_host(scenario))
+        return variant;
     int64_t *paces = tpa_changes_host(scenario) ? TPA_NEW(arena, int64_t, graphs->steps.count) : NULL;
     tpa_change_rank(rank, &change, variant.edges + 1, paces);
     for (size_t i = 0; paces && i < graphs->steps.count; i++)

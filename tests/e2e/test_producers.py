@@ -84,7 +84,8 @@ class Producers(TestCase):
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w") as archive:
             archive.writestr("trace.json", "[]")
-        self.assertRefused(["analyze", self.write("attached", packed.getvalue())], "attached/trace.json", "not a profiler trace")
+        path = self.write("attached", packed.getvalue())
+        self.assertRefused(["analyze", path], "attached/trace.json", "not a profiler trace")
 
 
 if __name__ == "__main__":

@@ -52,6 +52,7 @@ typedef struct {
     const void *context;
     /* May return TPA_NO_DEPENDENCY. Called from any thread. */
     int64_t (*delay_of)(const void *context, uint32_t from, uint32_t to, int64_t delay, bool is_binding);
+    bool keeps_gpu_time, keeps_the_rest; /* such edges need not be asked about */
 } tpa_retiming;
 
 /* A delay that holds nothing up, and that a way's delays can be added to without overflow. */
