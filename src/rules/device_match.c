@@ -91,9 +91,15 @@ static const tpa_gpu *use_row(const tpa_datasheet *sheet, const tpa_gpu *gpu)
 
 const tpa_gpu *tpa_datasheet_find(const tpa_datasheet *sheet, const char *name, tpa_error *error)
 {
-    for (size_t i = 0; i < sheet->rows.count; i++)
+    /* Built-in ids are tried before built-in names, as each start of the program looks up many. */
+    for (size_t i = 0; i < sheet->rows.count; i++) {
+        const tpa_gpu *gpu = &sheet->rows.items[i];
+        if (i < sheet->user_rows.count ? is_called(gpu, name) : strcasecmp(gpu->id, name) == 0)
+            return use_row(sheet, gpu);
+    }
+    for (size_t i = sheet->user_rows.count; i < sheet->rows.count; i++)
         if (is_called(&sheet->rows.items[i], name))
-            return use_row(sheet, &sheet->rows.items[i]);
+            return &sheet->rows.items[i];
 
     tpa_text ids = {.arena = tpa_arena_new()};
     for (size_t i = 0; i < sheet->rows.count; i++)
