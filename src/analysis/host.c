@@ -13,8 +13,13 @@
         "mean_cpu_us", TPA_TIME, TPA_RATIO, 0, "Host time per call", "cpu_time_us", "count" \
     }
 
-static const tpa_column op_columns[] = {NESTED_COLUMNS("op")};
-static const tpa_column function_columns[] = {NESTED_COLUMNS("function")};
+/* Filled only in a trace without GPU events, whose first screen shows these tables. */
+#define STEP_COLUMNS \
+    TPA_STEP_COLUMN("count", TPA_REAL), TPA_STEP_COLUMN("self_cpu_time_us", TPA_TIME), \
+        TPA_STEP_COLUMN("cpu_time_us", TPA_TIME)
+
+static const tpa_column op_columns[] = {NESTED_COLUMNS("op"), STEP_COLUMNS};
+static const tpa_column function_columns[] = {NESTED_COLUMNS("function"), STEP_COLUMNS};
 
 static const tpa_schema cpu_ops = {
     "cpu_ops",       "Host ops", "Host time by op", TPA_COLUMNS(op_columns), TPA_DIFFED | TPA_WITHOUT_GPU,
@@ -54,9 +59,10 @@ static const tpa_schema runtime_calls = {"runtime_calls",           "Runtime cal
 
 typedef struct {
     uint32_t name;
-    int64_t count, time, self, longest, gpu_time, main_gpu_time;
-    int64_t reach;  /* the latest end so far on the thread... */
-    uint32_t track; /* ...with this number, plus one */
+    int64_t count, time, self, longest, gpu_time;
+    int64_t main_count, main_time, main_self, main_gpu_time; /* in the main steps */
+    int64_t reach;                                           /* the latest end so far on the thread... */
+    uint32_t track;                                          /* ...with this number, plus one */
 } name_sums;
 
 typedef struct {
@@ -101,6 +107,11 @@ static name_sums add_rows(tpa_job *job, const tpa_schema *schema, const sums_by_
             tpa_put(row, "time_us", sums->gpu_time);
         if (schema == &annotations && job->linked->work.count)
             tpa_put_per_step(row, job->linked, "step_time_us", (double)sums->main_gpu_time);
+        if (sums->main_count) {
+            tpa_put_per_step(row, job->linked, "step_count", (double)sums->main_count);
+            tpa_put_per_step(row, job->linked, "step_cpu_time_us", (double)sums->main_time);
+            tpa_put_per_step(row, job->linked, "step_self_cpu_time_us", (double)sums->main_self);
+        }
         tpa_row_commit(row);
         total.count += sums->count;
         total.self += sums->self;
@@ -111,6 +122,7 @@ static name_sums add_rows(tpa_job *job, const tpa_schema *schema, const sums_by_
 typedef struct {
     int64_t end;
     uint32_t sums; /* its name's position plus one, or 0 when it is not selected */
+    bool is_main;
 } open_span;
 
 typedef TPA_VEC(open_span) open_spans;
@@ -124,10 +136,20 @@ static void advance(sums_by_name *all, open_spans *open, int64_t now, int64_t ne
         int64_t until = tpa_max(now, tpa_min(top.end, next));
         if (top.sums)
             all->list.items[top.sums - 1].self += until - now;
+        if (top.is_main)
+            all->list.items[top.sums - 1].main_self += until - now;
         now = until;
         if (top.end > next)
             return;
     }
+}
+
+/* A frame that outlasts the step, as the loop's own does, is not the step's. */
+static bool is_in_main_step(const tpa_linked *linked, uint32_t track, const tpa_span *span)
+{
+    const tpa_window *step = tpa_window_at(&linked->step_windows, linked->tracks[track].process, span->start);
+    return step && span->end <= step->end && linked->selected.steps.main_count &&
+           linked->selected.steps.is_main[step->item];
 }
 
 /* Each moment goes to the span that began last, so spans that overlap without nesting still count once. */
@@ -155,6 +177,9 @@ static name_sums add_nested(tpa_job *job, const tpa_schema *schema, tpa_lane lan
                 own->count++;
                 own->time += tpa_duration(span);
                 opened.sums = (uint32_t)(own - all.list.items) + 1;
+                opened.is_main = !linked->work.count && is_in_main_step(linked, track, span);
+                own->main_count += opened.is_main;
+                own->main_time += opened.is_main ? tpa_duration(span) : 0;
             }
             TPA_PUSH(job->arena, open, opened);
         }

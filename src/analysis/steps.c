@@ -125,6 +125,32 @@ static void commit_with_work(tpa_row row, const step_sums *sums)
     tpa_row_commit(row);
 }
 
+/* A budget is the mean over a process's GPUs. */
+static void add_step_of_rank(tpa_job *job, const step_sums *sums, const tpa_budget *budgets)
+{
+    const tpa_linked *linked = job->linked;
+    double time = 0, busy = 0, compute = 0, communication = 0;
+    for (size_t i = 1; i < linked->steps.count; i++) {
+        if (!linked->selected.steps.is_main[i])
+            continue;
+        time += (double)sums[i].time;
+        communication += (double)budgets[i].parts[TPA_BUDGET_COMMUNICATION];
+        for (tpa_budget_part part = 0; part < TPA_BUDGET_BUSY_END; part++) {
+            busy += (double)budgets[i].parts[part];
+            compute += part < TPA_BUDGET_COMPUTE_END ? (double)budgets[i].parts[part] : 0;
+        }
+    }
+    double elapsed = (double)linked->selected.steps.main_time;
+    tpa_row row = tpa_job_row(job, &tpa_ranks_schema);
+    tpa_put_per_step(row, linked, "step_time_us", time);
+    tpa_put_per_step(row, linked, "step_busy_us", busy);
+    tpa_put_per_step(row, linked, "step_compute_us", compute);
+    tpa_put_per_step(row, linked, "step_exposed_comm_us", communication);
+    tpa_put_per_step(row, linked, "step_idle_us", elapsed - busy);
+    tpa_put_per_step(row, linked, "step_elapsed_us", elapsed);
+    tpa_row_commit(row);
+}
+
 static void run(tpa_job *job)
 {
     const tpa_linked *linked = job->linked;
@@ -153,8 +179,10 @@ static void run(tpa_job *job)
         commit_with_work(row, &sums[0]);
     }
     tpa_put(tpa_summary(job->report), "step_count", count);
-    if (linked->selected.steps.main_count)
+    if (linked->selected.steps.main_count) {
         tpa_put(tpa_summary(job->report), "stepping_rank_count", 1);
+        add_step_of_rank(job, sums, budgets);
+    }
     if (linked->serving_steps.count > SERVING_STEPS_OF_A_LOOP * linked->steps.count)
         TPA_NOTE(
             job->report,

@@ -63,15 +63,24 @@ static const tpa_column rank_columns[] = {
     {"rank_is_known", TPA_FLAG, TPA_SAME, 0,
      "The trace or its file name gave the rank, not the order of the inputs"},
     {"host", TPA_TEXT, TPA_SAME, 0, "The host name"},
+    TPA_STEP_COLUMN("time_us", TPA_TIME),
+    TPA_STEP_COLUMN("busy_us", TPA_TIME),
+    TPA_STEP_COLUMN("compute_us", TPA_TIME),
+    TPA_STEP_COLUMN("exposed_comm_us", TPA_TIME),
+    TPA_STEP_COLUMN("idle_us", TPA_TIME),
+    TPA_STEP_COLUMN("elapsed_us", TPA_TIME),
+    TPA_STEP_COLUMN("wait_us", TPA_TIME),
+    TPA_STEP_COLUMN("last_count", TPA_REAL),
 
 };
 
-static const tpa_schema ranks = {"ranks",
-                                 "Ranks",
-                                 "The ranks side by side",
-                                 TPA_COLUMNS(rank_columns),
-                                 TPA_ADDS_UP | TPA_PER_RANK | TPA_ASCENDING | TPA_DIFFED | TPA_NEEDS_COMPANY,
-                                 .brief_rows = 16};
+const tpa_schema tpa_ranks_schema = {"ranks",
+                                     "Ranks",
+                                     "The ranks side by side",
+                                     TPA_COLUMNS(rank_columns),
+                                     TPA_ADDS_UP | TPA_PER_RANK | TPA_ASCENDING | TPA_DIFFED |
+                                         TPA_NEEDS_COMPANY,
+                                     .brief_rows = 16};
 
 static void sum_work(tpa_job *job)
 {
@@ -123,7 +132,7 @@ static void run(tpa_job *job)
     tpa_put(tpa_summary(job->report), "launch_count", launches.all);
     tpa_put(tpa_summary(job->report), "lost_launch_count", launches.lost);
     tpa_put(tpa_summary(job->report), "python_frame_count", frames);
-    tpa_row row = tpa_job_row(job, &ranks);
+    tpa_row row = tpa_job_row(job, &tpa_ranks_schema);
 
     tpa_put_text(row, "host", recording->host);
     tpa_put(row, "rank_is_known", job->origin.rank_is_known);
@@ -132,4 +141,4 @@ static void run(tpa_job *job)
     tpa_row_commit(row);
 }
 
-const tpa_analysis tpa_summary_analysis = {run, {&ranks}, TPA_SUMMARY(summary_columns)};
+const tpa_analysis tpa_summary_analysis = {run, {&tpa_ranks_schema}, TPA_SUMMARY(summary_columns)};

@@ -63,6 +63,7 @@ const tpa_schema tpa_collective_summary_schema = {
 
 typedef struct {
     int64_t wait, last_count, caused_wait;
+    double main_wait, main_last_count, main_steps;
     bool has_met;
 } rank_sums;
 
@@ -106,6 +107,7 @@ static void blame(tabler *t, uint32_t last, int64_t wait)
     t->caused.items[index] += wait;
     rank_sums *rank = &t->ranks[key[0]];
     rank->last_count++;
+    rank->main_last_count += tpa_step_of_call(t->run, last).is_main;
     rank->caused_wait = tpa_max(rank->caused_wait, t->caused.items[index]);
 }
 
@@ -173,7 +175,11 @@ static void fill_ranks(const tabler *t)
         rank_sums *sums = &t->ranks[tpa_rank_of(run, call)];
         sums->has_met |= run->waits[call] >= 0;
         sums->wait += tpa_max(0, run->waits[call]);
+        sums->main_wait += tpa_step_of_call(run, call).is_main ? (double)tpa_max(0, run->waits[call]) : 0;
     }
+    for (size_t i = 0; i < run->graphs.recordings.count; i++)
+        TPA_EACH_IN (step, run->graphs.steps, run->graphs.recordings.items[i].steps)
+            t->ranks[run->rank_of[i]].main_steps += step->is_main;
     int64_t largest = 0;
     for (size_t i = 0; i < tpa_row_count(table); i++) {
         tpa_row row = tpa_row_at(table, i);
@@ -182,6 +188,9 @@ static void fill_ranks(const tabler *t)
         int64_t offset = place ? run->ranks.items[place - 1].clock_offset : 0;
         tpa_put_real(row, "wait_us", sums.has_met ? (double)sums.wait : NAN);
         tpa_put_real(row, "last_count", sums.has_met ? (double)sums.last_count : NAN);
+        bool has_step = sums.has_met && sums.main_steps > 0 && tpa_known_by_key(row, "step_time_us");
+        tpa_put_real(row, "step_wait_us", has_step ? sums.main_wait / sums.main_steps : NAN);
+        tpa_put_real(row, "step_last_count", has_step ? sums.main_last_count / sums.main_steps : NAN);
         tpa_put_real(row, "caused_wait_us", sums.last_count ? (double)sums.caused_wait : NAN);
         tpa_put_real(row, "clock_offset_us", offset ? (double)offset : NAN);
         largest = tpa_max(largest, llabs(offset));

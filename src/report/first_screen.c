@@ -118,10 +118,11 @@ static const char *scope_of(const tpa_terminal *t, const plan *shown, const char
 {
     double step_count = tpa_summary_value(t->report, "step_count");
     if (tpa_is_of_one_step(t->report, shown->whole, table))
-        return tpa_format(t->arena, "in one %sstep%s",
-                          step_count > 1 && tpa_summary_value(t->report, "warm_step_count") > 0 ? "warm "
-                                                                                                : "",
-                          tpa_summary_value(t->report, "rank_count") > 1 ? " of a mean rank" : "");
+        return tpa_format(
+            t->arena, "in one %sstep%s",
+            step_count > 1 && tpa_summary_value(t->report, "warm_step_count") > 0 ? "warm " : "",
+            tpa_summary_value(t->report, "rank_count") > 1 && !tpa_equal(table, "ranks") ? " of a mean rank"
+                                                                                         : "");
     return step_count > 1 && !tpa_equal(table, "step_kinds")
                ? tpa_format(t->arena, "over %.0f steps", step_count)
                : NULL;

@@ -9,10 +9,16 @@
 
 static const char prefix[] = "step_";
 
-static bool has_step_times(const tpa_table *table)
+/* The key of the step's time: on the GPU, or in a trace without one on the host. NULL when it has neither. */
+static const char *step_time_key(const tpa_table *table)
 {
-    int column = tpa_column_index(table, "step_time_us");
-    return column >= 0 && !tpa_column_is_empty(table, (size_t)column);
+    static const char *const keys[] = {"step_time_us", "step_cpu_time_us"};
+    for (size_t i = 0; i < TPA_COUNT(keys); i++) {
+        int column = tpa_column_index(table, keys[i]);
+        if (column >= 0 && !tpa_column_is_empty(table, (size_t)column))
+            return keys[i];
+    }
+    return NULL;
 }
 
 static void add_row(tpa_table *to, tpa_row from, double ranks)
@@ -44,9 +50,11 @@ static void mend_counts(tpa_table *table, const tpa_column *ratio)
 static tpa_table *table_of_one_step(const tpa_table *whole, double ranks)
 {
     tpa_table *table = tpa_table_new(whole->schema);
+    const char *key = step_time_key(whole);
+    bool is_by_rank = whole->schema->flags & TPA_PER_RANK;
     for (size_t i = 0; i < whole->row_count; i++)
-        if (tpa_get_by_key(tpa_row_at(whole, i), "step_time_us") > 0)
-            add_row(table, tpa_row_at(whole, i), ranks);
+        if (is_by_rank || tpa_get_by_key(tpa_row_at(whole, i), key) > 0)
+            add_row(table, tpa_row_at(whole, i), is_by_rank ? 1 : ranks);
     tpa_table_finish(table);
     TPA_EACH (column, table->columns)
         if (column->role == TPA_RATIO)
@@ -71,7 +79,8 @@ const tpa_report *tpa_of_one_step(const tpa_report *report)
 {
     double ranks = tpa_summary_value(report, "stepping_rank_count");
     /* The rows that a cut table lacks may be the very ones of the step. */
-    if (!(ranks > 0) || !report->complete || !tpa_steps_own_their_work(report))
+    if (!(ranks > 0) || !report->complete ||
+        (tpa_summary_value(report, "gpu_event_count") > 0 && !tpa_steps_own_their_work(report)))
         return report;
     tpa_arena *arena = tpa_arena_new();
     tpa_report *one_step = TPA_NEW(arena, tpa_report, 1);
@@ -81,7 +90,7 @@ const tpa_report *tpa_of_one_step(const tpa_report *report)
     for (size_t i = 0; i < report->tables.count; i++) {
         tpa_table *table = report->tables.items[i];
         /* No screen shows every module by its path, and they are many. */
-        bool is_replaced = has_step_times(table) && !tpa_equal(table->schema->name, "modules");
+        bool is_replaced = step_time_key(table) && !tpa_equal(table->schema->name, "modules");
         one_step->tables.items[i] = is_replaced ? table_of_one_step(table, ranks) : table;
     }
     return one_step;

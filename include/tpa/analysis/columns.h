@@ -50,4 +50,7 @@ void tpa_put_place(tpa_job *job, tpa_row row, tpa_place place);
 /* "gemm 62%, attention 30%", from times by category. */
 const char *tpa_category_mix(tpa_arena *arena, tpa_strings categories, const int64_t *times);
 
+/* The summary begins a rank's row, and other analyses add to it. */
+extern const tpa_schema tpa_ranks_schema;
+
 #endif
