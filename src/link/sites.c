@@ -75,7 +75,7 @@ void tpa_gather_sites(tpa_linked *linked)
         index = successors.count ? successors.items[before] : 0;
         if (!successors.count || memcmp(&key, &linked->selected.sites.items[index].key, sizeof key) != 0)
             index = TPA_GROUP(keys, key);
-        if (index >= linked->selected.sites.count) {
+        if (index >= successors.count) {
             TPA_PUSH(linked->arena, linked->selected.sites,
                      (tpa_site){.key = key, .flop = NAN, .bytes = NAN, .attainable = NAN});
             TPA_PUSH(scratch, successors, 0);
