@@ -173,6 +173,14 @@ double tpa_measured(const tpa_advisor *a, tpa_row row, tpa_field_id field);
 double tpa_measured_sum(const tpa_advisor *a, tpa_field_id field);
 /* The row with most of that, or none when all have 0. */
 tpa_row tpa_most_measured(const tpa_advisor *a, tpa_field_id field);
+
+typedef struct {
+    double time, count;
+    tpa_row worst; /* of critical_ops */
+} tpa_path_work;
+
+/* The GPU events on the critical path whose names have the trait. A NULL `path_class` takes every class. */
+tpa_path_work tpa_work_on_path(const tpa_advisor *a, tpa_trait trait, const char *path_class);
 /* The measured time of a class on a rank's own critical path. */
 double tpa_on_path(const tpa_advisor *a, tpa_path_class path_class);
 

@@ -8,29 +8,15 @@ void tpa_find_pageable_copy(tpa_advisor *a)
     tpa_scenario fix = tpa_new_fix(a);
     if (!tpa_is_worth_pricing(a, tpa_remove_work(a, &fix, TPA_IS_PAGEABLE)))
         return;
-    const tpa_table *copies = tpa_advisor_table(a, COPIES_TABLE),
-                    *critical = tpa_advisor_table(a, CRITICAL_OPS_TABLE);
-    double time = 0, count = 0;
-    tpa_row worst = {0};
-    for (size_t i = 0; i < tpa_row_count(critical); i++) {
-        tpa_row row = tpa_row_at(critical, i);
-        if (!tpa_equal(tpa_get_text(row, CRITICAL_OPS_CLASS), "gpu_memory") ||
-            !tpa_name_has(a, TPA_OF_GPU, tpa_get_text(row, CRITICAL_OPS_NAME), TPA_IS_PAGEABLE))
-            continue;
-        time += tpa_measured(a, row, CRITICAL_OPS_PATH_TIME_US);
-        count += tpa_measured(a, row, CRITICAL_OPS_COUNT);
-        if (tpa_measured(a, row, CRITICAL_OPS_PATH_TIME_US) >
-            tpa_measured(a, worst, CRITICAL_OPS_PATH_TIME_US))
-            worst = row;
-    }
-    time = fmin(time, tpa_sum_per_rank(a, DEVICES_EXPOSED_COPY_US));
+    tpa_path_work work = tpa_work_on_path(a, TPA_IS_PAGEABLE, "gpu_memory");
+    double time = fmin(work.time, tpa_sum_per_rank(a, DEVICES_EXPOSED_COPY_US));
     if (!tpa_price_fix(a, &fix, tpa_is_worth_saying(a, time)))
         return;
-    const char *name = tpa_get_text(worst, CRITICAL_OPS_NAME);
-    tpa_row copy = tpa_table_lookup(copies, COPIES_NAME, name);
+    const char *name = tpa_get_text(work.worst, CRITICAL_OPS_NAME);
+    tpa_row copy = tpa_table_lookup(tpa_advisor_table(a, COPIES_TABLE), COPIES_NAME, name);
     tpa_text evidence = {.arena = a->arena};
     tpa_append_format(&evidence, "The host and the GPU wait for %s in %s", tpa_timed(a, time),
-                      tpa_counted(a, count, "such transfer"));
+                      tpa_counted(a, work.count, "such transfer"));
     if (tpa_known(copy, COPIES_GB_PER_S))
         tpa_append_format(&evidence, ", at %.1f GB/s", tpa_get_real(copy, COPIES_GB_PER_S));
     tpa_append_string(&evidence, ".");

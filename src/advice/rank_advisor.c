@@ -160,6 +160,24 @@ bool tpa_name_has(const tpa_advisor *a, tpa_subject subject, const char *name, t
     return name && tpa_match_trait(a->rank->linked->rules_of_traits, subject, name, trait).label;
 }
 
+tpa_path_work tpa_work_on_path(const tpa_advisor *a, tpa_trait trait, const char *path_class)
+{
+    const tpa_table *critical = tpa_advisor_table(a, CRITICAL_OPS_TABLE);
+    tpa_path_work work = {0};
+    for (size_t i = 0; i < tpa_row_count(critical); i++) {
+        tpa_row row = tpa_row_at(critical, i);
+        if ((path_class && !tpa_equal(tpa_get_text(row, CRITICAL_OPS_CLASS), path_class)) ||
+            !tpa_name_has(a, TPA_OF_GPU, tpa_get_text(row, CRITICAL_OPS_NAME), trait))
+            continue;
+        double time = tpa_measured(a, row, CRITICAL_OPS_PATH_TIME_US);
+        work.time += time;
+        work.count += tpa_measured(a, row, CRITICAL_OPS_COUNT);
+        if (time > tpa_measured(a, work.worst, CRITICAL_OPS_PATH_TIME_US))
+            work.worst = row;
+    }
+    return work;
+}
+
 double tpa_device_count(const tpa_advisor *a)
 {
     return fmax(1, (double)tpa_row_count(tpa_advisor_table(a, DEVICES_TABLE)));

@@ -31,21 +31,14 @@ void tpa_pad(tpa_text *text)
     text->length -= sizeof padding;
 }
 
-static const char *skip_blanks_back(const char *start, const char *at)
-{
-    while (at > start && tpa_is_blank(at[-1]))
-        at--;
-    return at;
-}
-
 /* The length up to the last `}` that `, {` follows; 0 when there is none. */
 static size_t guess_cut(const char *text, size_t length)
 {
     for (const char *brace = text + length; (brace = memrchr(text, '{', (size_t)(brace - text)));) {
-        const char *at = skip_blanks_back(text, brace);
+        const char *at = tpa_skip_blanks_back(text, brace);
         if (at == text || at[-1] != ',')
             continue;
-        at = skip_blanks_back(text, at - 1);
+        at = tpa_skip_blanks_back(text, at - 1);
         if (at > text && at[-1] == '}')
             return (size_t)(at - text);
     }

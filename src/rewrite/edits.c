@@ -72,13 +72,6 @@ static const char *append_args(const splice *s, tpa_text *out)
     return cursor + 1;
 }
 
-static const char *skip_blanks_back(const char *at)
-{
-    while (tpa_is_blank(at[-1]))
-        at--;
-    return at;
-}
-
 /* Where new args go when the event ends with its args, and none of those is affected; else NULL. */
 static const char *end_of_last_arg(const tpa_piece *event)
 {
@@ -87,8 +80,8 @@ static const char *end_of_last_arg(const tpa_piece *event)
     if (!record->ends_in_args || record->has_own_args ||
         (record->has_args && (args[TPA_ARG_COST_SOURCE] || args[TPA_ARG_FLOP] || args[TPA_ARG_GIGABYTES])))
         return NULL;
-    const char *last = skip_blanks_back(event->text.at + event->text.length - 1) - 1;
-    return *last == '}' ? skip_blanks_back(last) : NULL;
+    const char *last = tpa_skip_blanks_back(event->text.at, event->text.at + event->text.length - 1) - 1;
+    return *last == '}' ? tpa_skip_blanks_back(event->text.at, last) : NULL;
 }
 
 static void append_edited(splice *s, const tpa_piece *event, tpa_text *out)

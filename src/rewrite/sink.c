@@ -1,8 +1,8 @@
 /* Writing blocks to a file, plain or as one gzip member. */
 #include "copy.h"
 
-#include <errno.h>
-#include <unistd.h>
+#include "tpa/base/temporary.h"
+
 #include <zlib.h>
 
 void tpa_block_pack(tpa_block *block, const tpa_sink *sink, bool with_zlib)
@@ -13,13 +13,7 @@ void tpa_block_pack(tpa_block *block, const tpa_sink *sink, bool with_zlib)
 
 static bool write_fully(const tpa_sink *sink, const void *bytes, size_t length, tpa_error *error)
 {
-    for (size_t done = 0; done < length;) {
-        ssize_t more = write(sink->descriptor, (const char *)bytes + done, length - done);
-        if (more < 0 && errno != EINTR)
-            return tpa_fail_errno(error, sink->name);
-        done += more < 0 ? 0 : (size_t)more;
-    }
-    return true;
+    return tpa_write_all(sink->descriptor, bytes, length) || tpa_fail_errno(error, sink->name);
 }
 
 bool tpa_sink_write(tpa_sink *sink, const tpa_block *block, tpa_error *error)

@@ -26,6 +26,13 @@ static inline bool tpa_is_blank(char c)
     return c == ' ' || c == '\n' || c == '\r' || c == '\t';
 }
 
+static inline const char *tpa_skip_blanks_back(const char *start, const char *at)
+{
+    while (at > start && tpa_is_blank(at[-1]))
+        at--;
+    return at;
+}
+
 static inline const char *tpa_skip_blanks(const char *at)
 {
     while (tpa_is_blank(*at))
