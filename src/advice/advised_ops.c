@@ -61,7 +61,7 @@ tpa_advised_ops tpa_advised_ops_of(const tpa_advisor *a)
         double time = (double)tpa_exclusive_time(linked, work), bytes = tpa_work_bytes(linked, work),
                flop = tpa_work_flop(linked, work);
         op->target = op->time += time;
-        op->modelled_time += work->owner ? time : 0;
+        op->modelled_time += tpa_claim_of(linked, work).owner ? time : 0;
         if (op->shape->rates.bytes > 0 && bytes > 0)
             op->share += bytes / op->shape->rates.bytes;
         else if (op->shape->rates.bytes == 0 && flop > 0)
@@ -77,7 +77,7 @@ void tpa_reach_targets(const tpa_advisor *a, const tpa_advised_ops *ops, bool on
     for (const tpa_work *work = linked->work.items;
          ops->count && work < linked->work.items + linked->work.count; work++) {
         if (!tpa_is_work_selected(linked, work) || !tpa_can_be_fixed(a, work) ||
-            (only_modelled && !work->owner))
+            (only_modelled && !tpa_claim_of(linked, work).owner))
             continue;
         const tpa_advised_op *op = op_of(a, ops, work);
         if (op->target < op->time)

@@ -40,7 +40,9 @@ static bool waits_for_result(const tpa_advisor *a, tpa_row sync)
     int64_t balance = 0;
     TPA_EACH (wait, a->rank->schedule->waits) {
         const tpa_linked_call *call = wait->call;
-        const char *op = call->place.op ? tpa_text_of(linked, linked->ops.items[call->place.op].name) : NULL;
+        const char *op = tpa_place_of_call(linked, call).op
+                             ? tpa_text_of(linked, linked->ops.items[tpa_place_of_call(linked, call).op].name)
+                             : NULL;
         if (!tpa_equal(tpa_text_of(linked, call->call->span.name), tpa_get_text(sync, SYNCS_NAME)) ||
             (op && !tpa_equal(op, tpa_get_text(sync, SYNCS_OP))))
             continue;

@@ -20,7 +20,7 @@ static double count_launches(const tpa_advisor *a, double *steps)
     const tpa_linked *linked = a->rank->linked;
     double count = 0;
     TPA_EACH (call, linked->calls)
-        count += call->work_count && call->kind != TPA_CALL_COPY && tpa_is_call_selected(linked, call);
+        count += call->has_work && call->kind != TPA_CALL_COPY && tpa_is_call_selected(linked, call);
     *steps = 0;
     for (size_t i = 1; i < linked->steps.count; i++)
         *steps += a->rank->steps.is_selected[i];
@@ -87,7 +87,7 @@ static void run_as_graph(const tpa_advisor *a, tpa_scenario *fix)
             const tpa_linked_call *calls = linked->calls.items + linked->tracks[track].first_call;
             tpa_cover of_thread = {0};
             for (uint32_t i = 0; leader[track] == own && i < linked->tracks[track].call_count; i++) {
-                if (calls[i].work_count)
+                if (calls[i].has_work)
                     tpa_cover_add(a->arena, &launching, a->rank->schedule->graph.nodes.items[0].time,
                                   calls[i].call->span.end);
                 if (calls[i].kind == TPA_CALL_GRAPH ||

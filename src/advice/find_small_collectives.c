@@ -14,7 +14,7 @@ static const tpa_work *work_of_call(const tpa_advisor *a, size_t call)
 static uint32_t collective_op(const tpa_linked *linked, const tpa_work *work)
 {
     uint32_t outermost = 0;
-    for (uint32_t op = work->place.op; op; op = linked->ops.items[op].parent)
+    for (uint32_t op = tpa_place_of(linked, work).op; op; op = linked->ops.items[op].parent)
         if (tpa_has_trait(linked, TPA_OF_OP, linked->ops.items[op].name, TPA_IS_COLLECTIVE))
             outermost = op;
     return outermost;

@@ -23,7 +23,7 @@ static op_role role_of(const tpa_advisor *a, tpa_map *roles, uint32_t op)
 
 static uint32_t outermost_op(const tpa_linked *linked, const tpa_work *work)
 {
-    uint32_t op = work->place.op;
+    uint32_t op = tpa_place_of(linked, work).op;
     while (linked->ops.items[op].parent && !linked->ops.items[linked->ops.items[op].parent].is_marker)
         op = linked->ops.items[op].parent;
     return linked->ops.items[op].is_marker ? 0 : op;
@@ -66,11 +66,11 @@ void tpa_find_zeroed_gradients(tpa_advisor *a)
         }
         cleared += length;
         if (!length && cleared && tpa_kernel_of(linked, first)->family == TPA_FAMILY_ELEMENTWISE &&
-            role_of(a, &roles, linked->ops.items[first->place.op].parent) == ACCUMULATES &&
+            role_of(a, &roles, linked->ops.items[tpa_place_of(linked, first).op].parent) == ACCUMULATES &&
             tpa_starts_with(tpa_op_name_of(linked, first), "aten::add")) {
             cleared--;
             tpa_treat(a, &sums, first, 0);
-            host += tpa_add_call_time(a, calls, first, first->place.op);
+            host += tpa_add_call_time(a, calls, first, tpa_place_of(linked, first).op);
         }
     }
     if (!zeros.worst || !tpa_is_worth_pricing(a, zeros.time + sums.time + host))

@@ -74,7 +74,7 @@ tpa_treatment tpa_treat_sites(const tpa_advisor *a, const double *kept)
 double tpa_add_call_time(const tpa_advisor *a, tpa_cover *by_track, const tpa_work *work, uint32_t op)
 {
     const tpa_linked *linked = a->rank->linked;
-    if (!work->launch || work->replay)
+    if (!work->launch || tpa_replay_of(linked, work))
         return 0;
     const tpa_op_call *call = &linked->ops.items[op];
     const tpa_span *span = call->number

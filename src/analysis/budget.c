@@ -57,11 +57,11 @@ static bool advance(const splitter *s, cover *c, int64_t start, int64_t end, pie
 /* NAN when unknown. A helper, such as a split-K reduction, shares its op's estimate and has no part of it. */
 static double ideal_time(const tpa_linked *linked, const tpa_work *work)
 {
-    if (!work->owner)
+    if (!tpa_claim_of(linked, work).owner)
         return NAN;
     tpa_site_key key = {.kernel = work->kernel,
                         .device = linked->tracks[work->track].device,
-                        .cost = linked->ops.items[work->owner].cost};
+                        .cost = linked->ops.items[tpa_claim_of(linked, work).owner].cost};
     if (isnan(tpa_work_flop(linked, work)) && isnan(tpa_work_bytes(linked, work)))
         return tpa_floor_of(linked, &key, 0, 0).ideal;
     return tpa_floor_of(linked, &key, tpa_work_flop(linked, work), tpa_work_bytes(linked, work)).ideal;
@@ -212,7 +212,8 @@ static void split_process(splitter *s, const int64_t *times)
 static bool runs_the_model(const tpa_linked *linked, const tpa_work *work)
 {
     tpa_family family = tpa_kernel_of(linked, work)->family;
-    return work->replay || family == TPA_FAMILY_GEMM || family == TPA_FAMILY_CONV || family == TPA_FAMILY_MOE;
+    return tpa_replay_of(linked, work) || family == TPA_FAMILY_GEMM || family == TPA_FAMILY_CONV ||
+           family == TPA_FAMILY_MOE;
 }
 
 tpa_period *tpa_steps_proper(tpa_arena *arena, const tpa_linked *linked)

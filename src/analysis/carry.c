@@ -52,7 +52,7 @@ static tpa_rated rate_owned(tpa_carrier *c, const tpa_work *work)
 {
     const tpa_linked *linked = c->linked;
     const tpa_resizing *resizing = tpa_resizing_of(c, work);
-    const tpa_op_call *owner = &linked->ops.items[work->owner];
+    const tpa_op_call *owner = &linked->ops.items[tpa_claim_of(linked, work).owner];
     bool streams = !linked->costs.items[owner->cost].cost.matrix;
     uint32_t key[] = {owner->cost,
                       (uint32_t)(resizing - c->resizings),
@@ -114,10 +114,10 @@ static tpa_rated rate_known_work(tpa_carrier *c, const tpa_work *work)
     const tpa_kernel *kernel = tpa_kernel_of(c->linked, work);
     if (tpa_is_communication(kernel) || kernel->crosses_bus)
         return unknown;
-    if (work->owner)
+    if (tpa_claim_of(c->linked, work).owner)
         return change_library(c, work, rate_owned(c, work));
-    double bytes = work->event->kind != TPA_KERNEL && work->event->bytes >= 0
-                       ? (double)work->event->bytes * (work->event->kind == TPA_COPY ? 2 : 1)
+    double bytes = work->kind != TPA_KERNEL && tpa_recorded_bytes(c->linked, work) >= 0
+                       ? (double)tpa_recorded_bytes(c->linked, work) * (work->kind == TPA_COPY ? 2 : 1)
                        : implied_bytes(c, work);
     return bytes >= 0 ? rate_bytes(c, work, bytes) : unknown;
 }
@@ -223,10 +223,10 @@ static void sum_known_work(tpa_carrier *c)
             double time = (double)tpa_exclusive_time(linked, work);
             add_to(namesakes_of(c, work), time, &rated.carried);
             add_to(&c->all, rated.carried.basis == TPA_CARRY_WORK ? time : 0, &rated.carried);
-        } else if (!work->owner || work->owner != last_owner) {
+        } else if (!tpa_claim_of(linked, work).owner || tpa_claim_of(linked, work).owner != last_owner) {
             add_to(&c->misplaced, rated.attainable, &rated.carried);
         }
-        last_owner = work->owner ? work->owner : last_owner;
+        last_owner = tpa_claim_of(linked, work).owner ? tpa_claim_of(linked, work).owner : last_owner;
     }
 }
 

@@ -44,7 +44,11 @@ tpa_precision tpa_target_precision(const tpa_target *target, tpa_part part, tpa_
 
 static const tpa_cost *cost_of(const tpa_linked *linked, const tpa_work *work)
 {
-    return &linked->costs.items[work->owner ? linked->ops.items[work->owner].cost : 0].cost;
+    return &linked->costs
+                .items[tpa_claim_of(linked, work).owner
+                           ? linked->ops.items[tpa_claim_of(linked, work).owner].cost
+                           : 0]
+                .cost;
 }
 
 /* One matrix product, and not a batch of them: so one of its three matrices is of weights. */
@@ -105,11 +109,11 @@ bool tpa_works_on_weights(tpa_carrier *c, const tpa_work *work)
         return true;
     /* Deep enough for the ops that autograd's hooks run. */
     enum { FURTHEST = 6 };
-    uint32_t op = linked->is_training ? work->place.op : 0;
+    uint32_t op = linked->is_training ? tpa_place_of(linked, work).op : 0;
     for (int climbed = 0; op && climbed < FURTHEST; op = ops[op].parent, climbed++)
         if (TPA_CONTAINS(tpa_text_of(linked, ops[op].name), "AccumulateGrad", "_foreach_"))
             return true;
-    return ops[tpa_owner_of(work)].args && has_shape_of_weights(c, &ops[tpa_owner_of(work)]);
+    return ops[tpa_owner_of(linked, work)].args && has_shape_of_weights(c, &ops[tpa_owner_of(linked, work)]);
 }
 
 /* The share of its heads or its width that a GPU keeps. */
@@ -145,7 +149,8 @@ static bool change_by_config(const tpa_carrier *c, const tpa_work *work, const t
     const tpa_linked *linked = c->linked;
     const tpa_config *config = linked->options->model.config;
     const tpa_config_cost *given =
-        &linked->tree.costs.items[linked->ops.items[work->owner].cost - linked->tree.first_cost];
+        &linked->tree.costs
+             .items[linked->ops.items[tpa_claim_of(linked, work).owner].cost - linked->tree.first_cost];
     /* Layers share attention's cost, whatever their windows. */
     tpa_config_layer layer = work->part == TPA_PART_ATTENTION
                                  ? config->layers.items[tpa_layer_of(linked, work)->number]
@@ -246,7 +251,8 @@ bool tpa_change_call(tpa_carrier *c, const tpa_work *work, const tpa_resizing *r
                      tpa_call_change *change)
 {
     const tpa_linked *linked = c->linked;
-    if (linked->tree.first_cost && linked->ops.items[work->owner].cost >= linked->tree.first_cost)
+    if (linked->tree.first_cost &&
+        linked->ops.items[tpa_claim_of(linked, work).owner].cost >= linked->tree.first_cost)
         return change_by_config(c, work, resizing, change);
     tpa_cost *call = &change->after;
     *call = change->before = *cost_of(linked, work);

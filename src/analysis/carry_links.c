@@ -27,8 +27,8 @@ tpa_carried tpa_carry_bus_copy(tpa_carrier *c, const tpa_work *work)
     /* Bytes a nanosecond. Even pageable copies are this fast, so any more time is not spent moving. */
     static const double slowest_bus = 5;
     double time = (double)tpa_work_time(work) + 1, moving = fmax(1 - TPA_LONGEST_LATENCY / time, 0);
-    if (work->event->bytes >= 0)
-        moving = fmin(moving, (double)work->event->bytes / slowest_bus / time);
+    if (tpa_recorded_bytes(c->linked, work) >= 0)
+        moving = fmin(moving, (double)tpa_recorded_bytes(c->linked, work) / slowest_bus / time);
     double growth = tpa_streamed_growth(c, work, tpa_resizing_of(c, work));
     return kept(c, work, 1 + moving * (growth - 1), TPA_CURVE_MEMORY_BOUND);
 }
@@ -74,7 +74,8 @@ double tpa_added_collective(tpa_carrier *c, const tpa_work *work)
     const tpa_config *config = linked->options->model.config;
     const uint32_t *ends = c->summed_after[tpa_layer_of(linked, work) - linked->tree.layers.items];
     uint32_t number = (uint32_t)(work - linked->work.items) + 1;
-    bool gathers = work->part == TPA_PART_LM_HEAD && work->share && !linked->tree.is_training;
+    bool gathers =
+        work->part == TPA_PART_LM_HEAD && tpa_claim_of(linked, work).share && !linked->tree.is_training;
     if (number != ends[0] && number != ends[1] && !gathers)
         return 0;
     tpa_curve_family family = gathers                    ? TPA_CURVE_ALL_GATHER

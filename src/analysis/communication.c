@@ -83,7 +83,7 @@ static void give(sweep *s, const tpa_work *work, int64_t start, int64_t end)
 {
     uint32_t owner = tpa_map_get(&s->list->owners, (uint64_t)(work - s->list->linked->work.items));
     tpa_listed_collective *item = &s->list->items.items[owner - 1];
-    if (work->event->kind != TPA_KERNEL) {
+    if (work->kind != TPA_KERNEL) {
         item->exposed_copy_time += end - start;
         return;
     }
@@ -115,7 +115,7 @@ static void sweep_device(tpa_collective_list *list, tpa_work_list events, bool o
     sweep s = {list, {0}, INT64_MIN, INT64_MIN};
     TPA_EACH (event, events) {
         const tpa_work *work = *event;
-        bool is_kernel = work->event->kind == TPA_KERNEL;
+        bool is_kernel = work->kind == TPA_KERNEL;
         bool hides = is_kernel && (of_copies || !tpa_is_communication(tpa_kernel_of(linked, work)));
         advance(&s, work->event->span.start);
         if (hides)

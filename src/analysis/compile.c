@@ -233,9 +233,10 @@ static void split_gpu_time(tables *t)
             (linked->selected.steps.main_count && !tpa_is_in_main_step(linked, work)))
             continue;
         if (tpa_covers(&t->code.in_graphs[work->launch->track], work->launch->call->span.start) ||
-            (!work->replay && tpa_has_trait(linked, TPA_OF_GPU, kernel->name, TPA_IS_COMPILED))) {
+            (!tpa_replay_of(linked, work) &&
+             tpa_has_trait(linked, TPA_OF_GPU, kernel->name, TPA_IS_COMPILED))) {
             t->compiled_time += tpa_work_time(work);
-        } else if (!work->replay) {
+        } else if (!tpa_replay_of(linked, work)) {
             size_t site = (size_t)(tpa_site_of(linked, work) - linked->selected.sites.items);
             by_site[site].count++;
             by_site[site].time += tpa_work_time(work);

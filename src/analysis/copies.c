@@ -29,15 +29,15 @@ static void run(tpa_job *job)
     copy_sums *all = TPA_NEW(job->arena, copy_sums, linked->kernels.count);
     TPA_EACH (work, linked->work) {
         copy_sums *sums = &all[work->kernel];
-        if (!tpa_is_work_selected(linked, work) || work->event->kind == TPA_KERNEL)
+        if (!tpa_is_work_selected(linked, work) || work->kind == TPA_KERNEL)
             continue;
         sums->longest =
             !sums->longest || tpa_work_time(work) > tpa_work_time(sums->longest) ? work : sums->longest;
         sums->count++;
         sums->time += tpa_work_time(work);
-        if (work->event->bytes >= 0) {
+        if (tpa_recorded_bytes(linked, work) >= 0) {
             sums->has_size = true;
-            sums->bytes += (double)work->event->bytes;
+            sums->bytes += (double)tpa_recorded_bytes(linked, work);
             sums->sized_time += tpa_work_time(work);
         }
     }
@@ -52,7 +52,7 @@ static void run(tpa_job *job)
             tpa_put_real(row, "bytes", sums->bytes);
             tpa_put(row, "sized_time_us", sums->sized_time);
         }
-        tpa_put_place(job, row, sums->longest->place);
+        tpa_put_place(job, row, tpa_place_of(linked, sums->longest));
         tpa_row_commit(row);
     }
 }

@@ -36,8 +36,9 @@ static void add_kernel(const tpa_walked_path *path, const tpa_path_kernel *sums)
     if (tpa_is_timing_reliable(linked, work)) {
         tpa_put_kernel(row, linked, work->kernel);
         tpa_put_text(row, "op", tpa_text_of(linked, tpa_owner_name_of(linked, work)));
-        tpa_put_text(row, "module", tpa_module_path(linked, work->place.module, TPA_BY_TYPE));
-        tpa_put_text(row, "source", tpa_source_text(path->job->arena, linked, work->place.source));
+        tpa_put_text(row, "module", tpa_module_path(linked, tpa_place_of(linked, work).module, TPA_BY_TYPE));
+        tpa_put_text(row, "source",
+                     tpa_source_text(path->job->arena, linked, tpa_place_of(linked, work).source));
     } else {
         tpa_put_text(row, "op", "(misordered replay)");
     }

@@ -46,7 +46,7 @@ void tpa_walk_path(tpa_walked_path *path);
 /* The op that a kernel is listed under. */
 static inline uint32_t tpa_owner_name_of(const tpa_linked *linked, const tpa_work *work)
 {
-    return linked->ops.items[tpa_owner_of(work)].name;
+    return linked->ops.items[tpa_owner_of(linked, work)].name;
 }
 
 extern const tpa_analysis tpa_critical_path_analysis;

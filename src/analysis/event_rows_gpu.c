@@ -106,7 +106,8 @@ static const char *op_stack_of(reader *r, const tpa_work *work)
     const tpa_linked *linked = r->linked;
     uint32_t stack[DEEPEST_STACK];
     size_t depth = 0;
-    for (uint32_t op = work->place.op; op && depth < DEEPEST_STACK; op = linked->ops.items[op].parent)
+    for (uint32_t op = tpa_place_of(linked, work).op; op && depth < DEEPEST_STACK;
+         op = linked->ops.items[op].parent)
         stack[depth++] = op;
     tpa_text_clear(&r->chain);
     while (depth)
@@ -181,19 +182,20 @@ static tpa_cell cell_of(reader *r, const tpa_work *work, column_name column)
     case SHORT_NAME:
         return tpa_text_cell(tpa_kernel_of(linked, work)->short_name);
     case KIND:
-        return tpa_text_cell(tpa_kind_name(event->kind));
+        return tpa_text_cell(tpa_kind_name(work->kind));
     case CATEGORY:
         return tpa_text_cell(linked->categories.items[tpa_kernel_of(linked, work)->category]);
     case CORRELATION:
-        return cell_if(event->correlation, (int64_t)event->correlation);
+        return cell_if(tpa_work_correlation(linked, work), (int64_t)tpa_work_correlation(linked, work));
     case OP:
         return tpa_text_cell(tpa_op_name_of(linked, work));
     case MODULE:
-        return tpa_text_cell(tpa_module_path(linked, work->place.module, TPA_BY_PATH));
+        return tpa_text_cell(tpa_module_path(linked, tpa_place_of(linked, work).module, TPA_BY_PATH));
     case SOURCE:
-        return tpa_memo_cell(&r->sources, linked, work->place.source, tpa_source_text);
+        return tpa_memo_cell(&r->sources, linked, tpa_place_of(linked, work).source, tpa_source_text);
     case SHAPES:
-        return tpa_memo_cell(&r->shapes, linked, linked->ops.items[work->place.op].args, tpa_shapes_of);
+        return tpa_memo_cell(&r->shapes, linked, linked->ops.items[tpa_place_of(linked, work).op].args,
+                             tpa_shapes_of);
     case OP_STACK:
         return tpa_text_cell(op_stack_of(r, work));
     case STEP: {
@@ -201,7 +203,7 @@ static tpa_cell cell_of(reader *r, const tpa_work *work, column_name column)
         return cell_if(step, linked->steps.items[step].number);
     }
     case GRAPH:
-        return cell_if(work->replay, linked->replays.items[work->replay].graph);
+        return cell_if(tpa_replay_of(linked, work), linked->replays.items[tpa_replay_of(linked, work)].graph);
     case PART:
         return tpa_text_cell(tpa_part_name(work->part));
     case FLOP:
@@ -221,13 +223,14 @@ static tpa_cell cell_of(reader *r, const tpa_work *work, column_name column)
             r->collectives = tpa_size_collectives(r->arena, linked);
         return time_cell(tpa_event_attainable(&r->collectives, work));
     case MODULE_TYPE:
-        return tpa_text_cell(tpa_text_of(linked, linked->modules.items[work->place.module].type));
+        return tpa_text_cell(
+            tpa_text_of(linked, linked->modules.items[tpa_place_of(linked, work).module].type));
     case GRID:
         return tpa_text_cell(tpa_arg_text(linked->trace, &event->span, TPA_ARG_GRID));
     case BLOCK:
         return tpa_text_cell(tpa_arg_text(linked->trace, &event->span, TPA_ARG_BLOCK));
     case COPIED:
-        return cell_if(event->bytes >= 0, event->bytes);
+        return cell_if(tpa_recorded_bytes(linked, work) >= 0, tpa_recorded_bytes(linked, work));
     default:
         return work->launch ? of_launch(r, work->launch, column) : (tpa_cell){0};
     }

@@ -243,7 +243,7 @@ static bool looks_like_start_up(const tpa_linked *linked, const gap *g, const th
                          open->span->end >= g->next->launch->call->span.start;
     if (g->is_first && linked->steps.count == 1)
         return true;
-    return is_in_library && g->is_new_kernel && !g->next->replay;
+    return is_in_library && g->is_new_kernel && !tpa_replay_of(linked, g->next);
 }
 
 static void add_pause(const finder *f, const gap *g, thread_view *views)

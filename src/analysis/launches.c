@@ -104,7 +104,7 @@ static sums_by_name sum_launches(tpa_arena *arena, const tpa_linked *linked)
         if (!work->launch || !tpa_is_work_selected(linked, work))
             continue;
         launched own = {&work->launch->call->span, tpa_work_time(work), work->event->span.start};
-        if (work->launch->work_count == 1) {
+        if (!work->launch->has_several) {
             count_launch(&all, own);
             continue;
         }
@@ -185,7 +185,7 @@ static void add_short_kernels(tpa_job *job)
     const tpa_linked *linked = job->linked;
     tpa_moments *by_site = TPA_NEW(job->arena, tpa_moments, linked->selected.sites.count);
     TPA_EACH (work, linked->work)
-        if (tpa_is_work_selected(linked, work) && work->event->kind == TPA_KERNEL &&
+        if (tpa_is_work_selected(linked, work) && work->kind == TPA_KERNEL &&
             tpa_work_time(work) < TPA_SHORT_KERNEL)
             tpa_moments_add(&by_site[tpa_site_of(linked, work) - linked->selected.sites.items],
                             tpa_work_time(work));

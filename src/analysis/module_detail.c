@@ -160,8 +160,9 @@ static void put_work(tpa_job *job, tpa_row row, const tpa_work *work)
     tpa_rates rates = tpa_rates_of(linked, &tpa_site_of(linked, work)->key, tpa_work_flop(linked, work),
                                    tpa_work_bytes(linked, work), tpa_work_time(work));
     tpa_put_kernel(row, linked, work->kernel);
-    tpa_put_text(row, "op", tpa_text_of(linked, linked->ops.items[work->place.op].name));
-    tpa_put_text(row, "shapes", tpa_shapes_of(job->arena, linked, linked->ops.items[work->place.op].args));
+    tpa_put_text(row, "op", tpa_text_of(linked, linked->ops.items[tpa_place_of(linked, work).op].name));
+    tpa_put_text(row, "shapes",
+                 tpa_shapes_of(job->arena, linked, linked->ops.items[tpa_place_of(linked, work).op].args));
     tpa_put_text(row, "part", work->part ? tpa_part_name(work->part) : NULL);
     tpa_put(row, "time_us", tpa_work_time(work));
     tpa_put_rates(row, &rates);
@@ -180,7 +181,7 @@ static void add_detail(tpa_job *job, size_t order, uint32_t call, entries list)
     TPA_SORT(list, tpa_by_leading_integer, NULL);
     TPA_EACH (item, list) {
         const tpa_span *span = item->work ? &item->work->event->span : &item->host_op->op->span;
-        tpa_place place = item->work ? item->work->place : item->host_op->place;
+        tpa_place place = item->work ? tpa_place_of(linked, item->work) : item->host_op->place;
         bool backward = item->work ? item->work->launch->backward : item->host_op->backward;
         tpa_row row = tpa_job_row(job, &module_detail);
         tpa_put(row, "order", (int64_t)order);
@@ -218,8 +219,8 @@ static void add_details(const detailer *d)
     for (uint32_t i = 1; i < linked->modules.count; i++)
         nearest[i] = detail[i] ? i : nearest[modules[i].parent];
     TPA_EACH (work, linked->work)
-        for (uint32_t call = nearest[work->place.module]; call && tpa_is_work_selected(linked, work);
-             call = nearest[modules[call].parent])
+        for (uint32_t call = nearest[tpa_place_of(linked, work).module];
+             call && tpa_is_work_selected(linked, work); call = nearest[modules[call].parent])
             TPA_PUSH(arena, lists[detail[call] - 1], (entry){work->event->span.start, work, NULL});
     TPA_EACH (op, linked->selected.host_ops)
         for (uint32_t call = nearest[op->place.module]; call; call = nearest[modules[call].parent])

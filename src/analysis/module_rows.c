@@ -92,7 +92,7 @@ tpa_module_row *tpa_module_rows(tpa_arena *arena, const tpa_linked *linked, cons
     TPA_EACH (work, linked->work) {
         if (!tpa_is_work_selected(linked, work))
             continue;
-        uint32_t group = modules[work->place.module].group[grouping];
+        uint32_t group = modules[tpa_place_of(linked, work).module].group[grouping];
         tpa_rates rates = tpa_rates_of(linked, &tpa_site_of(linked, work)->key, tpa_work_flop(linked, work),
                                        tpa_work_bytes(linked, work), tpa_work_time(work));
         tpa_rates_add(&rows[group].rates, &rates);

@@ -31,14 +31,15 @@ tpa_module_sums *tpa_sum_modules(tpa_arena *arena, const tpa_linked *linked)
     TPA_EACH (work, linked->work) {
         if (!tpa_is_work_selected(linked, work))
             continue;
-        const tpa_op_call *op = &linked->ops.items[work->place.op];
+        const tpa_op_call *op = &linked->ops.items[tpa_place_of(linked, work).op];
         uint64_t workload =
             op->args ? shapes_hash(linked, op->name, op->args)
                      : tpa_mix(work->kernel, tpa_arg_id(linked->trace, &work->event->span, TPA_ARG_GRID));
-        add(&sums[work->place.module], tpa_work_time(work), work->launch && work->launch->backward, workload);
-        sums[work->place.module].exclusive += tpa_exclusive_time(linked, work);
+        add(&sums[tpa_place_of(linked, work).module], tpa_work_time(work),
+            work->launch && work->launch->backward, workload);
+        sums[tpa_place_of(linked, work).module].exclusive += tpa_exclusive_time(linked, work);
         if (tpa_is_in_main_step(linked, work))
-            add_main(&sums[work->place.module], linked, work);
+            add_main(&sums[tpa_place_of(linked, work).module], linked, work);
     }
     TPA_EACH (item, linked->selected.host_ops)
         add(&sums[item->place.module], tpa_duration(&item->op->span), item->backward,

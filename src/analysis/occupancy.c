@@ -133,7 +133,8 @@ static void add_counters(tpa_job *job)
         const tpa_linked_call *call = calls.count == ranges.count ? calls.items[i] : NULL;
         if (call ? tpa_is_call_selected(linked, call) : !linked->selected.windows.count)
             add_range(job, &ranges.items[i],
-                      call ? tpa_text_of(linked, linked->ops.items[call->place.op].name) : NULL);
+                      call ? tpa_text_of(linked, linked->ops.items[tpa_place_of_call(linked, call).op].name)
+                           : NULL);
     }
 }
 

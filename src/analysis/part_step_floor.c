@@ -117,7 +117,8 @@ static void note_gaps(tpa_job *job)
         bool is_forward = pass->source == TPA_FROM_ROLES && !pass->is_backward && !pass->is_recomputed;
         /* Recorded shapes may have given attention its cost. */
         lacks_context |=
-            pass->lacks_context && (linked->tree.is_training || !linked->work.items[pass->first_work].owner);
+            pass->lacks_context &&
+            (linked->tree.is_training || !tpa_claim_of(linked, &linked->work.items[pass->first_work]).owner);
         used_grid |= pass->token_source == TPA_TOKENS_FROM_GRID;
         double extra_layers = (double)pass->layer_count - linked->tree.model_layers;
         if (is_forward && tower_layers &&

@@ -106,9 +106,9 @@ static void tally(sequences *all, const tpa_work *first, size_t length, uint32_t
 /* A parent comes before its children, so the later of two modules cannot hold the other. */
 static uint32_t common_module(const tpa_linked *linked, const sequence *sums)
 {
-    uint32_t common = sums->first->place.module;
+    uint32_t common = tpa_place_of(linked, sums->first).module;
     for (size_t i = 1; i < sums->length; i++) {
-        uint32_t other = sums->first[i].place.module;
+        uint32_t other = tpa_place_of(linked, sums->first + i).module;
         while (other != common) {
             uint32_t *later = other > common ? &other : &common;
             *later = linked->modules.items[*later].parent;
@@ -138,8 +138,9 @@ static void add_row(const sequences *all, const sequence *sums)
     tpa_put_text(row, "kernels", names.data);
     tpa_put_text(row, "module", tpa_module_path(linked, common_module(linked, sums), TPA_BY_TYPE));
     /* Without a capture, the line of a replayed kernel is only the one that launched the graph. */
-    if (!sums->first->replay || sums->first->place.op)
-        tpa_put_text(row, "source", tpa_source_text(all->job->arena, linked, sums->first->place.source));
+    if (!tpa_replay_of(linked, sums->first) || tpa_place_of(linked, sums->first).op)
+        tpa_put_text(row, "source",
+                     tpa_source_text(all->job->arena, linked, tpa_place_of(linked, sums->first).source));
     tpa_row_commit(row);
 }
 
@@ -167,12 +168,13 @@ static void find_op_sequences(tpa_job *job)
     sequences all = {job, &kernel_sequences, .positions.arena = job->arena};
     size_t length = 0;
     TPA_EACH (work, linked->work) {
-        uint32_t op = outermost[work->place.op];
+        uint32_t op = outermost[tpa_place_of(linked, work).op];
         if (!op || !tpa_is_work_selected(linked, work))
             continue;
         length++;
         bool goes_on = work < &TPA_LAST(linked->work) && work[1].track == work->track &&
-                       outermost[work[1].place.op] == op && tpa_is_work_selected(linked, work + 1);
+                       outermost[tpa_place_of(linked, work + 1).op] == op &&
+                       tpa_is_work_selected(linked, work + 1);
         if (!goes_on) {
             tally(&all, work + 1 - length, length, linked->ops.items[op].name);
             length = 0;
@@ -193,9 +195,9 @@ static bool is_fusable(const tpa_linked *linked, const tpa_work *work)
 }
 
 /* A run may cross modules, but no stream, graph, step or phase. */
-static bool can_share_kernel(const tpa_work *work, const tpa_work *next)
+static bool can_share_kernel(const tpa_linked *linked, const tpa_work *work, const tpa_work *next)
 {
-    if (work->track != next->track || work->replay != next->replay)
+    if (work->track != next->track || tpa_replay_of(linked, work) != tpa_replay_of(linked, next))
         return false;
     if (!work->launch || !next->launch)
         return work->launch == next->launch;
@@ -206,7 +208,8 @@ static size_t run_under(const tpa_linked *linked, const tpa_work *first, int64_t
 {
     const tpa_work *end = first;
     while (end < linked->work.items + linked->work.count && is_fusable(linked, end) &&
-           tpa_exclusive_time(linked, end) < limit && (end == first || can_share_kernel(end - 1, end)))
+           tpa_exclusive_time(linked, end) < limit &&
+           (end == first || can_share_kernel(linked, end - 1, end)))
         end++;
     return (size_t)(end - first);
 }
@@ -226,8 +229,8 @@ size_t tpa_fusable_run_at(const tpa_linked *linked, const tpa_work *first)
 {
     if (!is_fusable(linked, first))
         return 0;
-    bool starts_chain =
-        first == linked->work.items || !is_fusable(linked, first - 1) || !can_share_kernel(first - 1, first);
+    bool starts_chain = first == linked->work.items || !is_fusable(linked, first - 1) ||
+                        !can_share_kernel(linked, first - 1, first);
     size_t length = starts_chain ? run_under(linked, first, INT64_MAX) : 0;
     if (starts_chain && length < SHORTEST)
         return 0;

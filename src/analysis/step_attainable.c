@@ -19,7 +19,7 @@ static const tpa_column summary[] = {
  */
 static double time_of_unknown(const tpa_linked *linked, const tpa_work *work)
 {
-    if (work->owner && !work->share)
+    if (tpa_claim_of(linked, work).owner && !tpa_claim_of(linked, work).share)
         return 0;
     if (tpa_is_timing_reliable(linked, work))
         return (double)tpa_exclusive_time(linked, work);
@@ -38,7 +38,7 @@ static void run(tpa_job *job)
     tpa_collective_works collectives = tpa_size_collectives(job->arena, linked);
     double kernels = 0, experts = 0, tuned_experts = 0, communication = 0, tuned_communication = 0;
     TPA_EACH (work, linked->work) {
-        if (work->event->kind != TPA_KERNEL || !tpa_is_work_selected(linked, work) ||
+        if (work->kind != TPA_KERNEL || !tpa_is_work_selected(linked, work) ||
             !steps.is_main[TPA_STEP_OF(linked, work)])
             continue;
         /* The curves of narrow GEMMs include quantising their inputs. */

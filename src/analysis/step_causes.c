@@ -77,9 +77,10 @@ static void append_gap(const explainer *e, tpa_text *text, uint32_t step, uint32
     if (!next ||
         (double)(budget->longest_gap - e->budgets[median].longest_gap) < notable_share * (double)extra)
         return;
-    tpa_append_format(
-        text, " (a gap of %s before %s)", tpa_format_time(e->arena, (double)budget->longest_gap),
-        next->place.op ? tpa_op_name_of(e->linked, next) : tpa_kernel_of(e->linked, next)->short_name);
+    tpa_append_format(text, " (a gap of %s before %s)",
+                      tpa_format_time(e->arena, (double)budget->longest_gap),
+                      tpa_place_of(e->linked, next).op ? tpa_op_name_of(e->linked, next)
+                                                       : tpa_kernel_of(e->linked, next)->short_name);
 }
 
 /* The part with the most extra time. */

@@ -93,18 +93,20 @@ static void sum_work(tpa_job *job)
         if (!tpa_is_work_selected(linked, work))
             continue;
         int64_t time = tpa_work_time(work);
-        tpa_span op = {.args = linked->ops.items[work->place.op].args};
+        tpa_span op = {.args = linked->ops.items[tpa_place_of(linked, work).op].args};
         all.count++;
         all.time += time;
-        kernels.count += work->event->kind == TPA_KERNEL;
-        kernels.time += work->event->kind == TPA_KERNEL ? time : 0;
+        kernels.count += work->kind == TPA_KERNEL;
+        kernels.time += work->kind == TPA_KERNEL ? time : 0;
         launched.count += work->launch != NULL;
         launched.time += work->launch ? time : 0;
-        in_op += work->place.op ? time : 0;
-        in_module +=
-            work->place.module && linked->modules.items[work->place.module].origin <= TPA_CAPTURED ? time : 0;
+        in_op += tpa_place_of(linked, work).op ? time : 0;
+        in_module += tpa_place_of(linked, work).module &&
+                             linked->modules.items[tpa_place_of(linked, work).module].origin <= TPA_CAPTURED
+                         ? time
+                         : 0;
         shaped += tpa_arg_id(linked->trace, &op, TPA_ARG_DIMS) ? time : 0;
-        replayed += work->replay ? time : 0;
+        replayed += tpa_replay_of(linked, work) ? time : 0;
     }
     tpa_row row = tpa_summary(job->report);
     tpa_put(row, "rank_count", 1);

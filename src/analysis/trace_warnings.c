@@ -53,12 +53,13 @@ static void warn_of_covering(tpa_job *job)
     int64_t count = 0;
     TPA_EACH (work, linked->work) {
         const tpa_span *span = &work->event->span;
-        if (work->event->kind != TPA_KERNEL || !tpa_duration(span))
+        if (work->kind != TPA_KERNEL || !tpa_duration(span))
             continue;
         if (!open || open->track != work->track || span->end > open->event->span.end) {
             open = work;
         } else if (open != counted && open->event->span.end - span->start > ROUTINE_OVERLAP &&
-                   !(work->replay && work->replay == open->replay)) {
+                   !(tpa_replay_of(linked, work) &&
+                     tpa_replay_of(linked, work) == tpa_replay_of(linked, open))) {
             count++;
             counted = open;
             longest = !longest || tpa_work_time(open) > tpa_work_time(longest) ? open : longest;
@@ -79,10 +80,10 @@ static void warn_of_repair(tpa_job *job)
     int64_t replays = 0;
     uint64_t last = 0;
     TPA_EACH (work, linked->work) {
-        if (!work->event->is_retimed || !tpa_is_work_selected(linked, work))
+        if (tpa_work_timing(linked, work) != TPA_RETIMED || !tpa_is_work_selected(linked, work))
             continue;
-        replays += work->event->correlation != last;
-        last = work->event->correlation;
+        replays += tpa_work_correlation(linked, work) != last;
+        last = tpa_work_correlation(linked, work);
     }
     if (replays)
         tpa_report_warn(job->report, "misordered_timings", replays,
@@ -118,11 +119,11 @@ tpa_launch_counts tpa_count_launches(const tpa_linked *linked)
     tpa_launch_counts counts = {0};
     int64_t last_linked = INT64_MIN;
     TPA_EACH (call, linked->calls)
-        last_linked = call->work_count ? tpa_max(last_linked, call->call->span.start) : last_linked;
+        last_linked = call->has_work ? tpa_max(last_linked, call->call->span.start) : last_linked;
     TPA_EACH (call, linked->calls) {
         if (!tpa_is_call_selected(linked, call) ||
             !(call->lost ||
-              (call->work_count && (call->kind == TPA_CALL_KERNEL || call->kind == TPA_CALL_GRAPH))))
+              (call->has_work && (call->kind == TPA_CALL_KERNEL || call->kind == TPA_CALL_GRAPH))))
             continue;
         counts.all++;
         counts.lost += call->lost;

@@ -58,8 +58,9 @@ static tpa_drawn_span band_of(const tpa_linked *linked, const tpa_work *work, co
     uint32_t layer = (uint32_t)(tpa_layer_of(linked, work) - linked->tree.layers.items);
     if (layer)
         return (tpa_drawn_span){event->start, event->end, TPA_DRAWS_LAYER, layer};
-    return (tpa_drawn_span){event->start, event->end, TPA_DRAWS_MODULE,
-                            outer[linked->modules.items[work->place.module].group[TPA_BY_PATH]]};
+    return (tpa_drawn_span){
+        event->start, event->end, TPA_DRAWS_MODULE,
+        outer[linked->modules.items[tpa_place_of(linked, work).module].group[TPA_BY_PATH]]};
 }
 
 /* A band runs over consecutive events of one layer. Communication has streams of its own, and would cut it.

@@ -60,7 +60,7 @@ void tpa_find_places(tpa_arena *arena, tpa_drawing *drawing)
             continue;
         uint32_t site = sites[linked->selected.site_of[i] - 1];
         uint32_t key[] = {site, (uint32_t)layer_number_of(linked, work),
-                          instance_of(linked, work->place.module)};
+                          instance_of(linked, tpa_place_of(linked, work).module)};
         uint32_t place = drawing->place_of[i] = TPA_GROUP(keys, key);
         if (place == drawing->places.count)
             TPA_PUSH(arena, drawing->places, (tpa_drawn_place){work, site});
@@ -121,8 +121,8 @@ static void describe_place(tpa_drawing *drawing, uint32_t index)
     const tpa_linked *linked = drawing->linked;
     const tpa_drawn_place *place = &drawing->places.items[index];
     uint32_t site = tpa_label_of(drawing, TPA_DRAWS_SITE, index);
-    uint32_t module =
-        tpa_label_of(drawing, TPA_DRAWS_MODULE, instance_of(linked, place->first->place.module));
+    uint32_t module = tpa_label_of(drawing, TPA_DRAWS_MODULE,
+                                   instance_of(linked, tpa_place_of(linked, place->first).module));
     tpa_append_item(&drawing->labels, ",", "[");
     tpa_append_format(&drawing->labels, "%" PRIu32 ",%" PRId64 ",%" PRIu32 ",%" PRId64 ",%" PRId64 "]", site,
                       layer_number_of(linked, place->first), module, place->count, place->time);

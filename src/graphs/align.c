@@ -85,11 +85,12 @@ static bool is_plausible(const pairing *p)
     const tpa_linked *source = p->segment->source;
     size_t tested = 0, passed = 0;
     for (size_t event = 0, end; event < p->sequence.count; event = end) {
-        uint32_t op = launches[event].call->place.op;
+        uint32_t op = tpa_place_of_call(source, launches[event].call).op;
         const char *name = tpa_text_of(source, source->ops.items[op].name);
         unsigned expected = expected_families(name);
         bool is_triton = tpa_starts_with(name, "triton_"), fits = false;
-        for (end = event; end < p->sequence.count && launches[end].call->place.op == op; end++) {
+        for (end = event; end < p->sequence.count && tpa_place_of_call(source, launches[end].call).op == op;
+             end++) {
             const tpa_kernel *kernel = p->sequence.kernels[end];
             fits |= is_triton ? tpa_starts_with(tpa_text_of(p->linked, kernel->name), "triton_")
                               : expected >> kernel->family & 1;

@@ -28,9 +28,9 @@ static void add_eager(tpa_arena *arena, tpa_capture_list *segments, const tpa_li
     tpa_capture segment = {source, source_number, {0}, INT64_MIN, -1};
     TPA_EACH (work, source->work)
         if (work->launch && work->launch->kind != TPA_CALL_GRAPH)
-            TPA_PUSH(arena, segment.launches,
-                     (tpa_known_launch){work->launch, tpa_text_of(source, work->event->span.name),
-                                        work->event->kind});
+            TPA_PUSH(
+                arena, segment.launches,
+                (tpa_known_launch){work->launch, tpa_text_of(source, work->event->span.name), work->kind});
     TPA_SORT(segment.launches, by_call_start, NULL);
     TPA_PUSH(arena, *segments, segment);
 }

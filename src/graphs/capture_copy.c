@@ -73,7 +73,8 @@ static uint32_t copy_op(tpa_copier *copier, const tpa_capture *from, uint32_t op
 static uint32_t copy_module(tpa_copier *copier, const tpa_capture *from, uint32_t module,
                             const tpa_linked_call *launch)
 {
-    uint32_t parent = launch->place.module, outer_name = copier->linked->modules.items[parent].span.name;
+    uint32_t parent = tpa_place_of_call(copier->linked, launch).module,
+             outer_name = copier->linked->modules.items[parent].span.name;
     for (copier->chain.count = 0; module; module = from->source->modules.items[module].parent) {
         const tpa_span *span = &from->source->modules.items[module].span;
         uint32_t copy = tpa_map_get(&copier->modules, tpa_pair(from->source_number, module));
@@ -108,8 +109,9 @@ void tpa_copy_places(tpa_copier *copier, const tpa_replay *replay, const tpa_ali
     for (size_t at = 0; at < replay->count; at++) {
         if (!alignment->launches[at])
             continue;
-        tpa_place from = segment->launches.items[alignment->launches[at] - 1].call->place;
-        tpa_place *place = &tpa_replayed_work(copier->linked, replay, at)->place;
+        tpa_place from =
+            tpa_place_of_call(segment->source, segment->launches.items[alignment->launches[at] - 1].call);
+        tpa_place *place = &copier->linked->work_places[copier->linked->replayed.items[replay->first + at]];
         place->op = copy_op(copier, segment, from.op);
         place->source = copy_string(copier, segment, from.source);
         if (with_modules)

@@ -26,7 +26,7 @@ static uint64_t hash_launches(const tpa_capture *segment)
     uint64_t hash = 0;
     uint32_t last_op = 0;
     TPA_EACH (launch, segment->launches) {
-        uint32_t op = has_names ? 0 : launch->call->place.op;
+        uint32_t op = has_names ? 0 : tpa_place_of_call(segment->source, launch->call).op;
         uint64_t facts[] = {hash, launch->kind, (uintptr_t)launch->kernel,
                             segment->source->ops.items[op].name, op == last_op};
         hash = tpa_hash(facts, sizeof facts);

@@ -110,9 +110,10 @@ bool tpa_has_model_modules(const tpa_capture *segment)
 {
     size_t in_model = 0;
     TPA_EACH (launch, segment->launches) {
-        const tpa_module *module = &segment->source->modules.items[launch->call->place.module];
+        const tpa_module *module =
+            &segment->source->modules.items[tpa_place_of_call(segment->source, launch->call).module];
         in_model +=
-            launch->call->place.module && module->span.start >= segment->start &&
+            tpa_place_of_call(segment->source, launch->call).module && module->span.start >= segment->start &&
             !TPA_CONTAINS(tpa_text_of(segment->source, module->type), "GraphModule", "OptimizedModule");
     }
     return in_model * 2 > segment->launches.count;

@@ -37,8 +37,9 @@ tpa_pass_reader tpa_read_pass(tpa_arena *arena, const tpa_trace *trace, tpa_pool
             const char *name = tpa_name(trace, event->span.name),
                        *grid = tpa_arg_text(trace, &event->span, TPA_ARG_GRID);
             uint64_t hash = tpa_mix(tpa_hash(name, strlen(name)), tpa_hash(grid, strlen(grid)));
-            if (event->correlation)
-                tpa_map_put(&pass.launches, event->correlation, (uint32_t)hash | 1);
+            uint64_t correlation = tpa_gpu_correlation(track, (size_t)(event - track->gpu.items));
+            if (correlation)
+                tpa_map_put(&pass.launches, correlation, (uint32_t)hash | 1);
         }
     }
     TPA_SORT(pass.steps, tpa_by_nesting, NULL);

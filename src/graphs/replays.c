@@ -11,7 +11,7 @@ enum { NODE_KINDS = TPA_MEMSET + 1 };
 static bool is_replayed(const tpa_linked *linked, const tpa_work *work)
 {
     return work->launch && (work->launch->kind == TPA_CALL_GRAPH ||
-                            (work->launch->work_count > 1 &&
+                            (work->launch->has_several &&
                              tpa_arg_number(linked->trace, &work->event->span, TPA_ARG_GRAPH) > 0));
 }
 
@@ -31,12 +31,14 @@ static void gather_replays(tpa_linked *linked)
             TPA_PUSH(linked->arena, linked->replayed, i);
     TPA_PARALLEL_SORT(linked->options->threads, linked->replayed, by_launch_and_start, linked->work.items);
     TPA_PUSH(linked->arena, linked->replays, (tpa_replay){0});
+    if (linked->replayed.count)
+        linked->replay_of = TPA_NEW(linked->arena, uint32_t, linked->work.count);
     for (uint32_t i = 0; i < linked->replayed.count; i++) {
         tpa_work *work = &linked->work.items[linked->replayed.items[i]];
         if (work->launch != TPA_LAST(linked->replays).launch)
             TPA_PUSH(linked->arena, linked->replays, (tpa_replay){.launch = work->launch, .first = i});
         TPA_LAST(linked->replays).count++;
-        work->replay = (uint32_t)linked->replays.count - 1;
+        linked->replay_of[linked->replayed.items[i]] = (uint32_t)linked->replays.count - 1;
     }
 }
 
@@ -90,7 +92,7 @@ static void mend_order(const tpa_linked *linked, const tpa_replay *replay)
 static uint32_t node_of(const tpa_linked *linked, uint32_t index)
 {
     const tpa_work *work = &linked->work.items[index];
-    return work->event->kind == TPA_KERNEL ? NODE_KINDS + work->kernel : work->event->kind;
+    return work->kind == TPA_KERNEL ? NODE_KINDS + work->kernel : work->kind;
 }
 
 static int by_node(const void *a, const void *b, const void *linked)

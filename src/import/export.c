@@ -146,15 +146,15 @@ static void write_gpu_events(writer *w)
     const tpa_track *track = w->track;
     for (size_t i = 0; i < track->gpu.count; i++) {
         const tpa_gpu_event *event = &track->gpu.items[i];
-        open_span(w, categories[event->kind], &event->span);
+        open_span(w, categories[tpa_gpu_kind(track, i)], &event->span);
         put_number(w, "device", track->device);
         put_number(w, "stream", track->stream);
-        put_id(w, "correlation", event->correlation);
+        put_id(w, "correlation", tpa_gpu_correlation(track, i));
         put_id(w, "graph node id", tpa_gpu_graph_node(track, i));
-        if (event->bytes >= 0)
-            put_number(w, "bytes", event->bytes);
+        if (tpa_gpu_bytes(track, i) >= 0)
+            put_number(w, "bytes", tpa_gpu_bytes(track, i));
         close_event(w);
-        write_flow(w, false, event->correlation, event->span.start);
+        write_flow(w, false, tpa_gpu_correlation(track, i), event->span.start);
     }
     TPA_EACH (sync, track->syncs) {
         open_span(w, "cuda_sync", &sync->span);
@@ -217,8 +217,8 @@ static void survey_rank(writer *w, tpa_arena *arena)
     w->flow_base = w->highest_flow;
     w->flows = w->taken_pids = (tpa_map){.arena = arena};
     TPA_EACH (track, w->trace->tracks)
-        TPA_EACH (event, track->gpu)
-            tpa_map_put(&has_work, event->correlation, true);
+        for (size_t i = 0; i < track->gpu.count; i++)
+            tpa_map_put(&has_work, tpa_gpu_correlation(track, i), true);
     TPA_EACH (track, w->trace->tracks) {
         if (!is_stream(track))
             tpa_map_put(&w->taken_pids, track->pid, true);

@@ -74,7 +74,7 @@ static uint32_t copy_name(converter *c, const tpa_jax_event *event)
 static void add_work(converter *c, const tpa_jax_event *event, int64_t device, int64_t stream)
 {
     const char *name = text_of(c, event->span.name);
-    tpa_gpu_event work = {event->span, event->correlation, -1};
+    tpa_new_gpu_event work = {event->span, event->correlation, -1};
     if (event->memset_details || tpa_starts_with(name, "Memset") || tpa_equal(name, "FillBuffer")) {
         work.kind = TPA_MEMSET;
         work.span.name = tpa_import_string(c->import, "Memset (Device)");
@@ -89,7 +89,7 @@ static void add_work(converter *c, const tpa_jax_event *event, int64_t device, i
     int64_t bytes = tpa_max(detail(details, "size:", 0), detail(details, "num_bytes:", 0));
     work.bytes = bytes > 0 ? bytes : -1;
     tpa_builder_add_gpu_event(c->import->builder, tpa_builder_stream(c->import->builder, -1, device, stream),
-                              (tpa_new_gpu_event){work});
+                              work);
 }
 
 static bool is_api_name(const char *name)

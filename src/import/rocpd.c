@@ -113,10 +113,10 @@ enum { START, END, EVENT, STREAM, QUEUE, OWN_COLUMNS };
 
 static tpa_rocprof_work work_in(const reader *r, const tpa_rows *rows, tpa_kind kind)
 {
-    tpa_gpu_event event = {{tpa_cell_integer(rows, START), tpa_cell_integer(rows, END)},
-                           event_at(r, rows, EVENT).stack_id,
-                           -1,
-                           .kind = kind};
+    tpa_new_gpu_event event = {{tpa_cell_integer(rows, START), tpa_cell_integer(rows, END)},
+                               event_at(r, rows, EVENT).stack_id,
+                               -1,
+                               .kind = kind};
     return (tpa_rocprof_work){event, .stream = tpa_cell_integer(rows, STREAM),
                               .queue = tpa_cell_integer(rows, QUEUE)};
 }

@@ -148,7 +148,7 @@ static void add_work(tpa_rocprof_process *process, int64_t rank, const tpa_map *
             work->event.correlation = process->calls.items[outer - 1].correlation;
         uint32_t track = tpa_builder_stream(import->builder, rank, device_of(process, work),
                                             has_streams ? work->stream : work->queue);
-        tpa_builder_add_gpu_event(import->builder, track, (tpa_new_gpu_event){work->event});
+        tpa_builder_add_gpu_event(import->builder, track, work->event);
     }
 }
 

@@ -19,7 +19,7 @@ typedef struct {
 } tpa_rocprof_call;
 
 typedef struct {
-    tpa_gpu_event event;
+    tpa_new_gpu_event event;
     int64_t agent, source_agent; /* a copy's destination and source; a kernel's agent twice */
     int64_t stream, queue;       /* 0 when absent */
 } tpa_rocprof_work;

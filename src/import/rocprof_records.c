@@ -97,10 +97,10 @@ static int64_t time_in(tpa_slice value)
 
 static tpa_rocprof_work work_of(const tpa_slice fields[FIELD_COUNT], tpa_kind kind)
 {
-    tpa_gpu_event event = {{time_in(fields[START]), time_in(fields[END])},
-                           (uint64_t)tpa_rocprof_id(fields[CORRELATION], "internal"),
-                           -1,
-                           .kind = kind};
+    tpa_new_gpu_event event = {{time_in(fields[START]), time_in(fields[END])},
+                               (uint64_t)tpa_rocprof_id(fields[CORRELATION], "internal"),
+                               -1,
+                               .kind = kind};
     return (tpa_rocprof_work){event, .stream = tpa_rocprof_id(fields[STREAM], "handle")};
 }
 

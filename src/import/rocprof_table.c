@@ -133,7 +133,7 @@ static tpa_rocprof_work work_in(table *t, tpa_kind kind)
     /* A row that somebody added, such as a total, must not count as work. */
     if (has(t, KIND) && !strchr(text_in(t, KIND), '_'))
         t->bad_cell = text_in(t, KIND);
-    tpa_gpu_event event = {
+    tpa_new_gpu_event event = {
         {number_in(t, START), number_in(t, END)}, (uint64_t)number_in(t, CORRELATION), -1, .kind = kind};
     return (tpa_rocprof_work){event, .stream = number_in(t, STREAM), .queue = number_in(t, QUEUE)};
 }

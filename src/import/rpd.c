@@ -139,25 +139,25 @@ static void read_host(rpd *r)
 }
 
 /* Copies and fills have no description. In a graph, a kernel's type is just "Task". */
-static tpa_gpu_event name_work(rpd *r, int64_t type_id, int64_t description_id)
+static tpa_new_gpu_event name_work(rpd *r, int64_t type_id, int64_t description_id)
 {
     const char *type = tpa_string_at(&r->strings, type_id);
     if (tpa_starts_with(type, "Copy") || tpa_starts_with(type, "Memcpy") ||
         tpa_starts_with(type, "MEMORY_COPY"))
-        return (tpa_gpu_event){.span.name = tpa_name_at(&r->strings, type_id, tpa_import_copy_name),
-                               .kind = TPA_COPY};
+        return (tpa_new_gpu_event){.span.name = tpa_name_at(&r->strings, type_id, tpa_import_copy_name),
+                                   .kind = TPA_COPY};
     if (tpa_starts_with(type, "Fill") || tpa_starts_with(type, "Memset"))
-        return (tpa_gpu_event){.span.name = tpa_import_string(r->import, "Memset (Device)"),
-                               .kind = TPA_MEMSET};
+        return (tpa_new_gpu_event){.span.name = tpa_import_string(r->import, "Memset (Device)"),
+                                   .kind = TPA_MEMSET};
     int64_t name = *tpa_string_at(&r->strings, description_id) ? description_id : type_id;
-    return (tpa_gpu_event){.span.name = tpa_name_at(&r->strings, name, tpa_import_kernel_name),
-                           .kind = TPA_KERNEL};
+    return (tpa_new_gpu_event){.span.name = tpa_name_at(&r->strings, name, tpa_import_kernel_name),
+                               .kind = TPA_KERNEL};
 }
 
 /* Work that waits until all kernels are read. Only a launch names the process, so work without one goes to
  * the process that uses its GPU. Some versions give every copy GPU 0, so those go to their process's GPU. */
 typedef struct {
-    tpa_gpu_event event;
+    tpa_new_gpu_event event;
     int64_t gpu, queue;
     int64_t process; /* -1 when unknown */
 } orphan;
@@ -166,7 +166,7 @@ static void add_work(rpd *r, int64_t process, const orphan *work)
 {
     tpa_builder_add_gpu_event(r->import->builder,
                               tpa_builder_stream(r->import->builder, process, work->gpu, work->queue),
-                              (tpa_new_gpu_event){work->event});
+                              work->event);
 }
 
 static void read_work(rpd *r)

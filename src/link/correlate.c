@@ -50,7 +50,8 @@ static uint32_t follow_flow(correlator *c, const tpa_work *work)
     const tpa_flows *ends = &c->linked->trace->tracks.items[work->track].launch_ends;
     size_t first = TPA_FIRST_ABOVE(*ends, work->event->span.start - 1);
     bool has_end = first < ends->count && ends->items[first].time == work->event->span.start;
-    uint64_t id = has_end && !work->event->correlation ? ends->items[first].id : work->event->correlation;
+    uint64_t correlation = tpa_work_correlation(c->linked, work),
+             id = has_end && !correlation ? ends->items[first].id : correlation;
     if (!id)
         return 0;
     if (!c->by_flow.arena)
@@ -82,7 +83,7 @@ static void find_launches(correlator *c)
 {
     tpa_linked *linked = c->linked;
     for (size_t i = 0; i < linked->work.count; i++) {
-        uint64_t correlation = linked->work.items[i].event->correlation;
+        uint64_t correlation = tpa_work_correlation(linked, &linked->work.items[i]);
         c->launches[i] = tpa_id_index_get(&c->calls.by_correlation, correlation);
         if (!c->launches[i]) {
             c->launches[i] = follow_flow(c, &linked->work.items[i]);
@@ -107,10 +108,12 @@ static void add_calls(correlator *c)
                 continue;
             const tpa_call *call = &track->calls.items[i];
             thread->launches |= entries[i] != 0;
-            TPA_PUSH(
-                linked->work_arena, linked->calls,
-                (tpa_linked_call){
-                    .call = call, .work_count = entries[i], .track = index, .kind = kind_of(linked, call)});
+            TPA_PUSH(linked->work_arena, linked->calls,
+                     (tpa_linked_call){.call = call,
+                                       .has_work = entries[i] > 0,
+                                       .has_several = entries[i] > 1,
+                                       .track = index,
+                                       .kind = kind_of(linked, call)});
             entries[i] = thread->first_call + thread->call_count++;
         }
     }
@@ -153,9 +156,8 @@ static void mark_captured(tpa_linked *linked)
     tpa_windows_settle(&capturing);
     if (capturing.count)
         TPA_EACH (call, linked->calls)
-            call->captured =
-                !call->work_count &&
-                tpa_window_at(&capturing, linked->tracks[call->track].process, call->call->span.start);
+            call->captured = !call->has_work && tpa_window_at(&capturing, linked->tracks[call->track].process,
+                                                              call->call->span.start);
 }
 
 void tpa_correlate(tpa_linked *linked, const tpa_numbered_calls *calls)

@@ -51,24 +51,25 @@ static double attainable_time(const sharing *s, const tpa_work *work)
 {
     const tpa_linked *linked = s->linked;
     const tpa_gpu *gpu = linked->devices.items[linked->tracks[work->track].device].gpu;
-    known_attainable *known = &s->attainable[linked->ops.items[work->owner].cost];
+    known_attainable *known = &s->attainable[linked->ops.items[tpa_claim_of(linked, work).owner].cost];
     if (gpu && known->gpu != gpu)
-        *known = (known_attainable){gpu, ceil(tpa_attainable_on(gpu, tpa_cost_of_op(linked, work->owner)))};
+        *known = (known_attainable){
+            gpu, ceil(tpa_attainable_on(gpu, tpa_cost_of_op(linked, tpa_claim_of(linked, work).owner)))};
     return gpu ? known->time : NAN;
 }
 
 static void weigh(sharing *s, const tpa_work *work)
 {
     const tpa_linked *linked = s->linked;
-    if (!s->numbers[work->owner]) {
-        const tpa_cost *cost = tpa_cost_of_op(linked, work->owner);
+    if (!s->numbers[tpa_claim_of(linked, work).owner]) {
+        const tpa_cost *cost = tpa_cost_of_op(linked, tpa_claim_of(linked, work).owner);
         TPA_PUSH(s->scratch, s->shares,
                  (op_share){.flop_left = cost->flop,
                             .bytes_left = cost->bytes,
                             .attainable_left = attainable_time(s, work)});
-        s->numbers[work->owner] = (uint32_t)s->shares.count;
+        s->numbers[tpa_claim_of(linked, work).owner] = (uint32_t)s->shares.count;
     }
-    op_share *share = share_of(s, work->owner);
+    op_share *share = share_of(s, tpa_claim_of(linked, work).owner);
     tpa_grade own = tpa_grade_of(linked, work);
     share->device = linked->tracks[work->track].device;
     if (own > share->best_grade) {
@@ -98,6 +99,13 @@ static double take_share(double *left, int64_t time, int64_t time_left)
     return share;
 }
 
+tpa_claim *tpa_own_claim(tpa_linked *linked, const tpa_work *work)
+{
+    if (!linked->claims)
+        linked->claims = TPA_NEW(linked->cost_arena, tpa_claim, linked->work.count);
+    return &linked->claims[tpa_work_index(linked, work)];
+}
+
 uint32_t tpa_add_share(tpa_linked *linked, tpa_share share)
 {
     /* An op with several kernels splits its cost differently each time. Past this many, nearly all are such.
@@ -116,14 +124,14 @@ uint32_t tpa_add_share(tpa_linked *linked, tpa_share share)
     return (uint32_t)linked->shares.count - 1;
 }
 
-static void give_share(const sharing *s, tpa_work *work)
+static void give_share(const sharing *s, const tpa_work *work)
 {
     tpa_linked *linked = s->linked;
-    if (!linked->ops.items[work->owner].cost) {
-        work->owner = 0;
+    if (!linked->ops.items[tpa_claim_of(linked, work).owner].cost) {
+        tpa_own_claim(linked, work)->owner = 0;
         return;
     }
-    op_share *share = share_of(s, work->owner);
+    op_share *share = share_of(s, tpa_claim_of(linked, work).owner);
     if (tpa_grade_of(linked, work) != share->best_grade)
         return;
     double flop = take_share(&share->flop_left, weight_of(work), share->time_left);
@@ -132,10 +140,10 @@ static void give_share(const sharing *s, tpa_work *work)
     share->time_left -= weight_of(work);
     if (tpa_kernel_of(linked, work)->crosses_bus)
         attainable = NAN;
-    if (tpa_kernel_of(linked, work)->crosses_bus && work->event->bytes >= 0)
-        bytes = (double)work->event->bytes;
-    work->share =
-        tpa_add_share(linked, (tpa_share){work->event->kind == TPA_KERNEL ? flop : NAN, bytes, attainable});
+    if (tpa_kernel_of(linked, work)->crosses_bus && tpa_recorded_bytes(linked, work) >= 0)
+        bytes = (double)tpa_recorded_bytes(linked, work);
+    tpa_own_claim(linked, work)->share =
+        tpa_add_share(linked, (tpa_share){work->kind == TPA_KERNEL ? flop : NAN, bytes, attainable});
 }
 
 void tpa_share_costs(tpa_linked *linked)

@@ -58,10 +58,10 @@ static void survey_ops(ownership *o)
 static void survey_work(ownership *o)
 {
     TPA_EACH (work, o->linked->work) {
-        if (!o->ops[work->place.op].may_have_cost)
+        if (!o->ops[tpa_place_of(o->linked, work).op].may_have_cost)
             continue;
         TPA_PUSH(o->scratch, o->candidates, (uint32_t)(work - o->linked->work.items));
-        op_state *state = &o->ops[work->place.op];
+        op_state *state = &o->ops[tpa_place_of(o->linked, work).op];
         consider_as_main(o, (uint32_t)(work - o->linked->work.items) + 1, &state->main);
         bool is_gemm = o->may_multiply[work->kernel] && tpa_grade_of(o->linked, work) == TPA_WORKING_KERNEL;
         if (is_gemm && state->gemm_count < UINT8_MAX)
@@ -163,11 +163,12 @@ tpa_indices tpa_choose_owners(tpa_arena *scratch, tpa_linked *linked)
     tpa_indices owned = {o.candidates.items};
     TPA_EACH (index, o.candidates) {
         tpa_work *work = &linked->work.items[*index];
-        uint32_t owner = o.ops[work->place.op].owner;
+        uint32_t owner = o.ops[tpa_place_of(linked, work).op].owner;
         bool is_left_out = tpa_cost_of_op(linked, owner)->gemms_only && !o.may_multiply[work->kernel];
-        work->owner = o.ops[owner].unusable || is_left_out ? 0 : owner;
-        if (work->owner)
-            owned.items[owned.count++] = *index;
+        if (!owner || o.ops[owner].unusable || is_left_out)
+            continue;
+        tpa_own_claim(linked, work)->owner = owner;
+        owned.items[owned.count++] = *index;
     }
     tpa_release(o.ops);
     return owned;

@@ -48,14 +48,25 @@ static void leave_ending_ops(tpa_cursor *ops, const tpa_span *call)
     }
 }
 
+static tpa_place *place_of(const tpa_linked *linked, const tpa_linked_call *call)
+{
+    return &linked->call_places[call - linked->calls.items];
+}
+
 static void place_call(tpa_op_list *list, tpa_sweep *sweep, tpa_linked_call *call, int64_t time)
 {
+    const tpa_linked *linked = sweep->placer->linked;
+    call->phase = tpa_phase_at(linked, sweep->track, time);
+    if (!linked->call_places) {
+        call->backward = tpa_cursor_seek(&sweep->roots, time) != NULL;
+        return;
+    }
     bool is_backward;
-    call->phase = tpa_phase_at(sweep->placer->linked, sweep->track, time);
-    call->place = tpa_sweep_to(sweep, time, &is_backward);
+    tpa_place *place = place_of(linked, call);
+    *place = tpa_sweep_to(sweep, time, &is_backward);
     call->backward = is_backward;
     leave_ending_ops(&sweep->stacks.ops, &call->call->span);
-    call->place.op = enter_ops(list, sweep);
+    place->op = enter_ops(list, sweep);
 }
 
 /* A runtime call and the driver call inside it are one launch, and only one of them has the work. */
@@ -97,7 +108,7 @@ static void place_portion(void *context, size_t number)
     tpa_sweep sweep = {0};
     for (size_t i = portion.first; i < portion.end; i++) {
         tpa_linked_call *call = &linked->calls.items[i];
-        if (call->kind == TPA_CALL_QUERY && !call->work_count)
+        if (call->kind == TPA_CALL_QUERY && !call->has_work)
             continue;
         if (!sweep.placer || sweep.track != call->track)
             sweep = tpa_sweep_of(list.arena, all->placer, call->track);
@@ -105,10 +116,10 @@ static void place_portion(void *context, size_t number)
             tpa_window_at(&linked->step_windows, linked->tracks[call->track].process, call->call->span.start);
         call->step = step ? step->item : 0;
         place_call(&list, &sweep, call, call->call->span.start);
-        call->lost = (call->kind == TPA_CALL_KERNEL || call->kind == TPA_CALL_GRAPH) && !call->work_count &&
+        call->lost = (call->kind == TPA_CALL_KERNEL || call->kind == TPA_CALL_GRAPH) && !call->has_work &&
                      !call->captured && !nests_with_neighbour(linked, call);
-        if (call->lost && call->place.op)
-            list.ops.items[call->place.op - 1].lost_kernels = true;
+        if (call->lost && tpa_place_of_call(linked, call).op)
+            list.ops.items[tpa_place_of_call(linked, call).op - 1].lost_kernels = true;
     }
     all->lists[number] = list;
 }
@@ -118,8 +129,8 @@ static void join_portion(void *context, size_t number)
     placement *all = context;
     tpa_linked *linked = all->placer->linked;
     tpa_op_list *list = &all->lists[number];
-    for (size_t i = all->calls[number].first; i < all->calls[number].end; i++)
-        linked->calls.items[i].place.op = tpa_final_op_number(list, linked->calls.items[i].place.op);
+    for (size_t i = all->calls[number].first; linked->call_places && i < all->calls[number].end; i++)
+        linked->call_places[i].op = tpa_final_op_number(list, linked->call_places[i].op);
     tpa_move_ops(linked, list);
 }
 
@@ -157,7 +168,7 @@ static void place_host_ops(tpa_arena *scratch, tpa_placer *placer, uint32_t trac
 static uint32_t stray_id(const tpa_linked *linked, const tpa_linked_call *call)
 {
     const tpa_track *track = &linked->trace->tracks.items[call->track];
-    if (!call->work_count)
+    if (!call->has_work)
         return 0;
     uint32_t external = tpa_call_external(track, tpa_call_index(linked, call));
     return external != (uint32_t)tpa_correlation_of(linked, call) ? external : 0;
@@ -183,7 +194,7 @@ static void move_strays_to(tpa_placer *placer, const stray_calls *strays, uint32
             if (call->call->span.start < op->start || call->call->span.start >= op->end)
                 continue;
             place_call(&list, &sweep, call, op->start);
-            call->place.op += shift;
+            place_of(linked, call)->op += shift;
             TPA_PUSH(linked->arena, linked->moved_calls, (tpa_moved_call){stray - 1, index, op->start});
         }
     }
@@ -216,14 +227,22 @@ static void place_by_external_id(tpa_arena *scratch, tpa_placer *placer)
 }
 
 /* The op that launched a graph is not that of its events. */
-static void place_work(const tpa_linked *linked)
+static void place_replayed_work(tpa_linked *linked)
 {
-    TPA_EACH (work, linked->work) {
-        if (work->launch)
-            work->place = work->launch->place;
-        if (work->replay)
-            work->place.op = 0;
-    }
+    tpa_place *places = TPA_NEW(linked->arena, tpa_place, linked->work.count);
+    for (size_t i = 0; i < linked->work.count; i++)
+        places[i] = tpa_place_of(linked, &linked->work.items[i]);
+    TPA_EACH (index, linked->replayed)
+        places[*index].op = 0;
+    linked->work_places = places;
+}
+
+static bool has_ops_or_frames(const tpa_trace *trace)
+{
+    TPA_EACH (track, trace->tracks)
+        if (track->ops.count || track->frames.count)
+            return true;
+    return false;
 }
 
 void tpa_place_calls(tpa_linked *linked, const tpa_spans *backward_roots)
@@ -232,10 +251,13 @@ void tpa_place_calls(tpa_linked *linked, const tpa_spans *backward_roots)
     tpa_placer placer = {linked, backward_roots, .lock = PTHREAD_MUTEX_INITIALIZER,
                          .stack_sources.arena = scratch};
     tpa_find_origins(scratch, &placer);
+    if (has_ops_or_frames(linked->trace))
+        linked->call_places = TPA_NEW(linked->arena, tpa_place, linked->calls.count);
     place_threads(&placer);
     for (uint32_t track = 0; !linked->work.count && track < linked->trace->tracks.count; track++)
         place_host_ops(scratch, &placer, track);
     place_by_external_id(scratch, &placer);
-    place_work(linked);
+    if (linked->replayed.count)
+        place_replayed_work(linked);
     tpa_arena_free(scratch);
 }

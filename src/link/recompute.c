@@ -163,10 +163,10 @@ static void fold_modules(finder *f)
     if (f->windows.count == earlier_windows)
         return;
     const uint32_t *moved = drop_repeated_modules(f, find_forward_calls(f));
-    TPA_EACH (call, linked->calls)
-        call->place.module = moved[call->place.module];
-    TPA_EACH (work, linked->work)
-        work->place.module = moved[work->place.module];
+    for (size_t i = 0; linked->call_places && i < linked->calls.count; i++)
+        linked->call_places[i].module = moved[linked->call_places[i].module];
+    for (size_t i = 0; linked->work_places && i < linked->work.count; i++)
+        linked->work_places[i].module = moved[linked->work_places[i].module];
     TPA_EACH (op, linked->host_ops)
         op->place.module = moved[op->place.module];
 }

@@ -42,13 +42,13 @@ static bool name_matches(searcher *s, uint32_t name)
 }
 
 /* What bears the names that a pattern is tried on: a kernel, an op call, a module call or a part. */
-static uint32_t bearer_of(const tpa_work *work, tpa_match_kind kind)
+static uint32_t bearer_of(const tpa_linked *linked, const tpa_work *work, tpa_match_kind kind)
 {
     switch (kind) {
     case TPA_MATCH_OP:
-        return work->place.op;
+        return tpa_place_of(linked, work).op;
     case TPA_MATCH_MODULE:
-        return work->place.module;
+        return tpa_place_of(linked, work).module;
     case TPA_MATCH_PART:
         return work->part;
     default:
@@ -140,6 +140,6 @@ bool *tpa_match_work(tpa_arena *arena, const tpa_linked *linked, tpa_search sear
         TPA_PUSH(arena, *search.matched, tpa_pool_get(s.matched, name));
     bool *matches = TPA_NEW(arena, bool, linked->work.count);
     for (size_t i = 0; i < linked->work.count; i++)
-        matches[i] = bearers[bearer_of(&linked->work.items[i], search.kind)];
+        matches[i] = bearers[bearer_of(linked, &linked->work.items[i], search.kind)];
     return s.failed ? NULL : matches;
 }

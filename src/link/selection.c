@@ -158,7 +158,7 @@ static void select_modules(tpa_linked *view)
 {
     bool *selected = view->selected.modules = TPA_NEW(view->arena, bool, view->modules.count);
     TPA_EACH (work, view->work)
-        selected[work->place.module] |= tpa_is_work_selected(view, work);
+        selected[tpa_place_of(view, work).module] |= tpa_is_work_selected(view, work);
     TPA_EACH (op, view->host_ops) {
         if (!tpa_is_selected(view, op->track, op->op->span.start))
             continue;

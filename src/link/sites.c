@@ -37,23 +37,24 @@ static uint32_t without_estimates(gatherer *g, const tpa_span *event)
 static tpa_site_key key_of(gatherer *g, const tpa_work *work)
 {
     const tpa_linked *linked = g->linked;
-    const tpa_op_call *op = &linked->ops.items[work->place.op],
-                      *owning = &linked->ops.items[tpa_owner_of(work)];
-    uint32_t op_name = work->place.op ? op->name : g->stand_ins[tpa_why_no_op(work)];
-    return (tpa_site_key){.kernel = work->kernel,
-                          .device = linked->tracks[work->track].device,
-                          .event_args = without_estimates(g, &work->event->span),
-                          .op_name = op_name,
-                          .owner_name = tpa_owner_of(work) ? owning->name : op_name,
-                          .owner_args = owning->args,
-                          .cost = work->owner ? owning->cost : 0,
-                          .module_group = linked->modules.items[work->place.module].group[TPA_BY_TYPE],
-                          .source = work->place.source,
-                          .position = work->replay ? linked->positions[work - linked->work.items] : 0,
-                          .phase = work->launch ? work->launch->phase : TPA_NO_PHASE,
-                          .backward = work->launch && work->launch->backward,
-                          .recomputed = work->launch && work->launch->recomputed,
-                          .part = work->part};
+    const tpa_op_call *op = &linked->ops.items[tpa_place_of(linked, work).op],
+                      *owning = &linked->ops.items[tpa_owner_of(linked, work)];
+    uint32_t op_name = tpa_place_of(linked, work).op ? op->name : g->stand_ins[tpa_why_no_op(linked, work)];
+    return (tpa_site_key){
+        .kernel = work->kernel,
+        .device = linked->tracks[work->track].device,
+        .event_args = without_estimates(g, &work->event->span),
+        .op_name = op_name,
+        .owner_name = tpa_owner_of(linked, work) ? owning->name : op_name,
+        .owner_args = owning->args,
+        .cost = tpa_claim_of(linked, work).owner ? owning->cost : 0,
+        .module_group = linked->modules.items[tpa_place_of(linked, work).module].group[TPA_BY_TYPE],
+        .source = tpa_place_of(linked, work).source,
+        .position = tpa_replay_of(linked, work) ? linked->positions[work - linked->work.items] : 0,
+        .phase = work->launch ? work->launch->phase : TPA_NO_PHASE,
+        .backward = work->launch && work->launch->backward,
+        .recomputed = work->launch && work->launch->recomputed,
+        .part = work->part};
 }
 
 /* Sites are in the order of their first events, and an op call counts at its first event. */
@@ -88,11 +89,11 @@ void tpa_gather_sites(tpa_linked *linked)
         add_known(&site->flop, tpa_work_flop(linked, work));
         add_known(&site->bytes, tpa_work_bytes(linked, work));
         add_known(&site->attainable, tpa_work_attainable(linked, work));
-        site->op_calls += first_time(counted, work->place.op, COUNTED_AS_OP);
+        site->op_calls += first_time(counted, tpa_place_of(linked, work).op, COUNTED_AS_OP);
         bool is_new_call = false;
         /* A call with a formula counts where that formula applies. */
-        if (work->owner || !linked->ops.items[work->place.op].cost)
-            is_new_call = first_time(counted, tpa_owner_of(work), COUNTED_AS_OWNER);
+        if (tpa_claim_of(linked, work).owner || !linked->ops.items[tpa_place_of(linked, work).op].cost)
+            is_new_call = first_time(counted, tpa_owner_of(linked, work), COUNTED_AS_OWNER);
         site->owner_calls += is_new_call;
         if (tpa_is_in_main_step(linked, work)) {
             site->main_count++;

@@ -36,22 +36,29 @@ static bool runs_alone(const tpa_linked *linked, const tpa_work *work)
 
 static void find_misordered_replays(tpa_arena *arena, tpa_linked *linked)
 {
-    uint32_t *slips = NULL; /* by call */
-    TPA_EACH (work, linked->work) {
-        linked->timing->has_retimed |= work->event->is_retimed;
-        if (!work->event->went_backwards || !work->launch || work->launch->kind != TPA_CALL_GRAPH ||
+    bool went_backwards = false;
+    TPA_EACH (track, linked->trace->tracks)
+        went_backwards |= track->sides[TPA_SIDE_GPU_TIMING] != NULL;
+    uint32_t *slips = NULL; /* by replay */
+    for (size_t i = 0; went_backwards && i < linked->work.count; i++) {
+        const tpa_work *work = &linked->work.items[i];
+        tpa_timing_state state = tpa_work_timing(linked, work);
+        linked->timing->has_retimed |= state == TPA_RETIMED;
+        if (state != TPA_WENT_BACKWARDS || !work->launch || work->launch->kind != TPA_CALL_GRAPH ||
             !runs_alone(linked, work))
             continue;
         if (!slips)
-            slips = TPA_NEW(arena, uint32_t, linked->calls.count);
-        slips[work->launch - linked->calls.items]++;
+            slips = TPA_NEW(arena, uint32_t, linked->replays.count);
+        slips[tpa_replay_of(linked, work)]++;
     }
     if (!slips)
         return;
     linked->timing->is_misordered = TPA_NEW(arena, bool, linked->calls.count);
-    for (size_t i = 0; i < linked->calls.count; i++)
-        linked->timing->is_misordered[i] =
-            slips[i] && slips[i] <= linked->calls.items[i].work_count / TPA_FEWEST_EVENTS_PER_SLIP;
+    for (size_t i = 1; i < linked->replays.count; i++) {
+        const tpa_replay *replay = &linked->replays.items[i];
+        linked->timing->is_misordered[replay->launch - linked->calls.items] =
+            slips[i] && slips[i] <= replay->count / TPA_FEWEST_EVENTS_PER_SLIP;
+    }
     tpa_release(slips);
 }
 

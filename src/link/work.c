@@ -62,12 +62,12 @@ static void find_devices(tpa_linked *linked)
 }
 
 /* Kernels are numbered in the order of their first events. */
-static uint32_t kernel_of(tpa_linked *linked, tpa_map *numbers, const tpa_gpu_event *event)
+static uint32_t kernel_of(tpa_linked *linked, tpa_map *numbers, const tpa_gpu_event *event, tpa_kind kind)
 {
-    uint64_t key = tpa_pair(event->kind, event->span.name);
+    uint64_t key = tpa_pair(kind, event->span.name);
     uint32_t number = tpa_map_get(numbers, key);
     if (!number) {
-        TPA_PUSH(linked->work_arena, linked->kernels, (tpa_kernel){event->span.name, event->kind});
+        TPA_PUSH(linked->work_arena, linked->kernels, (tpa_kernel){event->span.name, kind});
         tpa_map_put(numbers, key, number = (uint32_t)linked->kernels.count);
     }
     return number - 1;
@@ -84,8 +84,12 @@ void tpa_gather_work(tpa_linked *linked)
     for (uint32_t track = 0; track < linked->trace->tracks.count; track++) {
         TPA_EACH (event, linked->trace->tracks.items[track].gpu) {
             linked->has_marks |= tpa_arg_id(linked->trace, &event->span, TPA_ARG_MARK) != 0;
-            linked->work.items[next] =
-                (tpa_work){.event = event, .track = track, .kernel = kernel_of(linked, &numbers, event)};
+            tpa_kind kind =
+                tpa_gpu_kind(&linked->trace->tracks.items[track], next - linked->tracks[track].first_work);
+            linked->work.items[next] = (tpa_work){.event = event,
+                                                  .track = track,
+                                                  .kind = kind,
+                                                  .kernel = kernel_of(linked, &numbers, event, kind)};
             by_device[next] = &linked->work.items[next];
             next++;
         }
@@ -103,9 +107,9 @@ const char *const tpa_no_op_names[] = {
 
 const char *tpa_op_name_of(const tpa_linked *linked, const tpa_work *work)
 {
-    if (work->place.op)
-        return tpa_text_of(linked, linked->ops.items[work->place.op].name);
-    return tpa_no_op_names[tpa_why_no_op(work)];
+    if (tpa_place_of(linked, work).op)
+        return tpa_text_of(linked, linked->ops.items[tpa_place_of(linked, work).op].name);
+    return tpa_no_op_names[tpa_why_no_op(linked, work)];
 }
 
 const char *tpa_shapes_of(tpa_arena *arena, const tpa_linked *linked, uint32_t args)

@@ -87,7 +87,7 @@ static void count_event(tally *sums, const tpa_linked *linked, const tpa_work *w
     if (carried->basis != TPA_CARRY_UNKNOWN)
         return;
     sums->unknown_attention += work->part == TPA_PART_ATTENTION ? recorded : 0;
-    sums->unknown_replayed += work->replay ? recorded : 0;
+    sums->unknown_replayed += tpa_replay_of(linked, work) ? recorded : 0;
 }
 
 static const char *missing_recording(const tpa_linked *linked, const tally *sums)

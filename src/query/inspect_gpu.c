@@ -43,7 +43,8 @@ typedef struct {
 /* A cost from --model-config belongs to an op that stands for a part, and was never called. */
 static bool is_from_config(const tpa_linked *linked, const tpa_work *work)
 {
-    return linked->tree.first_cost && linked->ops.items[work->owner].cost >= linked->tree.first_cost;
+    return linked->tree.first_cost &&
+           linked->ops.items[tpa_claim_of(linked, work).owner].cost >= linked->tree.first_cost;
 }
 
 /* Whether the config gives the shape of the event's GEMM. Shared experts and `other_proj` are chains of
@@ -54,14 +55,15 @@ static bool is_config_gemm(const tpa_linked *linked, const tpa_work *work)
         work->part == TPA_PART_OTHER_PROJ)
         return false;
     const tpa_tree *tree = &linked->tree;
-    uint32_t cost = linked->ops.items[work->owner].cost;
+    uint32_t cost = linked->ops.items[tpa_claim_of(linked, work).owner].cost;
     return linked->costs.items[cost].cost.m > 0 && !tpa_site_of(linked, work)->key.backward &&
            !tree->passes.items[tree->costs.items[cost - tree->first_cost].pass].is_backward;
 }
 
 static void add_work(op_call *call, const tpa_linked *linked, const tpa_work *work)
 {
-    bool is_helper = work->owner && isnan(tpa_work_flop(linked, work)) && isnan(tpa_work_bytes(linked, work));
+    bool is_helper = tpa_claim_of(linked, work).owner && isnan(tpa_work_flop(linked, work)) &&
+                     isnan(tpa_work_bytes(linked, work));
     call->gpu_time += tpa_work_time(work);
     call->attainable += is_helper ? 0 : tpa_work_attainable(linked, work);
 }
@@ -70,10 +72,10 @@ static op_call *survey_calls(tpa_arena *arena, const tpa_linked *linked)
 {
     op_call *calls = TPA_NEW(arena, op_call, linked->ops.count);
     TPA_EACH (work, linked->work) {
-        add_work(&calls[work->place.op], linked, work);
+        add_work(&calls[tpa_place_of(linked, work).op], linked, work);
         if (is_from_config(linked, work)) {
-            add_work(&calls[work->owner], linked, work);
-            calls[work->owner].part_kernels += work->share != 0;
+            add_work(&calls[tpa_claim_of(linked, work).owner], linked, work);
+            calls[tpa_claim_of(linked, work).owner].part_kernels += tpa_claim_of(linked, work).share != 0;
         }
     }
     for (size_t i = linked->ops.count; i-- > 1;) {
@@ -91,10 +93,12 @@ static op_call *survey_calls(tpa_arena *arena, const tpa_linked *linked)
 /* The op call whose inputs describe the event: the one that matched, else the one that its cost is from. */
 static uint32_t op_of(const gatherer *g, const tpa_work *work)
 {
-    uint32_t matching = g->matches->matching_op[work->place.op];
+    uint32_t matching = g->matches->matching_op[tpa_place_of(g->linked, work).op];
     if (matching)
         return matching;
-    return work->owner && !is_from_config(g->linked, work) ? work->owner : work->place.op;
+    return tpa_claim_of(g->linked, work).owner && !is_from_config(g->linked, work)
+               ? tpa_claim_of(g->linked, work).owner
+               : tpa_place_of(g->linked, work).op;
 }
 
 static uint32_t count_call(gatherer *g, uint32_t number)
@@ -157,7 +161,8 @@ static void add_to_inputs(gatherer *g, const tpa_work *work, uint32_t number, ev
 static void add_to_call(gatherer *g, const tpa_work *work, uint32_t op, event_group *group)
 {
     bool can_be_called = op && tpa_can_be_called(g->found, inputs_of(g, op));
-    uint32_t described = !can_be_called && is_config_gemm(g->linked, work) ? work->owner : op;
+    uint32_t described =
+        !can_be_called && is_config_gemm(g->linked, work) ? tpa_claim_of(g->linked, work).owner : op;
     if (described)
         add_to_inputs(g, work, described, group);
     g->calls[op].has_match = true;
@@ -263,12 +268,12 @@ static void add_to_group(gatherer *g, const tpa_work *work, event_group group)
 static void add_neighbour(gatherer *g, const tpa_work *work, const tpa_work *other)
 {
     const uint32_t *matching_op = g->matches->matching_op;
-    uint32_t call = matching_op[work->place.op];
-    if (other->track != work->track || (call && call == matching_op[other->place.op]))
+    uint32_t call = matching_op[tpa_place_of(g->linked, work).op];
+    if (other->track != work->track || (call && call == matching_op[tpa_place_of(g->linked, other).op]))
         return;
     bool is_after = other > work;
-    uint32_t key[] = {is_after, other->kernel, g->linked->ops.items[other->place.op].name, !other->launch,
-                      other->replay != 0};
+    uint32_t key[] = {is_after, other->kernel, g->linked->ops.items[tpa_place_of(g->linked, other).op].name,
+                      !other->launch, tpa_replay_of(g->linked, other) != 0};
     uint32_t index = TPA_GROUP(g->neighbour_keys, key);
     if (index == g->neighbours.count)
         TPA_PUSH(g->arena, g->neighbours, (neighbour){other, is_after});
@@ -296,8 +301,8 @@ static void add_event(gatherer *g, const tpa_work *work)
     uint32_t op = op_of(g, work);
     g->found->count++;
     g->found->time += tpa_work_time(work);
-    g->found->count_outside_ops += !g->matches->matching_op[work->place.op];
-    g->found->is_replayed |= work->replay && !op;
+    g->found->count_outside_ops += !g->matches->matching_op[tpa_place_of(g->linked, work).op];
+    g->found->is_replayed |= tpa_replay_of(g->linked, work) && !op;
     event_group *group = group_of(g, work, op);
     add_to_group(g, work, *group);
     add_to_call(g, work, op, group);
@@ -341,7 +346,7 @@ void tpa_gather_gpu_work(tpa_found *found, tpa_rank_matches *matches)
                   .neighbour_keys = tpa_pool_new(arena)};
     TPA_EACH (work, linked->work)
         if (tpa_is_work_selected(linked, work) &&
-            (matches->kernels[work->kernel] || matches->matching_op[work->place.op]))
+            (matches->kernels[work->kernel] || matches->matching_op[tpa_place_of(linked, work).op]))
             add_event(&g, work);
     commit_neighbours(&g);
     add_matching_kernels(&g);

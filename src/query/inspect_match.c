@@ -46,7 +46,7 @@ static unsigned judge_launching_ops(matcher *m, tpa_arena *arena)
     bool *has_work = TPA_NEW(arena, bool, linked->ops.count);
     unsigned verdicts = 0;
     TPA_EACH (work, linked->work)
-        has_work[work->place.op] = true;
+        has_work[tpa_place_of(linked, work).op] = true;
     for (size_t i = linked->ops.count; i-- > 1;) {
         if (!has_work[i])
             continue;

@@ -110,10 +110,9 @@ void tpa_batch_add_span(tpa_batch *batch, tpa_track_key track, tpa_event_role ro
     case TPA_ROLE_KERNEL:
     case TPA_ROLE_COPY:
     case TPA_ROLE_MEMSET:
-        ADD(tpa_new_gpu_event, TPA_LANE_GPU,
-            {span, correlation, tpa_max(tpa_record_number(record, TPA_FIELD_BYTES, -1), -1), collective,
-             kinds[role]},
-            offset, (uint64_t)tpa_record_number(record, TPA_FIELD_GRAPH_NODE, 0));
+        ADD(tpa_new_gpu_event, TPA_LANE_GPU, span, correlation,
+            tpa_max(tpa_record_number(record, TPA_FIELD_BYTES, -1), -1), collective, kinds[role], offset,
+            (uint64_t)tpa_record_number(record, TPA_FIELD_GRAPH_NODE, 0));
         batch->last_correlation = correlation;
         break;
     default:

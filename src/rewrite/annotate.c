@@ -70,7 +70,7 @@ static void add_rates(annotator *a, const tpa_work *work, double flop, double by
 {
     tpa_site_key site = {.kernel = work->kernel,
                          .device = a->linked->tracks[work->track].device,
-                         .cost = a->linked->ops.items[work->owner].cost};
+                         .cost = a->linked->ops.items[tpa_claim_of(a->linked, work).owner].cost};
     tpa_floor floor = tpa_floor_of(a->linked, &site, flop, bytes);
     double time = (double)duration;
     add_number(a, "kernel_flop", flop, 0);
@@ -85,7 +85,8 @@ static void add_rates(annotator *a, const tpa_work *work, double flop, double by
                    a->linked->costs.items[site.cost].from_inductor ? "inductor" : "estimate");
     add_string(a, "tpa_category", a->linked->categories.items[tpa_kernel_of(a->linked, work)->category]);
     add_string(a, "tpa_part", tpa_part_name(work->part));
-    add_string(a, "tpa_module", tpa_module_path(a->linked, work->place.module, TPA_BY_PATH));
+    add_string(a, "tpa_module",
+               tpa_module_path(a->linked, tpa_place_of(a->linked, work).module, TPA_BY_PATH));
 }
 
 typedef struct {
@@ -100,12 +101,12 @@ static void add_costs(annotator *a)
     op_sums *ops = TPA_NEW(a->arena, op_sums, linked->ops.count);
     TPA_EACH (work, linked->work) {
         add_rates(a, work, tpa_work_flop(linked, work),
-                  isnan(tpa_work_bytes(linked, work)) && work->event->bytes >= 0
-                      ? (double)work->event->bytes
+                  isnan(tpa_work_bytes(linked, work)) && tpa_recorded_bytes(linked, work) >= 0
+                      ? (double)tpa_recorded_bytes(linked, work)
                       : tpa_work_bytes(linked, work),
                   tpa_work_time(work));
         add_edit(a, offset_of_work(a, work), TPA_ADD_ARGS);
-        op_sums *op = &ops[work->owner];
+        op_sums *op = &ops[tpa_claim_of(linked, work).owner];
         op->time += tpa_work_time(work);
         if (isnan(tpa_work_flop(linked, work)) && isnan(tpa_work_bytes(linked, work)))
             continue;
@@ -223,10 +224,12 @@ static void add_counters(annotator *a)
         TPA_EACH (sample, queue)
             add_sample(a, stream, "Queue depth", "launches", sample->time, (double)sample->depth);
         TPA_EACH (event, stream->gpu) {
-            if (event->kind == TPA_KERNEL || event->bytes < 0 || !tpa_duration(&event->span))
+            size_t at = (size_t)(event - stream->gpu.items);
+            if (tpa_gpu_kind(stream, at) == TPA_KERNEL || tpa_gpu_bytes(stream, at) < 0 ||
+                !tpa_duration(&event->span))
                 continue;
             add_sample(a, stream, "Copy bandwidth", "GB/s", event->span.start,
-                       (double)event->bytes / (double)tpa_duration(&event->span));
+                       (double)tpa_gpu_bytes(stream, at) / (double)tpa_duration(&event->span));
             add_sample(a, stream, "Copy bandwidth", "GB/s", event->span.end, 0);
         }
     }

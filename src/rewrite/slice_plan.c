@@ -77,8 +77,7 @@ static void take_host_spans(const planner *p, uint32_t index)
     const tpa_linked_track *own = &p->linked->tracks[index];
     bool *has_work = TPA_NEW(p->arena, bool, track->calls.count);
     for (size_t i = own->first_call; i < own->first_call + own->call_count; i++)
-        has_work[tpa_call_index(p->linked, &p->linked->calls.items[i])] =
-            p->linked->calls.items[i].work_count;
+        has_work[tpa_call_index(p->linked, &p->linked->calls.items[i])] = p->linked->calls.items[i].has_work;
     for (tpa_lane lane = 0; lane < TPA_LANE_GPU; lane++) {
         for (size_t i = 0; i < track->lanes[lane].count; i++) {
             const tpa_span *span = tpa_lane_span(track, lane, i);
@@ -123,7 +122,7 @@ static void gather_correlations(planner *p)
                          tpa_map_get(&started, id);
         tpa_widen(&p->plan.correlation_bounds, (int64_t)id, (int64_t)id);
         tpa_map_put(&p->plan.correlations, id,
-                    has_start && call->work_count ? TPA_KEPT_CALL_WITH_FLOW : TPA_KEPT_CALL);
+                    has_start && call->has_work ? TPA_KEPT_CALL_WITH_FLOW : TPA_KEPT_CALL);
     }
     tpa_arena_free(started.arena);
 }

@@ -28,8 +28,8 @@ typedef struct {
     tpa_builder *builder;
     tpa_arena *group_arena, *end_arena, *idle_arena, *interval_arena;
     tpa_host_list host;
-    uint32_t *launched;   /* work, grouped by call */
-    uint32_t *group_ends; /* by call */
+    uint32_t *launched; /* by call: its only GPU event, or the place of its several in `groups` */
+    uint32_t *groups;   /* each is a count and that much work */
     tpa_launched_work interval_work;
 } stages;
 
@@ -45,25 +45,46 @@ static void order_work(void *context)
     tpa_order_by_end(s->end_arena, s->builder);
 }
 
-static uint32_t *work_of_call(const stages *s, size_t call)
+static tpa_launched work_of_call(const stages *s, size_t index)
 {
-    return s->launched + s->group_ends[call] - s->builder->linked->calls.items[call].work_count;
+    const tpa_linked_call *call = &s->builder->linked->calls.items[index];
+    if (!call->has_several)
+        return (tpa_launched){&s->launched[index], call->has_work};
+    uint32_t *group = &s->groups[s->launched[index]];
+    return (tpa_launched){group + 1, *group};
 }
 
 static void group_by_call(void *context)
 {
     stages *s = context;
     const tpa_linked *linked = s->builder->linked;
-    uint32_t *launched = s->launched = TPA_NEW(s->group_arena, uint32_t, linked->work.count);
-    uint32_t *ends = s->group_ends = TPA_NEW(s->group_arena, uint32_t, linked->calls.count);
-    for (size_t i = 1; i < linked->calls.count; i++)
-        ends[i] = ends[i - 1] + linked->calls.items[i - 1].work_count;
-    for (uint32_t i = 0; i < linked->work.count; i++)
-        if (linked->work.items[i].launch)
-            launched[ends[linked->work.items[i].launch - linked->calls.items]++] = i;
-    for (size_t i = 0; i < linked->calls.count; i++)
-        tpa_sort(work_of_call(s, i), linked->calls.items[i].work_count, sizeof(uint32_t), tpa_by_event_start,
-                 s->builder);
+    uint32_t *launched = s->launched = TPA_NEW(s->group_arena, uint32_t, linked->calls.count);
+    tpa_indices grouped_calls = {0};
+    for (uint32_t i = 0; i < linked->work.count; i++) {
+        const tpa_linked_call *launch = linked->work.items[i].launch;
+        if (launch && !launch->has_several)
+            launched[launch - linked->calls.items] = i;
+        else if (launch && !launched[launch - linked->calls.items]++)
+            TPA_PUSH(s->group_arena, grouped_calls, (uint32_t)(launch - linked->calls.items));
+    }
+    uint32_t size = 0;
+    TPA_EACH (call, grouped_calls) {
+        uint32_t count = launched[*call];
+        launched[*call] = size;
+        size += 1 + count;
+    }
+    s->groups = TPA_NEW(s->group_arena, uint32_t, size);
+    for (uint32_t i = 0; size && i < linked->work.count; i++) {
+        const tpa_linked_call *launch = linked->work.items[i].launch;
+        if (!launch || !launch->has_several)
+            continue;
+        uint32_t *group = &s->groups[launched[launch - linked->calls.items]];
+        group[++*group] = i;
+    }
+    TPA_EACH (call, grouped_calls) {
+        tpa_launched work = work_of_call(s, *call);
+        tpa_sort(work.items, work.count, sizeof *work.items, tpa_by_event_start, s->builder);
+    }
 }
 
 static void index_idle(void *context)

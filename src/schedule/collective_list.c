@@ -49,7 +49,7 @@ static void find_collective_ops(lister *l)
 
 static uint32_t op_around(const lister *l, const tpa_work *work)
 {
-    return l->outermost ? l->outermost[work->place.op] : 0;
+    return l->outermost ? l->outermost[tpa_place_of(l->linked, work).op] : 0;
 }
 
 static uint32_t index_of(const lister *l, const tpa_work *work)
@@ -70,7 +70,7 @@ static bool names_collective(const lister *l, uint32_t args)
 /* Where the ops and annotations around a launch are; some builds name that thread two ways. */
 static uint32_t thread_of(const lister *l, const tpa_work *work)
 {
-    const tpa_op_call *op = &l->linked->ops.items[work->place.op];
+    const tpa_op_call *op = &l->linked->ops.items[tpa_place_of(l->linked, work).op];
     return op->number ? op->track : work->launch->track;
 }
 
@@ -107,7 +107,7 @@ static const char *read_annotations(lister *l, const tpa_work *work, tpa_collect
 
 static void read_ops(lister *l, const tpa_work *work, tpa_collective_signs *signs)
 {
-    uint32_t at = work->place.op;
+    uint32_t at = tpa_place_of(l->linked, work).op;
     for (size_t i = 1; at && i <= TPA_MOST_COLLECTIVE_OPS; i++) {
         const tpa_op_call *op = &l->linked->ops.items[at];
         if (!signs->args && names_collective(l, op->args))
@@ -125,15 +125,16 @@ static void add_item(lister *l, const tpa_work *work, tpa_collective_description
     uint32_t index = index_of(l, work);
     found.form.phase = tpa_phase_name(work->launch ? work->launch->phase : TPA_NO_PHASE);
     found.form.annotation = annotation;
-    found.form.module = tpa_module_path(l->linked, work->place.module, TPA_BY_TYPE);
-    tpa_listed_collective item = {{.bytes = found.bytes,
-                                   .form = TPA_GROUP(l->forms, found.form),
-                                   .step = TPA_STEP_OF(l->linked, work),
-                                   .sequence = work->event->sequence,
-                                   .peer = found.peer},
-                                  index,
-                                  index,
-                                  op_around(l, work)};
+    found.form.module = tpa_module_path(l->linked, tpa_place_of(l->linked, work).module, TPA_BY_TYPE);
+    tpa_listed_collective item = {
+        {.bytes = found.bytes,
+         .form = TPA_GROUP(l->forms, found.form),
+         .step = TPA_STEP_OF(l->linked, work),
+         .sequence = tpa_gpu_sequence(tpa_stream_of(l->linked, work), tpa_event_index(l->linked, work)),
+         .peer = found.peer},
+        index,
+        index,
+        op_around(l, work)};
     item.continues_batch = list->items.count && TPA_LAST(list->items).first == index;
     if (item.call.form == list->forms.count)
         TPA_PUSH(l->arena, list->forms, found.form);
@@ -166,13 +167,13 @@ static bool add_batch(lister *l, const tpa_work *work, const char *annotation)
 
 static void add_collective(lister *l, const tpa_work *work)
 {
-    bool is_kernel = work->event->kind == TPA_KERNEL;
+    bool is_kernel = work->kind == TPA_KERNEL;
     tpa_collective_signs signs = {is_kernel ? work->kernel + 1 : 0};
     signs.args = names_collective(l, work->event->span.args) ? work->event->span.args : 0;
     const char *annotation = read_annotations(l, work, &signs);
     read_ops(l, work, &signs);
     tpa_collective_description found = tpa_describe_collective(&l->describer, &signs);
-    bool may_be_batch = is_kernel && work->launch && !work->replay &&
+    bool may_be_batch = is_kernel && work->launch && !tpa_replay_of(l->linked, work) &&
                         (isnan(found.bytes) || tpa_equal(found.form.kind, "send_recv"));
     if (!may_be_batch || !add_batch(l, work, annotation))
         add_item(l, work, found, annotation);
@@ -199,14 +200,13 @@ static bool add_collectives(lister *l, tpa_work_list events)
 {
     tpa_map has_collective = {.arena = l->arena}; /* by op */
     TPA_EACH (work, events)
-        if ((*work)->event->kind == TPA_KERNEL)
+        if ((*work)->kind == TPA_KERNEL)
             tpa_map_put(&has_collective, op_around(l, *work), 1);
     bool all_launched = true;
     TPA_EACH (item, events) {
         const tpa_work *work = *item;
-        bool is_kernel = work->event->kind == TPA_KERNEL;
-        bool is_first_copy =
-            work->event->kind == TPA_COPY && !tpa_map_get(&has_collective, op_around(l, work));
+        bool is_kernel = work->kind == TPA_KERNEL;
+        bool is_first_copy = work->kind == TPA_COPY && !tpa_map_get(&has_collective, op_around(l, work));
         if ((is_kernel || is_first_copy) && is_taken(l, work)) {
             add_collective(l, work);
             tpa_map_put(&has_collective, op_around(l, work), 1);
@@ -228,7 +228,7 @@ static void assign_events(lister *l, tpa_work_list events)
     }
     TPA_EACH (event, events) {
         const tpa_work *work = *event;
-        bool is_kernel = work->event->kind == TPA_KERNEL;
+        bool is_kernel = work->kind == TPA_KERNEL;
         uint32_t owner = is_kernel ? tpa_map_get(&list->owners, index_of(l, work))
                                    : tpa_map_get(&l->item_of_op, op_around(l, work));
         if (!owner || !is_taken(l, work))
@@ -236,8 +236,7 @@ static void assign_events(lister *l, tpa_work_list events)
         tpa_listed_collective *item = &list->items.items[owner - 1];
         tpa_map_put(&list->owners, index_of(l, work), owner);
         *(is_kernel ? &item->kernel_time : &item->copy_time) += tpa_work_time(work);
-        if (all[item->first].event->kind != TPA_KERNEL &&
-            work->event->span.end > all[item->last].event->span.end)
+        if (all[item->first].kind != TPA_KERNEL && work->event->span.end > all[item->last].event->span.end)
             item->last = index_of(l, work);
     }
 }
@@ -255,8 +254,8 @@ tpa_collective_list tpa_list_collectives(tpa_arena *arena, const tpa_linked *lin
     l.last_launches = TPA_NEW(arena, int64_t, linked->trace->tracks.count);
     tpa_work_list events = {0};
     TPA_EACH (work, linked->work)
-        if (work->event->kind == TPA_KERNEL ? tpa_is_communication(tpa_kernel_of(linked, work))
-                                            : op_around(&l, work) != 0)
+        if (work->kind == TPA_KERNEL ? tpa_is_communication(tpa_kernel_of(linked, work))
+                                     : op_around(&l, work) != 0)
             TPA_PUSH(arena, events, work);
     /* Streams may start their collectives in any order, but every rank issues them in the same one. */
     TPA_SORT(events, by_launch, NULL);

@@ -29,7 +29,8 @@ bool tpa_may_have_collectives(const tpa_linked *linked)
     if (!has_collective_op(linked))
         return false;
     TPA_EACH (work, linked->work)
-        if (tpa_kernel_of(linked, work)->kind == TPA_COPY && may_be_in_collective(linked, work->place.op))
+        if (tpa_kernel_of(linked, work)->kind == TPA_COPY &&
+            may_be_in_collective(linked, tpa_place_of(linked, work).op))
             return true;
     return false;
 }

@@ -263,8 +263,7 @@ static void add_calls(const contractor *c, const tpa_collective_list *list)
         TPA_PUSH(rank->arena, rank->call_work, item->first);
     }
     for (uint32_t i = 0; list->owners.count && i < c->linked->work.count; i++) {
-        uint32_t item =
-            c->linked->work.items[i].event->kind == TPA_KERNEL ? 0 : tpa_map_get(&list->owners, i);
+        uint32_t item = c->linked->work.items[i].kind == TPA_KERNEL ? 0 : tpa_map_get(&list->owners, i);
         if (item && list->items.items[item - 1].kernel_time)
             TPA_PUSH(rank->arena, rank->staging_copies, i);
     }

@@ -39,7 +39,7 @@ static bool *find_working_threads(tpa_arena *arena, const tpa_builder *b)
 
 static bool is_poll(const tpa_linked_call *call)
 {
-    return call->kind == TPA_CALL_QUERY && !call->work_count;
+    return call->kind == TPA_CALL_QUERY && !call->has_work;
 }
 
 static void widen(tpa_span *extent, const tpa_span *span)
@@ -64,7 +64,7 @@ static void list_thread(lister *l, uint32_t track)
             if (is_spin)
                 list_item(l->list->arena, &l->calls, i, TPA_ITEM_BUSY_WAIT);
             i += count - 1;
-        } else if (l->works[track] && (call->work_count || call->kind >= TPA_CALL_DEVICE_SYNC)) {
+        } else if (l->works[track] && (call->has_work || call->kind >= TPA_CALL_DEVICE_SYNC)) {
             widen(&l->extents[track], &call->call->span);
             list_item(l->list->arena, &l->calls, i, TPA_ITEM_CALL);
         }

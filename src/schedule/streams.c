@@ -81,7 +81,7 @@ static int64_t longest_handover(const tpa_builder *b, const tpa_work *work, int6
 {
     if (!work->launch)
         return tpa_max(LONGEST_HANDOVER, wait / WAIT_PER_UNSEEN_LAUNCH);
-    if (work->replay || was_told_to_wait(b, work))
+    if (tpa_replay_of(b->linked, work) || was_told_to_wait(b, work))
         return tpa_max(LONGEST_HANDOVER, tpa_just_after(wait));
     if (wait < LONGEST_HANDOVER)
         return 0;
@@ -138,7 +138,8 @@ static void advance(tpa_builder *b, tpa_stream_state *stream)
     if (work->event->span.end >= tpa_span_of(b, stream->last_to_end)->end)
         stream->last_to_end = index;
     if (b->queue_places && index > stream->first) {
-        bool continues_replay = work->replay && work->replay == work[-1].replay;
+        bool continues_replay = tpa_replay_of(b->linked, work) &&
+                                tpa_replay_of(b->linked, work) == tpa_replay_of(b->linked, work - 1);
         b->queue_places[index] = b->queue_places[index - 1] + !continues_replay;
     }
     stream->awaited.count = 0;
@@ -205,12 +206,12 @@ void tpa_issue_remaining(tpa_builder *b)
             issue_next(b, &b->streams[*track], 0, false);
 }
 
-void tpa_issue(tpa_builder *b, const uint32_t *launched, uint32_t count, uint32_t launch)
+void tpa_issue(tpa_builder *b, tpa_launched launched, uint32_t launch)
 {
-    for (uint32_t i = 0; i < count; i++) {
-        tpa_stream_state *stream = &b->streams[b->linked->work.items[launched[i]].track];
-        while (stream->next <= launched[i])
-            issue_next(b, stream, stream->next == launched[i] ? launch : 0, i == 0);
+    for (uint32_t i = 0; i < launched.count; i++) {
+        tpa_stream_state *stream = &b->streams[b->linked->work.items[launched.items[i]].track];
+        while (stream->next <= launched.items[i])
+            issue_next(b, stream, stream->next == launched.items[i] ? launch : 0, i == 0);
         while (stream->next < stream->end && !b->linked->work.items[stream->next].launch)
             issue_next(b, stream, 0, false);
     }

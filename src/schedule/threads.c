@@ -60,24 +60,24 @@ uint32_t tpa_add_mark(tpa_builder *b, uint32_t track, int64_t time)
     return add_host_node(b, track, time);
 }
 
-void tpa_add_call(tpa_builder *b, const tpa_linked_call *call, const uint32_t *launched)
+void tpa_add_call(tpa_builder *b, const tpa_linked_call *call, tpa_launched launched)
 {
     tpa_thread_state *thread = &b->threads[call->track];
-    if (call->kind == TPA_CALL_STREAM_WAIT && !call->work_count) {
+    if (call->kind == TPA_CALL_STREAM_WAIT && !call->has_work) {
         tpa_note_stream_wait(b, call);
         return;
     }
     bool is_nested = thread->last && call->call->span.start < thread->reached;
     if (!is_nested)
         thread->call_start = add_host_node(b, call->track, call->call->span.start);
-    tpa_issue(b, launched, call->work_count, thread->call_start);
-    if (call->work_count) {
+    tpa_issue(b, launched, thread->call_start);
+    if (call->has_work) {
         thread->just_waited = false;
-        thread->last_work = launched[call->work_count - 1];
+        thread->last_work = TPA_LAST(launched);
     }
     if (is_nested)
         return;
-    uint32_t own = call->work_count ? thread->last_work : TPA_NO_WORK;
+    uint32_t own = call->has_work ? thread->last_work : TPA_NO_WORK;
     uint32_t end = tpa_end_call(b, call, thread->call_start, own);
     if (end)
         reach_node(b, call->track, end);

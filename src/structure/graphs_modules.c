@@ -22,10 +22,11 @@ static uint32_t add_module(const tpa_inferred_modules *modules, const char *name
 void tpa_move_to_inferred_module(tpa_inferred_modules *modules, tpa_work *work)
 {
     tpa_linked *linked = modules->linked;
-    if (work->place.module != modules->launch->place.module)
+    uint32_t *module = &linked->work_places[tpa_work_index(linked, work)].module;
+    if (*module != tpa_place_of_call(linked, modules->launch).module)
         return;
     if (!modules->root) {
-        modules->root = add_module(modules, modules->root_name, work->place.module, TPA_REPLAY);
+        modules->root = add_module(modules, modules->root_name, *module, TPA_REPLAY);
         linked->modules.items[modules->root].type = tpa_link_intern(linked, "(graph replay)");
     }
     if (!modules->section && modules->name) {
@@ -37,14 +38,14 @@ void tpa_move_to_inferred_module(tpa_inferred_modules *modules, tpa_work *work)
             linked->modules.items[modules->section].is_layer = true;
         }
     }
-    work->place.module = modules->section ? modules->section : modules->root;
+    *module = modules->section ? modules->section : modules->root;
     /* Kernels in a row with the same name from mark_kernels are one call. */
     uint32_t mark = tpa_mark_of(linked, work);
     if (mark && mark != modules->mark)
-        modules->marked = add_module(modules, tpa_text_of(linked, mark), work->place.module, TPA_CAPTURED);
+        modules->marked = add_module(modules, tpa_text_of(linked, mark), *module, TPA_CAPTURED);
     modules->mark = mark;
     if (mark)
-        work->place.module = modules->marked;
+        *module = modules->marked;
 }
 
 uint64_t tpa_layer_variant_term(const tpa_linked *linked, uint32_t kernel)

@@ -77,7 +77,7 @@ static void add_module_layers(filler *f)
     tpa_indices added = {0};
     TPA_EACH (work, f->linked->work) {
         size_t index = (size_t)(work - f->linked->work.items);
-        uint32_t module = f->run->layer_modules[work->place.module];
+        uint32_t module = f->run->layer_modules[tpa_place_of(f->linked, work).module];
         if (!module || (tree->layer_of && tree->layer_of[index]))
             continue;
         uint64_t key = tpa_pair(module, direction_of(work));

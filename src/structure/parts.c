@@ -29,12 +29,12 @@ static void apply_names(tpa_model_run *run)
         if (event->role != TPA_ROLE_GEMM || !event->part)
             continue;
         const tpa_work *work = tpa_work_at(run, at);
-        uint8_t *of_module = &module_parts[work->place.module];
+        uint8_t *of_module = &module_parts[tpa_place_of(linked, work).module];
         tpa_part part = named_part(linked, &memo, tpa_mark_of(linked, work));
         if (!part)
-            part = named_part(linked, &memo, linked->modules.items[work->place.module].type);
+            part = named_part(linked, &memo, linked->modules.items[tpa_place_of(linked, work).module].type);
         bool is_backward = work->launch && work->launch->backward;
-        if (!part && is_backward && work->place.module && *of_module != SEVERAL_PARTS)
+        if (!part && is_backward && tpa_place_of(linked, work).module && *of_module != SEVERAL_PARTS)
             part = *of_module;
         if (part)
             event->part = (uint8_t)part;
@@ -69,7 +69,7 @@ static void name_positions(tpa_model_run *run)
                       part == TPA_PART_QUANTIZATION || part == TPA_PART_COMMUNICATION;
         if (!recurs)
             landmark = part;
-        if (!part || !tpa_work_at(run, at)->replay)
+        if (!part || !tpa_replay_of(run->linked, tpa_work_at(run, at)))
             continue;
         uint32_t *name = &names[part][landmark];
         if (!*name && recurs && landmark)

@@ -60,7 +60,7 @@ static void gather_shares(const tpa_model_run *run, uint32_t first, uint32_t end
         if (!own->count++ || tpa_work_time(work) > tpa_work_time(tpa_work_at(run, own->longest)))
             own->longest = at;
         own->time += tpa_work_time(work) + 1; /* the extra nanosecond gives events of no length a share too */
-        own->has_recorded_cost |= work->owner != 0;
+        own->has_recorded_cost |= tpa_claim_of(run->linked, work).owner != 0;
     }
 }
 
@@ -171,7 +171,7 @@ static void hand_out(tpa_linked *linked, tpa_work *work, share *own)
     double fraction = (double)time / (double)own->time;
     tpa_share taken = {round(own->flop * fraction), round(own->bytes * fraction),
                        round(own->attainable * fraction)};
-    work->share = tpa_add_share(linked, taken);
+    tpa_own_claim(linked, work)->share = tpa_add_share(linked, taken);
     own->flop -= taken.flop;
     own->bytes -= taken.bytes;
     own->attainable -= taken.attainable;
@@ -191,8 +191,7 @@ static void cost_section(costing *c, uint32_t first, uint32_t end, const tpa_con
         share *own = &shares[work->part];
         if (!own->op || !(does_own_work(c->run, at) || is_helper(c->run, at)))
             continue;
-        work->owner = own->op;
-        work->share = 0;
+        *tpa_own_claim(c->run->linked, work) = (tpa_claim){own->op};
         if (does_own_work(c->run, at))
             hand_out(c->run->linked, work, own);
     }

@@ -119,7 +119,7 @@ uint32_t tpa_begin_pass(tpa_model_run *run, tpa_event_range head)
     uint32_t earlier_work = tpa_past_last_with(run, head.first, turn, ANY_GEMM | FINISHING_ROLES);
     uint32_t embedding = tpa_next_with(run, earlier_work, layer, STARTING_ROLES);
     uint32_t model = earlier_work;
-    while (model < embedding && !tpa_work_at(run, model)->replay)
+    while (model < embedding && !tpa_replay_of(run->linked, tpa_work_at(run, model)))
         model++;
     if (!head.is_backward && (embedding < layer || is_serving(run, layer)))
         tpa_label(run, earlier_work, model, LOOSE_ROLES, TPA_PART_INPUTS);

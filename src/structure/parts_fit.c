@@ -43,11 +43,12 @@ static double recorded_weights(const tpa_model_run *run, const tpa_found_pass *p
         const tpa_work *work = tpa_work_at(run, at);
         if (work->part != part || !tpa_has_role(run, at, TPA_ROLES(GEMM)))
             continue;
-        const tpa_cost *cost = &linked->costs.items[linked->ops.items[work->owner].cost].cost;
-        if (!work->owner || cost->m <= 0)
+        const tpa_cost *cost =
+            &linked->costs.items[linked->ops.items[tpa_claim_of(linked, work).owner].cost].cost;
+        if (!tpa_claim_of(linked, work).owner || cost->m <= 0)
             return 0;
-        weights += work->owner != last_op ? cost->flop / (2 * (double)cost->m) : 0;
-        last_op = work->owner;
+        weights += tpa_claim_of(linked, work).owner != last_op ? cost->flop / (2 * (double)cost->m) : 0;
+        last_op = tpa_claim_of(linked, work).owner;
     }
     return weights;
 }
@@ -135,7 +136,8 @@ static int64_t pipeline_stages(const tpa_model_run *run, const tpa_found_pass *p
         stages > 1 && gpus % stages == 0 && fabs((double)layers / (double)stages - pass->layer_count) <= 1;
     bool has_embedding = false;
     for (uint32_t at = pass->events.first; at < tpa_layer_start(run, pass, 0); at++)
-        has_embedding |= run->events.items[at].part == TPA_PART_EMBEDDING || tpa_work_at(run, at)->replay;
+        has_embedding |= run->events.items[at].part == TPA_PART_EMBEDDING ||
+                         tpa_replay_of(run->linked, tpa_work_at(run, at));
     bool is_whole = has_embedding && run->linked->tree.passes.items[pass - run->passes.items].has_head;
     bool sends =
         tpa_any_with(run, 0, (uint32_t)run->events.count, TPA_ROLES(EXCHANGE) | TPA_ROLES(COMMUNICATION));

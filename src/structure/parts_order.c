@@ -81,7 +81,7 @@ static void describe_events(orderer *o)
                             .marked_step = linked->steps.items[step].source == TPA_BY_MARKER ? step : 0,
                             .way = (uint8_t)marked_direction(linked, work),
                             .role = role,
-                            .is_replayed = work->replay != 0};
+                            .is_replayed = tpa_replay_of(linked, work) != 0};
 
         o->has_way[o->events.items[i].way] = true;
     }
@@ -144,7 +144,7 @@ static void end_stretch(const orderer *o, direction way)
 static bool repeats_graph(const orderer *o, const tpa_work *work)
 {
     const tpa_linked *linked = o->run->linked;
-    const tpa_replay *replay = &linked->replays.items[work->replay];
+    const tpa_replay *replay = &linked->replays.items[tpa_replay_of(linked, work)];
     if (work != tpa_replayed_work(linked, replay, 0))
         return false;
     const tpa_graph *graph = &linked->graphs.items[replay->graph];
@@ -169,7 +169,8 @@ static void add_stretches(orderer *o, direction way)
             end_stretch(o, way);
         step = event->marked_step ? event->marked_step : step;
         if (replayed)
-            o->seen_in[linked->replays.items[replayed->replay].graph] = (uint32_t)run->stretches.count + 1;
+            o->seen_in[linked->replays.items[tpa_replay_of(linked, replayed)].graph] =
+                (uint32_t)run->stretches.count + 1;
         o->runs_forward[event->kernel] |= way == FORWARD;
         TPA_PUSH(run->arena, run->events, (tpa_model_event){event->work, event->role, TPA_NO_PART});
     }

@@ -98,7 +98,7 @@ void tpa_parse_stretch(tpa_model_run *run, tpa_event_range stretch)
         bool is_linear = tpa_any_with(run, attention, end, TPA_ROLES(LINEAR_ATTENTION));
         tpa_label(run, attention, end, LOOSE_ROLES,
                   is_linear ? TPA_PART_LINEAR_ATTENTION : TPA_PART_ATTENTION);
-        uint32_t module = run->layer_modules[tpa_work_at(run, attention)->place.module];
+        uint32_t module = run->layer_modules[tpa_place_of(run->linked, tpa_work_at(run, attention)).module];
         if (begins_layer(run, between(stretch, gap_start, attention), module, is_linear)) {
             TPA_PUSH(run->arena, run->layers, (tpa_found_layer){layer, {.is_linear = is_linear}, module});
             TPA_LAST(run->passes).layer_count++;

@@ -11,15 +11,16 @@ static const tpa_linked_call *first_piece(const tpa_model_run *run, const tpa_fo
     uint32_t earlier_attention = 0; /* the replay that held the last layer's */
     for (uint32_t layer = 0; layer < pass->layer_count; layer++) {
         uint32_t start = tpa_layer_start(run, pass, layer), end = tpa_layer_start(run, pass, layer + 1);
-        uint32_t replay = tpa_work_at(run, tpa_next_with(run, start, end, TPA_MIXING_ROLES))->replay;
+        uint32_t replay =
+            tpa_replay_of(run->linked, tpa_work_at(run, tpa_next_with(run, start, end, TPA_MIXING_ROLES)));
         if (replay && replay == earlier_attention)
             return NULL;
         earlier_attention = replay;
         for (uint32_t at = start; at < end; at++) {
             const tpa_work *work = tpa_work_at(run, at);
-            if (work->replay && !first)
+            if (tpa_replay_of(run->linked, work) && !first)
                 first = work->launch;
-            has_several |= work->replay && work->launch != first;
+            has_several |= tpa_replay_of(run->linked, work) && work->launch != first;
         }
     }
     return has_several ? first : NULL;
@@ -30,7 +31,7 @@ static void mark_pieces(tpa_model_run *run, const tpa_found_pass *pass)
 {
     tpa_linked *linked = run->linked;
     for (uint32_t at = tpa_layer_start(run, pass, 0); at < pass->tail; at++) {
-        uint32_t replay = tpa_work_at(run, at)->replay;
+        uint32_t replay = tpa_replay_of(linked, tpa_work_at(run, at));
         if (replay) {
             tpa_graph *graph = &linked->graphs.items[linked->replays.items[replay].graph];
             graph->layer_count = 0;
@@ -48,7 +49,7 @@ static void add_section(tpa_model_run *run, tpa_inferred_modules *modules, const
         structure += tpa_layer_variant_term(run->linked, tpa_work_at(run, at)->kernel);
     tpa_begin_inferred_module(modules, name, structure);
     for (uint32_t at = first; at < end; at++)
-        if (is_layer || tpa_work_at(run, at)->replay)
+        if (is_layer || tpa_replay_of(run->linked, tpa_work_at(run, at)))
             tpa_move_to_inferred_module(modules, tpa_work_at(run, at));
 }
 

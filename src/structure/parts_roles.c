@@ -66,13 +66,14 @@ uint8_t tpa_role_of_work(const tpa_role_finder *roles, const tpa_work *work)
     const tpa_linked *linked = roles->linked;
     if (roles->by_kernel[work->kernel] != TPA_ROLE_OTHER)
         return roles->by_kernel[work->kernel];
-    uint8_t by_op = roles->by_op[work->place.op];
+    uint8_t by_op = roles->by_op[tpa_place_of(linked, work).op];
     /* A GEMM's op may also launch a cast or a copy. */
     if (by_op == TPA_ROLE_GEMM || by_op == TPA_ROLE_ATTENTION)
         return tpa_kernel_of(linked, work)->family == TPA_FAMILY_OTHER ? TPA_ROLE_GEMM : TPA_ROLE_OTHER;
-    if (by_op != TPA_ROLE_OTHER || !work->place.module)
+    if (by_op != TPA_ROLE_OTHER || !tpa_place_of(linked, work).module)
         return by_op;
-    return (uint8_t)(tpa_sparse_get(&roles->by_module_type, linked->modules.items[work->place.module].type) -
+    return (uint8_t)(tpa_sparse_get(&roles->by_module_type,
+                                    linked->modules.items[tpa_place_of(linked, work).module].type) -
                      1);
 }
 
@@ -87,8 +88,8 @@ static bool is_unfused_attention(const tpa_model_run *run, const tpa_role_finder
     if (!tpa_any_with(run, before, after, TPA_ROLES(SOFTMAX)) ||
         tpa_any_with(run, before, after, TPA_ROLES(NORM)))
         return false;
-    if (roles->by_op[tpa_work_at(run, before)->place.op] == TPA_ROLE_ATTENTION &&
-        roles->by_op[tpa_work_at(run, after)->place.op] == TPA_ROLE_ATTENTION)
+    if (roles->by_op[tpa_place_of(run->linked, tpa_work_at(run, before)).op] == TPA_ROLE_ATTENTION &&
+        roles->by_op[tpa_place_of(run->linked, tpa_work_at(run, after)).op] == TPA_ROLE_ATTENTION)
         return true;
     /* A classifier's softmax is followed by its own gradient, and then by the head's. */
     for (uint32_t at = before + 1; at < after && !is_backward && !has_fused; at++)

@@ -5,8 +5,8 @@
 #include "tpa/link/timing.h"
 #include "tpa/trace/recorded.h"
 
-/* Stages that need nothing of each other, and add no strings. Of the work, parts write `part`, and costs
- * write `owner` and `share`. */
+/* Stages that need nothing of each other, and add no strings. Parts write the work's `part`, and costs its
+ * claims. */
 typedef struct {
     tpa_linked *linked;
     tpa_arena *timing_arena;

@@ -95,7 +95,7 @@ static tpa_integers launch_starts(tpa_arena *arena, const tpa_linked *linked, ui
         const tpa_linked_call *calls = linked->calls.items;
         for (size_t i = 0, first = linked->tracks[track].first_call; i < linked->tracks[track].call_count;
              i++) {
-            if (!calls[first + i].work_count)
+            if (!calls[first + i].has_work)
                 continue;
             *last = tpa_max(*last, calls[first + i].call->span.end);
             if (calls[first + i].kind != TPA_CALL_COPY)

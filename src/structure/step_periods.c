@@ -103,7 +103,7 @@ static int64_t end_of_wait(const tpa_linked *linked, const tpa_work *work, int64
     if (work->event->span.start - tpa_max(launched, idle_since) > TPA_SHORTEST_STALL)
         return work->event->span.start;
     const tpa_linked_call *first = linked->calls.items + linked->tracks[work->launch->track].first_call;
-    for (const tpa_linked_call *next = work->launch; next > first && !next[-1].work_count; next--) {
+    for (const tpa_linked_call *next = work->launch; next > first && !next[-1].has_work; next--) {
         const tpa_linked_call *earlier = next - 1;
         const tpa_span *span = &earlier->call->span;
         if (span->end - TPA_SHORTEST_STALL <= idle_since)

@@ -63,9 +63,9 @@ static void extend_to_calls(const tpa_linked *linked, tpa_steps *steps, const tp
         const tpa_span *span = &call->call->span;
         bool waits = call->kind == TPA_CALL_STREAM_SYNC && thread->launches;
         const tpa_window *window =
-            call->work_count || waits ? tpa_window_at(windows, thread->process, span->start) : NULL;
+            call->has_work || waits ? tpa_window_at(windows, thread->process, span->start) : NULL;
         tpa_step *step = window ? &steps->items[window->item] : NULL;
-        if (step && span->start >= step->span.end && (call->work_count || !step->is_loop_step))
+        if (step && span->start >= step->span.end && (call->has_work || !step->is_loop_step))
             step->host_end = tpa_max(step->host_end, tpa_max(span->end, span->start + 1));
     }
 }

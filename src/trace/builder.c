@@ -185,7 +185,11 @@ static void put_call(tpa_trace_builder *builder, tpa_track *track, size_t index,
 static void put_gpu_event(tpa_trace_builder *builder, tpa_track *track, size_t index,
                           const tpa_new_gpu_event *added)
 {
-    track->gpu.items[index] = added->event;
+    track->gpu.items[index].span = added->span;
+    put_side(builder, track, TPA_SIDE_GPU_KIND, index, added->kind);
+    put_side(builder, track, TPA_SIDE_GPU_CORRELATION, index, added->correlation);
+    put_side(builder, track, TPA_SIDE_GPU_BYTES, index, (uint64_t)added->bytes + 1);
+    put_side(builder, track, TPA_SIDE_GPU_SEQUENCE, index, added->sequence);
     put_side(builder, track, TPA_SIDE_GPU_GRAPH_NODE, index, added->graph_node);
     put_side(builder, track, TPA_SIDE_GPU_OFFSET, index, builder->keeps_offsets ? added->offset : 0);
 }
@@ -249,7 +253,7 @@ void tpa_builder_add_call(tpa_trace_builder *builder, uint32_t track, tpa_new_ca
 
 void tpa_builder_add_gpu_event(tpa_trace_builder *builder, uint32_t track, tpa_new_gpu_event event)
 {
-    add_checked(builder, track, TPA_LANE_GPU, &event.event.span);
+    add_checked(builder, track, TPA_LANE_GPU, &event.span);
 }
 
 void tpa_builder_add_sync(tpa_trace_builder *builder, uint32_t track, tpa_sync sync)

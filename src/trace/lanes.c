@@ -11,7 +11,9 @@ static const tpa_lane lane_of_side[TPA_SIDE_COUNT] = {
     [TPA_SIDE_CALL_CORRELATION] = TPA_LANE_CALLS, [TPA_SIDE_CALL_FLOW_START] = TPA_LANE_CALLS,
     [TPA_SIDE_CALL_EXTERNAL] = TPA_LANE_CALLS,    [TPA_SIDE_CALL_OFFSET] = TPA_LANE_CALLS,
     [TPA_SIDE_GPU_GRAPH_NODE] = TPA_LANE_GPU,     [TPA_SIDE_GPU_OFFSET] = TPA_LANE_GPU,
-    [TPA_SIDE_GPU_FILE_ORDER] = TPA_LANE_GPU,
+    [TPA_SIDE_GPU_FILE_ORDER] = TPA_LANE_GPU,     [TPA_SIDE_GPU_KIND] = TPA_LANE_GPU,
+    [TPA_SIDE_GPU_CORRELATION] = TPA_LANE_GPU,    [TPA_SIDE_GPU_BYTES] = TPA_LANE_GPU,
+    [TPA_SIDE_GPU_SEQUENCE] = TPA_LANE_GPU,       [TPA_SIDE_GPU_TIMING] = TPA_LANE_GPU,
 };
 
 void *tpa_lane_extend(tpa_arena *arena, tpa_track *track, tpa_lane lane, size_t count)
@@ -109,13 +111,14 @@ static int calls_by_nesting(const void *a, const void *b, const void *context)
 /* On a stream, an event of no length ran before one that starts with it. */
 static int in_stream_order(const void *a, const void *b, const void *context)
 {
-    const tpa_gpu_event *events = ((const tpa_track *)context)->gpu.items;
-    const tpa_gpu_event *x = &events[*(const uint32_t *)a], *y = &events[*(const uint32_t *)b];
-    if (x->span.start != y->span.start)
-        return TPA_ORDER(x->span.start, y->span.start);
-    if (x->span.end != y->span.end)
-        return TPA_ORDER(x->span.end, y->span.end);
-    return TPA_ORDER(x->correlation, y->correlation);
+    const tpa_track *track = context;
+    uint32_t x = *(const uint32_t *)a, y = *(const uint32_t *)b;
+    const tpa_span *one = &track->gpu.items[x].span, *other = &track->gpu.items[y].span;
+    if (one->start != other->start)
+        return TPA_ORDER(one->start, other->start);
+    if (one->end != other->end)
+        return TPA_ORDER(one->end, other->end);
+    return TPA_ORDER(tpa_gpu_correlation(track, x), tpa_gpu_correlation(track, y));
 }
 
 /* Moves item order[i] to place i, for every i, in one sweep that either way reads memory nearly in order.

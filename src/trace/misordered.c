@@ -2,6 +2,7 @@
  * kernel then ran at the n-th time. That is believed only where it makes the layers agree with one another.
  */
 #include "misordered.h"
+#include "lanes.h"
 
 #include "tpa/base/map.h"
 #include "tpa/base/sort.h"
@@ -33,9 +34,11 @@ static int64_t disagreement(tpa_arena *arena, const tpa_gpu_event *events, const
     return (double)repeated >= least_share_repeated * (double)count ? sum : INT64_MAX;
 }
 
-static void repair_replay(tpa_gpu_event *events, size_t count)
+/* Returns whether it changed the times. */
+static bool repair_replay(tpa_gpu_event *events, size_t count)
 {
     tpa_arena *arena = tpa_arena_new();
+    bool repairs = false;
     tpa_span *times = TPA_NEW(arena, tpa_span, count);
     double total = 0;
     for (size_t i = 0; i < count; i++) {
@@ -47,28 +50,41 @@ static void repair_replay(tpa_gpu_event *events, size_t count)
         double before = (double)disagreement(arena, events, times, count);
         tpa_sort(times, count, sizeof *times, tpa_by_leading_integer, NULL);
         double after = (double)disagreement(arena, events, times, count);
-        for (size_t i = 0; after <= most_disagreement * total && after < most_left * before && i < count;
-             i++) {
-            events[i].span.start = times[i].start;
-            events[i].span.end = times[i].end;
-            events[i].went_backwards = false;
-            events[i].is_retimed = true;
-        }
+        repairs = after <= most_disagreement * total && after < most_left * before;
+    }
+    for (size_t i = 0; repairs && i < count; i++) {
+        events[i].span.start = times[i].start;
+        events[i].span.end = times[i].end;
     }
     tpa_arena_free(arena);
+    return repairs;
 }
 
-void tpa_repair_misordered(tpa_track *track)
+/* Order holds only within a kind: ROCm lists a graph's copies apart from its kernels. */
+static bool continues_launch(const tpa_track *track, size_t index)
+{
+    uint64_t correlation = tpa_gpu_correlation(track, index);
+    return correlation && correlation == tpa_gpu_correlation(track, index - 1) &&
+           tpa_gpu_kind(track, index) == tpa_gpu_kind(track, index - 1);
+}
+
+bool tpa_repair_misordered(tpa_arena *arena, tpa_track *track)
 {
     tpa_gpu_event *events = track->gpu.items;
-    for (size_t first = 0, end = 0; first < track->gpu.count; first = end) {
+    tpa_side_column **states = &track->sides[TPA_SIDE_GPU_TIMING];
+    for (size_t first = 0, end = 0; tpa_lane_needs_sorting(track, TPA_LANE_GPU) && first < track->gpu.count;
+         first = end) {
         size_t slips = 0;
-        for (end = first + 1;
-             end < track->gpu.count && events[end].correlation == events[first].correlation &&
-             events[end].kind == events[first].kind;
-             end++)
-            slips += events[end].went_backwards;
-        if (slips && slips <= (end - first) / TPA_FEWEST_EVENTS_PER_SLIP)
-            repair_replay(events + first, end - first);
+        for (end = first + 1; end < track->gpu.count && continues_launch(track, end); end++) {
+            if (events[end].span.start >= events[end - 1].span.start)
+                continue;
+            slips++;
+            tpa_side_set(arena, states, end, TPA_WENT_BACKWARDS);
+        }
+        if (slips && slips <= (end - first) / TPA_FEWEST_EVENTS_PER_SLIP &&
+            repair_replay(events + first, end - first))
+            for (size_t i = first; i < end; i++)
+                tpa_side_set(arena, states, i, TPA_RETIMED);
     }
+    return *states != NULL;
 }

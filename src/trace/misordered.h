@@ -4,7 +4,8 @@
 
 #include "tpa/trace/trace.h"
 
-/* The GPU events must still be in the file's order, with `went_backwards` set. */
-void tpa_repair_misordered(tpa_track *track);
+/* Sets the timing states of a track's GPU events, which must still be in the file's order. Returns whether
+ * any of them went backwards. `arena` is the recording's. */
+bool tpa_repair_misordered(tpa_arena *arena, tpa_track *track);
 
 #endif

@@ -107,7 +107,7 @@ static bool has_launch_apart_from_ops(const tpa_trace *trace)
     TPA_SORT(candidates, tpa_by_leading_integer, NULL);
     TPA_EACH (track, trace->tracks) {
         for (size_t i = 0; !found && candidates.count && i < track->gpu.count; i++) {
-            int64_t correlation = (int64_t)track->gpu.items[i].correlation;
+            int64_t correlation = (int64_t)tpa_gpu_correlation(track, i);
             size_t after = TPA_FIRST_ABOVE(candidates, correlation);
             found = after && candidates.items[after - 1] == correlation;
         }
@@ -149,19 +149,12 @@ static bool sums_fit(const tpa_trace *trace)
 }
 
 /* Where the recorded starts are scrambled, the file's order may still be the true one. That holds for
- * Kineto's files alone, and there only within a kind: ROCm lists a graph's copies apart from its kernels. */
+ * Kineto's files alone. */
 static void remember_file_order(tpa_recording *recording, tpa_track *track)
 {
-    bool is_scrambled = false;
-    for (size_t i = 1; recording->is_chrome_json && i < track->gpu.count; i++) {
-        tpa_gpu_event *event = &track->gpu.items[i];
-        event->went_backwards = event->correlation && event[-1].correlation == event->correlation &&
-                                event[-1].kind == event->kind && event->span.start < event[-1].span.start;
-        is_scrambled |= event->went_backwards;
-    }
-    if (is_scrambled)
-        tpa_repair_misordered(track);
-    for (size_t i = 0; is_scrambled && i < track->gpu.count; i++)
+    if (!recording->is_chrome_json || !tpa_repair_misordered(recording->arena, track))
+        return;
+    for (size_t i = 0; i < track->gpu.count; i++)
         tpa_side_set(recording->arena, &track->sides[TPA_SIDE_GPU_FILE_ORDER], i, i);
 }
 

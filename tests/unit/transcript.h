@@ -142,8 +142,8 @@ static inline void describe_lane(tpa_text *text, const tpa_trace *trace, const t
         if (lane == TPA_LANE_CALLS)
             tpa_append_format(text, " %" PRIu64, tpa_call_correlation(track, i));
         if (lane == TPA_LANE_GPU)
-            tpa_append_format(text, " %" PRIu64 " %" PRId64, track->gpu.items[i].correlation,
-                              track->gpu.items[i].bytes);
+            tpa_append_format(text, " %" PRIu64 " %" PRId64, tpa_gpu_correlation(track, i),
+                              tpa_gpu_bytes(track, i));
     }
 }
 

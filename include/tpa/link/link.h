@@ -123,8 +123,8 @@ _Static_assert(TPA_CALL_OTHER == 0 && TPA_CALL_KERNEL + 2 == TPA_CALL_MEMSET &&
 /* An API call that launches, waits, polls or captures. Most calls do none of that, and have no entry. */
 typedef struct tpa_linked_call {
     const tpa_call *call;
-    tpa_place place;
-    uint32_t step, work_count;
+    uint32_t step : 30;
+    uint32_t has_work : 1, has_several : 1; /* GPU events */
     uint32_t track : TPA_TRACK_BITS;
     uint32_t kind : 4;  /* a tpa_call_kind */
     uint32_t phase : 3; /* a tpa_phase */
@@ -142,19 +142,25 @@ typedef struct {
     int64_t time;
 } tpa_moved_call;
 
-/* A GPU event with all that is known of it. */
+/* A GPU event with what every trace tells of it. The rest is in columns of tpa_linked, which a trace without
+ * ops or graphs does not need: see the accessors below. */
 typedef struct tpa_work {
     const tpa_gpu_event *event;
     const tpa_linked_call *launch; /* NULL when the trace has none */
-    tpa_place place;
     uint32_t track : TPA_TRACK_BITS;
+    uint32_t kind : 2; /* a tpa_kind */
     /* Of the model; 0 for none. No bit-field, as it is written while other threads read `track`. */
     uint8_t part;
     uint32_t kernel;
-    uint32_t replay;
-    uint32_t owner; /* the op call whose cost it shares */
-    uint32_t share; /* its part of that cost, in `shares` */
 } tpa_work;
+
+_Static_assert(sizeof(tpa_work) <= 24 && sizeof(tpa_linked_call) <= 16, "a trace has millions of each");
+
+/* What a GPU event takes of an op's cost. */
+typedef struct {
+    uint32_t owner; /* the op call whose cost it shares, or 0 */
+    uint32_t share; /* its part of that cost, in `shares` */
+} tpa_claim;
 
 /* NAN when unknown, as in share 0. */
 typedef struct {
@@ -225,6 +231,7 @@ typedef struct tpa_linked {
     TPA_VEC(tpa_kernel) kernels;
 
     TPA_VEC(tpa_linked_call) calls; /* by track, then start */
+    tpa_place *call_places;         /* beside them; NULL in a trace without ops and frames */
     TPA_VEC(tpa_moved_call) moved_calls;
     TPA_VEC(tpa_work) work; /* by track, then start */
     tpa_map event_records;  /* from a sync's record_correlation to its record time's index plus one */
@@ -233,13 +240,16 @@ typedef struct tpa_linked {
     TPA_VEC(tpa_op_cost) costs; /* from 1 */
     tpa_strings cost_notes;
     TPA_VEC(tpa_share) shares;   /* from 1; most events have one that others have too */
+    tpa_claim *claims;           /* by work; NULL when nothing has a cost */
     tpa_map share_numbers;       /* from a hash of a share, while linking */
     TPA_VEC(tpa_module) modules; /* from 1 */
     TPA_VEC(tpa_module_group) groups[TPA_GROUPING_COUNT]; /* from 1 */
     TPA_VEC(tpa_graph) graphs;
     TPA_VEC(tpa_replay) replays; /* from 1, in launch order */
-    uint32_t
-        *positions; /* by work: where in a graph's layer, as text such as "qkv_proj"; NULL without replays */
+    /* These three are by work, and NULL without replays. */
+    uint32_t *replay_of;
+    tpa_place *work_places;
+    uint32_t *positions;   /* where in a graph's layer, as text such as "qkv_proj" */
     tpa_indices replayed;  /* of work */
     tpa_host_ops host_ops; /* only when there is no work */
     tpa_tree tree;
@@ -279,26 +289,83 @@ static inline const tpa_kernel *tpa_kernel_of(const tpa_linked *linked, const tp
     return &linked->kernels.items[work->kernel];
 }
 
-/* The op call whose cost the event shares, else its innermost one; 0 for none. */
-static inline uint32_t tpa_owner_of(const tpa_work *work)
+static inline size_t tpa_work_index(const tpa_linked *linked, const tpa_work *work)
 {
-    return work->owner ? work->owner : work->place.op;
+    return (size_t)(work - linked->work.items);
+}
+
+static inline tpa_place tpa_place_of_call(const tpa_linked *linked, const tpa_linked_call *call)
+{
+    return linked->call_places ? linked->call_places[call - linked->calls.items] : (tpa_place){0};
+}
+
+/* That of its launch, unless it is replayed. */
+static inline tpa_place tpa_place_of(const tpa_linked *linked, const tpa_work *work)
+{
+    if (linked->work_places)
+        return linked->work_places[tpa_work_index(linked, work)];
+    return work->launch ? tpa_place_of_call(linked, work->launch) : (tpa_place){0};
+}
+
+/* Its index in `replays`, or 0. */
+static inline uint32_t tpa_replay_of(const tpa_linked *linked, const tpa_work *work)
+{
+    return linked->replay_of ? linked->replay_of[tpa_work_index(linked, work)] : 0;
+}
+
+static inline tpa_claim tpa_claim_of(const tpa_linked *linked, const tpa_work *work)
+{
+    return linked->claims ? linked->claims[tpa_work_index(linked, work)] : (tpa_claim){0};
+}
+
+/* The op call whose cost the event shares, else its innermost one; 0 for none. */
+static inline uint32_t tpa_owner_of(const tpa_linked *linked, const tpa_work *work)
+{
+    uint32_t owner = tpa_claim_of(linked, work).owner;
+    return owner ? owner : tpa_place_of(linked, work).op;
+}
+
+/* The event's stream, and its index there, for the store's other columns. */
+static inline const tpa_track *tpa_stream_of(const tpa_linked *linked, const tpa_work *work)
+{
+    return &linked->trace->tracks.items[work->track];
+}
+
+static inline size_t tpa_event_index(const tpa_linked *linked, const tpa_work *work)
+{
+    return (size_t)(work->event - tpa_stream_of(linked, work)->gpu.items);
+}
+
+/* What the profiler recorded that it moved; -1 when it did not. */
+static inline int64_t tpa_recorded_bytes(const tpa_linked *linked, const tpa_work *work)
+{
+    return tpa_gpu_bytes(tpa_stream_of(linked, work), tpa_event_index(linked, work));
+}
+
+static inline uint64_t tpa_work_correlation(const tpa_linked *linked, const tpa_work *work)
+{
+    return tpa_gpu_correlation(tpa_stream_of(linked, work), tpa_event_index(linked, work));
+}
+
+static inline tpa_timing_state tpa_work_timing(const tpa_linked *linked, const tpa_work *work)
+{
+    return tpa_gpu_timing(tpa_stream_of(linked, work), tpa_event_index(linked, work));
 }
 
 static inline double tpa_work_flop(const tpa_linked *linked, const tpa_work *work)
 {
-    return linked->shares.items[work->share].flop;
+    return linked->shares.items[tpa_claim_of(linked, work).share].flop;
 }
 
 static inline double tpa_work_bytes(const tpa_linked *linked, const tpa_work *work)
 {
-    return linked->shares.items[work->share].bytes;
+    return linked->shares.items[tpa_claim_of(linked, work).share].bytes;
 }
 
 /* Its share of its op's attainable time. NAN when unknown, and for a helper, which has no share. */
 static inline double tpa_work_attainable(const tpa_linked *linked, const tpa_work *work)
 {
-    return linked->shares.items[work->share].attainable;
+    return linked->shares.items[tpa_claim_of(linked, work).share].attainable;
 }
 
 /* The blank layer 0 for none. */

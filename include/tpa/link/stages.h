@@ -41,13 +41,15 @@ void tpa_gather_sites(tpa_linked *linked);
 typedef enum { TPA_NO_LAUNCH, TPA_IN_REPLAY, TPA_OUTSIDE_OPS, TPA_NO_OP_COUNT } tpa_no_op;
 extern const char *const tpa_no_op_names[TPA_NO_OP_COUNT];
 
-static inline tpa_no_op tpa_why_no_op(const tpa_work *work)
+static inline tpa_no_op tpa_why_no_op(const tpa_linked *linked, const tpa_work *work)
 {
     if (!work->launch)
         return TPA_NO_LAUNCH;
-    return work->replay ? TPA_IN_REPLAY : TPA_OUTSIDE_OPS;
+    return tpa_replay_of(linked, work) ? TPA_IN_REPLAY : TPA_OUTSIDE_OPS;
 }
 
+/* For writing it. */
+tpa_claim *tpa_own_claim(tpa_linked *linked, const tpa_work *work);
 /* The index of such a share in `shares`, to which it is added if need be. */
 uint32_t tpa_add_share(tpa_linked *linked, tpa_share share);
 /* A copy of the trace to whose pool strings may be added. */

@@ -41,7 +41,11 @@ typedef struct {
 } tpa_new_call;
 
 typedef struct {
-    tpa_gpu_event event;
+    tpa_span span;
+    uint64_t correlation;
+    int64_t bytes;
+    uint32_t sequence;
+    tpa_kind kind;
     uint64_t offset, graph_node;
 } tpa_new_gpu_event;
 

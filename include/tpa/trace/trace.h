@@ -55,7 +55,7 @@ typedef struct {
     uint32_t name, args;
 } tpa_span;
 
-/* Ops and calls are most of a trace, so all else about them is in side columns: see the accessors below. */
+/* These three are most of a trace, so all else about them is in side columns: see the accessors below. */
 typedef struct {
     tpa_span span;
 } tpa_op;
@@ -64,18 +64,17 @@ typedef struct {
     tpa_span span;
 } tpa_call;
 
-typedef enum { TPA_KERNEL, TPA_COPY, TPA_MEMSET } tpa_kind;
-
 typedef struct {
     tpa_span span;
-    uint64_t correlation; /* 0 when unknown */
-    int64_t bytes;        /* -1 when not recorded */
-    uint32_t sequence;    /* a collective's number in its group plus one, or 0 */
-    tpa_kind kind : 8;
-    /* It starts before the event that the file lists ahead of it, for the same launch and stream. */
-    bool went_backwards;
-    bool is_retimed; /* its replay's times were on the wrong kernels, and are put back by position */
 } tpa_gpu_event;
+
+typedef enum { TPA_KERNEL, TPA_COPY, TPA_MEMSET } tpa_kind;
+
+typedef enum {
+    TPA_IN_ORDER,
+    TPA_WENT_BACKWARDS, /* it starts before the event listed ahead of it, for the same launch and stream */
+    TPA_RETIMED,        /* its replay's times were on the wrong kernels, and are put back by position */
+} tpa_timing_state;
 
 /* A recorder that slips goes backwards now and then. Where more than one event in this many does, the file
  * was shuffled or reversed, and its order means nothing. */
@@ -141,6 +140,11 @@ typedef enum {
     TPA_SIDE_CALL_FLOW_START,
     TPA_SIDE_CALL_EXTERNAL,
     TPA_SIDE_CALL_OFFSET,
+    TPA_SIDE_GPU_KIND,
+    TPA_SIDE_GPU_CORRELATION,
+    TPA_SIDE_GPU_BYTES,
+    TPA_SIDE_GPU_SEQUENCE,
+    TPA_SIDE_GPU_TIMING,
     TPA_SIDE_GPU_GRAPH_NODE,
     TPA_SIDE_GPU_FILE_ORDER,
     TPA_SIDE_GPU_OFFSET,
@@ -218,6 +222,33 @@ static inline uint64_t tpa_call_correlation(const tpa_track *track, size_t index
 static inline bool tpa_call_has_flow_start(const tpa_track *track, size_t index)
 {
     return tpa_side_value(track->sides[TPA_SIDE_CALL_FLOW_START], index) != 0;
+}
+
+static inline tpa_kind tpa_gpu_kind(const tpa_track *track, size_t index)
+{
+    return (tpa_kind)tpa_side_value(track->sides[TPA_SIDE_GPU_KIND], index);
+}
+
+static inline uint64_t tpa_gpu_correlation(const tpa_track *track, size_t index)
+{
+    return tpa_side_value(track->sides[TPA_SIDE_GPU_CORRELATION], index);
+}
+
+/* Unlike the others, -1 when it was not recorded. */
+static inline int64_t tpa_gpu_bytes(const tpa_track *track, size_t index)
+{
+    return (int64_t)(tpa_side_value(track->sides[TPA_SIDE_GPU_BYTES], index) - 1);
+}
+
+/* A collective's number in its group, plus one. */
+static inline uint32_t tpa_gpu_sequence(const tpa_track *track, size_t index)
+{
+    return (uint32_t)tpa_side_value(track->sides[TPA_SIDE_GPU_SEQUENCE], index);
+}
+
+static inline tpa_timing_state tpa_gpu_timing(const tpa_track *track, size_t index)
+{
+    return (tpa_timing_state)tpa_side_value(track->sides[TPA_SIDE_GPU_TIMING], index);
 }
 
 /* The id of the graph node that a GPU event replays. */
