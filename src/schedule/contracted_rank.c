@@ -224,7 +224,7 @@ void tpa_change_rank(const tpa_contracted_rank *rank, const tpa_retiming *change
     tpa_landmarks retimed = {0};
     TPA_APPEND(scratch, retimed, rank->landmarks);
     if ((paces && rank->graphs.steps.count) || tpa_nodes_to_retime(rank->contraction).count)
-        tpa_retime(&rank->schedule->graph, change, retimed, rank->schedule->linked->options->threads);
+        tpa_retime(change, retimed);
     tpa_contract_change(rank->contraction, change, retimed, saved);
     for (size_t i = 0; paces && i < rank->graphs.steps.count; i++)
         paces[i] = host_pace(rank->host_spans[i], retimed);
@@ -245,8 +245,9 @@ static void add_paces(const contractor *c)
         TPA_PUSH(c->scratch, wanted, c->rank->host_spans[i].backlog);
     }
     c->rank->landmarks = tpa_choose_landmarks(c->rank->arena, &c->schedule->graph, wanted);
-    if (graphs->steps.count)
-        tpa_retime(&c->schedule->graph, NULL, c->rank->landmarks, c->linked->options->threads);
+    tpa_scenario as_recorded = tpa_scenario_new(c->scratch, c->schedule);
+if (graphs->steps.count)
+ tpa_retime(&(tpa_retiming){&as_recorded}, c->rank->landmarks);
     for (size_t i = 0; i < graphs->steps.count; i++)
         graphs->steps.items[i].host_pace = host_pace(c->rank->host_spans[i], c->rank->landmarks);
 }

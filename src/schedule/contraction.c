@@ -119,7 +119,7 @@ static way edge_of(const crossing *x, uint32_t from, uint32_t to, int64_t delay,
 {
     const tpa_contraction *c = x->c;
     way edge = {delay, 0, 0, from, delay};
-    if (tpa_is_gpu_time(&c->schedule->graph, from, to, delay)) {
+    if (tpa_is_gpu_time(&c->nodes[from], &c->nodes[to], delay)) {
         if (c->flags[from] & ENDS_COLLECTIVE)
             return edge;
         edge.gpu = delay;
@@ -127,7 +127,7 @@ static way edge_of(const crossing *x, uint32_t from, uint32_t to, int64_t delay,
         edge.host = delay;
     }
     if (x->change)
-        edge.changed = x->change->delay_of(x->change->context, from, to, delay, is_binding);
+        edge.changed = tpa_retimed_delay(x->change, from, to, delay, is_binding);
     return edge;
 }
 

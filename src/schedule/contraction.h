@@ -3,7 +3,7 @@
 #define TPA_SCHEDULE_CONTRACTION_H
 
 #include "tpa/schedule/rank_graph.h"
-#include "tpa/schedule/schedule.h"
+#include "tpa/schedule/retime.h"
 
 typedef struct tpa_contraction tpa_contraction;
 

@@ -1,6 +1,7 @@
 #include "tpa/schedule/cover.h"
 
 #include "tpa/base/sort.h"
+#include "tpa/base/search.h"
 
 void tpa_cover_add(tpa_arena *arena, tpa_cover *cover, int64_t start, int64_t end)
 {
@@ -14,20 +15,21 @@ void tpa_cover_add(tpa_arena *arena, tpa_cover *cover, int64_t start, int64_t en
     TPA_PUSH(arena, *cover, (tpa_stretch){start, end, last.before + last.end - last.start});
 }
 
-static int64_t covered_until(const tpa_cover *cover, int64_t time)
+static bool starts_by(const void *stretch, const void *time)
 {
-    size_t count = TPA_FIRST_ABOVE(*cover, time);
-    if (!count)
-        return 0;
-    const tpa_stretch *last = &cover->items[count - 1];
-    return last->before + tpa_min(time, last->end) - last->start;
+    return ((const tpa_stretch *)stretch)->start <= *(const int64_t *)time;
 }
 
-int64_t tpa_covered(const tpa_cover *cover, int64_t start, int64_t end)
+void tpa_seek_cover(tpa_cover_reader *reader, int64_t time)
 {
-    if (!cover->count || start >= end || start >= TPA_LAST(*cover).end)
-        return 0;
-    return covered_until(cover, end) - covered_until(cover, start);
+    const tpa_stretch *stretches = reader->cover->items;
+    size_t count = reader->cover->count, next = reader->next + 1;
+    bool is_next = next < count && time >= stretches[next - 1].start && time < stretches[next].start;
+    if (!is_next)
+        next = tpa_count_preceding(stretches, count, sizeof *stretches, starts_by, &time);
+    reader->next = next;
+    reader->held = next ? stretches[next - 1] : (tpa_stretch){time, time};
+    reader->until = next < count ? stretches[next].start : INT64_MAX;
 }
 
 bool tpa_covers(const tpa_cover *cover, int64_t time)

@@ -32,18 +32,6 @@ tpa_variant tpa_blank_variant(tpa_arena *arena, const tpa_rank_graphs *graphs)
     return variant;
 }
 
-typedef struct {
-    const tpa_scenario *scenario;
-    uint32_t first_node; /* those before it keep their times */
-} limited_scenario;
-
-static int64_t delay_in(const void *context, uint32_t from, uint32_t to, int64_t delay, bool is_binding)
-{
-    const limited_scenario *limited = context;
-    return to < limited->first_node ? delay
-                                    : tpa_scenario_delay(limited->scenario, from, to, delay, is_binding);
-}
-
 static void add_saving(tpa_plain_saving *plain, int64_t saving)
 {
     plain->gain += tpa_max(saving, 0);
@@ -73,9 +61,7 @@ tpa_variant tpa_variant_of(tpa_arena *arena, const tpa_contracted_rank *rank, co
     const tpa_rank_graphs *graphs = &rank->graphs;
     const tpa_linked *linked = rank->schedule->linked;
     /* Only the selected collectives join the ranks. Changes before them would let the ranks drift apart. */
-    limited_scenario limited = {scenario, graphs->calls.count ? rank->schedule->selection.start : 0};
-    tpa_retiming change = {&limited, delay_in, !scenario->kept && !scenario->unblocked.count,
-                           !tpa_changes_host(scenario)};
+    tpa_retiming change = {scenario, graphs->calls.count ? rank->schedule->selection.start : 0};
     tpa_variant variant = tpa_blank_variant(arena, graphs);
     if (!scenario->kept && !tpa_changes_host(scenario))
         return variant;

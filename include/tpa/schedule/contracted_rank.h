@@ -5,7 +5,7 @@
 #include "tpa/link/origin.h"
 #include "tpa/schedule/collective_list.h"
 #include "tpa/schedule/rank_graph.h"
-#include "tpa/schedule/schedule.h"
+#include "tpa/schedule/retime.h"
 
 /* From one node of the schedule to another. */
 typedef struct {

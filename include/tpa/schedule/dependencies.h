@@ -1,5 +1,4 @@
-/* What waited for what. The graph points into no trace, so it can be replayed and walked after its rank
- * has been freed.
+/* What waited for what.
  *
  * A node is a moment. It comes after each of its edges' nodes by at least that edge's delay. One edge, the
  * binding one, held it up in the recording: its delay is the difference of the recorded times, so a
@@ -8,7 +7,6 @@
 #define TPA_SCHEDULE_DEPENDENCIES_H
 
 #include "tpa/base/arena.h"
-#include "tpa/base/threads.h"
 
 typedef enum {
     TPA_EDGE_HOST,   /* the host ran, in traced code or not */
@@ -47,42 +45,11 @@ typedef struct {
     tpa_indices ends;
 } tpa_interval;
 
-/* Other delays for the edges. */
-typedef struct {
-    const void *context;
-    /* May return TPA_NO_DEPENDENCY. Called from any thread. */
-    int64_t (*delay_of)(const void *context, uint32_t from, uint32_t to, int64_t delay, bool is_binding);
-    bool keeps_gpu_time, keeps_the_rest; /* such edges need not be asked about */
-} tpa_retiming;
-
-/* A delay that holds nothing up, and that a way's delays can be added to without overflow. */
-#define TPA_NO_DEPENDENCY (INT64_MIN / 4)
-
 /* Whether the edge is part of the GPU event at which it starts. An overlap is, and shrinks with it. */
-static inline bool tpa_is_gpu_time(const tpa_dependencies *graph, uint32_t from, uint32_t to, int64_t delay)
+static inline bool tpa_is_gpu_time(const tpa_node *start, const tpa_node *end, int64_t delay)
 {
-    const tpa_node *end = &graph->nodes.items[to];
-    return graph->nodes.items[from].on_gpu && (end->kind == TPA_EDGE_RUN || delay < 0);
+    return start->on_gpu && (end->kind == TPA_EDGE_RUN || delay < 0);
 }
-
-/* A node whose new times are kept. They count from node 0's. */
-typedef struct {
-    int64_t node;
-    int64_t time;
-    int64_t host_time; /* if no GPU event took any time */
-} tpa_landmark;
-
-/* By node. */
-typedef TPA_VEC(tpa_landmark) tpa_landmarks;
-
-/* The wanted nodes, and those that an edge reaches back to from far. Keeping every node's time would cost
- * more in page faults than the simulation itself. */
-tpa_landmarks tpa_choose_landmarks(tpa_arena *arena, const tpa_dependencies *graph, tpa_indices wanted);
-/* Fills in their times. `change` may be NULL. */
-void tpa_retime(const tpa_dependencies *graph, const tpa_retiming *change, tpa_landmarks landmarks,
-                tpa_threads *threads);
-/* The node must be among them. */
-const tpa_landmark *tpa_landmark_at(tpa_landmarks landmarks, uint32_t node);
 
 /* The node at which the interval ended in the recording; following `from` gives its critical path. */
 uint32_t tpa_last_node(const tpa_dependencies *graph, const tpa_interval *interval);

@@ -4,7 +4,7 @@
 #define TPA_SIMULATE_VARIANT_H
 
 #include "tpa/schedule/contracted_rank.h"
-#include "tpa/simulate/scenario.h"
+#include "tpa/schedule/scenario.h"
 
 /* What some GPU events save, and what the slowed ones among them lose. */
 typedef struct {

@@ -1,10 +1,12 @@
 /* A scenario: new durations for one rank's GPU events, host stretches and waits. It is the simulator's input,
  * whether a finding, --speedup or another option is its source. */
-#ifndef TPA_SIMULATE_SCENARIO_H
-#define TPA_SIMULATE_SCENARIO_H
+#ifndef TPA_SCHEDULE_SCENARIO_H
+#define TPA_SCHEDULE_SCENARIO_H
 
-#include "tpa/base/map.h"
 #include "tpa/schedule/schedule.h"
+
+#include <limits.h>
+#include <math.h>
 
 typedef struct tpa_scenario {
     tpa_arena *arena;
@@ -12,7 +14,7 @@ typedef struct tpa_scenario {
     float *kept;        /* by work: its new exclusive time over the recorded one; NULL when none changes */
     double host_kept;   /* the same for all host work */
     tpa_cover *removed; /* by leading thread: host work that takes no time; may be NULL */
-    tpa_map unblocked;  /* the end nodes of calls that no longer wait for the GPU */
+    uint8_t *unblocked; /* a bit by node: it ends a call that no longer waits for the GPU; may be NULL */
 } tpa_scenario;
 
 /* Changes nothing at first. Lives in the arena. */
@@ -32,9 +34,20 @@ static inline double tpa_kept_share(const tpa_scenario *scenario, const tpa_work
 
 /* What the event's own duration loses; negative when it grows. */
 int64_t tpa_work_saving(const tpa_scenario *scenario, const tpa_work *work);
-bool tpa_changes_host(const tpa_scenario *scenario);
-/* The delay that an edge of the schedule has in the scenario. */
-int64_t tpa_scenario_delay(const tpa_scenario *scenario, uint32_t from, uint32_t to, int64_t delay,
-                           bool is_binding);
+
+static inline int64_t tpa_scaled_time(int64_t time, double factor)
+{
+    return factor == 1 ? time : llround((double)time * factor);
+}
+
+static inline bool tpa_is_unblocked(const tpa_scenario *scenario, uint32_t node)
+{
+    return scenario->unblocked && scenario->unblocked[node / CHAR_BIT] >> node % CHAR_BIT & 1;
+}
+
+static inline bool tpa_changes_host(const tpa_scenario *scenario)
+{
+    return scenario->host_kept != 1 || scenario->removed || scenario->unblocked;
+}
 
 #endif
