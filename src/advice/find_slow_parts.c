@@ -46,7 +46,7 @@ static model_sums *sum_parts(const tpa_advisor *a)
     model_sums *model = TPA_NEW(a->arena, model_sums, 1);
     TPA_EACH (work, linked->work) {
         if (!tpa_is_work_selected(linked, work) || !tpa_is_timing_reliable(linked, work) ||
-            (a->rank->steps.main_count && !a->rank->steps.is_measured[TPA_STEP_OF(linked, work)]))
+            (a->rank->steps.main_count && !a->rank->steps.is_measured[tpa_step_of(linked, work)]))
             continue;
         part_sums *own = sums_of(model, work);
         tpa_floor floor = tpa_floor_of(linked, &tpa_site_of(linked, work)->key, tpa_work_flop(linked, work),

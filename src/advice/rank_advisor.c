@@ -80,7 +80,7 @@ bool tpa_is_open_to_advice(const tpa_advisor *a, const tpa_work *work)
 {
     const tpa_rank_advice *rank = a->rank;
     return tpa_is_work_selected(rank->linked, work) && tpa_can_be_fixed(a, work) &&
-           (!rank->steps.main_count || rank->steps.is_measured[TPA_STEP_OF(rank->linked, work)]);
+           (!rank->steps.main_count || rank->steps.is_measured[tpa_step_of(rank->linked, work)]);
 }
 
 double tpa_remove_work(const tpa_advisor *a, tpa_scenario *fix, tpa_trait trait)

@@ -222,7 +222,7 @@ tpa_period *tpa_steps_proper(tpa_arena *arena, const tpa_linked *linked)
     for (size_t i = 0; i < linked->steps.count; i++)
         proper[i] = (tpa_period){INT64_MAX, INT64_MIN};
     TPA_EACH (work, linked->work) {
-        uint32_t step = TPA_STEP_OF(linked, work);
+        uint32_t step = tpa_step_of(linked, work);
         if (!work->launch || !tpa_is_serving(linked->steps.items[step].phase) ||
             !runs_the_model(linked, work))
             continue;
@@ -243,7 +243,7 @@ static int64_t **sum_devices(tpa_arena *arena, const tpa_linked *linked)
         if (!times[window->owner])
             times[window->owner] = TPA_NEW(arena, int64_t, linked->devices.count);
     TPA_EACH (work, linked->work) {
-        uint32_t step = TPA_STEP_OF(linked, work);
+        uint32_t step = tpa_step_of(linked, work);
         if (step)
             times[linked->tracks[linked->steps.items[step].track].process]
                  [linked->tracks[work->track].device] += tpa_work_time(work);

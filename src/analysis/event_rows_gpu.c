@@ -199,7 +199,7 @@ static tpa_cell cell_of(reader *r, const tpa_work *work, column_name column)
     case OP_STACK:
         return tpa_text_cell(op_stack_of(r, work));
     case STEP: {
-        uint32_t step = TPA_STEP_OF(linked, work);
+        uint32_t step = tpa_step_of(linked, work);
         return cell_if(step, linked->steps.items[step].number);
     }
     case GRAPH:

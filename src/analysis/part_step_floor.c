@@ -25,7 +25,7 @@ static void put_floor(tpa_job *job, const tpa_measured_steps *steps)
     double total = 0, by_compute = 0;
     tpa_coverage coverage = {0};
     TPA_EACH (work, linked->work) {
-        if (!tpa_is_work_selected(linked, work) || !steps->is_main[TPA_STEP_OF(linked, work)])
+        if (!tpa_is_work_selected(linked, work) || !steps->is_main[tpa_step_of(linked, work)])
             continue;
         const tpa_site_key *site = &tpa_site_of(linked, work)->key;
         tpa_add_coverage(&coverage, linked, site, tpa_work_time(work));

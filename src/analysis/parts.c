@@ -120,7 +120,7 @@ static void add_events(tpa_job *job, sums_by_phase *all)
             sums->main_exclusive += tpa_exclusive_time(linked, work);
         if (!tpa_is_timing_reliable(linked, work)) {
             sums->unreliable_time += tpa_work_time(work);
-        } else if (!steps.main_count || steps.is_measured[TPA_STEP_OF(linked, work)]) {
+        } else if (!steps.main_count || steps.is_measured[tpa_step_of(linked, work)]) {
             sums->warm_count++;
             sums->warm_time += tpa_exclusive_time(linked, work);
             sums->warm_ideal +=

@@ -39,7 +39,7 @@ static void run(tpa_job *job)
     double kernels = 0, experts = 0, tuned_experts = 0, communication = 0, tuned_communication = 0;
     TPA_EACH (work, linked->work) {
         if (work->kind != TPA_KERNEL || !tpa_is_work_selected(linked, work) ||
-            !steps.is_main[TPA_STEP_OF(linked, work)])
+            !steps.is_main[tpa_step_of(linked, work)])
             continue;
         /* The curves of narrow GEMMs include quantising their inputs. */
         double time = work->part == TPA_PART_QUANTIZATION ? 0 : tpa_event_attainable(&collectives, work);

@@ -54,7 +54,7 @@ static void sum_categories(explainer *e)
         if (needs_cause(&linked->steps.items[i]) || e->medians[linked->steps.items[i].peers] == i)
             e->category_times[i] = TPA_NEW(e->arena, int64_t, linked->categories.count);
     TPA_EACH (work, linked->work) {
-        int64_t *times = e->category_times[TPA_STEP_OF(linked, work)];
+        int64_t *times = e->category_times[tpa_step_of(linked, work)];
         const tpa_kernel *kernel = tpa_kernel_of(linked, work);
         if (times && kernel->kind == TPA_KERNEL && kernel->family != TPA_FAMILY_COMMUNICATION)
             times[kernel->category] += tpa_work_time(work);

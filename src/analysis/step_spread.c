@@ -22,7 +22,7 @@ static tpa_work_list *list_work(tpa_job *job)
     tpa_work_list *lists = TPA_NEW(job->arena, tpa_work_list, linked->steps.count);
     TPA_EACH (work, linked->work)
         if (tpa_is_work_selected(linked, work))
-            TPA_PUSH(job->arena, lists[TPA_STEP_OF(linked, work)], work);
+            TPA_PUSH(job->arena, lists[tpa_step_of(linked, work)], work);
     return lists;
 }
 

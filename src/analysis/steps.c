@@ -68,7 +68,7 @@ static step_sums *sum_steps(tpa_job *job)
         for (size_t i = 0; i < linked->steps.count; i++)
             busy[i] = TPA_EMPTY_UNION;
         TPA_EACH (work, linked->selected.device_work[device]) {
-            uint32_t step = TPA_STEP_OF(linked, *work);
+            uint32_t step = tpa_step_of(linked, *work);
             sums[step].count++;
             sums[step].time += tpa_work_time(*work);
             tpa_union_add(&busy[step], &(*work)->event->span);

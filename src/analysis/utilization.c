@@ -40,7 +40,7 @@ static void measure_steps(tpa_job *job, const tpa_work_list *device_work, const 
     const tpa_linked *linked = job->linked;
     bool *is_counted = TPA_NEW(job->arena, bool, linked->steps.count);
     TPA_EACH (work, *device_work) {
-        uint32_t step = TPA_STEP_OF(linked, *work);
+        uint32_t step = tpa_step_of(linked, *work);
         if (!step || !is_main[step])
             continue;
         add_work(linked, *work, sum);

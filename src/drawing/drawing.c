@@ -39,7 +39,7 @@ static const tpa_extent *step_extents(tpa_arena *arena, const tpa_linked *linked
     TPA_EACH (work, linked->work) {
         if (!tpa_is_work_selected(linked, work))
             continue;
-        tpa_extent *extent = &extents[TPA_STEP_OF(linked, work)];
+        tpa_extent *extent = &extents[tpa_step_of(linked, work)];
         extent->start = tpa_min(extent->start, work->event->span.start);
         extent->end = tpa_max(extent->end, work->event->span.end);
         extent->count++;

@@ -76,7 +76,7 @@ static void draw_layers(tpa_drawing *drawing, size_t device, const uint32_t *out
         if (tpa_kernel_of(linked, work)->family == TPA_FAMILY_COMMUNICATION)
             continue;
         tpa_drawn_span own = band_of(linked, work, outer);
-        uint32_t step = TPA_STEP_OF(linked, work);
+        uint32_t step = tpa_step_of(linked, work);
         if (own.key != band.key || own.subject != band.subject || step != band_step) {
             if (band.key)
                 tpa_lane_draw(&lane, band);

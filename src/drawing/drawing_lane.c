@@ -76,7 +76,7 @@ static void write_move(tpa_drawn_lane *lane, int64_t time)
 static void write_work(tpa_drawn_lane *lane, const tpa_work *work, uint32_t label, bool is_joined)
 {
     tpa_drawing *drawing = lane->drawing;
-    uint32_t step = TPA_STEP_OF(drawing->linked, work);
+    uint32_t step = tpa_step_of(drawing->linked, work);
     uint32_t step_label = step ? tpa_label_of(drawing, TPA_DRAWS_STEP, step) + 1 : 0;
     tpa_draw_number(&lane->columns[TPA_DRAWN_STEPS], (int64_t)step_label - lane->last_step);
     lane->last_step = step_label;

@@ -33,11 +33,3 @@ tpa_phase tpa_phase_at(const tpa_linked *linked, uint32_t track, int64_t time)
     return linked->shows_backward || tpa_window_at(&linked->forward_ranges, track, time) ? TPA_FORWARD
                                                                                          : TPA_NO_PHASE;
 }
-
-uint32_t tpa_step_of_work(const tpa_linked *linked, const tpa_span *event, const tpa_linked_call *launch)
-{
-    if (linked->steps.count < 2 || linked->steps.items[1].source != TPA_BY_KERNELS)
-        return launch ? launch->step : 0;
-    uint32_t index = (uint32_t)TPA_FIRST_ABOVE(linked->steps, event->start) - 1;
-    return event->start < linked->steps.items[index].span.end ? index : 0;
-}

@@ -88,7 +88,7 @@ bool tpa_is_event_chosen(const tpa_linked *linked, const tpa_span *event, const 
         return tpa_is_chosen(linked, launch->track, launch->call->span.start);
     if (!linked->selected.windows.count)
         return true;
-    uint32_t step = tpa_step_of_work(linked, event, NULL);
+    uint32_t step = tpa_step_of_event(linked, event, NULL);
     return step && tpa_is_chosen(linked, linked->steps.items[step].track, event->start);
 }
 

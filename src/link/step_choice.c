@@ -13,7 +13,7 @@ static bool *select_steps(tpa_arena *arena, const tpa_linked *view)
     }
     for (size_t i = 0; count + 1 < view->steps.count && i < view->work.count; i++)
         if (tpa_is_work_selected(view, &view->work.items[i]))
-            is_selected[TPA_STEP_OF(view, &view->work.items[i])] = true;
+            is_selected[tpa_step_of(view, &view->work.items[i])] = true;
     is_selected[0] = false;
     return is_selected;
 }

@@ -41,12 +41,6 @@ const tpa_window *tpa_window_before(const tpa_windows *windows, uint32_t owner, 
     return window && window->owner == owner ? window : NULL;
 }
 
-const tpa_window *tpa_window_at(const tpa_windows *windows, uint32_t owner, int64_t time)
-{
-    const tpa_window *window = tpa_window_before(windows, owner, time);
-    return window && time < window->end ? window : NULL;
-}
-
 int64_t tpa_windows_overlap(const tpa_windows *windows, uint32_t owner, int64_t start, int64_t end)
 {
     int64_t overlap = 0;

@@ -174,7 +174,7 @@ static main_load main_load_of(tpa_job *job, const tpa_carrier *carrier)
     /* Without a config, a server's ranks are taken to share every token. */
     bool *is_counted = TPA_NEW(job->arena, bool, linked->steps.count);
     TPA_EACH (work, linked->work) {
-        uint32_t step = TPA_STEP_OF(linked, work);
+        uint32_t step = tpa_step_of(linked, work);
         if (steps.is_main[step] && !is_counted[step] && work->launch && linked->steps.items[step].phase) {
             is_counted[step] = true;
             consider_load(&main, &tpa_resizing_of(carrier, work)->after);

@@ -129,7 +129,7 @@ static void add_item(lister *l, const tpa_work *work, tpa_collective_description
     tpa_listed_collective item = {
         {.bytes = found.bytes,
          .form = TPA_GROUP(l->forms, found.form),
-         .step = TPA_STEP_OF(l->linked, work),
+         .step = tpa_step_of(l->linked, work),
          .sequence = tpa_gpu_sequence(tpa_stream_of(l->linked, work), tpa_event_index(l->linked, work)),
          .peer = found.peer},
         index,

@@ -34,7 +34,7 @@ void tpa_graph_steps_of(const tpa_linked *linked, const tpa_work *work, uint32_t
     if (work->launch && has_inner_steps(linked))
         window = tpa_window_at(&linked->serving_windows, linked->tracks[work->launch->track].process,
                                work->launch->call->span.start);
-    steps[0] = TPA_STEP_OF(linked, work);
+    steps[0] = tpa_step_of(linked, work);
     steps[1] = window ? (uint32_t)linked->steps.count - 1 + window->item : 0;
 }
 

@@ -20,7 +20,7 @@ tpa_segments tpa_cut_segments(tpa_arena *arena, const tpa_schedule *schedule, co
         if (nodes[i].kind != TPA_EDGE_RUN)
             continue;
         const tpa_work *work = &linked->work.items[nodes[i].subject];
-        uint32_t step = TPA_STEP_OF(linked, work);
+        uint32_t step = tpa_step_of(linked, work);
         tpa_phase phase = work->launch ? work->launch->phase : TPA_NO_PHASE;
         if (step != TPA_LAST(segments).step || phase != TPA_LAST(segments).phase) {
             cut_before(arena, &segments, after_work, false);

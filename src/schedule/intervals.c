@@ -27,7 +27,7 @@ static void add_end(tpa_arena *arena, const tpa_linked *linked, tpa_bounding_wor
 static void add_to_steps(tpa_arena *arena, const tpa_linked *linked, tpa_launched_work *found, uint32_t index)
 {
     const tpa_work *work = &linked->work.items[index];
-    uint32_t step = TPA_STEP_OF(linked, work);
+    uint32_t step = tpa_step_of(linked, work);
     if (step && linked->steps.items[step].source == TPA_BY_KERNELS)
         add_start(linked, &found->steps[step], work);
     if (step)

@@ -22,7 +22,7 @@ static uint32_t add_layer(const filler *f, tpa_layer layer)
 static uint32_t add_pass(const filler *f, const tpa_work *first, tpa_node_source source)
 {
     TPA_PUSH(f->linked->arena, f->tree->passes,
-             (tpa_pass){TPA_STEP_OF(f->linked, first), source, (uint32_t)(first - f->linked->work.items),
+             (tpa_pass){tpa_step_of(f->linked, first), source, (uint32_t)(first - f->linked->work.items),
                         .is_backward = first->launch && first->launch->backward,
                         .is_recomputed = first->launch && first->launch->recomputed});
     return (uint32_t)f->tree->passes.count - 1;
@@ -58,7 +58,7 @@ static uint32_t pass_of_module(filler *f, uint32_t module, const tpa_work *work)
     while (modules[root].parent)
         root = modules[root].parent;
     uint64_t key =
-        tpa_pair(root == module ? UINT32_MAX - TPA_STEP_OF(f->linked, work) : root, direction_of(work));
+        tpa_pair(root == module ? UINT32_MAX - tpa_step_of(f->linked, work) : root, direction_of(work));
     if (!tpa_map_get(&f->by_root, key))
         tpa_map_put(&f->by_root, key, add_pass(f, work, TPA_FROM_MODULES) + 1);
     return tpa_map_get(&f->by_root, key) - 1;

@@ -84,7 +84,7 @@ static void name_positions(tpa_model_run *run)
 static tpa_pass summarize_pass(const tpa_model_run *run, const tpa_found_pass *found)
 {
     uint32_t attention = tpa_next_with(run, found->events.first, found->events.end, TPA_MIXING_ROLES);
-    tpa_pass pass = {.step = TPA_STEP_OF(run->linked, tpa_work_at(run, attention)),
+    tpa_pass pass = {.step = tpa_step_of(run->linked, tpa_work_at(run, attention)),
                      .source = TPA_FROM_ROLES,
                      .first_work = run->events.items[attention].work,
                      .layer_count = found->layer_count,
@@ -133,7 +133,7 @@ static uint32_t count_layers(const tpa_model_run *run, const tpa_found_pass *pas
     for (uint32_t layer = 0; layer < pass->layer_count; layer++) {
         uint32_t attention =
             tpa_next_with(run, tpa_layer_start(run, pass, layer), pass->tail, TPA_MIXING_ROLES);
-        uint32_t own_step = TPA_STEP_OF(run->linked, tpa_work_at(run, attention));
+        uint32_t own_step = tpa_step_of(run->linked, tpa_work_at(run, attention));
         changes += layer && own_step != step;
         in_second_step += changes == 1;
         step = own_step;

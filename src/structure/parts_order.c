@@ -70,7 +70,7 @@ static void describe_events(orderer *o)
     const tpa_linked *linked = o->run->linked;
     for (size_t i = 0; i < o->events.count; i++) {
         const tpa_work *work = &linked->work.items[o->launches.items[i].work];
-        uint32_t step = TPA_STEP_OF(linked, work);
+        uint32_t step = tpa_step_of(linked, work);
         uint8_t role = tpa_role_of_work(&o->roles, work);
         /* A server uses the optimizers' kernels to copy lists of tensors. */
         if (role == TPA_ROLE_OPTIMIZER && !linked->tree.is_training)

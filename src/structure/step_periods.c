@@ -29,7 +29,7 @@ static uint32_t owner_of(const timer *t, const tpa_work *work)
 {
     const tpa_linked *linked = t->linked;
     if (t->list.steps->items[1].source == TPA_BY_KERNELS)
-        return tpa_step_of_work(linked, &work->event->span, NULL);
+        return tpa_step_of_event(linked, &work->event->span, NULL);
     if (!work->launch)
         return 0;
     const tpa_window *window = tpa_window_at(t->list.windows, process_of(linked, work->launch->track),

@@ -23,6 +23,7 @@ struct tpa_trace_builder {
     TPA_VEC(open_track) tracks;
     tpa_pool *numbered_keys;
     tpa_indices numbered_tracks; /* by key */
+    size_t last_numbered;        /* rows mostly repeat the track of the one before */
 };
 
 tpa_trace_builder *tpa_builder_new(bool keeps_offsets)
@@ -111,7 +112,11 @@ static uint32_t numbered_track(tpa_trace_builder *builder, bool is_stream, int64
                                int64_t minor)
 {
     int64_t key[] = {is_stream, rank, major, minor};
+    const int64_t *last = (const int64_t *)tpa_pool_get(builder->numbered_keys, (uint32_t)builder->last_numbered);
+    if (builder->last_numbered && last[0] == is_stream && last[1] == rank && last[2] == major && last[3] == minor)
+        return builder->numbered_tracks.items[builder->last_numbered - 1];
     size_t known = TPA_GROUP(builder->numbered_keys, key);
+    builder->last_numbered = known + 1;
     if (known == builder->numbered_tracks.count) {
         tpa_track_address address = {rank, intern_number(builder, is_stream ? "GPU " : "", major),
                                      intern_number(builder, is_stream ? "stream " : "", minor),
@@ -207,8 +212,8 @@ static void survey_last_blocks(tpa_track *track)
         tpa_lane_survey(track, lane, in_whole_blocks(track->lanes[lane].count), track->lanes[lane].count);
 }
 
-void tpa_builder_append(tpa_trace_builder *builder, uint32_t track, tpa_lane lane, const void *events,
-                        size_t count)
+/* Inlined, so that adding one event of a known lane costs no loop. */
+__attribute__((always_inline)) static inline void append(tpa_trace_builder *builder, uint32_t track, tpa_lane lane, const void *events, size_t count)
 {
     assert(track < builder->tracks.count && count > 0);
     tpa_track *to = &builder->tracks.items[track].events;
@@ -229,8 +234,13 @@ void tpa_builder_append(tpa_trace_builder *builder, uint32_t track, tpa_lane lan
         tpa_lane_survey(to, lane, in_whole_blocks(first), in_whole_blocks(first + count));
 }
 
+void tpa_builder_append(tpa_trace_builder *builder, uint32_t track, tpa_lane lane, const void *events, size_t count)
+{
+    append(builder, track, lane, events, count);
+}
+
 /* `span` is the first member of an event of the lane. */
-static void add_checked(tpa_trace_builder *builder, uint32_t track, tpa_lane lane, const tpa_span *span)
+static inline void add_checked(tpa_trace_builder *builder, uint32_t track, tpa_lane lane, const tpa_span *span)
 {
     builder->recording->event_count++;
     if (span->start < TPA_EARLIEST_TIME || span->start > TPA_LATEST_TIME)
@@ -238,7 +248,7 @@ static void add_checked(tpa_trace_builder *builder, uint32_t track, tpa_lane lan
     else if (span->end < span->start || span->end > span->start + TPA_LONGEST_DURATION)
         tpa_damage_add(&builder->recording->damage, TPA_FAULT_DURATION, 1, -1);
     else
-        tpa_builder_append(builder, track, lane, span, 1);
+        append(builder, track, lane, span, 1);
 }
 
 void tpa_builder_add_op(tpa_trace_builder *builder, uint32_t track, tpa_new_op op)

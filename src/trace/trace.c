@@ -76,11 +76,6 @@ const char *tpa_host_of(const tpa_trace *trace)
     return trace->recording->host;
 }
 
-uint32_t tpa_arg_id(const tpa_trace *trace, const tpa_span *span, tpa_arg arg)
-{
-    return span->args ? ((const tpa_args *)tpa_name(trace, span->args))->text[arg] : 0;
-}
-
 const char *tpa_arg_text(const tpa_trace *trace, const tpa_span *span, tpa_arg arg)
 {
     return tpa_name(trace, tpa_arg_id(trace, span, arg));

@@ -15,6 +15,7 @@
 #include "tpa/link/tree.h"
 #include "tpa/rules/categories.h"
 #include "tpa/rules/traits.h"
+#include "tpa/base/sort.h"
 
 typedef struct tpa_link_options {
     const tpa_rules *rules;
@@ -380,6 +381,20 @@ static inline int64_t tpa_work_time(const tpa_work *work)
     return tpa_duration(&work->event->span);
 }
 
+/* The index in `steps` of the step that owns a GPU event, or 0. One without a launch may have a step too. */
+static inline uint32_t tpa_step_of_event(const tpa_linked *linked, const tpa_span *event, const tpa_linked_call *launch)
+{
+    if (linked->steps.count < 2 || linked->steps.items[1].source != TPA_BY_KERNELS)
+        return launch ? launch->step : 0;
+    uint32_t index = (uint32_t)TPA_FIRST_ABOVE(linked->steps, event->start) - 1;
+    return event->start < linked->steps.items[index].span.end ? index : 0;
+}
+
+static inline uint32_t tpa_step_of(const tpa_linked *linked, const tpa_work *work)
+{
+    return tpa_step_of_event(linked, &work->event->span, work->launch);
+}
+
 /* Whether a compiler or an autotuner launched it. */
 static inline bool tpa_is_start_up_work(const tpa_linked *linked, const tpa_work *work)
 {
@@ -430,7 +445,7 @@ static inline bool tpa_is_call_selected(const tpa_linked *linked, const tpa_link
 
 static inline bool tpa_is_in_main_step(const tpa_linked *linked, const tpa_work *work)
 {
-    return linked->selected.steps.main_count && linked->selected.steps.is_main[TPA_STEP_OF(linked, work)];
+    return linked->selected.steps.main_count && linked->selected.steps.is_main[tpa_step_of(linked, work)];
 }
 
 /* The work must be selected. */

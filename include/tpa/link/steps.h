@@ -7,7 +7,7 @@
 #include "tpa/trace/trace.h"
 
 struct tpa_linked;
-struct tpa_linked_call;
+
 
 typedef enum {
     TPA_NO_PHASE,
@@ -89,11 +89,6 @@ static inline int64_t tpa_period_of(const tpa_step *step)
 
 /* NULL for TPA_UNTIMED. */
 const char *tpa_step_status_name(tpa_step_status status);
-
-/* The index in linked->steps of the step that owns the work, or 0. Work without a launch may have one too. */
-uint32_t tpa_step_of_work(const struct tpa_linked *linked, const tpa_span *event,
-                          const struct tpa_linked_call *launch);
-#define TPA_STEP_OF(linked, work) tpa_step_of_work(linked, &(work)->event->span, (work)->launch)
 
 /* The steps that a view's step time and findings are measured on: the selected ones that are warm, or the
  * cold ones if it selects no other. */

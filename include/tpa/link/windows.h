@@ -15,8 +15,13 @@ typedef TPA_VEC(tpa_window) tpa_windows;
 
 /* The owner's last window that starts by then, or NULL. */
 const tpa_window *tpa_window_before(const tpa_windows *windows, uint32_t owner, int64_t time);
-/* The same, if it holds that moment. */
-const tpa_window *tpa_window_at(const tpa_windows *windows, uint32_t owner, int64_t time);
+
+/* The same, if it holds that moment. Most lists are empty. */
+static inline const tpa_window *tpa_window_at(const tpa_windows *windows, uint32_t owner, int64_t time)
+{
+    const tpa_window *window = windows->count ? tpa_window_before(windows, owner, time) : NULL;
+    return window && time < window->end ? window : NULL;
+}
 
 /* How much of that stretch the owner's windows hold. Linear in those that it meets. */
 int64_t tpa_windows_overlap(const tpa_windows *windows, uint32_t owner, int64_t start, int64_t end);

@@ -360,7 +360,11 @@ static inline const char *tpa_name(const tpa_trace *trace, uint32_t id)
     return tpa_pool_get(trace->strings, id);
 }
 
-uint32_t tpa_arg_id(const tpa_trace *trace, const tpa_span *span, tpa_arg arg);
+static inline uint32_t tpa_arg_id(const tpa_trace *trace, const tpa_span *span, tpa_arg arg)
+{
+    return span->args ? ((const tpa_args *)tpa_name(trace, span->args))->text[arg] : 0;
+}
+
 /* A string's text, or any other value's JSON without spaces; "" when absent. */
 const char *tpa_arg_text(const tpa_trace *trace, const tpa_span *span, tpa_arg arg);
 /* NAN when absent or not a number. */
