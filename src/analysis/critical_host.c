@@ -65,41 +65,41 @@ typedef struct {
     const tpa_cover *own_warm; /* by leader */
 } host_tally;
 
-static void add_to_name(name_set *set, const name_sums *part)
+static inline void add_to_name(name_set *set, const tpa_schema *schema, host_event event)
 {
-    uint64_t key = tpa_pair(part->longest.span->name, part->schema == &tpa_critical_calls_schema);
+    uint64_t key = tpa_pair(event.span->name, schema == &tpa_critical_calls_schema);
     uint32_t position = tpa_map_get(&set->positions, key);
     if (!position || position > set->list.count) {
-
-        TPA_PUSH(set->positions.arena, set->list, *part);
-        tpa_map_put(&set->positions, key, (uint32_t)set->list.count);
-        return;
+        TPA_PUSH(set->positions.arena, set->list, (name_sums){schema, event});
+        tpa_map_put(&set->positions, key, position = (uint32_t)set->list.count);
     }
     name_sums *sums = &set->list.items[position - 1];
-    tpa_warm_merge(&sums->count, part->count);
-    tpa_warm_merge(&sums->time, part->time);
-    tpa_warm_sum time = part->longest.time;
-    if (sums->time.warm ? time.warm > sums->longest.time.warm : time.all > sums->longest.time.all)
-        sums->longest = part->longest;
+    tpa_warm_add(&sums->count, 1, event.time.warm > 0);
+    tpa_warm_merge(&sums->time, event.time);
+    if (sums->time.warm ? event.time.warm > sums->longest.time.warm : event.time.all > sums->longest.time.all)
+        sums->longest = event;
 }
 
-/* The event has its time on the path from `start` on, but not yet the warm part of that. */
-static void tally(const host_tally *t, name_set *set, const tpa_schema *schema, host_event event,
-                  int64_t start)
+static void tally_ops(const host_tally *t, name_set *names)
 {
-    event.time.warm =
-        tpa_covered(&t->own_warm[t->path->schedule->leader[event.track]], start, event.span->end);
-    add_to_name(set, &(name_sums){schema, event, .count = {1, event.time.warm > 0}, .time = event.time});
+    TPA_EACH (op, t->host.ops) {
+        int64_t warm =
+            tpa_covered(&t->own_warm[t->path->schedule->leader[op->track]], op->start, op->op->span.end);
+        add_to_name(names, &tpa_critical_ops_schema,
+                    (host_event){&op->op->span, op->track, {op->time, warm}});
+    }
 }
 
 static void tally_calls(const host_tally *t, name_set *names, uint32_t track)
 {
-    const tpa_cover *own = &t->host.own[t->path->schedule->leader[track]];
+    uint32_t leader = t->path->schedule->leader[track];
+    tpa_cover_reader own = tpa_read_cover(&t->host.own[leader]), warm = tpa_read_cover(&t->own_warm[leader]);
     tpa_outermost calls = tpa_outermost_of(t->path->job->linked, TPA_LANE_CALLS, track);
-    for (const tpa_span *call; own->count && (call = tpa_next_outermost(&calls));) {
-        int64_t time = tpa_covered(own, call->start, call->end);
+    for (const tpa_span *call; own.cover->count && (call = tpa_next_outermost(&calls));) {
+        int64_t time = tpa_covered_next(&own, call->start, call->end);
         if (time)
-            tally(t, names, &tpa_critical_calls_schema, (host_event){call, track, {time}}, call->start);
+            add_to_name(names, &tpa_critical_calls_schema,
+                        (host_event){call, track, {time, tpa_covered_next(&warm, call->start, call->end)}});
     }
 }
 
@@ -138,16 +138,12 @@ tpa_warm_sum tpa_add_critical_host(const tpa_walked_path *path)
     const tpa_linked *linked = path->job->linked;
     tpa_path_host host = tpa_explain_host(arena, path->schedule, path->host_legs);
     tpa_cover *own_warm = TPA_NEW(arena, tpa_cover, linked->trace->tracks.count);
-    for (size_t track = 0; path->warm.count && track < linked->trace->tracks.count; track++) {
-        tpa_cover cold = tpa_cover_without(arena, &host.own[track], &path->warm);
-        own_warm[track] = tpa_cover_without(arena, &host.own[track], &cold);
-    }
+    for (size_t track = 0; track < linked->trace->tracks.count; track++)
+        own_warm[track] = tpa_cover_within(arena, &host.own[track], &path->warm);
 
     host_tally t = {path, host, own_warm};
     name_set names = {.positions.arena = arena};
-    TPA_EACH (op, host.ops)
-        tally(&t, &names, &tpa_critical_ops_schema, (host_event){&op->op->span, op->track, {op->time}},
-              op->start);
+    tally_ops(&t, &names);
     tpa_warm_sum in_ops = {0};
     TPA_EACH (sums, names.list)
         tpa_warm_merge(&in_ops, sums->time);

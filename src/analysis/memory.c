@@ -55,8 +55,8 @@ static void add_chart(tpa_job *job, const tpa_memory_history *device, const char
             tpa_release((void *)source);
         }
         TPA_PUSH(job->arena, ledger.changes,
-                 (tpa_memory_change){sample->time - origin, allocation->allocated, allocation->reserved,
-                                     allocation->bytes, owners[i]});
+                 (tpa_memory_change){sample->allocation->time - origin, allocation->allocated,
+                                     allocation->reserved, allocation->bytes, owners[i]});
     }
     tpa_add_memory_chart(job->report, job->origin.rank, name, &ledger);
 }
@@ -78,7 +78,7 @@ static void add_peak(tpa_job *job, const tpa_memory_history *device)
     tpa_put_text(row, "device", name);
     tpa_put(row, "peak_allocated_bytes", peak->allocation->allocated);
     tpa_put_real(row, "peak_reserved_bytes", reserved > 0 ? (double)reserved : NAN);
-    tpa_put(row, "peak_at_us", peak->time - tpa_time_origin(job->linked));
+    tpa_put(row, "peak_at_us", peak->allocation->time - tpa_time_origin(job->linked));
     tpa_put(row, "allocation_count", count);
     tpa_put_real(row, "capacity_bytes", tpa_memory_capacity(job->linked, device));
     add_owners(job, row, name, device->samples.items, peak);

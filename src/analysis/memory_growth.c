@@ -3,6 +3,7 @@
 
 #include "tpa/analysis/columns.h"
 #include "tpa/analysis/memory_tables.h"
+#include "tpa/base/search.h"
 #include "tpa/base/sort.h"
 
 /* The first step sets up, and the blocks of the last may be freed in the next: growth needs one between. */
@@ -51,9 +52,15 @@ static tpa_integers step_bounds(tpa_job *job)
     return bounds;
 }
 
+static bool is_before(const void *sample, const void *time)
+{
+    return ((const tpa_memory_sample *)sample)->allocation->time < *(const int64_t *)time;
+}
+
 static int64_t level_before(const tpa_memory_history *device, int64_t time)
 {
-    size_t next = TPA_FIRST_ABOVE(device->samples, time - 1);
+    size_t next = tpa_count_preceding(device->samples.items, device->samples.count, sizeof(tpa_memory_sample),
+                                      is_before, &time);
     const tpa_allocation *near = device->samples.items[next ? next - 1 : 0].allocation;
     return next || near->bytes < 0 ? tpa_max(0, near->allocated)
                                    : tpa_max(0, tpa_max(0, near->allocated) - near->bytes);
@@ -85,8 +92,9 @@ static void add_leaks(tpa_job *job, const tpa_memory_history *device, tpa_intege
     TPA_VEC(keeper) keepers = {0};
     size_t step_count = bounds.count - 1;
     for (size_t i = 0; i < device->samples.count; i++) {
-        size_t step = TPA_FIRST_ABOVE(bounds, samples[i].time);
-        bool is_freed = releases[i] < device->samples.count && samples[releases[i]].time < TPA_LAST(bounds);
+        size_t step = TPA_FIRST_ABOVE(bounds, samples[i].allocation->time);
+        bool is_freed =
+            releases[i] < device->samples.count && samples[releases[i]].allocation->time < TPA_LAST(bounds);
         if (samples[i].allocation->bytes <= 0 || !samples[i].allocation->address || is_freed || !step ||
             step >= step_count)
             continue;

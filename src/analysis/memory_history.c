@@ -6,6 +6,13 @@
 #include <inttypes.h>
 #include <math.h>
 
+static int by_time(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return TPA_ORDER(((const tpa_memory_sample *)a)->allocation->time,
+                     ((const tpa_memory_sample *)b)->allocation->time);
+}
+
 static tpa_memory_histories gather(tpa_arena *arena, const tpa_linked *linked)
 {
     tpa_memory_histories all = {0};
@@ -17,13 +24,13 @@ static tpa_memory_histories gather(tpa_arena *arena, const tpa_linked *linked)
                 TPA_PUSH(arena, all, (tpa_memory_history){allocation->device});
                 tpa_map_put(&positions, (uint64_t)allocation->device, position = (uint32_t)all.count);
             }
-            TPA_PUSH(arena, all.items[position - 1].samples,
-                     (tpa_memory_sample){allocation->time, allocation, track,
-                                         tpa_is_selected(linked, track, allocation->time)});
+            TPA_PUSH(
+                arena, all.items[position - 1].samples,
+                (tpa_memory_sample){allocation, track, tpa_is_selected(linked, track, allocation->time)});
         }
     }
     TPA_EACH (device, all)
-        TPA_SORT(device->samples, tpa_by_leading_integer, NULL);
+        TPA_SORT(device->samples, by_time, NULL);
     return all;
 }
 
@@ -85,7 +92,7 @@ tpa_block_owner tpa_owner_of_block(tpa_owner_finder *finder, const tpa_memory_sa
     tpa_stacks *stacks = &finder->threads[block->track];
     if (!stacks->linked)
         *stacks = tpa_stacks_of(finder->job->arena, linked, block->track);
-    tpa_place place = tpa_stacks_seek(stacks, block->time);
+    tpa_place place = tpa_stacks_seek(stacks, block->allocation->time);
     TPA_EACH (open, stacks->ops.open)
         if (!tpa_has_trait(linked, TPA_OF_OP, open->span->name, TPA_IS_MARKER))
             return (tpa_block_owner){tpa_text_of(linked, open->span->name), place};

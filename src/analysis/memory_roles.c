@@ -105,16 +105,16 @@ static size_t pass_at(const sorter *s, int64_t time)
 static role role_by_life(const sorter *s, const tpa_memory_sample *block, int64_t freed)
 {
     const tpa_linked *linked = s->linked;
-    tpa_phase phase = tpa_phase_at(linked, block->track, block->time);
-    size_t own = pass_at(s, block->time);
+    tpa_phase phase = tpa_phase_at(linked, block->track, block->allocation->time);
+    size_t own = pass_at(s, block->allocation->time);
     if (phase == TPA_OPTIMIZER) {
-        const tpa_window *optimizer =
-            tpa_window_at(&linked->optimizer_windows, linked->tracks[block->track].process, block->time);
+        const tpa_window *optimizer = tpa_window_at(
+            &linked->optimizer_windows, linked->tracks[block->track].process, block->allocation->time);
         return optimizer && freed > optimizer->end ? OPTIMIZER_STATE : TEMPORARIES;
     }
     if (own == s->passes.count)
         return freed == INT64_MAX ? OTHER : TEMPORARIES;
-    size_t next_root = TPA_FIRST_ABOVE(s->roots, block->time);
+    size_t next_root = TPA_FIRST_ABOVE(s->roots, block->allocation->time);
     bool is_past_roots =
         next_root == s->roots.count || s->roots.items[next_root].start > s->passes.items[own].end;
     if (phase == TPA_BACKWARD || is_past_roots)
@@ -130,7 +130,7 @@ static bool holds_parameters(sorter *s, const tpa_memory_sample *block)
     tpa_cursor *cursor = &s->annotations[block->track];
     if (!cursor->arena)
         *cursor = TPA_CURSOR(s->job->arena, s->linked->trace->tracks.items[block->track].annotations);
-    const tpa_span *innermost = tpa_cursor_seek(cursor, block->time);
+    const tpa_span *innermost = tpa_cursor_seek(cursor, block->allocation->time);
     return innermost && tpa_has_trait(s->linked, TPA_OF_ANNOTATION, innermost->name, TPA_HOLDS_PARAMETERS);
 }
 
@@ -159,7 +159,8 @@ typedef struct {
 static bool grows_with_batch(const sorter *s, const tpa_memory_sample *block, role own)
 {
     return own == ACTIVATIONS ||
-           (own == TEMPORARIES && tpa_phase_at(s->linked, block->track, block->time) != TPA_OPTIMIZER);
+           (own == TEMPORARIES &&
+            tpa_phase_at(s->linked, block->track, block->allocation->time) != TPA_OPTIMIZER);
 }
 
 /* A larger batch may move the peak, so every moment must fit. `changes` are of what grows with it, by sample.
@@ -189,10 +190,11 @@ static totals sum_blocks(sorter *s, const tpa_memory_history *device, size_t pea
         int64_t bytes = samples[i].allocation->bytes;
         if (bytes <= 0 || !samples[i].allocation->address)
             continue;
-        int64_t freed = releases[i] < device->samples.count ? samples[releases[i]].time : INT64_MAX;
+        int64_t freed =
+            releases[i] < device->samples.count ? samples[releases[i]].allocation->time : INT64_MAX;
         role own = holds_parameters(s, &samples[i]) ? PARAMETERS : role_by_life(s, &samples[i], freed);
         if (own == GRADIENTS) {
-            int64_t *sum = &gradients[pass_at(s, samples[i].time)];
+            int64_t *sum = &gradients[pass_at(s, samples[i].allocation->time)];
             *sum += tpa_min(bytes, INT64_MAX / 2 - *sum);
         }
         if (grows_with_batch(s, &samples[i], own)) {

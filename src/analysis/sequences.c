@@ -160,9 +160,9 @@ static void add_rows(sequences *all)
 static void find_op_sequences(tpa_job *job)
 {
     const tpa_linked *linked = job->linked;
- if (linked->ops.count == 1)
- return;
- uint32_t *outermost = TPA_NEW(job->arena, uint32_t, linked->ops.count);
+    if (linked->ops.count == 1)
+        return;
+    uint32_t *outermost = TPA_NEW(job->arena, uint32_t, linked->ops.count);
     for (uint32_t i = 1; i < linked->ops.count; i++) {
         uint32_t parent = linked->ops.items[i].parent;
         outermost[i] = parent && !linked->ops.items[parent].is_marker ? outermost[parent] : i;

@@ -92,10 +92,10 @@ static void add_memory(bins *all, const tpa_memory_history *device, int64_t orig
     const tpa_memory_sample *next = device->samples.items, *end = next + device->samples.count;
     int64_t level = tpa_max(0, next->allocation->allocated - next->allocation->bytes);
     for (int64_t bin = 0; bin < BINS; bin++) {
-        for (; next < end && next->time - origin < edge_of(all, bin); next++)
+        for (; next < end && next->allocation->time - origin < edge_of(all, bin); next++)
             level = next->allocation->allocated;
         all->allocated[bin] = tpa_max(all->allocated[bin], level);
-        for (; next < end && next->time - origin < edge_of(all, bin + 1); next++) {
+        for (; next < end && next->allocation->time - origin < edge_of(all, bin + 1); next++) {
             level = next->allocation->allocated;
             all->allocated[bin] = tpa_max(all->allocated[bin], level);
         }

@@ -63,9 +63,9 @@ static void append_memory(tpa_text *json, tpa_drawing *drawing, const tpa_memory
         for (size_t i = highest; i <= last; i++) {
             if (i != highest && i != last)
                 continue;
-            tpa_draw_number(&times, samples[i].time - last_time);
+            tpa_draw_number(&times, samples[i].allocation->time - last_time);
             tpa_draw_number(&bytes, samples[i].allocation->allocated - last_bytes);
-            last_time = samples[i].time;
+            last_time = samples[i].allocation->time;
             last_bytes = samples[i].allocation->allocated;
         }
     }

@@ -194,6 +194,23 @@ int tpa_wave_of(const tpa_analysis *analysis)
     return (int)wave;
 }
 
+static bool comes_after(const tpa_analysis *later, const tpa_analysis *earlier)
+{
+    const entry *own = &catalogue[place_of(later)];
+    bool is_after = own->follows == earlier;
+    for (const tpa_analysis *const *need = own->needs; need && *need; need++)
+        is_after |= *need == earlier || comes_after(*need, earlier);
+    return is_after;
+}
+
+bool tpa_is_leaf(const tpa_analysis *analysis, tpa_analyses needed)
+{
+    TPA_EACH (other, needed)
+        if ((*other)->run && comes_after(*other, analysis))
+            return false;
+    return true;
+}
+
 static void add_in_order(tpa_arena *arena, const tpa_analysis *analysis, bool *is_left, tpa_analyses *order)
 {
     size_t place = place_of(analysis);

@@ -10,6 +10,8 @@ typedef TPA_VEC(const tpa_analysis *) tpa_analyses;
 tpa_analyses tpa_needed_analyses(tpa_arena *arena, const tpa_analysis_options *options);
 /* On a rank, an analysis runs beside all others of its wave. Waves count from 0. */
 int tpa_wave_of(const tpa_analysis *analysis);
+/* Whether none of the needed ones waits for it within a rank. */
+bool tpa_is_leaf(const tpa_analysis *analysis, tpa_analyses needed);
 /* The same list, each after what it needs, and otherwise from the end of the report to its top. */
 tpa_analyses tpa_in_concluding_order(tpa_arena *arena, tpa_analyses needed);
 

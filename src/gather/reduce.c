@@ -37,29 +37,34 @@ typedef struct {
     tpa_job job;
 } task;
 
-static void run_task(void *tasks, size_t index)
-{
-    task *own = ((task **)tasks)[index];
-    own->job.arena = tpa_arena_new();
-    own->analysis->run(&own->job);
-    tpa_arena_free(own->job.arena);
-}
+typedef TPA_VEC(task) task_list;
 
-/* Runs the tasks, the slow ones first so that the others fill in around them, and moves their tables into the
- * rank's report. */
-static bool run_wave(tpa_arena *arena, task *tasks, size_t count, tpa_report *report, tpa_error *error)
+/* One rank's analyses. A wave starts when those that it may read are done. The leaves, which neither read
+ * nor are read, fill the threads that the others leave idle. */
+typedef struct {
+    tpa_arena *arena;
+    tpa_job job; /* what all jobs have in common */
+    tpa_analyses needed;
+    tpa_report *report;
+    tpa_error *error;
+    bool failed;
+} rank_work;
+
+typedef struct {
+    rank_work *rank;
+    int number;
+    task_list tasks, leaves;
+    TPA_VEC(task *) queue;
+    atomic_size_t tasks_left;
+} wave;
+
+static void take_results(rank_work *rank, task_list tasks)
 {
-    TPA_VEC(task *) queue = {0};
-    for (int slow = 1; slow >= 0; slow--)
-        for (task *own = tasks; own < tasks + count; own++)
-            if (own->analysis->is_slow == slow)
-                TPA_PUSH(arena, queue, own);
-    tpa_parallel(tasks->job.options->threads, count, run_task, queue.items);
-    bool failed = false;
-    for (task *own = tasks; own < tasks + count; own++) {
+    tpa_report *report = rank->report;
+    TPA_EACH (own, tasks) {
         if (own->job.failed)
-            *error = own->job.error;
-        failed |= own->job.failed;
+            *rank->error = own->job.error;
+        rank->failed |= own->job.failed;
         merge_all_but_tables(report, own->job.report);
         TPA_EACH (table, own->job.report->tables) {
             if (tpa_report_find(report, (*table)->schema->name)) {
@@ -72,7 +77,56 @@ static bool run_wave(tpa_arena *arena, task *tasks, size_t count, tpa_report *re
         }
         tpa_report_free(own->job.report);
     }
-    return !failed;
+}
+
+static void run_wave(rank_work *rank, int number);
+
+/* The thread that ends a wave goes on with the next. */
+static void run_task(void *context, size_t index)
+{
+    wave *w = context;
+    task *own = w->queue.items[index];
+    own->job.arena = tpa_arena_new();
+    own->analysis->run(&own->job);
+    tpa_arena_free(own->job.arena);
+    if (index >= w->tasks.count || --w->tasks_left)
+        return;
+    take_results(w->rank, w->tasks);
+    if (!w->rank->failed)
+        run_wave(w->rank, w->number + 1);
+}
+
+/* The slow ones first, so that the others fill in around them. */
+static void enqueue(wave *w, task_list tasks)
+{
+    for (int slow = 1; slow >= 0; slow--)
+        TPA_EACH (own, tasks)
+            if (own->analysis->is_slow == slow)
+                TPA_PUSH(w->rank->arena, w->queue, own);
+}
+
+static void run_wave(rank_work *rank, int number)
+{
+    wave w = {rank, number};
+    bool has_later = false;
+    TPA_EACH (analysis, rank->needed) {
+        int own_wave = (*analysis)->run ? tpa_wave_of(*analysis) : -1;
+        has_later |= own_wave > number;
+        if (own_wave != number)
+            continue;
+        task own = {*analysis, rank->job};
+        own.job.report = tpa_report_new("analyze", tpa_summary_schema());
+        own.job.results_arena = tpa_arena_branch(rank->arena);
+        task_list *list = !number && tpa_is_leaf(*analysis, rank->needed) ? &w.leaves : &w.tasks;
+        TPA_PUSH(rank->arena, *list, own);
+    }
+    enqueue(&w, w.tasks);
+    enqueue(&w, w.leaves);
+    w.tasks_left = w.tasks.count;
+    tpa_parallel(rank->job.options->threads, w.queue.count, run_task, &w);
+    take_results(rank, w.leaves);
+    if (!w.tasks.count && has_later && !rank->failed)
+        run_wave(rank, number + 1);
 }
 
 tpa_report *tpa_analyze_rank(const tpa_linked *linked, tpa_origin origin, const tpa_analysis_options *options,
@@ -81,24 +135,15 @@ tpa_report *tpa_analyze_rank(const tpa_linked *linked, tpa_origin origin, const 
     tpa_arena *arena = tpa_arena_new();
     tpa_report *report = tpa_report_new("analyze", tpa_summary_schema());
     tpa_rank_results results = {report, .memory_lock = PTHREAD_MUTEX_INITIALIZER};
-    tpa_analyses needed = tpa_needed_analyses(arena, options);
     origin.file = tpa_report_text(report, origin.file);
-    bool done = true;
-    for (int wave = 0, last = 0; done && wave <= last; wave++) {
-        TPA_VEC(task) tasks = {0};
-        TPA_EACH (analysis, needed) {
-            int own_wave = (*analysis)->run ? tpa_wave_of(*analysis) : -1;
-            last = (int)tpa_max(last, own_wave);
-            if (own_wave == wave)
-                TPA_PUSH(arena, tasks,
-                         (task){*analysis,
-                                {linked, options, origin, tpa_report_new("analyze", tpa_summary_schema()),
-                                 .results = &results, .results_arena = tpa_arena_branch(arena)}});
-        }
-        done = !tasks.count || run_wave(arena, tasks.items, tasks.count, report, error);
-    }
+    rank_work rank = {arena,
+                      {linked, options, origin, .results = &results},
+                      tpa_needed_analyses(arena, options),
+                      report,
+                      error};
+    run_wave(&rank, 0);
     tpa_arena_free(arena);
-    if (!done) {
+    if (rank.failed) {
         tpa_report_free(report);
         return NULL;
     }

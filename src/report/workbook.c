@@ -95,7 +95,7 @@ bool tpa_write_xlsx(const tpa_report *report, const char *path, tpa_book_options
     writing w = {&book, tpa_arena_branch(arena)};
     TPA_SIDE_BY_SIDE(options.threads, &w, write_sheets, pack_report);
     write_state(&book, &w.packed);
-    bool written = close_quietly(&book, error) && tpa_book_is_whole(path, error);
+    bool written = close_quietly(&book, error) && tpa_book_is_whole(path, options.threads, error);
     tpa_arena_free(arena);
     return written;
 }

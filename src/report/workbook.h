@@ -107,7 +107,7 @@ bool tpa_book_is_tree_label(const tpa_table *table, const tpa_column *column);
 void tpa_book_write_rows(tpa_book *book, lxw_worksheet *sheet, const tpa_sheet *plan);
 
 /* workbook_check.c: libxlsxwriter does not notice when a temporary file is cut short. */
-bool tpa_book_is_whole(const char *path, tpa_error *error);
+bool tpa_book_is_whole(const char *path, tpa_threads *threads, tpa_error *error);
 
 /* workbook_tables.c */
 void tpa_book_write_table(tpa_book *book, const tpa_sheet *plan);

@@ -30,18 +30,37 @@ static bool closes_its_root(tpa_arena *arena, const part_ends *ends)
            tpa_starts_with(last, tpa_format(arena, "</%.*s>", (int)strcspn(root + 1, " >"), root + 1));
 }
 
-bool tpa_book_is_whole(const char *path, tpa_error *error)
+typedef struct {
+    const char *path;
+    atomic_size_t parts_taken;
+    atomic_bool is_cut;
+} inspection;
+
+/* Each thread has the archive open for itself. */
+static void inspect_parts(void *context, size_t index)
 {
+    (void)index;
+    inspection *all = context;
     tpa_arena *arena = tpa_arena_new();
-    tpa_archive *archive = tpa_archive_open(arena, path, error);
+    tpa_error error;
+    tpa_archive *archive = tpa_archive_open(arena, all->path, &error);
     bool is_whole = archive;
-    for (size_t i = 0; is_whole && i < archive->parts.count; i++) {
+    for (size_t i; is_whole && (i = all->parts_taken++) < archive->parts.count;) {
         part_ends ends = {{arena}, {arena}};
-        is_whole = tpa_archive_read(archive, archive->parts.items[i], UINT64_MAX, keep_ends, &ends, error) &&
+        is_whole = tpa_archive_read(archive, archive->parts.items[i], UINT64_MAX, keep_ends, &ends, &error) &&
                    closes_its_root(arena, &ends);
     }
+    if (!is_whole)
+        all->is_cut = true;
     tpa_archive_close(archive);
     tpa_arena_free(arena);
-    return is_whole || tpa_fail(error, "the workbook was cut short: is the disk, or the one that holds "
-                                       "temporary files ($TMPDIR or /tmp), full?");
+}
+
+bool tpa_book_is_whole(const char *path, tpa_threads *threads, tpa_error *error)
+{
+    enum { MOST_USEFUL_THREADS = 3 }; /* a few sheets hold nearly all cells */
+    inspection all = {path};
+    tpa_parallel(threads, tpa_threads_up_to(threads, MOST_USEFUL_THREADS), inspect_parts, &all);
+    return !all.is_cut || tpa_fail(error, "the workbook was cut short: is the disk, or the one that holds "
+                                          "temporary files ($TMPDIR or /tmp), full?");
 }

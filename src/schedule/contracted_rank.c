@@ -246,8 +246,8 @@ static void add_paces(const contractor *c)
     }
     c->rank->landmarks = tpa_choose_landmarks(c->rank->arena, &c->schedule->graph, wanted);
     tpa_scenario as_recorded = tpa_scenario_new(c->scratch, c->schedule);
-if (graphs->steps.count)
- tpa_retime(&(tpa_retiming){&as_recorded}, c->rank->landmarks);
+    if (graphs->steps.count)
+        tpa_retime(&(tpa_retiming){&as_recorded}, c->rank->landmarks);
     for (size_t i = 0; i < graphs->steps.count; i++)
         graphs->steps.items[i].host_pace = host_pace(c->rank->host_spans[i], c->rank->landmarks);
 }

@@ -1,7 +1,7 @@
 #include "tpa/schedule/cover.h"
 
-#include "tpa/base/sort.h"
 #include "tpa/base/search.h"
+#include "tpa/base/sort.h"
 
 void tpa_cover_add(tpa_arena *arena, tpa_cover *cover, int64_t start, int64_t end)
 {
@@ -64,4 +64,18 @@ tpa_cover tpa_cover_union(tpa_arena *arena, const tpa_cover *a, const tpa_cover 
         tpa_cover_add(arena, &both, next->start, next->end);
     }
     return both;
+}
+
+tpa_cover tpa_cover_within(tpa_arena *arena, const tpa_cover *cover, const tpa_cover *frame)
+{
+    tpa_cover shared = {0};
+    for (size_t i = 0, j = 0; i < cover->count && j < frame->count;) {
+        const tpa_stretch *one = &cover->items[i], *other = &frame->items[j];
+        tpa_cover_add(arena, &shared, tpa_max(one->start, other->start), tpa_min(one->end, other->end));
+        if (one->end < other->end)
+            i++;
+        else
+            j++;
+    }
+    return shared;
 }

@@ -72,7 +72,8 @@ static int64_t host_saving(edge_changer *c, uint32_t track, int64_t start, int64
 static int64_t launch_saving(edge_changer *c, const tpa_node *start, const tpa_node *end)
 {
     const tpa_linked_call *launch = c->scenario->schedule->linked->work.items[end->subject].launch;
-    return host_saving(c, launch->track, start->time, tpa_host_part_of_launch(launch, start->time, end->time));
+    return host_saving(c, launch->track, start->time,
+                       tpa_host_part_of_launch(launch, start->time, end->time));
 }
 
 __attribute__((always_inline)) static inline int64_t new_delay(edge_changer *c, uint32_t from, uint32_t to,
@@ -82,14 +83,18 @@ __attribute__((always_inline)) static inline int64_t new_delay(edge_changer *c, 
     if (c->kept && tpa_is_gpu_time(start, end, delay))
         delay = tpa_scaled_time(delay, c->kept[start->subject]);
     if (end->on_gpu)
-        return is_binding && c->changes_host_time && end->kind == TPA_EDGE_LAUNCH ? delay - launch_saving(c, start, end) : delay;
+        return is_binding && c->changes_host_time && end->kind == TPA_EDGE_LAUNCH
+                   ? delay - launch_saving(c, start, end)
+                   : delay;
     if (start->on_gpu && tpa_is_unblocked(c->scenario, to))
         return TPA_NO_DEPENDENCY;
     bool is_host_work = end->kind == TPA_EDGE_HOST && (is_binding || !start->on_gpu);
-    return c->changes_host_time && is_host_work ? delay - host_saving(c, end->subject, start->time, delay) : delay;
+    return c->changes_host_time && is_host_work ? delay - host_saving(c, end->subject, start->time, delay)
+                                                : delay;
 }
 
-int64_t tpa_retimed_delay(const tpa_retiming *change, uint32_t from, uint32_t to, int64_t delay, bool is_binding)
+int64_t tpa_retimed_delay(const tpa_retiming *change, uint32_t from, uint32_t to, int64_t delay,
+                          bool is_binding)
 {
     edge_changer changer = changer_of(change->scenario);
     return to < change->first_node ? delay : new_delay(&changer, from, to, delay, is_binding);
@@ -107,7 +112,8 @@ typedef struct {
     uint32_t next_node;
 } retimer;
 
-__attribute__((always_inline)) static inline moment arrival(retimer *r, uint32_t from, uint32_t to, int64_t delay, bool is_binding)
+__attribute__((always_inline)) static inline moment arrival(retimer *r, uint32_t from, uint32_t to,
+                                                            int64_t delay, bool is_binding)
 {
     moment start = r->recent[from % RECENT_NODES];
     if (is_far(from, to)) {
@@ -136,7 +142,8 @@ static void retime_until(retimer *r, uint32_t last)
         if (!nodes[node].on_gpu)
             continue;
         node++;
-        latest.time += tpa_scaled_time(nodes[node].time - nodes[node - 1].time, r->changer.kept ? r->changer.kept[nodes[node].subject] : 1);
+        latest.time += tpa_scaled_time(nodes[node].time - nodes[node - 1].time,
+                                       r->changer.kept ? r->changer.kept[nodes[node].subject] : 1);
         r->recent[node % RECENT_NODES] = latest;
     }
     r->next_node = node;
@@ -149,8 +156,12 @@ void tpa_retime(const tpa_retiming *change, tpa_landmarks landmarks)
     const tpa_slack_edge *slack = schedule->graph.slack_edges.items;
     tpa_arena *scratch = tpa_arena_new();
     tpa_scenario as_recorded = tpa_scenario_new(scratch, schedule);
-    retimer r = {changer_of(&as_recorded), landmarks, TPA_NEW(scratch, moment, RECENT_NODES), slack,
-                 slack ? slack + schedule->graph.slack_edges.count : NULL, 1};
+    retimer r = {changer_of(&as_recorded),
+                 landmarks,
+                 TPA_NEW(scratch, moment, RECENT_NODES),
+                 slack,
+                 slack ? slack + schedule->graph.slack_edges.count : NULL,
+                 1};
     TPA_EACH (landmark, landmarks) {
         if (landmark->node >= change->first_node && r.changer.scenario == &as_recorded) {
             retime_until(&r, change->first_node ? change->first_node - 1 : 0);

@@ -2,8 +2,6 @@
 
 #include "tpa/link/timing.h"
 
-
-
 tpa_scenario tpa_scenario_new(tpa_arena *arena, const tpa_schedule *schedule)
 {
     return (tpa_scenario){arena, schedule, .host_kept = 1};
@@ -38,7 +36,8 @@ void tpa_remove_host_time(tpa_scenario *scenario, uint32_t track, const tpa_cove
 void tpa_unblock(tpa_scenario *scenario, const tpa_wait *wait)
 {
     if (!scenario->unblocked)
-        scenario->unblocked = TPA_NEW(scenario->arena, uint8_t, scenario->schedule->graph.nodes.count / CHAR_BIT + 1);
+        scenario->unblocked =
+            TPA_NEW(scenario->arena, uint8_t, scenario->schedule->graph.nodes.count / CHAR_BIT + 1);
     scenario->unblocked[wait->end / CHAR_BIT] |= 1U << wait->end % CHAR_BIT;
 }
 

@@ -112,8 +112,10 @@ static uint32_t numbered_track(tpa_trace_builder *builder, bool is_stream, int64
                                int64_t minor)
 {
     int64_t key[] = {is_stream, rank, major, minor};
-    const int64_t *last = (const int64_t *)tpa_pool_get(builder->numbered_keys, (uint32_t)builder->last_numbered);
-    if (builder->last_numbered && last[0] == is_stream && last[1] == rank && last[2] == major && last[3] == minor)
+    const int64_t *last =
+        (const int64_t *)tpa_pool_get(builder->numbered_keys, (uint32_t)builder->last_numbered);
+    if (builder->last_numbered && last[0] == is_stream && last[1] == rank && last[2] == major &&
+        last[3] == minor)
         return builder->numbered_tracks.items[builder->last_numbered - 1];
     size_t known = TPA_GROUP(builder->numbered_keys, key);
     builder->last_numbered = known + 1;
@@ -213,7 +215,8 @@ static void survey_last_blocks(tpa_track *track)
 }
 
 /* Inlined, so that adding one event of a known lane costs no loop. */
-__attribute__((always_inline)) static inline void append(tpa_trace_builder *builder, uint32_t track, tpa_lane lane, const void *events, size_t count)
+__attribute__((always_inline)) static inline void append(tpa_trace_builder *builder, uint32_t track,
+                                                         tpa_lane lane, const void *events, size_t count)
 {
     assert(track < builder->tracks.count && count > 0);
     tpa_track *to = &builder->tracks.items[track].events;
@@ -234,13 +237,15 @@ __attribute__((always_inline)) static inline void append(tpa_trace_builder *buil
         tpa_lane_survey(to, lane, in_whole_blocks(first), in_whole_blocks(first + count));
 }
 
-void tpa_builder_append(tpa_trace_builder *builder, uint32_t track, tpa_lane lane, const void *events, size_t count)
+void tpa_builder_append(tpa_trace_builder *builder, uint32_t track, tpa_lane lane, const void *events,
+                        size_t count)
 {
     append(builder, track, lane, events, count);
 }
 
 /* `span` is the first member of an event of the lane. */
-static inline void add_checked(tpa_trace_builder *builder, uint32_t track, tpa_lane lane, const tpa_span *span)
+static inline void add_checked(tpa_trace_builder *builder, uint32_t track, tpa_lane lane,
+                               const tpa_span *span)
 {
     builder->recording->event_count++;
     if (span->start < TPA_EARLIEST_TIME || span->start > TPA_LATEST_TIME)

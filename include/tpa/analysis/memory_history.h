@@ -6,7 +6,6 @@
 #include "tpa/link/cursor.h"
 
 typedef struct {
-    int64_t time;
     const tpa_allocation *allocation;
     uint32_t track;
     bool selected;

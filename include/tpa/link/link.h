@@ -6,6 +6,7 @@
 #define TPA_LINK_H
 
 #include "tpa/base/map.h"
+#include "tpa/base/sort.h"
 #include "tpa/base/sparse.h"
 #include "tpa/base/threads.h"
 #include "tpa/cost/user_formulas.h"
@@ -15,7 +16,6 @@
 #include "tpa/link/tree.h"
 #include "tpa/rules/categories.h"
 #include "tpa/rules/traits.h"
-#include "tpa/base/sort.h"
 
 typedef struct tpa_link_options {
     const tpa_rules *rules;
@@ -382,7 +382,8 @@ static inline int64_t tpa_work_time(const tpa_work *work)
 }
 
 /* The index in `steps` of the step that owns a GPU event, or 0. One without a launch may have a step too. */
-static inline uint32_t tpa_step_of_event(const tpa_linked *linked, const tpa_span *event, const tpa_linked_call *launch)
+static inline uint32_t tpa_step_of_event(const tpa_linked *linked, const tpa_span *event,
+                                         const tpa_linked_call *launch)
 {
     if (linked->steps.count < 2 || linked->steps.items[1].source != TPA_BY_KERNELS)
         return launch ? launch->step : 0;

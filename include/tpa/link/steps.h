@@ -8,7 +8,6 @@
 
 struct tpa_linked;
 
-
 typedef enum {
     TPA_NO_PHASE,
     TPA_PREFILL,

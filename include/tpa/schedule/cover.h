@@ -60,6 +60,8 @@ static inline int64_t tpa_covered(const tpa_cover *cover, int64_t start, int64_t
 
 bool tpa_covers(const tpa_cover *cover, int64_t time);
 tpa_cover tpa_cover_union(tpa_arena *arena, const tpa_cover *a, const tpa_cover *b);
+/* What of `cover` is inside `frame`. */
+tpa_cover tpa_cover_within(tpa_arena *arena, const tpa_cover *cover, const tpa_cover *frame);
 /* What of `cover` is outside `hole`. */
 tpa_cover tpa_cover_without(tpa_arena *arena, const tpa_cover *cover, const tpa_cover *hole);
 

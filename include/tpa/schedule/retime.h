@@ -13,7 +13,8 @@ typedef struct {
 #define TPA_NO_DEPENDENCY (INT64_MIN / 4)
 
 /* The edge's new delay, which may be TPA_NO_DEPENDENCY. */
-int64_t tpa_retimed_delay(const tpa_retiming *change, uint32_t from, uint32_t to, int64_t delay, bool is_binding);
+int64_t tpa_retimed_delay(const tpa_retiming *change, uint32_t from, uint32_t to, int64_t delay,
+                          bool is_binding);
 
 /* A node whose new times are kept. They count from node 0's. */
 typedef struct {
