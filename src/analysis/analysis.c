@@ -12,3 +12,13 @@ bool tpa_job_wants(const tpa_job *job, const tpa_schema *schema)
 {
     return tpa_has_string(&job->options->tables, schema->name);
 }
+
+const void *tpa_made_once(tpa_job *job, tpa_shared_result *shared,
+                          const void *(*make)(tpa_arena *, const tpa_linked *))
+{
+    pthread_mutex_lock(&shared->lock);
+    if (!shared->made)
+        shared->made = make(job->results_arena, job->linked);
+    pthread_mutex_unlock(&shared->lock);
+    return shared->made;
+}

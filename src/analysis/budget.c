@@ -36,7 +36,7 @@ typedef struct {
 
 /* Moves the cover on towards `end`, from `start` if it has not got there. False when no period is left in
  * that. */
-static bool advance(const splitter *s, cover *c, int64_t start, int64_t end, piece *found)
+static inline bool advance(const splitter *s, cover *c, int64_t start, int64_t end, piece *found)
 {
     c->reach = tpa_max(c->reach, start);
     while (c->reach < end && c->next_step < s->steps.count) {
@@ -90,21 +90,16 @@ static void add_cover(splitter *s, cover *c, const tpa_span *event, tpa_budget_p
 
 static void add_idle(splitter *s, piece gap, const tpa_work *next, tpa_budget_part of_host)
 {
-    const tpa_budget_part parts[TPA_IDLE_CAUSE_COUNT] = {
-        [TPA_IDLE_HOST] = of_host,
-        [TPA_IDLE_LAUNCH_DELAY] = of_host,
-        [TPA_IDLE_DATA_LOADING] = TPA_BUDGET_DATA_LOADING,
-        [TPA_IDLE_PROFILER] = TPA_BUDGET_PROFILER,
-        [TPA_IDLE_START_UP] = TPA_BUDGET_START_UP,
-        [TPA_IDLE_KERNEL_GAP] = TPA_BUDGET_KERNEL_GAPS,
-        [TPA_IDLE_UNEXPLAINED] = TPA_BUDGET_OTHER_WAIT,
-    };
-    int64_t times[TPA_IDLE_CAUSE_COUNT] = {0};
     if (gap.start >= gap.end)
         return;
+    int64_t times[TPA_IDLE_CAUSE_COUNT] = {0}, *parts = s->budgets[gap.step].parts;
     tpa_split_idle(s->idle, gap.start, gap.end, next, times);
-    for (size_t cause = 0; cause < TPA_IDLE_CAUSE_COUNT; cause++)
-        s->budgets[gap.step].parts[parts[cause]] += times[cause];
+    parts[of_host] += times[TPA_IDLE_HOST] + times[TPA_IDLE_LAUNCH_DELAY];
+    parts[TPA_BUDGET_DATA_LOADING] += times[TPA_IDLE_DATA_LOADING];
+    parts[TPA_BUDGET_PROFILER] += times[TPA_IDLE_PROFILER];
+    parts[TPA_BUDGET_START_UP] += times[TPA_IDLE_START_UP];
+    parts[TPA_BUDGET_KERNEL_GAPS] += times[TPA_IDLE_KERNEL_GAP];
+    parts[TPA_BUDGET_OTHER_WAIT] += times[TPA_IDLE_UNEXPLAINED];
 }
 
 /* `next` ends the gap, and is NULL after the device's last event. */
@@ -221,7 +216,11 @@ tpa_period *tpa_steps_proper(tpa_arena *arena, const tpa_linked *linked)
     tpa_period *proper = TPA_NEW(arena, tpa_period, linked->steps.count);
     for (size_t i = 0; i < linked->steps.count; i++)
         proper[i] = (tpa_period){INT64_MAX, INT64_MIN};
-    TPA_EACH (work, linked->work) {
+    bool serves = false;
+    TPA_EACH (step, linked->steps)
+        serves |= tpa_is_serving(step->phase);
+    for (const tpa_work *work = linked->work.items; serves && work < linked->work.items + linked->work.count;
+         work++) {
         uint32_t step = tpa_step_of(linked, work);
         if (!work->launch || !tpa_is_serving(linked->steps.items[step].phase) ||
             !runs_the_model(linked, work))
@@ -235,18 +234,19 @@ tpa_period *tpa_steps_proper(tpa_arena *arena, const tpa_linked *linked)
     return proper;
 }
 
-/* By process, for those with steps: their GPU time by device. */
-static int64_t **sum_devices(tpa_arena *arena, const tpa_linked *linked)
+/* Finds the longest events. Returns by process, for those with steps, their GPU time by device. */
+static int64_t **survey_devices(tpa_arena *arena, const splitter *s)
 {
+    const tpa_linked *linked = s->linked;
     int64_t **times = TPA_NEW(arena, int64_t *, linked->trace->tracks.count);
     TPA_EACH (window, linked->step_windows)
         if (!times[window->owner])
             times[window->owner] = TPA_NEW(arena, int64_t, linked->devices.count);
     TPA_EACH (work, linked->work) {
-        uint32_t step = tpa_step_of(linked, work);
+        uint32_t step = tpa_step_of(linked, work), device = linked->tracks[work->track].device;
+        s->longest_events[device] = tpa_max(s->longest_events[device], tpa_work_time(work));
         if (step)
-            times[linked->tracks[linked->steps.items[step].track].process]
-                 [linked->tracks[work->track].device] += tpa_work_time(work);
+            times[linked->tracks[linked->steps.items[step].track].process][device] += tpa_work_time(work);
     }
     return times;
 }
@@ -260,11 +260,7 @@ tpa_budget *tpa_budget_steps(tpa_arena *arena, const tpa_linked *linked)
                   TPA_NEW(scratch, double, linked->steps.count),
                   tpa_index_idle(scratch, linked),
                   TPA_NEW(scratch, int64_t, linked->devices.count)};
-    TPA_EACH (work, linked->work) {
-        int64_t *longest = &s.longest_events[linked->tracks[work->track].device];
-        *longest = tpa_max(*longest, tpa_work_time(work));
-    }
-    int64_t **times = sum_devices(scratch, linked);
+    int64_t **times = survey_devices(scratch, &s);
     TPA_EACH (window, linked->step_windows) {
         if (linked->steps.items[window->item].status != TPA_UNTIMED)
             TPA_PUSH(scratch, s.steps, window->item);

@@ -183,12 +183,18 @@ static void add_queue(tpa_job *job, uint32_t track)
 static void add_short_kernels(tpa_job *job)
 {
     const tpa_linked *linked = job->linked;
-    tpa_moments *by_site = TPA_NEW(job->arena, tpa_moments, linked->selected.sites.count);
-    TPA_EACH (work, linked->work)
-        if (tpa_is_work_selected(linked, work) && work->kind == TPA_KERNEL &&
-            tpa_work_time(work) < TPA_SHORT_KERNEL)
-            tpa_moments_add(&by_site[tpa_site_of(linked, work) - linked->selected.sites.items],
-                            tpa_work_time(work));
+    typedef struct {
+        int64_t count, sum;
+    } short_runs;
+    short_runs *by_site = TPA_NEW(job->arena, short_runs, linked->selected.sites.count);
+    TPA_EACH (work, linked->work) {
+        if (!tpa_is_work_selected(linked, work) || work->kind != TPA_KERNEL ||
+            tpa_work_time(work) >= TPA_SHORT_KERNEL)
+            continue;
+        short_runs *own = &by_site[tpa_site_of(linked, work) - linked->selected.sites.items];
+        own->count++;
+        own->sum += tpa_work_time(work);
+    }
     for (size_t i = 0; i < linked->selected.sites.count; i++) {
         const tpa_site_key *site = &linked->selected.sites.items[i].key;
         if (!by_site[i].count)

@@ -13,7 +13,7 @@ static int by_time(const void *a, const void *b, const void *context)
                      ((const tpa_memory_sample *)b)->allocation->time);
 }
 
-static tpa_memory_histories gather(tpa_arena *arena, const tpa_linked *linked)
+static const void *gather(tpa_arena *arena, const tpa_linked *linked)
 {
     tpa_memory_histories all = {0};
     tpa_map positions = {.arena = arena};
@@ -31,20 +31,12 @@ static tpa_memory_histories gather(tpa_arena *arena, const tpa_linked *linked)
     }
     TPA_EACH (device, all)
         TPA_SORT(device->samples, by_time, NULL);
-    return all;
+    return memcpy(TPA_NEW(arena, tpa_memory_histories, 1), &all, sizeof all);
 }
 
 tpa_memory_histories tpa_gather_memory(tpa_job *job)
 {
-    tpa_rank_results *shared = job->results;
-    pthread_mutex_lock(&shared->memory_lock);
-    if (!shared->memory) {
-        tpa_memory_histories *all = TPA_NEW(job->results_arena, tpa_memory_histories, 1);
-        *all = gather(job->results_arena, job->linked);
-        shared->memory = all;
-    }
-    pthread_mutex_unlock(&shared->memory_lock);
-    return *shared->memory;
+    return *(const tpa_memory_histories *)tpa_made_once(job, &job->results->memory, gather);
 }
 
 const tpa_memory_sample *tpa_memory_peak(const tpa_memory_history *device)

@@ -233,7 +233,7 @@ static void run(tpa_job *job)
 {
     if (job->linked->modules.count == 1 && !job->options->detail_types.count)
         return;
-    detailer d = {job, tpa_sum_modules(job->arena, job->linked), {0}};
+    detailer d = {job, tpa_sum_modules(job), {0}};
     size_t count = job->linked->groups[TPA_BY_TYPE].count;
     const candidate *groups = rank_groups(&d, count);
     TPA_EACH (type, job->options->detail_types)

@@ -25,21 +25,21 @@ static uint64_t shapes_hash(const tpa_linked *linked, uint32_t name, uint32_t ar
     return tpa_mix(tpa_pair(name, tpa_arg_id(linked->trace, &op, TPA_ARG_DIMS)), 0);
 }
 
-tpa_module_sums *tpa_sum_modules(tpa_arena *arena, const tpa_linked *linked)
+static const void *sum_modules(tpa_arena *arena, const tpa_linked *linked)
 {
     tpa_module_sums *sums = TPA_NEW(arena, tpa_module_sums, linked->modules.count);
     TPA_EACH (work, linked->work) {
         if (!tpa_is_work_selected(linked, work))
             continue;
-        const tpa_op_call *op = &linked->ops.items[tpa_place_of(linked, work).op];
+        tpa_place place = tpa_place_of(linked, work);
+        const tpa_op_call *op = &linked->ops.items[place.op];
         uint64_t workload =
             op->args ? shapes_hash(linked, op->name, op->args)
                      : tpa_mix(work->kernel, tpa_arg_id(linked->trace, &work->event->span, TPA_ARG_GRID));
-        add(&sums[tpa_place_of(linked, work).module], tpa_work_time(work),
-            work->launch && work->launch->backward, workload);
-        sums[tpa_place_of(linked, work).module].exclusive += tpa_exclusive_time(linked, work);
+        add(&sums[place.module], tpa_work_time(work), work->launch && work->launch->backward, workload);
+        sums[place.module].exclusive += tpa_exclusive_time(linked, work);
         if (tpa_is_in_main_step(linked, work))
-            add_main(&sums[tpa_place_of(linked, work).module], linked, work);
+            add_main(&sums[place.module], linked, work);
     }
     TPA_EACH (item, linked->selected.host_ops)
         add(&sums[item->place.module], tpa_duration(&item->op->span), item->backward,
@@ -64,4 +64,9 @@ tpa_module_sums *tpa_sum_modules(tpa_arena *arena, const tpa_linked *linked)
         parent->workload += own->workload;
     }
     return sums;
+}
+
+const tpa_module_sums *tpa_sum_modules(tpa_job *job)
+{
+    return tpa_made_once(job, &job->results->module_sums, sum_modules);
 }

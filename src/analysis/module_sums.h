@@ -2,7 +2,7 @@
 #ifndef TPA_ANALYSIS_MODULE_SUMS_H
 #define TPA_ANALYSIS_MODULE_SUMS_H
 
-#include "tpa/link/link.h"
+#include "tpa/analysis/analysis.h"
 
 typedef struct {
     int64_t self, total; /* total includes the modules inside */
@@ -16,7 +16,7 @@ typedef struct {
 } tpa_module_sums;
 
 /* Beside the linked modules; item 0 holds what no module owns. */
-tpa_module_sums *tpa_sum_modules(tpa_arena *arena, const tpa_linked *linked);
+const tpa_module_sums *tpa_sum_modules(tpa_job *job);
 
 /* The time by which calls are compared: on the GPU, else on the host. */
 static inline int64_t tpa_module_time(const tpa_linked *linked, const tpa_module_sums *sums, size_t module)

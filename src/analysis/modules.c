@@ -293,7 +293,7 @@ static void run(tpa_job *job)
     const tpa_linked *linked = job->linked;
     if (linked->modules.count == 1)
         return;
-    const tpa_module_sums *sums = tpa_sum_modules(job->arena, linked);
+    const tpa_module_sums *sums = tpa_sum_modules(job);
     groupings g = {linked,
                    sums,
                    tpa_find_outliers(job->arena, linked, sums),

@@ -15,14 +15,28 @@ static const tpa_column spread_columns[] = {
 static const tpa_schema step_spread = {"step_spread", "Step spread", "How much rows vary from step to step",
                                        TPA_COLUMNS(spread_columns), TPA_STATE | TPA_ASCENDING};
 
+/* Neighbours in the linked work. A step has about one such for each stream. */
+typedef struct {
+    const tpa_work *items;
+    size_t count;
+} work_run;
+
+typedef TPA_VEC(work_run) work_runs;
+
 /* By step: its selected work. */
-static tpa_work_list *list_work(tpa_job *job)
+static work_runs *list_work(tpa_job *job)
 {
     const tpa_linked *linked = job->linked;
-    tpa_work_list *lists = TPA_NEW(job->arena, tpa_work_list, linked->steps.count);
-    TPA_EACH (work, linked->work)
-        if (tpa_is_work_selected(linked, work))
-            TPA_PUSH(job->arena, lists[tpa_step_of(linked, work)], work);
+    work_runs *lists = TPA_NEW(job->arena, work_runs, linked->steps.count);
+    TPA_EACH (work, linked->work) {
+        if (!tpa_is_work_selected(linked, work))
+            continue;
+        work_runs *runs = &lists[tpa_step_of(linked, work)];
+        if (runs->count && TPA_LAST(*runs).items + TPA_LAST(*runs).count == work)
+            TPA_LAST(*runs).count++;
+        else
+            TPA_PUSH(job->arena, *runs, (work_run){work, 1});
+    }
     return lists;
 }
 
@@ -34,16 +48,24 @@ static void take_sum(tpa_moments *moments, int64_t *sums, size_t item)
 }
 
 /* Items are the kernels, then the categories. `sums` is all zeroes, before and after. */
-static void add_step(const tpa_linked *linked, tpa_work_list list, int64_t *sums, tpa_moments *moments)
+static void add_step(tpa_job *job, work_runs runs, int64_t *sums, tpa_moments *moments)
 {
-    TPA_EACH (work, list) {
-        sums[(*work)->kernel] += tpa_work_time(*work);
-        sums[linked->kernels.count + tpa_kernel_of(linked, *work)->category] += tpa_work_time(*work);
+    const tpa_linked *linked = job->linked;
+    tpa_indices kernels = {0};
+    TPA_EACH (run, runs) {
+        TPA_EACH (work, *run) {
+            if (!sums[work->kernel])
+                TPA_PUSH(job->arena, kernels, work->kernel);
+            sums[work->kernel] += tpa_work_time(work);
+        }
     }
-    TPA_EACH (work, list) {
-        take_sum(moments, sums, (*work)->kernel);
-        take_sum(moments, sums, linked->kernels.count + tpa_kernel_of(linked, *work)->category);
+    TPA_EACH (kernel, kernels) {
+        sums[linked->kernels.count + linked->kernels.items[*kernel].category] += sums[*kernel];
+        take_sum(moments, sums, *kernel);
     }
+    TPA_EACH (kernel, kernels)
+        take_sum(moments, sums, linked->kernels.count + linked->kernels.items[*kernel].category);
+    tpa_release(kernels.items);
 }
 
 /* A step without an item counts as zero for it. */
@@ -52,13 +74,13 @@ static void run(tpa_job *job)
     const tpa_linked *linked = job->linked;
     if (linked->steps.count <= 2)
         return;
-    const tpa_work_list *lists = list_work(job);
+    const work_runs *lists = list_work(job);
     size_t kernel_count = linked->kernels.count, item_count = kernel_count + linked->categories.count;
     int64_t *sums = TPA_NEW(job->arena, int64_t, item_count), step_count = 0;
     tpa_moments *moments = TPA_NEW(job->arena, tpa_moments, item_count);
     for (size_t step = 1; step < linked->steps.count; step++) {
         step_count += lists[step].count != 0;
-        add_step(linked, lists[step], sums, moments);
+        add_step(job, lists[step], sums, moments);
     }
     for (size_t i = 0; step_count > 1 && i < item_count; i++) {
         double absent = (double)(step_count - moments[i].count), mean = moments[i].mean;

@@ -93,18 +93,16 @@ static void sum_work(tpa_job *job)
         if (!tpa_is_work_selected(linked, work))
             continue;
         int64_t time = tpa_work_time(work);
-        tpa_span op = {.args = linked->ops.items[tpa_place_of(linked, work).op].args};
+        tpa_place place = tpa_place_of(linked, work);
+        tpa_span op = {.args = linked->ops.items[place.op].args};
         all.count++;
         all.time += time;
         kernels.count += work->kind == TPA_KERNEL;
         kernels.time += work->kind == TPA_KERNEL ? time : 0;
         launched.count += work->launch != NULL;
         launched.time += work->launch ? time : 0;
-        in_op += tpa_place_of(linked, work).op ? time : 0;
-        in_module += tpa_place_of(linked, work).module &&
-                             linked->modules.items[tpa_place_of(linked, work).module].origin <= TPA_CAPTURED
-                         ? time
-                         : 0;
+        in_op += place.op ? time : 0;
+        in_module += place.module && linked->modules.items[place.module].origin <= TPA_CAPTURED ? time : 0;
         shaped += tpa_arg_id(linked->trace, &op, TPA_ARG_DIMS) ? time : 0;
         replayed += tpa_replay_of(linked, work) ? time : 0;
     }

@@ -1,5 +1,6 @@
 #include "tpa/rules/csv.h"
 
+#include "tpa/base/pool.h"
 #include "tpa/base/text.h"
 
 #include <ctype.h>
@@ -15,6 +16,8 @@ enum { MAX_FILE_BYTES = 16 << 20 };
 
 typedef struct {
     tpa_arena *arena;
+    tpa_pool *cells; /* most of them repeat, and a block for each would slow every start */
+    tpa_text cell;   /* the one at hand */
     const char *at;
     size_t line;
     char delimiter;
@@ -41,12 +44,17 @@ static const char *skip_padding(const char *at, char delimiter)
     return at;
 }
 
-static const char *trimmed(tpa_arena *arena, const char *cell)
+static const char *kept_cell(const scanner *in, const char *text, size_t length)
+{
+    return tpa_pool_get(in->cells, tpa_intern(in->cells, text, length));
+}
+
+static const char *trimmed(const scanner *in, const char *cell)
 {
     const char *start = skip_padding(cell, '\0'), *end = start;
     for (const char *at = start; *at; at = skip_padding(end, '\0'))
         end = at + 1;
-    return tpa_copy_string(arena, start, (size_t)(end - start));
+    return kept_cell(in, start, (size_t)(end - start));
 }
 
 static bool ends_line(const char *at)
@@ -62,14 +70,14 @@ static void skip_line(scanner *in)
     in->line++;
 }
 
-static bool read_quoted(scanner *in, tpa_text *cell, tpa_error *error)
+static bool read_quoted(scanner *in, tpa_error *error)
 {
     for (in->at++; *in->at != '"' || in->at[1] == '"'; in->at++) {
         if (!*in->at)
             return tpa_fail(error, "a quote is never closed");
         in->at += *in->at == '"';
         in->line += ends_line(in->at);
-        tpa_append(cell, in->at, 1);
+        tpa_append(&in->cell, in->at, 1);
     }
     in->at = skip_padding(in->at + 1, in->delimiter);
     if (*in->at && *in->at != in->delimiter && *in->at != '\r' && *in->at != '\n')
@@ -83,17 +91,17 @@ static bool read_record(scanner *in, tpa_strings *cells, tpa_error *error)
     const char stops[] = {in->delimiter, '\r', '\n', '\0'};
     cells->count = 0;
     for (;; in->at++) {
-        tpa_text cell = {.arena = in->arena};
+        tpa_text_clear(&in->cell);
         const char *start = skip_padding(in->at, in->delimiter);
         if (*start == '"') {
             in->at = start;
-            if (!read_quoted(in, &cell, error))
+            if (!read_quoted(in, error))
                 return false;
         } else {
-            tpa_append(&cell, in->at, strcspn(in->at, stops));
-            in->at += cell.length;
+            tpa_append(&in->cell, in->at, strcspn(in->at, stops));
+            in->at += in->cell.length;
         }
-        TPA_PUSH(in->arena, *cells, tpa_text_string(&cell));
+        TPA_PUSH(in->arena, *cells, kept_cell(in, in->cell.data, in->cell.length));
         if (*in->at != in->delimiter)
             break;
     }
@@ -131,13 +139,15 @@ static bool read_header(scanner *in, const tpa_csv_format *format, header_row *h
 {
     scanner trial = *in;
     trial.arena = tpa_arena_new();
+    trial.cells = tpa_pool_new(trial.arena);
+    trial.cell = (tpa_text){.arena = trial.arena};
     tpa_strings cells = {0};
     tpa_error ignored;
     bool readable = read_record(&trial, &cells, &ignored);
     uint32_t seen = 0;
     header->count = 0;
     TPA_EACH (cell, cells) {
-        const char *text = trimmed(trial.arena, *cell);
+        const char *text = trimmed(&trial, *cell);
         int64_t column = (int64_t)format->column_count - 1;
         while (column >= 0 && strcasecmp(text, format->columns[column]) != 0)
             column--;
@@ -199,7 +209,7 @@ static long open_parentheses(const char *text)
     return depth;
 }
 
-static bool arrange_row(const scanner *in, const tpa_csv_format *format, header_row *header,
+static bool arrange_row(scanner *in, const tpa_csv_format *format, header_row *header,
                         const tpa_strings *cells, tpa_csv_row *row, tpa_error *error)
 {
     row->cells = TPA_NEW(in->arena, const char *, format->column_count);
@@ -208,21 +218,23 @@ static bool arrange_row(const scanner *in, const tpa_csv_format *format, header_
     size_t next = 0;
     for (size_t i = 0; i < header->count && next < cells->count; i++) {
         int64_t column = header->items[i].column;
-        tpa_text cell = {.arena = in->arena};
-        tpa_append_string(&cell, cells->items[next++]);
+        tpa_text *cell = &in->cell;
+        tpa_text_clear(cell);
+        tpa_append_string(cell, cells->items[next++]);
         if (column < 0) {
-            header->items[i].other.has_numbers |= isdigit((unsigned char)*skip_padding(cell.data, '\0')) != 0;
+            header->items[i].other.has_numbers |=
+                isdigit((unsigned char)*skip_padding(cell->data, '\0')) != 0;
             continue;
         }
-        for (long depth = format->parentheses_group ? open_parentheses(cell.data) : 0;
+        for (long depth = format->parentheses_group ? open_parentheses(cell->data) : 0;
              depth > 0 && next < cells->count; next++) {
             depth += open_parentheses(cells->items[next]);
-            tpa_append_format(&cell, ",%s", cells->items[next]);
+            tpa_append_format(cell, ",%s", cells->items[next]);
         }
         while (column == format->free_text_column && in->delimiter != '\t' && next < cells->count &&
-               (cells->count - next >= header->count - i || ends_inside_count(tpa_text_string(&cell))))
-            tpa_append_format(&cell, "%c%s", in->delimiter, cells->items[next++]);
-        row->cells[column] = trimmed(in->arena, tpa_text_string(&cell));
+               (cells->count - next >= header->count - i || ends_inside_count(tpa_text_string(cell))))
+            tpa_append_format(cell, "%c%s", in->delimiter, cells->items[next++]);
+        row->cells[column] = trimmed(in, tpa_text_string(cell));
     }
     return next == cells->count ||
            tpa_fail(error, "%zu cells under %zu headings; put quotes around a cell that holds the delimiter",
@@ -232,7 +244,11 @@ static bool arrange_row(const scanner *in, const tpa_csv_format *format, header_
 bool tpa_csv_parse(tpa_arena *arena, const char *text, const char *source, const tpa_csv_format *format,
                    tpa_csv *csv, tpa_error *error)
 {
-    scanner in = {arena, text + (tpa_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0), 1};
+    scanner in = {arena,
+                  tpa_pool_new(arena),
+                  {.arena = arena},
+                  text + (tpa_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0),
+                  1};
     header_row header = {0};
     if (!find_header(&in, format, &header))
         return tpa_fail(error, "%s: no header row with %s", source, format->header_hint);

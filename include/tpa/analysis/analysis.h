@@ -23,6 +23,12 @@ typedef struct {
     struct tpa_question *question; /* of tpa project, which then is all that is wanted; else NULL */
 } tpa_analysis_options;
 
+/* What several analyses of one wave need, and the first of them makes. */
+typedef struct {
+    pthread_mutex_t lock;
+    const void *made;
+} tpa_shared_result;
+
 /* What a rank's analyses leave for those that need them. Each field is written by one. */
 typedef struct {
     const tpa_report *report;     /* the finished tables of all that have run before */
@@ -32,8 +38,7 @@ typedef struct {
     const struct tpa_pauses *pauses;    /* by the gaps */
     const struct tpa_op_shapes *shapes; /* by the roofline */
     const struct tpa_scenario *fixes;   /* by the findings: the remedies that the options ask for */
-    pthread_mutex_t memory_lock;
-    const struct tpa_memory_histories *memory; /* by the first job that needs it */
+    tpa_shared_result memory, module_sums;
 } tpa_rank_results;
 
 /* The same for a run's conclusions. */
@@ -74,6 +79,9 @@ typedef struct tpa_analysis {
 
 /* A draft in the job's table of that schema, with the rank filled in where there is one. */
 tpa_row tpa_job_row(tpa_job *job, const tpa_schema *schema);
+/* Calls `make` unless another job has. The result lasts until the rank is done. */
+const void *tpa_made_once(tpa_job *job, tpa_shared_result *shared,
+                          const void *(*make)(tpa_arena *, const tpa_linked *));
 bool tpa_job_wants(const tpa_job *job, const tpa_schema *schema);
 
 #endif
