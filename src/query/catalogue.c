@@ -16,8 +16,11 @@ static void add_table(tpa_arena *arena, tpa_sql_tables *all, const tpa_schema *s
     tpa_sql_table table = {schema->name};
     if (with_spread)
         tpa_table_add_spread(empty);
-    TPA_EACH (column, empty->columns)
+    TPA_EACH (column, empty->columns) {
+        if (tpa_equal(column->key, "id"))
+            table.id_column = table.columns.count;
         TPA_PUSH(arena, table.columns, *column);
+    }
     TPA_PUSH(arena, *all, table);
     tpa_table_free(empty);
 }

@@ -12,6 +12,7 @@ enum { TPA_SQL_GPU_EVENTS, TPA_SQL_HOST_EVENTS, TPA_SQL_FIRST_OF_REPORT };
 typedef struct {
     const char *name;
     TPA_VEC(tpa_column) columns; /* with the spread across ranks, so that one schema serves every run */
+    size_t id_column;            /* in a table of events */
 } tpa_sql_table;
 
 typedef TPA_VEC(tpa_sql_table) tpa_sql_tables;

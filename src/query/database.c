@@ -2,17 +2,19 @@
 #include "tpa/query/query.h"
 
 #include "catalogue.h"
+#include "relay.h"
 
 /* The file is a temporary one until it is whole, so it needs no journal. The largest pages take fewest
  * writes. */
 static const char opening[] = "PRAGMA page_size = 65536; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
                               "PRAGMA threads = 2; BEGIN";
-static const char closing[] = "CREATE INDEX gpu_events_by_launch ON gpu_events (launch_id);"
-                              "CREATE INDEX gpu_events_by_step ON gpu_events (rank, step);"
-                              "CREATE INDEX gpu_events_by_short_name ON gpu_events (short_name);"
-
-                              "CREATE INDEX host_events_by_parent ON host_events (parent_id);"
-                              "COMMIT";
+/* SQLite sorts integers fastest where no NULL is among them, and a lookup by value needs none. */
+static const char closing[] =
+    "CREATE INDEX gpu_events_by_launch ON gpu_events (launch_id);"
+    "CREATE INDEX gpu_events_by_step ON gpu_events (rank, step);"
+    "CREATE INDEX gpu_events_by_short_name ON gpu_events (short_name);"
+    "CREATE INDEX host_events_by_parent ON host_events (parent_id) WHERE parent_id IS NOT NULL;"
+    "COMMIT";
 
 /* Starting a statement costs as much as inserting a row, so one takes many. Old SQLite binds 999 values. */
 enum { MOST_VALUES = 999 };
@@ -25,6 +27,9 @@ struct tpa_database {
     int cause;  /* its errno, or 0 */
     tpa_last_ids ids;
     const tpa_sql_table *filled; /* the table that `insertion` fills */
+    /* While ids have no gaps they are left to SQLite, which then appends without a search. */
+    const tpa_column *implied_id;
+    int64_t last_ids[TPA_SQL_FIRST_OF_REPORT]; /* that each table of events has */
     sqlite3_stmt *insertion;
     size_t held_count, bound_count; /* cells that wait for it, and that it takes */
     tpa_cell held[MOST_VALUES], bound[MOST_VALUES];
@@ -49,15 +54,19 @@ static bool is_sound(const tpa_database *database, tpa_error *error)
 
 static void prepare_insertion(tpa_database *database)
 {
-    size_t width = database->filled->columns.count;
-    tpa_text sql = {.arena = database->arena};
-    tpa_append_format(&sql, "INSERT OR FAIL INTO \"%s\" VALUES (?", database->filled->name);
-    for (size_t i = 1; i < database->held_count; i++)
-        tpa_append_string(&sql, i % width ? ", ?" : "), (?");
-    tpa_append_string(&sql, ")");
+    tpa_text names = {.arena = tpa_arena_new()}, row = names, sql = names;
+    TPA_EACH (column, database->filled->columns) {
+        if (column == database->implied_id)
+            continue;
+        tpa_append_item(&names, ", ", tpa_format(names.arena, "\"%s\"", column->key));
+        tpa_append_item(&row, ", ", "?");
+    }
+    tpa_append_format(&sql, "INSERT OR FAIL INTO \"%s\" (%s) VALUES ", database->filled->name, names.data);
+    for (size_t i = 0; i < database->held_count; i += database->filled->columns.count)
+        tpa_append_format(&sql, "%s(%s)", i ? ", " : "", row.data);
     sqlite3_finalize(database->insertion);
     check(database, sqlite3_prepare_v2(database->connection, sql.data, -1, &database->insertion, NULL));
-    tpa_release(sql.data);
+    tpa_arena_free(sql.arena);
     database->bound_count = database->held_count;
     memset(database->bound, 0, sizeof database->bound);
 }
@@ -83,11 +92,15 @@ static void insert_held(void *context)
     database->held_count = 0;
     if (!count || database->status != SQLITE_OK)
         return;
+    int parameter = 0;
     for (size_t i = 0; i < count;) {
         TPA_EACH (column, database->filled->columns) {
             tpa_cell cell = database->held[i], *bound = &database->bound[i++];
+            if (column == database->implied_id)
+                continue;
+            parameter++;
             if (cell.known != bound->known || cell.integer != bound->integer)
-                bind_cell(database->insertion, (int)i, column->type, *bound = cell);
+                bind_cell(database->insertion, parameter, column->type, *bound = cell);
         }
     }
     check(database, sqlite3_step(database->insertion));
@@ -104,11 +117,28 @@ static void take_row(void *context, const tpa_cell *cells)
     database->held_count += width;
 }
 
+static void take_event(void *context, const tpa_cell *cells)
+{
+    tpa_database *database = context;
+    const tpa_sql_table *table = database->filled;
+    int64_t *last_id = &database->last_ids[table - database->tables.items],
+            id = cells[table->id_column].integer;
+    if (database->implied_id && id != *last_id + 1) {
+        insert_held(database);
+        database->implied_id = NULL;
+        database->bound_count = 0;
+    }
+    *last_id = id;
+    take_row(database, cells);
+}
+
 static tpa_row_sink sink_into(tpa_database *database, size_t table)
 {
     database->filled = &database->tables.items[table];
     database->bound_count = 0;
-    return (tpa_row_sink){TPA_ALL_COLUMNS, take_row, database, insert_held};
+    bool has_ids = table < TPA_SQL_FIRST_OF_REPORT;
+    database->implied_id = has_ids ? &database->filled->columns.items[database->filled->id_column] : NULL;
+    return (tpa_row_sink){TPA_ALL_COLUMNS, has_ids ? take_event : take_row, database, insert_held};
 }
 
 static void execute(tpa_database *database, const char *sql)
@@ -135,11 +165,36 @@ tpa_database *tpa_database_new(const char *path, tpa_error *error)
     return NULL;
 }
 
+typedef struct {
+    const tpa_linked *linked;
+    int64_t rank;
+    tpa_last_ids ids;
+} rank_events;
+
+static void list_gpu_events(void *context, tpa_row_sink sink)
+{
+    const rank_events *events = context;
+    tpa_list_gpu_events(events->linked, events->rank, events->ids, sink);
+}
+
+static void list_host_events(void *context, tpa_row_sink sink)
+{
+    const rank_events *events = context;
+    tpa_list_host_events(events->linked, events->rank, events->ids, sink);
+}
+
+static void add_events(tpa_database *database, size_t table, tpa_row_lister *list, rank_events events)
+{
+    tpa_relay_rows(events.linked->options->threads, list, &events, sink_into(database, table),
+                   database->tables.items[table].columns.count);
+}
+
 bool tpa_database_add_rank(void *database, const tpa_linked *linked, tpa_origin origin, tpa_error *error)
 {
     tpa_database *own = database;
-    tpa_list_gpu_events(linked, origin.rank, own->ids, sink_into(own, TPA_SQL_GPU_EVENTS));
-    tpa_list_host_events(linked, origin.rank, own->ids, sink_into(own, TPA_SQL_HOST_EVENTS));
+    rank_events events = {linked, origin.rank, own->ids};
+    add_events(own, TPA_SQL_GPU_EVENTS, list_gpu_events, events);
+    add_events(own, TPA_SQL_HOST_EVENTS, list_host_events, events);
     tpa_pass_ids(linked, &own->ids);
     return is_sound(own, error);
 }

@@ -1,5 +1,7 @@
 """Every command gives the same bytes on any number of threads. These also run under ThreadSanitizer."""
 import gzip
+import sqlite3
+from contextlib import closing
 
 from builder import GEMM, Trace
 from support import EXAMPLE, EXAMPLE_SLOW, TestCase, read_json
@@ -60,6 +62,20 @@ class Threads(TestCase):
             self.tpa("analyze", trace, "--table", "events", "-o", out, "--threads", count)
             written.add(out.read_bytes())
         self.assertEqual(len(written), 1, "the file depends on the thread count")
+
+    def test_database(self):
+        """Rows cross threads in batches. A filter leaves gaps in the ids, after the first statements."""
+        trace, out = self.long_trace(), self.folder / "run.sqlite"
+        queries = [f"select id, name, start_us from {table} order by id"
+                   for table in ("gpu_events", "host_events")]
+        for flags in [], ["--match", "kernel(?!69)"]:
+            answers = [self.report("query", trace, sql, *flags).tables["query"] for sql in queries]
+            expected = [[tuple(row.values()) for row in answer] for answer in answers]
+            self.assertGreater(len(expected[0]), 7000)
+            for count in THREAD_COUNTS:
+                self.tpa("analyze", trace, "-o", out, "--force", "--threads", count, *flags)
+                with closing(sqlite3.connect(out)) as database:
+                    self.assertTrue([database.execute(sql).fetchall() for sql in queries] == expected)
 
     def test_analyze_of_ranks(self):
         self.assertSameOutput("analyze", self.ranks())
