@@ -6,6 +6,7 @@
 #include "tpa/schedule/schedule.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
 
 typedef struct {
@@ -24,8 +25,7 @@ static void add_edit(annotator *a, uint64_t offset, tpa_edit_kind kind)
 
 static uint64_t offset_of_work(const annotator *a, const tpa_work *work)
 {
-    const tpa_track *track = &a->linked->trace->tracks.items[work->track];
-    return tpa_event_offset(track, TPA_LANE_GPU, (size_t)(work->event - track->gpu.items));
+    return tpa_event_offset(tpa_stream_of(a->linked, work), TPA_LANE_GPU, tpa_event_index(a->linked, work));
 }
 
 static uint64_t offset_of_call(const annotator *a, const tpa_linked_call *call)
@@ -95,17 +95,34 @@ typedef struct {
     int64_t time;
 } op_sums;
 
-static void add_costs(annotator *a)
+/* Events without a cost differ only in kernel, part and module, so most can share an earlier one's text. */
+static void add_work_args(annotator *a, tpa_map *plain_edits, const tpa_work *work)
+{
+    const tpa_linked *linked = a->linked;
+    double flop = tpa_work_flop(linked, work), bytes = tpa_work_bytes(linked, work);
+    if (isnan(bytes) && tpa_recorded_bytes(linked, work) >= 0)
+        bytes = (double)tpa_recorded_bytes(linked, work);
+    uint32_t path = linked->modules.items[tpa_place_of(linked, work).module].group[TPA_BY_PATH];
+    uint64_t key = tpa_pair(work->kernel, path) << CHAR_BIT | work->part;
+    bool is_plain = isnan(flop) && isnan(bytes);
+    uint32_t earlier = is_plain ? tpa_map_get(plain_edits, key) : 0;
+    if (earlier) {
+        tpa_edit edit = a->edits->list.items[earlier - 1];
+        edit.offset = (int64_t)offset_of_work(a, work);
+        TPA_PUSH(a->edits->arena, a->edits->list, edit);
+        return;
+    }
+    add_rates(a, work, flop, bytes, tpa_work_time(work));
+    add_edit(a, offset_of_work(a, work), TPA_ADD_ARGS);
+    if (is_plain)
+        tpa_map_put(plain_edits, key, (uint32_t)a->edits->list.count);
+}
+
+static void add_op_args(annotator *a)
 {
     const tpa_linked *linked = a->linked;
     op_sums *ops = TPA_NEW(a->arena, op_sums, linked->ops.count);
     TPA_EACH (work, linked->work) {
-        add_rates(a, work, tpa_work_flop(linked, work),
-                  isnan(tpa_work_bytes(linked, work)) && tpa_recorded_bytes(linked, work) >= 0
-                      ? (double)tpa_recorded_bytes(linked, work)
-                      : tpa_work_bytes(linked, work),
-                  tpa_work_time(work));
-        add_edit(a, offset_of_work(a, work), TPA_ADD_ARGS);
         op_sums *op = &ops[tpa_claim_of(linked, work).owner];
         op->time += tpa_work_time(work);
         if (isnan(tpa_work_flop(linked, work)) && isnan(tpa_work_bytes(linked, work)))
@@ -239,7 +256,11 @@ void tpa_annotate(const tpa_linked *linked, bool with_graph_flows, tpa_edits *ed
 {
     annotator a = {linked, edits, tpa_arena_new(), {0}};
     a.text.arena = a.arena;
-    add_costs(&a);
+    tpa_map plain_edits = {.arena = a.arena};
+    TPA_EACH (work, linked->work)
+        add_work_args(&a, &plain_edits, work);
+    if (linked->claims)
+        add_op_args(&a);
     if (with_graph_flows)
         add_graph_flows(&a);
     if (edits->renews_path && linked->work.count)
