@@ -99,13 +99,6 @@ static double take_share(double *left, int64_t time, int64_t time_left)
     return share;
 }
 
-tpa_claim *tpa_own_claim(tpa_linked *linked, const tpa_work *work)
-{
-    if (!linked->claims)
-        linked->claims = TPA_NEW(linked->cost_arena, tpa_claim, linked->work.count);
-    return &linked->claims[tpa_work_index(linked, work)];
-}
-
 uint32_t tpa_add_share(tpa_linked *linked, tpa_share share)
 {
     /* An op with several kernels splits its cost differently each time. Past this many, nearly all are such.

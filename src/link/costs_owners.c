@@ -155,6 +155,13 @@ static void apply_formulas(ownership *o)
             o->ops[o->ops[i].owner].unusable = true;
 }
 
+tpa_claim *tpa_own_claim(tpa_linked *linked, const tpa_work *work)
+{
+    if (!linked->claims)
+        linked->claims = TPA_NEW(linked->cost_arena, tpa_claim, linked->work.count);
+    return &linked->claims[tpa_work_index(linked, work)];
+}
+
 tpa_indices tpa_choose_owners(tpa_arena *scratch, tpa_linked *linked)
 {
     ownership o = {linked, scratch, tpa_cost_lookup_new(scratch, linked),
