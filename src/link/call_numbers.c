@@ -9,7 +9,11 @@ tpa_numbered_calls tpa_number_calls(const tpa_linked *linked)
         calls.first_number[track] = calls.count + 1;
         calls.count += (uint32_t)trace->tracks.items[track].calls.count;
     }
-    calls.by_correlation = tpa_id_index_new(arena, calls.count);
+    calls.by_correlation.page_numbers.arena = arena;
+    TPA_EACH (track, trace->tracks)
+        for (size_t i = 0; i < track->calls.count; i++)
+            tpa_id_index_announce(&calls.by_correlation, tpa_call_correlation(track, i));
+    tpa_id_index_seal(&calls.by_correlation);
     TPA_EACH (track, trace->tracks) {
         uint64_t previous = 0;
         for (uint32_t i = 0; i < track->calls.count; i++) {

@@ -10,6 +10,7 @@ typedef struct {
     tpa_map by_flow;    /* built when first needed */
     uint32_t *launches; /* by work: a call's number, or 0 */
     uint32_t *entries;  /* by call number: at first its count of work, at last its index among the linked */
+    size_t launch_count;
 } correlator;
 
 static bool is_at_most(const void *first_number, const void *number)
@@ -89,6 +90,7 @@ static void find_launches(correlator *c)
             c->launches[i] = follow_flow(c, &linked->work.items[i]);
             linked->uncorrelated_count += !correlation;
         }
+        c->launch_count += c->launches[i] && !c->entries[c->launches[i]];
         c->entries[c->launches[i]]++;
     }
 }
@@ -98,6 +100,7 @@ static void add_calls(correlator *c)
     tpa_linked *linked = c->linked;
     /* Pages that stay unused cost nothing. */
     TPA_RESERVE(linked->work_arena, linked->calls, c->calls.count);
+    tpa_fault_in(linked->options->threads, linked->calls.items, c->launch_count * sizeof(tpa_linked_call));
     for (uint32_t index = 0; index < linked->trace->tracks.count; index++) {
         const tpa_track *track = &linked->trace->tracks.items[index];
         tpa_linked_track *thread = &linked->tracks[index];

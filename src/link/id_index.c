@@ -1,57 +1,78 @@
 #include "tpa/link/id_index.h"
 
-#include <string.h>
+#include <assert.h>
 
-/* With fewer ids on a page than this, a growing hash map of them would be smaller. CUPTI also numbers the
- * calls that it does not record, so real traces hold as few as every tenth id. */
-enum { FEWEST_IDS_PER_PAGE = 16 };
+/* Neighbouring ids share a page, so that a run of them costs one hash lookup. */
+enum { IDS_PER_WORD = 64, WORDS_PER_PAGE = 4, IDS_PER_PAGE = IDS_PER_WORD * WORDS_PER_PAGE };
 
-tpa_id_index tpa_id_index_new(tpa_arena *arena, size_t count)
+typedef struct tpa_id_page {
+    uint64_t present[WORDS_PER_PAGE];
+    uint32_t first[WORDS_PER_PAGE]; /* in `numbers` */
+} page;
+
+/* NULL when it has none. */
+static inline page *page_of(tpa_id_index *index, uint64_t id)
 {
-    return (tpa_id_index){.pages.arena = arena,
-                          .most_pages = 1 + count / FEWEST_IDS_PER_PAGE,
-                          .lowest = UINT64_MAX,
-                          .scattered.arena = arena};
-}
-
-/* Makes the id's page the last one. False when it has none. */
-static bool turn_to_page(tpa_id_index *index, uint64_t id)
-{
-    if (!index->last_page || index->last_key != id / TPA_IDS_PER_PAGE) {
-        index->last_key = id / TPA_IDS_PER_PAGE;
-        index->last_page = tpa_map_get(&index->pages, index->last_key);
+    if (!index->last_page || index->last_key != id / IDS_PER_PAGE) {
+        index->last_key = id / IDS_PER_PAGE;
+        index->last_page = tpa_map_get(&index->page_numbers, index->last_key);
     }
-    return index->last_page != 0;
+    return index->last_page ? &index->pages.items[index->last_page - 1] : NULL;
 }
 
-static size_t position_on_last_page(const tpa_id_index *index, uint64_t id)
+static size_t word_of(uint64_t id)
 {
-    return (size_t)(index->last_page - 1) * TPA_IDS_PER_PAGE + id % TPA_IDS_PER_PAGE;
+    return id % IDS_PER_PAGE / IDS_PER_WORD;
 }
 
-static void add_page(tpa_id_index *index, uint64_t id)
+static uint64_t bit_of(uint64_t id)
 {
-    TPA_RESERVE(index->pages.arena, index->numbers, index->numbers.count + TPA_IDS_PER_PAGE);
-    memset(index->numbers.items + index->numbers.count, 0, TPA_IDS_PER_PAGE * sizeof(uint32_t));
-    index->numbers.count += TPA_IDS_PER_PAGE;
-    tpa_map_put(&index->pages, id / TPA_IDS_PER_PAGE, (uint32_t)index->pages.count + 1);
+    return UINT64_C(1) << id % IDS_PER_WORD;
+}
+
+void tpa_id_index_announce(tpa_id_index *index, uint64_t id)
+{
+    page *own = page_of(index, id);
+    if (!own) {
+        TPA_PUSH(index->page_numbers.arena, index->pages, (page){0});
+        tpa_map_put(&index->page_numbers, id / IDS_PER_PAGE, (uint32_t)index->pages.count);
+        own = &TPA_LAST(index->pages);
+    }
+    own->present[word_of(id)] |= bit_of(id);
+}
+
+void tpa_id_index_seal(tpa_id_index *index)
+{
+    uint32_t count = 0;
+    TPA_EACH (each, index->pages) {
+        for (size_t word = 0; word < WORDS_PER_PAGE; word++) {
+            each->first[word] = count;
+            count += (uint32_t)__builtin_popcountll(each->present[word]);
+        }
+    }
+    index->numbers = TPA_NEW(index->page_numbers.arena, uint32_t, count);
+}
+
+/* NULL for an id that was not announced. */
+static inline uint32_t *number_of(tpa_id_index *index, uint64_t id)
+{
+    const page *own = page_of(index, id);
+    uint64_t present = own ? own->present[word_of(id)] : 0;
+    if (!(present & bit_of(id)))
+        return NULL;
+    return &index->numbers[own->first[word_of(id)] +
+                           (uint32_t)__builtin_popcountll(present & (bit_of(id) - 1))];
 }
 
 void tpa_id_index_put(tpa_id_index *index, uint64_t id, uint32_t number)
 {
-    index->lowest = id < index->lowest ? id : index->lowest;
-    index->highest = id > index->highest ? id : index->highest;
-    if (!turn_to_page(index, id) && index->pages.count < index->most_pages)
-        add_page(index, id);
-    if (turn_to_page(index, id))
-        index->numbers.items[position_on_last_page(index, id)] = number;
-    else
-        tpa_map_put(&index->scattered, id, number);
+    uint32_t *place = number_of(index, id);
+    assert(place);
+    *place = number;
 }
 
 uint32_t tpa_id_index_get(tpa_id_index *index, uint64_t id)
 {
-    if (!turn_to_page(index, id))
-        return tpa_map_get(&index->scattered, id);
-    return index->numbers.items[position_on_last_page(index, id)];
+    const uint32_t *place = number_of(index, id);
+    return place ? *place : 0;
 }

@@ -6,8 +6,13 @@
 
 enum { COUNTED_AS_OP = 1, COUNTED_AS_OWNER = 2 };
 
+/* The sites of a step fit, and the guesses stay in the second cache. */
+enum { GUESS_COUNT = 1 << 14 };
+
 typedef struct {
     tpa_linked *linked;
+    tpa_pool *keys;
+    uint32_t *guesses;                   /* by a cheap hash of a key: the last site that had it */
     uint32_t stand_ins[TPA_NO_OP_COUNT]; /* the ids of tpa_no_op_names */
 } gatherer;
 
@@ -34,54 +39,60 @@ static uint32_t without_estimates(gatherer *g, const tpa_span *event)
     return tpa_intern(g->linked->trace->strings, &args, sizeof args);
 }
 
-static tpa_site_key key_of(gatherer *g, const tpa_work *work)
+static inline tpa_site_key key_of(gatherer *g, const tpa_work *work)
 {
     const tpa_linked *linked = g->linked;
-    const tpa_op_call *op = &linked->ops.items[tpa_place_of(linked, work).op],
-                      *owning = &linked->ops.items[tpa_owner_of(linked, work)];
-    uint32_t op_name = tpa_place_of(linked, work).op ? op->name : g->stand_ins[tpa_why_no_op(linked, work)];
+    tpa_place place = tpa_place_of(linked, work);
+    uint32_t owner = tpa_owner_of(linked, work);
+    const tpa_op_call *owning = &linked->ops.items[owner];
+    uint32_t op_name =
+        place.op ? linked->ops.items[place.op].name : g->stand_ins[tpa_why_no_op(linked, work)];
     return (tpa_site_key){
         .kernel = work->kernel,
         .device = linked->tracks[work->track].device,
         .event_args = without_estimates(g, &work->event->span),
         .op_name = op_name,
-        .owner_name = tpa_owner_of(linked, work) ? owning->name : op_name,
+        .owner_name = owner ? owning->name : op_name,
         .owner_args = owning->args,
         .cost = tpa_claim_of(linked, work).owner ? owning->cost : 0,
-        .module_group = linked->modules.items[tpa_place_of(linked, work).module].group[TPA_BY_TYPE],
-        .source = tpa_place_of(linked, work).source,
-        .position = tpa_replay_of(linked, work) ? linked->positions[work - linked->work.items] : 0,
+        .module_group = linked->modules.items[place.module].group[TPA_BY_TYPE],
+        .source = place.source,
+        .position = tpa_replay_of(linked, work) ? linked->positions[tpa_work_index(linked, work)] : 0,
         .phase = work->launch ? work->launch->phase : TPA_NO_PHASE,
         .backward = work->launch && work->launch->backward,
         .recomputed = work->launch && work->launch->recomputed,
         .part = work->part};
 }
 
+/* Returns the event's site, which may be new. */
+static uint32_t find_site(gatherer *g, const tpa_work *work)
+{
+    tpa_selected *selected = &g->linked->selected;
+    tpa_site_key key = key_of(g, work);
+    uint32_t *guess = &g->guesses[tpa_mix(tpa_pair(key.kernel + key.source, key.event_args + key.owner_args),
+                                          tpa_pair(key.module_group + key.position, key.op_name)) %
+                                  GUESS_COUNT];
+    if (*guess >= selected->sites.count || memcmp(&key, &selected->sites.items[*guess].key, sizeof key) != 0)
+        *guess = TPA_GROUP(g->keys, key);
+    if (*guess == selected->sites.count)
+        TPA_PUSH(g->linked->arena, selected->sites,
+                 (tpa_site){.key = key, .flop = NAN, .bytes = NAN, .attainable = NAN});
+    return *guess;
+}
+
 /* Sites are in the order of their first events, and an op call counts at its first event. */
 void tpa_gather_sites(tpa_linked *linked)
 {
-    gatherer g = {linked};
+    tpa_arena *scratch = tpa_arena_new();
+    gatherer g = {linked, tpa_pool_new(scratch), TPA_NEW(scratch, uint32_t, GUESS_COUNT)};
     for (tpa_no_op why = 0; why < TPA_NO_OP_COUNT; why++)
         g.stand_ins[why] = tpa_link_intern(linked, tpa_no_op_names[why]);
-    tpa_arena *scratch = tpa_arena_new();
-    tpa_pool *keys = tpa_pool_new(scratch);
+
     uint8_t *counted = TPA_NEW(scratch, uint8_t, linked->ops.count);
-    tpa_indices successors = {0}; /* by site: the one that followed it last, and mostly does again */
-    uint32_t index = 0;
     TPA_EACH (work, linked->work) {
         if (!tpa_is_work_selected(linked, work))
             continue;
-        tpa_site_key key = key_of(&g, work);
-        uint32_t before = index;
-        index = successors.count ? successors.items[before] : 0;
-        if (!successors.count || memcmp(&key, &linked->selected.sites.items[index].key, sizeof key) != 0)
-            index = TPA_GROUP(keys, key);
-        if (index >= successors.count) {
-            TPA_PUSH(linked->arena, linked->selected.sites,
-                     (tpa_site){.key = key, .flop = NAN, .bytes = NAN, .attainable = NAN});
-            TPA_PUSH(scratch, successors, 0);
-        }
-        successors.items[before] = index;
+        uint32_t index = find_site(&g, work);
         linked->selected.site_of[work - linked->work.items] = index + 1;
         tpa_site *site = &linked->selected.sites.items[index];
         site->count++;

@@ -45,13 +45,13 @@ static void order_work(void *context)
     tpa_order_by_end(s->end_arena, s->builder);
 }
 
-static tpa_launched work_of_call(const stages *s, size_t index)
+static tpa_call_work work_of_call(const stages *s, size_t index)
 {
     const tpa_linked_call *call = &s->builder->linked->calls.items[index];
     if (!call->has_several)
-        return (tpa_launched){&s->launched[index], call->has_work};
+        return (tpa_call_work){&s->launched[index], call->has_work};
     uint32_t *group = &s->groups[s->launched[index]];
-    return (tpa_launched){group + 1, *group};
+    return (tpa_call_work){group + 1, *group};
 }
 
 static void group_by_call(void *context)
@@ -82,7 +82,7 @@ static void group_by_call(void *context)
         group[++*group] = i;
     }
     TPA_EACH (call, grouped_calls) {
-        tpa_launched work = work_of_call(s, *call);
+        tpa_call_work work = work_of_call(s, *call);
         tpa_sort(work.items, work.count, sizeof *work.items, tpa_by_event_start, s->builder);
     }
 }

@@ -45,7 +45,7 @@ typedef struct {
 typedef struct {
     uint32_t *items;
     size_t count;
-} tpa_launched;
+} tpa_call_work;
 
 /* A possible edge of the node to come. */
 typedef struct {
@@ -158,7 +158,7 @@ void tpa_prepare_streams(tpa_builder *b);
 int tpa_by_event_start(const void *a, const void *b, const void *builder);
 /* Gives nodes to a call's events, and to those before them on their streams.
  * `launch` is the call's start node. */
-void tpa_issue(tpa_builder *b, tpa_launched launched, uint32_t launch);
+void tpa_issue(tpa_builder *b, tpa_call_work launched, uint32_t launch);
 /* Gives nodes, in start order, to the events that were launched before the recording. */
 void tpa_issue_earliest(tpa_builder *b);
 /* Gives nodes to all events that are left. */
@@ -214,7 +214,7 @@ void tpa_add_launched_work(tpa_builder *b, const tpa_launched_work *work);
 void tpa_prepare_threads(tpa_builder *b);
 /* The thread's node at that time, or at the end of the call that it is in. */
 uint32_t tpa_add_mark(tpa_builder *b, uint32_t track, int64_t time);
-void tpa_add_call(tpa_builder *b, const tpa_linked_call *call, tpa_launched launched);
+void tpa_add_call(tpa_builder *b, const tpa_linked_call *call, tpa_call_work launched);
 /* The run of queries that begins with `first`. */
 void tpa_add_busy_wait(tpa_builder *b, const tpa_linked_call *first);
 

@@ -206,7 +206,7 @@ void tpa_issue_remaining(tpa_builder *b)
             issue_next(b, &b->streams[*track], 0, false);
 }
 
-void tpa_issue(tpa_builder *b, tpa_launched launched, uint32_t launch)
+void tpa_issue(tpa_builder *b, tpa_call_work launched, uint32_t launch)
 {
     for (uint32_t i = 0; i < launched.count; i++) {
         tpa_stream_state *stream = &b->streams[b->linked->work.items[launched.items[i]].track];

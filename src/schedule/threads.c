@@ -60,7 +60,7 @@ uint32_t tpa_add_mark(tpa_builder *b, uint32_t track, int64_t time)
     return add_host_node(b, track, time);
 }
 
-void tpa_add_call(tpa_builder *b, const tpa_linked_call *call, tpa_launched launched)
+void tpa_add_call(tpa_builder *b, const tpa_linked_call *call, tpa_call_work launched)
 {
     tpa_thread_state *thread = &b->threads[call->track];
     if (call->kind == TPA_CALL_STREAM_WAIT && !call->has_work) {
