@@ -29,8 +29,10 @@ static const void *gather(tpa_arena *arena, const tpa_linked *linked)
                 (tpa_memory_sample){allocation, track, tpa_is_selected(linked, track, allocation->time)});
         }
     }
-    TPA_EACH (device, all)
-        TPA_SORT(device->samples, by_time, NULL);
+    TPA_EACH (device, all) {
+ TPA_FIT(arena, device->samples);
+ TPA_SORT(device->samples, by_time, NULL);
+}
     return memcpy(TPA_NEW(arena, tpa_memory_histories, 1), &all, sizeof all);
 }
 

@@ -120,8 +120,9 @@ static void add_calls(correlator *c)
             entries[i] = thread->first_call + thread->call_count++;
         }
     }
-    for (size_t i = 0; i < linked->work.count; i++)
-        if (c->launches[i])
+    TPA_FIT(linked->work_arena, linked->calls);
+ for (size_t i = 0; i < linked->work.count; i++)
+ if (c->launches[i])
             linked->work.items[i].launch = &linked->calls.items[c->entries[c->launches[i]]];
 }
 

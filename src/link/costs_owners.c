@@ -44,6 +44,14 @@ static void consider_as_main(const ownership *o, uint32_t candidate, uint32_t *m
 }
 
 /* Built-in formulas need an op's args, which many recordings leave out. */
+bool tpa_may_have_costs(const tpa_linked *linked)
+{
+    TPA_EACH (op, linked->ops)
+        if (op->args)
+            return true;
+    return tpa_user_formula_count(linked->options->formulas) != 0;
+}
+
 static void survey_ops(ownership *o)
 {
     const tpa_linked *linked = o->linked;

@@ -23,4 +23,7 @@ static inline const tpa_cost *tpa_cost_of_op(const tpa_linked *linked, uint32_t 
 /* Sets the ops' `cost` and the work's `owner`. Returns the work that has one. */
 tpa_indices tpa_choose_owners(tpa_arena *scratch, tpa_linked *linked);
 
+/* Without any, there are no owners to choose. */
+bool tpa_may_have_costs(const tpa_linked *linked);
+
 #endif

@@ -184,7 +184,9 @@ static tpa_schedule *build(tpa_arena *arena, const tpa_linked *linked, bool keep
     TPA_SIDE_BY_SIDE(threads, &s, add_nodes, find_interval_work);
     span_selection(&b, &s.host);
     tpa_add_launched_work(&b, &s.interval_work);
-    schedule->graph = b.graph;
+    TPA_FIT(arena, b.graph.nodes);
+ TPA_FIT(arena, b.graph.slack_edges);
+ schedule->graph = b.graph;
     tpa_release_large(threads, b.scratch);
     tpa_arena_free(b.scratch);
     return schedule;
