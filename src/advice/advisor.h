@@ -22,12 +22,18 @@ typedef struct {
 } tpa_finding;
 
 typedef struct {
+    tpa_scenario scenario;
+    const char *name;
+} tpa_unsaved_fix;
+
+typedef struct {
     tpa_job *job;
     const tpa_linked *linked;
     const tpa_schedule *schedule;
     tpa_joined_run alone; /* the rank as a run of one */
     tpa_measured_steps steps;
     tpa_scenario listed, *asked; /* the remedies of the findings so far, and those of --fix */
+    TPA_VEC(tpa_unsaved_fix) unsaved;
     size_t listed_count;
     tpa_variant first_listed; /* which is all of them, if it stays the only one */
     double host_left;         /* what the GPU waits for the host, and no finder has yet explained */
@@ -85,16 +91,14 @@ void tpa_put_words(tpa_row row, const tpa_finding *finding);
 /* NULL when that kind is not listed. */
 const tpa_finding *tpa_has_finding(const tpa_advisor *a, const char *kind);
 
-/* In a rank (rank_advisor.c). */
+/* In a rank (rank_advisor.c and rank_pricing.c). */
 
 /* Whether a cause that accounts for this much time is worth a scenario. */
 bool tpa_is_worth_pricing(const tpa_advisor *a, double time);
 tpa_scenario tpa_new_fix(const tpa_advisor *a);
-/* Returns what it saves the rank alone. `transfers` is the run's part, as in a tpa_run_scenario, or NULL. */
-double tpa_simulate_and_save(const tpa_advisor *a, const tpa_scenario *fix, const float *transfers,
-                             const char *name);
-/* The same under the finder's kind. Returns whether the finder should go on to add its finding: when the
- * evidence shows this cause, and the saving is worth saying. */
+/* Has the remedy saved under the finder's kind, and takes it over. `transfers` is the run's part, as in a
+ * tpa_run_scenario, or NULL. Returns whether the finder should go on to add its finding: when the evidence
+ * shows this cause, and what it saves the rank alone is worth saying. */
 bool tpa_price_fix_with(tpa_advisor *a, tpa_scenario *fix, const float *transfers, bool is_shown);
 
 static inline bool tpa_price_fix(tpa_advisor *a, tpa_scenario *fix, bool is_shown)
@@ -137,6 +141,8 @@ bool tpa_name_has(const tpa_advisor *a, tpa_subject subject, const char *name, t
 const char *tpa_overlap_remedy(const tpa_advisor *a);
 
 extern const tpa_schema tpa_rank_findings_schema;
+/* After the last finder: saves the remedies that are left, and the listed ones together. */
+void tpa_save_fixes(const tpa_advisor *a);
 void tpa_advise_rank(tpa_job *job);
 
 /* In the run (run_advisor.c). */

@@ -1,4 +1,4 @@
-/* What the finders of one rank use: pricing their scenarios, and the host's time that is left to explain. */
+/* What the finders of one rank use: building their scenarios, and the host's time that is left to explain. */
 #include "advisor.h"
 
 #include "tpa/analysis/pauses.h"
@@ -36,38 +36,6 @@ bool tpa_is_worth_pricing(const tpa_advisor *a, double time)
 tpa_scenario tpa_new_fix(const tpa_advisor *a)
 {
     return tpa_scenario_new(tpa_arena_branch(a->arena), a->rank->schedule);
-}
-
-double tpa_simulate_and_save(const tpa_advisor *a, const tpa_scenario *fix, const float *transfers,
-                             const char *name)
-{
-    tpa_job *job = a->rank->job;
-    tpa_arena *scratch = tpa_arena_new();
-    tpa_variant variant = tpa_variant_of(scratch, job->results->contracted, fix);
-    tpa_save_variant(job->report, job->results->contracted, name, &variant);
-    tpa_variant saved = tpa_load_variant(scratch, job->report, &a->rank->alone.graphs, name);
-    double saving = tpa_price(&a->rank->alone, (tpa_run_scenario){&saved, .transfers = transfers}).saving;
-    tpa_arena_free(scratch);
-    return saving;
-}
-
-bool tpa_price_fix_with(tpa_advisor *a, tpa_scenario *fix, const float *transfers, bool is_shown)
-{
-    bool is_listed = false;
-    if (fix->kept || tpa_changes_host(fix)) {
-        a->priced.saving = tpa_simulate_and_save(a, fix, transfers, a->finder->kind);
-        is_listed = is_shown && tpa_is_worth_saying(a, a->priced.saving);
-    }
-    if (is_listed && !a->rank->listed_count++)
-        a->rank->first_listed =
-            tpa_load_variant(a->arena, a->rank->job->report, &a->rank->alone.graphs, a->finder->kind);
-    if (is_listed)
-        tpa_add_scenario(&a->rank->listed, fix);
-    if (tpa_is_asked_for(a) || (is_listed && tpa_has_string(&a->options->fixes, TPA_ALL_FIXES)))
-        tpa_add_scenario(a->rank->asked, fix);
-    tpa_release(fix->kept);
-    fix->kept = NULL;
-    return is_listed;
 }
 
 bool tpa_can_be_fixed(const tpa_advisor *a, const tpa_work *work)

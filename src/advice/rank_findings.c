@@ -74,8 +74,5 @@ void tpa_advise_rank(tpa_job *job)
             a.finder->in_rank(&a);
     TPA_EACH (found, a.found)
         save_words(job, found);
-    if (a.found.count && rank.listed_count == 1)
-        tpa_save_variant(job->report, job->results->contracted, TPA_ALL_FIXES, &rank.first_listed);
-    else if (a.found.count)
-        tpa_simulate_and_save(&a, &rank.listed, NULL, TPA_ALL_FIXES);
+    tpa_save_fixes(&a);
 }

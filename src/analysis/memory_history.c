@@ -30,9 +30,9 @@ static const void *gather(tpa_arena *arena, const tpa_linked *linked)
         }
     }
     TPA_EACH (device, all) {
- TPA_FIT(arena, device->samples);
- TPA_SORT(device->samples, by_time, NULL);
-}
+        TPA_FIT(arena, device->samples);
+        TPA_SORT(device->samples, by_time, NULL);
+    }
     return memcpy(TPA_NEW(arena, tpa_memory_histories, 1), &all, sizeof all);
 }
 

@@ -121,8 +121,8 @@ static void add_calls(correlator *c)
         }
     }
     TPA_FIT(linked->work_arena, linked->calls);
- for (size_t i = 0; i < linked->work.count; i++)
- if (c->launches[i])
+    for (size_t i = 0; i < linked->work.count; i++)
+        if (c->launches[i])
             linked->work.items[i].launch = &linked->calls.items[c->entries[c->launches[i]]];
 }
 

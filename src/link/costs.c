@@ -145,9 +145,9 @@ void tpa_share_costs(tpa_linked *linked)
     TPA_PUSH(linked->cost_arena, linked->shares, (tpa_share){NAN, NAN, NAN});
     TPA_PUSH(linked->cost_arena, linked->costs, (tpa_op_cost){.cost = {.flop = NAN, .bytes = NAN}});
     if (!tpa_may_have_costs(linked))
- return;
- tpa_arena *scratch = tpa_arena_new();
- tpa_indices owned = tpa_choose_owners(scratch, linked);
+        return;
+    tpa_arena *scratch = tpa_arena_new();
+    tpa_indices owned = tpa_choose_owners(scratch, linked);
     sharing s = {linked, scratch, .numbers = TPA_NEW(scratch, uint32_t, linked->ops.count),
                  .attainable = TPA_NEW(scratch, known_attainable, linked->costs.count)};
     TPA_EACH (index, owned)

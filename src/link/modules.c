@@ -58,7 +58,7 @@ void tpa_find_modules(tpa_linked *linked, const tpa_spans *notable_frames)
         linked->tracks[track].module_count = (uint32_t)linked->modules.count - first;
     }
     TPA_FIT(linked->arena, linked->modules);
- tpa_arena_free(first_calls.arena);
+    tpa_arena_free(first_calls.arena);
 }
 
 /* A call's structure is the multiset of its children's types, two levels deep. */

@@ -185,8 +185,8 @@ static tpa_schedule *build(tpa_arena *arena, const tpa_linked *linked, bool keep
     span_selection(&b, &s.host);
     tpa_add_launched_work(&b, &s.interval_work);
     TPA_FIT(arena, b.graph.nodes);
- TPA_FIT(arena, b.graph.slack_edges);
- schedule->graph = b.graph;
+    TPA_FIT(arena, b.graph.slack_edges);
+    schedule->graph = b.graph;
     tpa_release_large(threads, b.scratch);
     tpa_arena_free(b.scratch);
     return schedule;

@@ -65,7 +65,9 @@ __attribute__((returns_nonnull)) void *tpa_grow(tpa_arena *arena, void *items, s
 
 /* Gives back what a finished vector does not use: of a large one, up to a huge page. It may move. */
 #define TPA_FIT(arena, vec) \
-    ((vec).count ? (void)((vec).items = tpa_resize(arena, (vec).items, (vec).capacity = (vec).count, sizeof *(vec).items)) : (void)0)
+    ((vec).count ? (void)((vec).items = tpa_resize(arena, (vec).items, (vec).capacity = (vec).count, \
+                                                   sizeof *(vec).items)) \
+                 : (void)0)
 
 #define TPA_LAST(vec) ((vec).items[(vec).count - 1])
 
