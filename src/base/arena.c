@@ -120,6 +120,18 @@ void *tpa_resize(tpa_arena *arena, void *block, size_t count, size_t size)
     return adopt(arena, realloc(detach(block), block_size(count, size)), count * size);
 }
 
+void tpa_fault_in(void *block, size_t bytes)
+{
+#ifdef MADV_POPULATE_WRITE
+    /* In steps, as no other thread can map memory meanwhile. */
+    size_t lead = -(uintptr_t)block % HUGE_PAGE;
+    for (size_t pages = bytes > lead ? (bytes - lead) / HUGE_PAGE : 0; pages-- > 0;)
+        madvise((char *)block + lead + pages * HUGE_PAGE, HUGE_PAGE, MADV_POPULATE_WRITE);
+#else
+    (void)block, (void)bytes;
+#endif
+}
+
 void tpa_release(void *block)
 {
     free(detach(block));

@@ -21,20 +21,6 @@ size_t tpa_parallel_portions(tpa_threads *threads, size_t count, tpa_portion_tas
     return loop.portion_count;
 }
 
-/* A quarter of the smallest page, so that a block of 4 MB, which has whole huge pages, makes two portions. */
-enum { TOUCH_STRIDE = 1024 };
-
-static void touch_pages(void *block, tpa_portion portion)
-{
-    for (size_t i = portion.first; i < portion.end; i++)
-        ((volatile char *)block)[i * TOUCH_STRIDE] = 0;
-}
-
-void tpa_fault_in(tpa_threads *threads, void *block, size_t bytes)
-{
-    tpa_parallel_portions(threads, bytes / TOUCH_STRIDE, touch_pages, block);
-}
-
 static void free_block(void *blocks, size_t index)
 {
     tpa_arena_free(((tpa_arena **)blocks)[index]);

@@ -10,7 +10,7 @@ typedef struct {
     tpa_map by_flow;    /* built when first needed */
     uint32_t *launches; /* by work: a call's number, or 0 */
     uint32_t *entries;  /* by call number: at first its count of work, at last its index among the linked */
-    size_t launch_count;
+
 } correlator;
 
 static bool is_at_most(const void *first_number, const void *number)
@@ -80,8 +80,9 @@ static bool is_idle_call(const tpa_linked *linked, call_address address)
     return !follows_query && (is_last || kind_of(linked, call + 1) != TPA_CALL_QUERY);
 }
 
-static void find_launches(correlator *c)
+static void find_launches(void *context)
 {
+    correlator *c = context;
     tpa_linked *linked = c->linked;
     for (size_t i = 0; i < linked->work.count; i++) {
         uint64_t correlation = tpa_work_correlation(linked, &linked->work.items[i]);
@@ -90,17 +91,23 @@ static void find_launches(correlator *c)
             c->launches[i] = follow_flow(c, &linked->work.items[i]);
             linked->uncorrelated_count += !correlation;
         }
-        c->launch_count += c->launches[i] && !c->entries[c->launches[i]];
+
         c->entries[c->launches[i]]++;
     }
+}
+
+/* There are about as many as GPU events, unless graphs launch those. */
+static void fault_in_calls(void *context)
+{
+    const tpa_linked *linked = ((const correlator *)context)->linked;
+    size_t count = (size_t)tpa_min((int64_t)linked->work.count, (int64_t)linked->calls.capacity);
+    tpa_fault_in(linked->calls.items, count * sizeof(tpa_linked_call));
 }
 
 static void add_calls(correlator *c)
 {
     tpa_linked *linked = c->linked;
-    /* Pages that stay unused cost nothing. */
-    TPA_RESERVE(linked->work_arena, linked->calls, c->calls.count);
-    tpa_fault_in(linked->options->threads, linked->calls.items, c->launch_count * sizeof(tpa_linked_call));
+
     for (uint32_t index = 0; index < linked->trace->tracks.count; index++) {
         const tpa_track *track = &linked->trace->tracks.items[index];
         tpa_linked_track *thread = &linked->tracks[index];
@@ -169,7 +176,9 @@ void tpa_correlate(tpa_linked *linked, const tpa_numbered_calls *calls)
     tpa_arena *scratch = tpa_arena_new();
     correlator c = {linked, scratch, *calls, .launches = TPA_NEW(scratch, uint32_t, linked->work.count),
                     .entries = TPA_NEW(scratch, uint32_t, calls->count + 1)};
-    find_launches(&c);
+    /* Pages that stay unused cost nothing. */
+    TPA_RESERVE(linked->work_arena, linked->calls, calls->count);
+    TPA_SIDE_BY_SIDE(linked->options->threads, &c, find_launches, fault_in_calls);
     add_calls(&c);
     keep_event_records(&c);
     tpa_release_large(linked->options->threads, scratch);

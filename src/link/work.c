@@ -79,7 +79,7 @@ void tpa_gather_work(tpa_linked *linked)
     TPA_RESERVE(linked->work_arena, linked->work, linked->work.count);
     /* Beside the work, as a device's tracks stand together. */
     const tpa_work **by_device = tpa_resize(linked->work_arena, NULL, linked->work.count, sizeof(void *));
-    tpa_fault_in(linked->options->threads, linked->work.items, linked->work.count * sizeof(tpa_work));
+
     tpa_map numbers = {.arena = tpa_arena_new()};
     size_t next = 0;
     for (uint32_t track = 0; track < linked->trace->tracks.count; track++) {

@@ -31,6 +31,7 @@ typedef struct {
     uint32_t *launched; /* by call: its only GPU event, or the place of its several in `groups` */
     uint32_t *groups;   /* each is a count and that much work */
     tpa_launched_work interval_work;
+    tpa_node *nodes;
 } stages;
 
 static void list_host(void *context)
@@ -100,19 +101,22 @@ static void prepare_streams(void *context)
     tpa_index_records(b);
 }
 
-/* Reserves the most that there can be, as pages that stay unused cost nothing, and faults in the usual. */
-static void make_room(tpa_builder *b, size_t item_count)
+/* Reserves the most nodes that there can be, as pages that stay unused cost nothing. */
+static void make_room(stages *s)
 {
-    tpa_dependencies *graph = &b->graph;
-    tpa_threads *threads = b->linked->options->threads;
-    size_t work_count = b->linked->work.count;
-    TPA_RESERVE(b->arena, graph->nodes, 1 + 2 * (item_count + work_count));
-    tpa_fault_in(threads, graph->nodes.items, (item_count + 2 * work_count) * sizeof(tpa_node));
-    if (!b->keeps_slack)
-        return;
-    TPA_RESERVE(b->arena, graph->slack_edges, item_count + work_count);
-    size_t launch_count = (size_t)tpa_min((int64_t)item_count, (int64_t)work_count);
-    tpa_fault_in(threads, graph->slack_edges.items, launch_count * sizeof(tpa_slack_edge));
+    tpa_builder *b = s->builder;
+    size_t work_count = b->linked->work.count, item_count = s->host.items.count;
+    TPA_RESERVE(b->arena, b->graph.nodes, 1 + 2 * (item_count + work_count));
+    if (b->keeps_slack)
+        TPA_RESERVE(b->arena, b->graph.slack_edges, item_count + work_count);
+    s->nodes = b->graph.nodes.items;
+}
+
+/* Those that nearly every graph has. The slack edges may move meanwhile. */
+static void fault_in_nodes(void *context)
+{
+    const stages *s = context;
+    tpa_fault_in(s->nodes, (s->host.items.count + 2 * s->builder->linked->work.count) * sizeof(tpa_node));
 }
 
 static void add_item(tpa_builder *b, const stages *s, tpa_host_item item)
@@ -180,8 +184,8 @@ static tpa_schedule *build(tpa_arena *arena, const tpa_linked *linked, bool keep
                 .host = {tpa_arena_branch(b.scratch), tpa_arena_branch(arena)}};
     tpa_threads *threads = linked->options->threads;
     TPA_SIDE_BY_SIDE(threads, &s, list_host, order_work, group_by_call, index_idle, prepare_streams);
-    make_room(&b, s.host.items.count);
-    TPA_SIDE_BY_SIDE(threads, &s, add_nodes, find_interval_work);
+    make_room(&s);
+    TPA_SIDE_BY_SIDE(threads, &s, add_nodes, find_interval_work, fault_in_nodes);
     span_selection(&b, &s.host);
     tpa_add_launched_work(&b, &s.interval_work);
     TPA_FIT(arena, b.graph.nodes);

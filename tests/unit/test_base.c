@@ -214,7 +214,7 @@ TEST(releasing_large_blocks_leaves_the_small_ones)
     const char *small[COUNT];
     for (size_t i = 0; i < COUNT; i++) {
         small[i] = tpa_format(arena, "%zu", i);
-        tpa_fault_in(pool_of(3), tpa_resize(tpa_arena_branch(arena), NULL, LARGE, 1), LARGE);
+        tpa_fault_in(tpa_resize(tpa_arena_branch(arena), NULL, LARGE, 1), LARGE);
     }
     tpa_release_large(pool_of(3), arena);
     assert_int_equal(tpa_arena_take_large(arena, taken, COUNT), 0);

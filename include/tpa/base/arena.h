@@ -31,6 +31,9 @@ size_t tpa_arena_take_large(tpa_arena *arena, tpa_arena **taken, size_t most);
 __attribute__((returns_nonnull)) void *tpa_alloc(tpa_arena *arena, size_t count, size_t size);
 /* Like realloc: block may be NULL, and added bytes are not zeroed. */
 __attribute__((returns_nonnull)) void *tpa_resize(tpa_arena *arena, void *block, size_t count, size_t size);
+/* Has the system back the first bytes of a new block with memory, which can take longer than filling them. It
+ * works from the end and writes nothing, so it can run beside the thread that fills them from the start. */
+void tpa_fault_in(void *block, size_t bytes);
 /* Frees one block ahead of its arena. Accepts NULL. */
 void tpa_release(void *block);
 /* Grows a vector's storage to hold at least `needed` items. */

@@ -25,9 +25,6 @@ typedef void tpa_portion_task(void *context, tpa_portion portion);
  * there are. */
 size_t tpa_parallel_portions(tpa_threads *threads, size_t count, tpa_portion_task *task, void *context);
 
-/* Has the system back a new block with memory, which takes one thread longer than filling it does. */
-void tpa_fault_in(tpa_threads *threads, void *block, size_t bytes);
-
 /* Frees the largest blocks of an arena that is about to be freed, which takes up to milliseconds for each. */
 void tpa_release_large(tpa_threads *threads, tpa_arena *arena);
 
