@@ -98,11 +98,14 @@ static bool read_file(const void *context, const tpa_run_file *file, bool takes_
     const reading *r = context;
     if (file->is_stream) {
         read_stream(r, input_of(file->path), content, error);
-    } else {
-        *content = load_content(r->args, input_of(file->path), r->dumps, error);
-        if (!content->recording && !content->dump && takes_saved && error->code == TPA_ERROR_SAVED_REPORT)
-            content->saved = read_saved_file(r, file->path, error);
+        return content->recording || content->saved || content->dump;
     }
+    if (file->is_json_report)
+        tpa_fail_as(error, TPA_ERROR_SAVED_REPORT, "%s: it is a saved report", file->path);
+    else
+        *content = load_content(r->args, input_of(file->path), r->dumps, error);
+    if (!content->recording && !content->dump && takes_saved && error->code == TPA_ERROR_SAVED_REPORT)
+        content->saved = read_saved_file(r, file->path, error);
     return content->recording || content->saved || content->dump;
 }
 

@@ -210,6 +210,7 @@ static void put_originals_first(tpa_arena *arena, tpa_run_files *list)
         tpa_file_facts facts =
             file->is_stream || file->is_dump ? (tpa_file_facts){0} : tpa_peek_at_file(arena, file->path);
         has_first_pass |= facts.is_first_pass;
+        file->is_json_report = facts.is_json_report;
         TPA_PUSH(arena, ordered,
                  (ordered_file){tpa_max(facts.kind, TPA_FILE_RECORDING), *file, facts.is_second_pass});
     }

@@ -135,8 +135,9 @@ static tpa_file_facts facts_of(tpa_arena *arena, const char *path, const tpa_tex
     if (dump != TPA_NO_DUMP)
         return (tpa_file_facts){dump == TPA_OTHER_PICKLE ? TPA_FILE_OPAQUE : TPA_FILE_DUMP};
     const char *text = first_word(head);
-    if (tpa_ends_with(path, ".xlsx") || (*text == '{' && tpa_starts_like_report(text)))
-        return (tpa_file_facts){TPA_FILE_REPORT};
+    bool is_json_report = *text == '{' && tpa_starts_like_report(text);
+    if (is_json_report || tpa_ends_with(path, ".xlsx"))
+        return (tpa_file_facts){TPA_FILE_REPORT, .is_json_report = is_json_report};
     if (tpa_starts_with(text, "SQLite format") && is_own_database(path))
         return (tpa_file_facts){TPA_FILE_DATABASE, .is_edited = has_later_transactions(head)};
     if (*text == '{' && strstr(text, events_key))

@@ -24,8 +24,10 @@ static size_t read_fully(tpa_raw_input *input, void *out, size_t wanted)
 
 static void read_next_block(tpa_raw_input *input)
 {
-    if (!input->has_next)
-        input->next_length = read_fully(input, input->blocks[1] + TPA_MOST_KEPT_BYTES, TPA_BLOCK_BYTES);
+    if (input->has_next)
+        return;
+    size_t wanted = input->done ? TPA_BLOCK_BYTES : TPA_FIRST_BLOCK_BYTES;
+    input->next_length = read_fully(input, input->blocks[1] + TPA_MOST_KEPT_BYTES, wanted);
     input->has_next = true;
 }
 

@@ -6,7 +6,10 @@
 #include "inflater.h"
 
 enum {
-    TPA_BLOCK_BYTES = 1 << 18,     /* read at a time */
+    TPA_BLOCK_BYTES = 1 << 18, /* read at a time */
+    /* Most files are opened several times, just for a look. This holds a gzip header with its longest extra
+       field. */
+    TPA_FIRST_BLOCK_BYTES = 72 << 10,
     TPA_MOST_KEPT_BYTES = 1 << 12, /* of a block when the next one comes; enough for a gzip header */
 };
 

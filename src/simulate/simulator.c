@@ -33,14 +33,34 @@ static double transfer_saving(const simulation *s, uint32_t call)
 {
     double kept = (1 - s->scenario.variant->transfers[call]) *
                   (s->scenario.transfers ? 1 - s->scenario.transfers[call] : 1);
-    return (1 - kept) * (double)tpa_transfer_time(s->run, call);
+    return kept == 1 ? 0 : (1 - kept) * (double)tpa_transfer_time(s->run, call);
+}
+
+/* The order hops from rank to rank at each collective, so nearly every read would miss the caches. GCC would
+ * drop a call of this, as it has no effect. */
+__attribute__((always_inline)) static inline void prefetch_after(const simulation *s, const uint32_t *index)
+{
+    enum { SECOND_EDGES_AHEAD = 16, EDGES_AHEAD = 2 * SECOND_EDGES_AHEAD, NODES_AHEAD = 2 * EDGES_AHEAD };
+    if (&TPA_LAST(s->run->order) - index < NODES_AHEAD)
+        return;
+    __builtin_prefetch(&s->graphs->nodes.items[index[NODES_AHEAD]]);
+    __builtin_prefetch(&s->run->call_at[index[NODES_AHEAD]]);
+    __builtin_prefetch(&s->shifts[index[NODES_AHEAD]]);
+    const tpa_way *edges = s->graphs->edges.items;
+    uint32_t first = s->graphs->nodes.items[index[EDGES_AHEAD]].first_edge;
+    uint32_t second = edges[s->graphs->nodes.items[index[SECOND_EDGES_AHEAD]].first_edge].next;
+    __builtin_prefetch(&edges[first]);
+    __builtin_prefetch(&edges[second]);
+    __builtin_prefetch(&s->scenario.variant->edges[first]);
+    __builtin_prefetch(&s->scenario.variant->edges[second]);
 }
 
 static void shift_nodes(simulation *s)
 {
     const tpa_rank_graphs *graphs = s->graphs;
-    s->shifts = TPA_NEW(s->scratch, double, graphs->nodes.count);
     TPA_EACH (index, s->run->order) {
+        prefetch_after(s, index);
+
         const tpa_moment *node = &graphs->nodes.items[*index];
         const double *shares = shares_of(s, node->recording, node->phase, node->is_measured);
         double shift = node->first_edge ? -INFINITY : 0;
@@ -49,7 +69,8 @@ static void shift_nodes(simulation *s)
             if (s->scenario.meetings && edge->from >= s->run->first_join && *index < s->run->first_join)
                 continue;
             double moved = edge->from == TPA_CUT_EDGE ? 0 : s->shifts[edge->from];
-            shift = fmax(shift, moved - edge->slack - edge_saving(s, at, shares));
+            double arrival = moved - edge->slack - edge_saving(s, at, shares);
+            shift = arrival > shift ? arrival : shift;
         }
         if (s->run->call_at[*index])
             shift -= transfer_saving(s, s->run->call_at[*index] - 1);
@@ -251,7 +272,9 @@ tpa_outcome tpa_simulate(tpa_arena *arena, const tpa_joined_run *run, tpa_run_sc
         blank = tpa_blank_variant(s.scratch, s.graphs);
         s.scenario.variant = &blank;
     }
-    shift_nodes(&s);
+    s.shifts = TPA_NEW(s.scratch, double, s.graphs->nodes.count);
+    if (scenario.variant || scenario.ranks || scenario.transfers || scenario.meetings)
+        shift_nodes(&s);
     tpa_outcome outcome = {TPA_NEW(arena, tpa_simulated_time, s.graphs->steps.count)};
     rank_phases *ranks = TPA_NEW(s.scratch, rank_phases, run->ranks.count);
     const double *paces = host_paces(&s);

@@ -6,11 +6,12 @@
 #include "tpa/base/error.h"
 
 typedef struct {
-    const char *path; /* "-" is stdin */
-    uint64_t bytes;   /* 0 when unknown */
-    bool from_folder; /* the user did not choose it, so it may well be no trace */
-    bool is_stream;   /* a pipe or the like, which can be read only once */
-    bool is_dump;     /* a look has shown that; thousands of them are not worth a second one */
+    const char *path;    /* "-" is stdin */
+    uint64_t bytes;      /* 0 when unknown */
+    bool from_folder;    /* the user did not choose it, so it may well be no trace */
+    bool is_stream;      /* a pipe or the like, which can be read only once */
+    bool is_dump;        /* a look has shown that; thousands of them are not worth a second one */
+    bool is_json_report; /* likewise; false where there was no look */
 } tpa_run_file;
 
 typedef struct {

@@ -24,6 +24,7 @@ typedef enum {
 typedef struct {
     tpa_file_kind kind;
     const char *copy_of; /* the value of TPA_COPY_KEY, or NULL */
+    bool is_json_report; /* by its text; a workbook is told by its name alone */
     bool is_converted;   /* tpa made it from another profiler's format */
     bool is_edited;      /* a database that was changed after tpa wrote it */
     bool is_first_pass;  /* of tpa record */
