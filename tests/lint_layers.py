@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = ("base table report trace read import rules cost link graphs structure schedule simulate analysis "
+LAYERS = ("base table trace read report import rules cost link graphs structure schedule simulate analysis "
           "drawing ranks dumps advice project gather diff rewrite query cli").split()
 
 

@@ -242,17 +242,13 @@ static void note_devices(tpa_report *run)
     }
 }
 
-/* A host that is on the whole path while the GPU is busy must be waiting in a way that was not recorded. */
-static void note_unseen_wait(tpa_report *run)
+bool tpa_hides_a_wait(const tpa_report *run)
 {
     static const double nearly_all_pct = 80;
     double available = tpa_get_real(tpa_summary(run), SUMMARY_ELAPSED_US) *
                        (double)tpa_row_count(tpa_table_in(run, DEVICES_TABLE));
     double busy_pct = 100 * tpa_get_real(tpa_summary(run), SUMMARY_BUSY_US) / available;
-    if (busy_pct >= nearly_all_pct && path_pct(run, "host") >= nearly_all_pct)
-        TPA_NOTE(
-            run,
-            "The GPU is busy, yet no wait for it is recorded, so the critical path may overstate the host.");
+    return busy_pct >= nearly_all_pct && path_pct(run, "host") >= nearly_all_pct;
 }
 
 static void conclude(tpa_run_results *results)
@@ -271,7 +267,10 @@ static void conclude(tpa_run_results *results)
         TPA_NOTE(run,
                  "%.0f%% of the %s elapsed is a wait for unrecorded work: earlier, or another process's.",
                  unexplained_wait_pct(run), time_in(run, "elapsed_us"));
-    note_unseen_wait(run);
+    if (tpa_hides_a_wait(run))
+        TPA_NOTE(
+            run,
+            "The GPU is busy, yet no wait for it is recorded, so the critical path may overstate the host.");
     note_devices(run);
 }
 

@@ -8,6 +8,19 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+sigset_t tpa_hold_signals(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    return before;
+}
+
+void tpa_resume_signals(sigset_t before)
+{
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
 const char *tpa_temporary_folder(void)
 {
     const char *folder = getenv("TMPDIR");
@@ -18,13 +31,11 @@ int tpa_open_nameless(void)
 {
     char name[PATH_MAX];
     snprintf(name, sizeof name, "%s/tpa-XXXXXX", tpa_temporary_folder());
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    sigset_t before = tpa_hold_signals();
     int descriptor = mkostemp(name, O_CLOEXEC);
     if (descriptor >= 0)
         unlink(name);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    tpa_resume_signals(before);
     return descriptor;
 }
 

@@ -2,6 +2,7 @@
 
 #include "files.h"
 
+#include "tpa/base/temporary.h"
 #include <errno.h>
 #include <spawn.h>
 #include <sys/resource.h>
@@ -48,13 +49,13 @@ bool run_child(char *const *words, int *status, tpa_error *error)
 {
     struct sigaction before[TPA_COUNT(passed_signals)];
     signal(SIGCHLD, SIG_DFL); /* where it is ignored, the status is lost */
-    sigset_t mask = hold_signals();
+    sigset_t mask = tpa_hold_signals();
     int failure = spawn(words, &mask);
     for (size_t i = 0; i < TPA_COUNT(passed_signals); i++)
         sigaction(passed_signals[i],
                   &(struct sigaction){.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART},
                   &before[i]);
-    resume_signals(mask);
+    tpa_resume_signals(mask);
     if (!failure && waitpid(child, status, 0) < 0)
         failure = errno;
     child = 0;

@@ -26,9 +26,6 @@ bool write_output(tpa_arena *arena, const char *path, const char *bytes, size_t 
 bool publish_outputs(tpa_error *error);
 void discard_outputs(void);
 
-/* Returns the mask to resume with. */
-sigset_t hold_signals(void);
-void resume_signals(sigset_t before);
 /* For a library that creates files and then unlinks them: a signal can come between. NULL on failure. */
 const char *begin_scratch_folder(void);
 /* Safe in a signal handler. */

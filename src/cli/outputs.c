@@ -1,5 +1,6 @@
 #include "files.h"
 
+#include "tpa/base/temporary.h"
 #include "tpa/base/text.h"
 
 #include <errno.h>
@@ -72,13 +73,13 @@ const char *begin_output(tpa_arena *arena, const char *path, tpa_error *error)
     file->temporary =
         tpa_format(arena, "%.*s.tpa-XXXXXX", (int)(tpa_base_name(file->target) - file->target), file->target);
 
-    sigset_t before = hold_signals();
+    sigset_t before = tpa_hold_signals();
     int descriptor = mkstemp(file->temporary);
     if (descriptor >= 0)
         unfinished = file;
     else
         tpa_fail_errno(error, path);
-    resume_signals(before);
+    tpa_resume_signals(before);
     if (descriptor < 0)
         return NULL;
     mode_t mask = umask(0);

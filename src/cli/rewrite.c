@@ -41,14 +41,9 @@ bool check_destination(const arguments *args, const tpa_run_files *inputs, tpa_e
 
 static tpa_compression compression_of(const char *path)
 {
-    struct stat status;
-    tpa_error ignored; /* reading the file reports it */
-    tpa_read_options plain = {0};
-    bool is_regular = stat(path, &status) == 0 && S_ISREG(status.st_mode);
-    tpa_source *source = is_regular ? tpa_source_open((tpa_input){path, -1}, &plain, &ignored) : NULL;
+    tpa_source *source = tpa_source_peek(path);
     tpa_compression compression = source ? tpa_source_compression(source) : TPA_UNCOMPRESSED;
-    if (source)
-        tpa_source_close(source);
+    tpa_source_close(source);
     return compression;
 }
 

@@ -9,7 +9,6 @@
 #include "tpa/gather/run.h"
 #include "tpa/project/project.h"
 #include "tpa/read/members.h"
-#include "tpa/read/spool.h"
 #include "tpa/report/writers.h"
 #include "tpa/table/fields.h"
 
@@ -64,20 +63,6 @@ static tpa_report *read_kept(const reading *r, int descriptor, const char *name,
     return saved;
 }
 
-/* The reader of reports knows only gzip. */
-static tpa_report *read_saved_file(const reading *r, const char *path, tpa_error *error)
-{
-    tpa_read_options plain = {0};
-    tpa_source *source = tpa_source_open((tpa_input){path, -1}, &plain, error);
-    if (!source)
-        return NULL;
-    tpa_report *saved = tpa_source_compression(source) == TPA_OTHER_COMPRESSION
-                            ? read_kept(r, tpa_spool_source(source, error), path, error)
-                            : read_saved(r, tpa_stored_path(path), path, error);
-    tpa_source_close(source);
-    return saved;
-}
-
 /* A trace is read as it comes. A report is kept in a file first, as a workbook is read from its end. */
 static void read_stream(const reading *r, tpa_input input, tpa_file_content *content, tpa_error *error)
 {
@@ -105,7 +90,7 @@ static bool read_file(const void *context, const tpa_run_file *file, bool takes_
     else
         *content = load_content(r->args, input_of(file->path), r->dumps, error);
     if (!content->recording && !content->dump && takes_saved && error->code == TPA_ERROR_SAVED_REPORT)
-        content->saved = read_saved_file(r, file->path, error);
+        content->saved = read_saved(r, tpa_stored_path(file->path), file->path, error);
     return content->recording || content->saved || content->dump;
 }
 

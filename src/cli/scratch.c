@@ -15,26 +15,13 @@
 /* Empty when there is none. Changed only with signals blocked. */
 static char folder[PATH_MAX];
 
-sigset_t hold_signals(void)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    return before;
-}
-
-void resume_signals(sigset_t before)
-{
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
 const char *begin_scratch_folder(void)
 {
-    sigset_t before = hold_signals();
+    sigset_t before = tpa_hold_signals();
     snprintf(folder, sizeof folder, "%s/tpa-XXXXXX", tpa_temporary_folder());
     if (!mkdtemp(folder))
         *folder = 0;
-    resume_signals(before);
+    tpa_resume_signals(before);
     return *folder ? folder : NULL;
 }
 
@@ -42,7 +29,7 @@ void remove_scratch_folder(void)
 {
     if (!*folder)
         return;
-    sigset_t before = hold_signals();
+    sigset_t before = tpa_hold_signals();
     /* opendir allocates, which a signal handler must not. */
     _Alignas(struct dirent64) char entries[1024];
     int listing = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -52,5 +39,5 @@ void remove_scratch_folder(void)
     close(listing);
     rmdir(folder);
     *folder = 0;
-    resume_signals(before);
+    tpa_resume_signals(before);
 }

@@ -48,9 +48,7 @@ static tpa_text read_head(tpa_arena *scratch, const char *path)
 {
     tpa_text head = {.arena = scratch};
     char step[STEP_BYTES];
-    tpa_error ignored; /* what cannot be opened has no head */
-    tpa_read_options options = {0};
-    tpa_source *source = tpa_source_open((tpa_input){path, -1}, &options, &ignored);
+    tpa_source *source = tpa_source_peek(path);
     size_t wanted = STEP_BYTES;
     for (size_t got; source && (got = tpa_source_read(source, step, sizeof step));) {
         tpa_append(&head, step, got);
@@ -60,8 +58,7 @@ static tpa_text read_head(tpa_arena *scratch, const char *path)
             break;
         wanted *= 2;
     }
-    if (source)
-        tpa_source_close(source);
+    tpa_source_close(source);
     return head;
 }
 
@@ -203,13 +200,9 @@ static bool first_differs_by_added_arg(tpa_source *copy, tpa_source *original)
 
 bool tpa_is_augmented_copy(const char *path, const char *original)
 {
-    tpa_error ignored; /* what cannot be opened is no copy */
-    tpa_read_options options = {0};
-    tpa_source *sources[] = {tpa_source_open((tpa_input){path, -1}, &options, &ignored),
-                             tpa_source_open((tpa_input){original, -1}, &options, &ignored)};
+    tpa_source *sources[] = {tpa_source_peek(path), tpa_source_peek(original)};
     bool is_copy = sources[0] && sources[1] && first_differs_by_added_arg(sources[0], sources[1]);
     for (size_t i = 0; i < TPA_COUNT(sources); i++)
-        if (sources[i])
-            tpa_source_close(sources[i]);
+        tpa_source_close(sources[i]);
     return is_copy;
 }

@@ -50,8 +50,7 @@ static bool read_sibling(tpa_rocprof_set *set, const char *path)
     tpa_read_options options = {.zlib = import->options->zlib};
     tpa_source *source = tpa_source_open((tpa_input){path, -1}, &options, import->error);
     bool read = source && read_table(set, source, true);
-    if (source)
-        tpa_source_close(source);
+    tpa_source_close(source);
     return read;
 }
 

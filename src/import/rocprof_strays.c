@@ -17,14 +17,9 @@ typedef struct {
 /* The headings and some rows, whose times no other recording has. */
 static const char *head_of(tpa_arena *arena, const char *path)
 {
-    struct stat status;
-    tpa_error ignored; /* what cannot be opened has no head */
-    tpa_read_options options = {0};
-    bool is_regular = stat(tpa_stored_path(path), &status) == 0 && S_ISREG(status.st_mode);
-    tpa_source *source = is_regular ? tpa_source_open((tpa_input){path, -1}, &options, &ignored) : NULL;
+    tpa_source *source = tpa_source_peek(path);
     const char *head = tpa_format(arena, "%s", source ? tpa_source_head(source).at : "");
-    if (source)
-        tpa_source_close(source);
+    tpa_source_close(source);
     return head;
 }
 

@@ -1,5 +1,6 @@
 #include "projection.h"
 
+#include "tpa/advice/headlines.h"
 #include "tpa/table/fields.h"
 #include <math.h>
 
@@ -123,16 +124,10 @@ static double on_path(const tpa_projection *p, tpa_path_class path_class)
     return (double)tpa_get(row, CRITICAL_PATH_RANK_SUM_US) / (double)p->run->ranks.count;
 }
 
-/* Where the GPU is nearly always busy, a host that fills the path is waiting in a way that was not recorded.
- */
 static void note_unseen_waits(const tpa_projection *p)
 {
-    static const double nearly_all = 0.8;
-    const tpa_report *run = p->run->report;
     double elapsed = p->outcome.elapsed.baseline, waited = on_path(p, TPA_PATH_UNEXPLAINED_WAIT);
-    double busy = tpa_get_real(tpa_summary(run), SUMMARY_GPU_TIME_US) /
-                  (double)tpa_row_count(tpa_table_in(run, DEVICES_TABLE));
-    if (busy >= nearly_all * elapsed && on_path(p, TPA_PATH_HOST) >= nearly_all * elapsed)
+    if (tpa_hides_a_wait(p->run->report))
         TPA_NOTE(p->report,
                  "The GPU is busy, yet no wait for it is recorded, so the real gain may be larger.");
     if (waited > notable_wait_share * elapsed)

@@ -174,8 +174,19 @@ tpa_source *tpa_source_open(tpa_input input, const tpa_read_options *options, tp
     return source;
 }
 
+tpa_source *tpa_source_peek(const char *path)
+{
+    static const tpa_read_options plain;
+    struct stat status;
+    tpa_error ignored; /* reading the file reports it */
+    bool is_regular = stat(tpa_stored_path(path), &status) == 0 && S_ISREG(status.st_mode);
+    return is_regular ? tpa_source_open((tpa_input){path, -1}, &plain, &ignored) : NULL;
+}
+
 void tpa_source_close(tpa_source *source)
 {
+    if (!source)
+        return;
     tpa_inflater_free(source->inflater);
     tpa_codec_close(source->codec);
     if (source->owns_descriptor)

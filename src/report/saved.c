@@ -4,14 +4,13 @@
 #include "archive.h"
 #include "packed.h"
 
-#include "tpa/report/time_limit.h"
+#include "tpa/base/time_limit.h"
+#include "tpa/read/source.h"
 #include "tpa/report/writers.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <sys/stat.h>
-#include <zlib.h>
 
 #define LEGACY_SHEET "GPU Kernels"
 
@@ -23,35 +22,37 @@ static bool is_zip(const tpa_text *start)
     return tpa_starts_with(tpa_text_string(start), "PK\3\4");
 }
 
-static bool read_text(gzFile file, uint64_t stored_bytes, tpa_text *text, tpa_error *error)
+static bool read_text(tpa_source *source, tpa_text *text, tpa_error *error)
 {
-    uint64_t limit = gzdirect(file) ? TPA_LARGEST_REPORT : tpa_inflated_limit(stored_bytes);
+    uint64_t stored_bytes = tpa_source_stored_bytes(source);
+    bool is_plain = tpa_source_compression(source) == TPA_UNCOMPRESSED;
+    uint64_t limit = is_plain ? TPA_LARGEST_REPORT : tpa_inflated_limit(stored_bytes);
     bool is_too_large = stored_bytes > limit;
     char chunk[1 << 16];
-    int length = 0, status;
-    while (!is_too_large && !is_zip(text) && (length = gzread(file, chunk, sizeof chunk)) > 0) {
-        tpa_append(text, chunk, (size_t)length);
+    for (size_t got;
+         !is_too_large && !is_zip(text) && (got = tpa_source_read(source, chunk, sizeof chunk));) {
+        tpa_append(text, chunk, got);
         is_too_large = text->length > limit;
     }
     if (is_too_large)
         return tpa_fail(error, "the report is over %" PRIu64 " MB, too large to read", limit / 1000000);
-    if (is_zip(text) && !gzdirect(file))
-        return tpa_fail(error, "it is a zip archive or a workbook inside gzip; gunzip it first");
-    gzerror(file, &status);
-    if (status == Z_ERRNO)
+    if (is_zip(text) && !is_plain)
+        return tpa_fail(error,
+                        "it is a workbook or a zip archive that was compressed again; decompress it first");
+    tpa_source_ending ending = tpa_source_ended(source);
+    if (ending == TPA_SOURCE_FAILED)
         return tpa_fail(error, "%s", strerror(errno));
-    return status == Z_OK || tpa_fail(error, "the report is damaged or cut off: its gzip data is not whole");
+    return ending == TPA_SOURCE_WHOLE || ending == TPA_SOURCE_TRAILING ||
+           tpa_fail(error, "the report is damaged or cut off: its compressed data is not whole");
 }
 
-/* Inflates it, if it is gzipped. Of a zip file, only the start. */
+/* Of a zip file, only the start. */
 static bool read_file(const char *path, tpa_text *text, tpa_error *error)
 {
-    struct stat status;
-    gzFile file = stat(path, &status) == 0 ? gzopen(path, "rbe") : NULL;
-    if (!file)
-        return tpa_fail(error, "%s", strerror(errno));
-    bool read = read_text(file, (uint64_t)status.st_size, text, error);
-    gzclose(file);
+    tpa_read_options plain = {0};
+    tpa_source *source = tpa_source_open((tpa_input){path, -1}, &plain, error);
+    bool read = source ? read_text(source, text, error) : tpa_fail(error, "%s", strerror(errno));
+    tpa_source_close(source);
     return read;
 }
 
@@ -89,11 +90,10 @@ bool tpa_is_other_commands_report(const char *path)
     enum { HEAD_BYTES = 64, LONGEST_PROPERTIES = 1 << 16 };
     tpa_text text = {.arena = tpa_arena_new()};
     tpa_error ignored; /* reading the file reports it */
-    char head[HEAD_BYTES + 1] = "";
-    gzFile file = gzopen(path, "rbe");
-    if (file && gzread(file, head, HEAD_BYTES) > 0)
-        tpa_append_string(&text, head);
-    gzclose(file);
+    tpa_source *source = tpa_source_peek(path);
+    if (source)
+        tpa_append(&text, tpa_source_head(source).at, strnlen(tpa_source_head(source).at, HEAD_BYTES));
+    tpa_source_close(source);
     tpa_archive *book = is_zip(&text) ? tpa_archive_open(text.arena, path, &ignored) : NULL;
     if (book)
         tpa_archive_read(book, "docProps/core.xml", LONGEST_PROPERTIES, gather_part, &text, &ignored);

@@ -3,7 +3,7 @@
 
 #include "lanes.h"
 #include "tpa/base/sort.h"
-#include "tpa/report/time_limit.h"
+#include "tpa/base/time_limit.h"
 
 /* A minute. A trace that really starts at zero has its next events sooner than that. */
 static const int64_t shortest_suspicious_gap = INT64_C(60) * 1000000000;

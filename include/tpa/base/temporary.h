@@ -2,8 +2,13 @@
 #ifndef TPA_BASE_TEMPORARY_H
 #define TPA_BASE_TEMPORARY_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
+
+/* Between these two, no signal interrupts this thread. The first returns the mask to resume with. */
+sigset_t tpa_hold_signals(void);
+void tpa_resume_signals(sigset_t before);
 
 /* $TMPDIR or /tmp. */
 const char *tpa_temporary_folder(void);

@@ -24,6 +24,10 @@ typedef struct {
 
 /* NULL on failure. The path and the options must outlive it. */
 tpa_source *tpa_source_open(tpa_input input, const tpa_read_options *options, tpa_error *error);
+/* Opens a file for a look at it. NULL for what cannot be opened, and for a pipe, which a look would use up.
+ */
+tpa_source *tpa_source_peek(const char *path);
+/* Accepts NULL. */
 void tpa_source_close(tpa_source *source);
 const char *tpa_source_path(const tpa_source *source);
 const tpa_read_options *tpa_source_options(const tpa_source *source);

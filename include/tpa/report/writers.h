@@ -51,7 +51,7 @@ void tpa_append_printable(tpa_text *text, const char *string);
 /* Bytes of JSON. A row per event takes about 500, so this is 8 million events. */
 #define TPA_LARGEST_REPORT UINT64_C(4000000000)
 
-/* Opens a report that `tpa analyze` saved, as JSON, gzipped or not, or as a workbook, or a
+/* Opens a report that `tpa analyze` saved, as JSON, compressed or not, or as a workbook, or a
  * torch-profiler-parser workbook. Tables that are not in `known` are passed over. The message does not name
  * the file. */
 tpa_report *tpa_read_saved(const char *path, const tpa_schema *summary, tpa_schemas known, tpa_error *error);
