@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     tpa_scenario scenario;
     const char *name;
+    bool owns_scenario; /* nothing else reads its `kept` */
 } tpa_unsaved_fix;
 
 typedef struct {

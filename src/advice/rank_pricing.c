@@ -15,7 +15,7 @@ static void simulate(void *simulations, size_t index)
     own->variant = tpa_variant_of(own->arena, own->rank, &own->fix.scenario);
 }
 
-/* As many as there are threads. */
+/* Simulates and saves the latest remedies, one for each thread. */
 static void save_latest(tpa_rank_advice *rank)
 {
     tpa_job *job = rank->job;
@@ -26,8 +26,11 @@ static void save_latest(tpa_rank_advice *rank)
         all[i] = (simulation){job->results->contracted, rank->unsaved.items[--rank->unsaved.count],
                               tpa_arena_branch(scratch)};
     tpa_parallel(job->options->threads, count, simulate, all);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         tpa_save_variant(job->report, all[i].rank, all[i].fix.name, &all[i].variant);
+        if (all[i].fix.owns_scenario)
+            tpa_release(all[i].fix.scenario.kept);
+    }
     tpa_arena_free(scratch);
 }
 
@@ -52,7 +55,7 @@ bool tpa_price_fix_with(tpa_advisor *a, tpa_scenario *fix, const float *transfer
     tpa_rank_advice *rank = a->rank;
     if (!fix->kept && !tpa_changes_host(fix))
         return false;
-    TPA_PUSH(a->arena, rank->unsaved, (tpa_unsaved_fix){*fix, a->finder->kind});
+    TPA_PUSH(a->arena, rank->unsaved, (tpa_unsaved_fix){*fix, a->finder->kind, .owns_scenario = !is_shown});
     if (is_shown)
         a->priced.saving = price_latest(a, transfers);
     bool is_listed = is_shown && tpa_is_worth_saying(a, a->priced.saving);

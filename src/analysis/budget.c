@@ -61,7 +61,7 @@ static double ideal_time(const tpa_linked *linked, const tpa_work *work)
         return NAN;
     tpa_site_key key = {.kernel = work->kernel,
                         .device = linked->tracks[work->track].device,
-                        .cost = linked->ops.items[tpa_claim_of(linked, work).owner].cost};
+                        .cost = tpa_cost_index_of(linked, work)};
     if (isnan(tpa_work_flop(linked, work)) && isnan(tpa_work_bytes(linked, work)))
         return tpa_floor_of(linked, &key, 0, 0).ideal;
     return tpa_floor_of(linked, &key, tpa_work_flop(linked, work), tpa_work_bytes(linked, work)).ideal;
@@ -94,6 +94,7 @@ static void add_idle(splitter *s, piece gap, const tpa_work *next, tpa_budget_pa
         return;
     int64_t times[TPA_IDLE_CAUSE_COUNT] = {0}, *parts = s->budgets[gap.step].parts;
     tpa_split_idle(s->idle, gap.start, gap.end, next, times);
+    _Static_assert(TPA_IDLE_CAUSE_COUNT == 7, "each cause has a part below");
     parts[of_host] += times[TPA_IDLE_HOST] + times[TPA_IDLE_LAUNCH_DELAY];
     parts[TPA_BUDGET_DATA_LOADING] += times[TPA_IDLE_DATA_LOADING];
     parts[TPA_BUDGET_PROFILER] += times[TPA_IDLE_PROFILER];

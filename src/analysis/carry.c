@@ -219,14 +219,15 @@ static void sum_known_work(tpa_carrier *c)
         tpa_rated rated = rate_known_work(c, work);
         if (rated.carried.basis == TPA_CARRY_UNKNOWN)
             continue;
+        uint32_t owner = tpa_claim_of(linked, work).owner;
         if (tpa_is_timing_reliable(linked, work)) {
             double time = (double)tpa_exclusive_time(linked, work);
             add_to(namesakes_of(c, work), time, &rated.carried);
             add_to(&c->all, rated.carried.basis == TPA_CARRY_WORK ? time : 0, &rated.carried);
-        } else if (!tpa_claim_of(linked, work).owner || tpa_claim_of(linked, work).owner != last_owner) {
+        } else if (!owner || owner != last_owner) {
             add_to(&c->misplaced, rated.attainable, &rated.carried);
         }
-        last_owner = tpa_claim_of(linked, work).owner ? tpa_claim_of(linked, work).owner : last_owner;
+        last_owner = owner ? owner : last_owner;
     }
 }
 

@@ -44,11 +44,7 @@ tpa_precision tpa_target_precision(const tpa_target *target, tpa_part part, tpa_
 
 static const tpa_cost *cost_of(const tpa_linked *linked, const tpa_work *work)
 {
-    return &linked->costs
-                .items[tpa_claim_of(linked, work).owner
-                           ? linked->ops.items[tpa_claim_of(linked, work).owner].cost
-                           : 0]
-                .cost;
+    return &linked->costs.items[tpa_cost_index_of(linked, work)].cost;
 }
 
 /* One matrix product, and not a batch of them: so one of its three matrices is of weights. */
@@ -149,8 +145,7 @@ static bool change_by_config(const tpa_carrier *c, const tpa_work *work, const t
     const tpa_linked *linked = c->linked;
     const tpa_config *config = linked->options->model.config;
     const tpa_config_cost *given =
-        &linked->tree.costs
-             .items[linked->ops.items[tpa_claim_of(linked, work).owner].cost - linked->tree.first_cost];
+        &linked->tree.costs.items[tpa_cost_index_of(linked, work) - linked->tree.first_cost];
     /* Layers share attention's cost, whatever their windows. */
     tpa_config_layer layer = work->part == TPA_PART_ATTENTION
                                  ? config->layers.items[tpa_layer_of(linked, work)->number]
@@ -251,8 +246,7 @@ bool tpa_change_call(tpa_carrier *c, const tpa_work *work, const tpa_resizing *r
                      tpa_call_change *change)
 {
     const tpa_linked *linked = c->linked;
-    if (linked->tree.first_cost &&
-        linked->ops.items[tpa_claim_of(linked, work).owner].cost >= linked->tree.first_cost)
+    if (linked->tree.first_cost && tpa_cost_index_of(linked, work) >= linked->tree.first_cost)
         return change_by_config(c, work, resizing, change);
     tpa_cost *call = &change->after;
     *call = change->before = *cost_of(linked, work);

@@ -79,13 +79,12 @@ static void add_row(const tpa_walked_path *path, const sync_sums *sums)
 {
     const tpa_linked *linked = path->job->linked;
     const tpa_linked_call *call = sums->first->call;
+    tpa_place place = tpa_place_of_call(linked, call);
     tpa_row row = tpa_job_row(path->job, &tpa_syncs_schema);
-    tpa_put_place(path->job, row, tpa_place_of_call(linked, call));
-    tpa_put_text(row, "module", tpa_module_path(linked, tpa_place_of_call(linked, call).module, TPA_BY_TYPE));
-    tpa_put_text(
-        row, "outer_op",
-        tpa_text_of(linked,
-                    linked->ops.items[outermost_op(linked, tpa_place_of_call(linked, call).op)].name));
+    tpa_put_place(path->job, row, place);
+    tpa_put_text(row, "module", tpa_module_path(linked, place.module, TPA_BY_TYPE));
+    tpa_put_text(row, "outer_op",
+                 tpa_text_of(linked, linked->ops.items[outermost_op(linked, place.op)].name));
     tpa_put_text(row, "name", tpa_text_of(linked, call->call->span.name));
     tpa_put_text(row, "cause", cause_of(sums->first));
     tpa_put(row, "cpu_time_us", sums->time);
@@ -113,10 +112,9 @@ static sync_sums sums_of(const tpa_walked_path *path, const tpa_wait *wait)
 {
     const tpa_linked *linked = path->job->linked;
     const tpa_linked_call *call = wait->call;
-    sync_key key = {call->call->span.name, wait->queue_was_full,
-                    linked->ops.items[tpa_place_of_call(linked, call).op].name,
-                    tpa_place_of_call(linked, call).source,
-                    linked->modules.items[tpa_place_of_call(linked, call).module].group[TPA_BY_TYPE]};
+    tpa_place place = tpa_place_of_call(linked, call);
+    sync_key key = {call->call->span.name, wait->queue_was_full, linked->ops.items[place.op].name,
+                    place.source, linked->modules.items[place.module].group[TPA_BY_TYPE]};
     sync_sums sums = {key, wait, tpa_duration(&call->call->span)};
     int64_t start = call->call->span.start, released = start + wait->blocked;
     bool is_warm = tpa_covers(&path->warm, start);

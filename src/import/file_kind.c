@@ -69,7 +69,9 @@ static bool holds_within(const char *text, size_t length, const char *wanted)
 
 bool tpa_starts_like_report(const char *head)
 {
-    return tpa_starts_with(head, "PK\3\4") || holds_within(head, FIRST_KEY_BYTES, "\"tpa_report\"");
+    static const char key[] = "\"tpa_report\"";
+    return tpa_starts_with(head, "PK\3\4") || (holds_within(head, FIRST_KEY_BYTES, key) &&
+                                               *tpa_skip_blanks(strstr(head, key) + strlen(key)) == ':');
 }
 
 static bool is_own_database(const char *path)

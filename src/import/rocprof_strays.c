@@ -5,8 +5,6 @@
 #include "tpa/read/members.h"
 #include "values.h"
 
-#include <sys/stat.h>
-
 /* The files of one prefix, or one file whose name is of no set. */
 typedef struct {
     const char *example;

@@ -10,7 +10,6 @@ typedef struct {
     tpa_map by_flow;    /* built when first needed */
     uint32_t *launches; /* by work: a call's number, or 0 */
     uint32_t *entries;  /* by call number: at first its count of work, at last its index among the linked */
-
 } correlator;
 
 static bool is_at_most(const void *first_number, const void *number)
@@ -91,7 +90,6 @@ static void find_launches(void *context)
             c->launches[i] = follow_flow(c, &linked->work.items[i]);
             linked->uncorrelated_count += !correlation;
         }
-
         c->entries[c->launches[i]]++;
     }
 }
@@ -107,7 +105,6 @@ static void fault_in_calls(void *context)
 static void add_calls(correlator *c)
 {
     tpa_linked *linked = c->linked;
-
     for (uint32_t index = 0; index < linked->trace->tracks.count; index++) {
         const tpa_track *track = &linked->trace->tracks.items[index];
         tpa_linked_track *thread = &linked->tracks[index];

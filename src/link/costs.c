@@ -51,7 +51,7 @@ static double attainable_time(const sharing *s, const tpa_work *work)
 {
     const tpa_linked *linked = s->linked;
     const tpa_gpu *gpu = linked->devices.items[linked->tracks[work->track].device].gpu;
-    known_attainable *known = &s->attainable[linked->ops.items[tpa_claim_of(linked, work).owner].cost];
+    known_attainable *known = &s->attainable[tpa_cost_index_of(linked, work)];
     if (gpu && known->gpu != gpu)
         *known = (known_attainable){
             gpu, ceil(tpa_attainable_on(gpu, tpa_cost_of_op(linked, tpa_claim_of(linked, work).owner)))};
@@ -61,15 +61,16 @@ static double attainable_time(const sharing *s, const tpa_work *work)
 static void weigh(sharing *s, const tpa_work *work)
 {
     const tpa_linked *linked = s->linked;
-    if (!s->numbers[tpa_claim_of(linked, work).owner]) {
-        const tpa_cost *cost = tpa_cost_of_op(linked, tpa_claim_of(linked, work).owner);
+    uint32_t owner = tpa_claim_of(linked, work).owner;
+    if (!s->numbers[owner]) {
+        const tpa_cost *cost = tpa_cost_of_op(linked, owner);
         TPA_PUSH(s->scratch, s->shares,
                  (op_share){.flop_left = cost->flop,
                             .bytes_left = cost->bytes,
                             .attainable_left = attainable_time(s, work)});
-        s->numbers[tpa_claim_of(linked, work).owner] = (uint32_t)s->shares.count;
+        s->numbers[owner] = (uint32_t)s->shares.count;
     }
-    op_share *share = share_of(s, tpa_claim_of(linked, work).owner);
+    op_share *share = share_of(s, owner);
     tpa_grade own = tpa_grade_of(linked, work);
     share->device = linked->tracks[work->track].device;
     if (own > share->best_grade) {
@@ -120,7 +121,7 @@ uint32_t tpa_add_share(tpa_linked *linked, tpa_share share)
 static void give_share(const sharing *s, const tpa_work *work)
 {
     tpa_linked *linked = s->linked;
-    if (!linked->ops.items[tpa_claim_of(linked, work).owner].cost) {
+    if (!tpa_cost_index_of(linked, work)) {
         tpa_own_claim(linked, work)->owner = 0;
         return;
     }

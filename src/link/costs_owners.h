@@ -20,7 +20,7 @@ static inline const tpa_cost *tpa_cost_of_op(const tpa_linked *linked, uint32_t 
     return &linked->costs.items[linked->ops.items[op].cost].cost;
 }
 
-/* Sets the ops' `cost` and the work's `owner`. Returns the work that has one. */
+/* Sets the ops' `cost` and the owners in the work's claims. Returns the work that has one. */
 tpa_indices tpa_choose_owners(tpa_arena *scratch, tpa_linked *linked);
 
 /* Without any, there are no owners to choose. */

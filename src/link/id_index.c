@@ -10,14 +10,14 @@ typedef struct tpa_id_page {
     uint32_t first[WORDS_PER_PAGE]; /* in `numbers` */
 } page;
 
-/* NULL when it has none. */
-static inline page *page_of(tpa_id_index *index, uint64_t id)
+/* Counts from 1; 0 when the id has no page. */
+static inline uint32_t page_number_of(tpa_id_index *index, uint64_t id)
 {
     if (!index->last_page || index->last_key != id / IDS_PER_PAGE) {
         index->last_key = id / IDS_PER_PAGE;
         index->last_page = tpa_map_get(&index->page_numbers, index->last_key);
     }
-    return index->last_page ? &index->pages.items[index->last_page - 1] : NULL;
+    return index->last_page;
 }
 
 static size_t word_of(uint64_t id)
@@ -32,13 +32,13 @@ static uint64_t bit_of(uint64_t id)
 
 void tpa_id_index_announce(tpa_id_index *index, uint64_t id)
 {
-    page *own = page_of(index, id);
-    if (!own) {
+    uint32_t number = page_number_of(index, id);
+    if (!number) {
         TPA_PUSH(index->page_numbers.arena, index->pages, (page){0});
-        tpa_map_put(&index->page_numbers, id / IDS_PER_PAGE, (uint32_t)index->pages.count);
-        own = &TPA_LAST(index->pages);
+        number = (uint32_t)index->pages.count;
+        tpa_map_put(&index->page_numbers, id / IDS_PER_PAGE, number);
     }
-    own->present[word_of(id)] |= bit_of(id);
+    index->pages.items[number - 1].present[word_of(id)] |= bit_of(id);
 }
 
 void tpa_id_index_seal(tpa_id_index *index)
@@ -56,8 +56,11 @@ void tpa_id_index_seal(tpa_id_index *index)
 /* NULL for an id that was not announced. */
 static inline uint32_t *number_of(tpa_id_index *index, uint64_t id)
 {
-    const page *own = page_of(index, id);
-    uint64_t present = own ? own->present[word_of(id)] : 0;
+    uint32_t page_number = page_number_of(index, id);
+    if (!page_number)
+        return NULL;
+    const page *own = &index->pages.items[page_number - 1];
+    uint64_t present = own->present[word_of(id)];
     if (!(present & bit_of(id)))
         return NULL;
     return &index->numbers[own->first[word_of(id)] +

@@ -36,11 +36,11 @@ static bool runs_alone(const tpa_linked *linked, const tpa_work *work)
 
 static void find_misordered_replays(tpa_arena *arena, tpa_linked *linked)
 {
-    bool went_backwards = false;
+    bool has_timings = false;
     TPA_EACH (track, linked->trace->tracks)
-        went_backwards |= track->sides[TPA_SIDE_GPU_TIMING] != NULL;
+        has_timings |= track->sides[TPA_SIDE_GPU_TIMING] != NULL;
     uint32_t *slips = NULL; /* by replay */
-    for (size_t i = 0; went_backwards && i < linked->work.count; i++) {
+    for (size_t i = 0; has_timings && i < linked->work.count; i++) {
         const tpa_work *work = &linked->work.items[i];
         tpa_timing_state state = tpa_work_timing(linked, work);
         linked->timing->has_retimed |= state == TPA_RETIMED;

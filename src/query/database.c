@@ -8,7 +8,8 @@
  * writes. */
 static const char opening[] = "PRAGMA page_size = 65536; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
                               "PRAGMA threads = 2; BEGIN";
-/* SQLite sorts integers fastest where no NULL is among them, and a lookup by value needs none. */
+/* SQLite sorts integers fastest where no NULL is among them. The price is that a search for events without a
+ * parent scans the table. */
 static const char closing[] =
     "CREATE INDEX gpu_events_by_launch ON gpu_events (launch_id);"
     "CREATE INDEX gpu_events_by_step ON gpu_events (rank, step);"

@@ -43,8 +43,7 @@ typedef struct {
 /* A cost from --model-config belongs to an op that stands for a part, and was never called. */
 static bool is_from_config(const tpa_linked *linked, const tpa_work *work)
 {
-    return linked->tree.first_cost &&
-           linked->ops.items[tpa_claim_of(linked, work).owner].cost >= linked->tree.first_cost;
+    return linked->tree.first_cost && tpa_cost_index_of(linked, work) >= linked->tree.first_cost;
 }
 
 /* Whether the config gives the shape of the event's GEMM. Shared experts and `other_proj` are chains of
@@ -55,7 +54,7 @@ static bool is_config_gemm(const tpa_linked *linked, const tpa_work *work)
         work->part == TPA_PART_OTHER_PROJ)
         return false;
     const tpa_tree *tree = &linked->tree;
-    uint32_t cost = linked->ops.items[tpa_claim_of(linked, work).owner].cost;
+    uint32_t cost = tpa_cost_index_of(linked, work);
     return linked->costs.items[cost].cost.m > 0 && !tpa_site_of(linked, work)->key.backward &&
            !tree->passes.items[tree->costs.items[cost - tree->first_cost].pass].is_backward;
 }

@@ -6,20 +6,22 @@
 
 #include "tpa/base/time_limit.h"
 #include "tpa/read/source.h"
+#include "tpa/read/spool.h"
 #include "tpa/report/writers.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <unistd.h>
 
 #define LEGACY_SHEET "GPU Kernels"
 
 /* Bytes of a workbook's packed text; its sheet is limited to about as many. */
 enum { LONGEST_PACKED = 512000000 };
 
-static bool is_zip(const tpa_text *start)
+static bool is_zip(const char *head)
 {
-    return tpa_starts_with(tpa_text_string(start), "PK\3\4");
+    return tpa_starts_with(head, "PK\3\4");
 }
 
 static bool read_text(tpa_source *source, tpa_text *text, tpa_error *error)
@@ -29,31 +31,18 @@ static bool read_text(tpa_source *source, tpa_text *text, tpa_error *error)
     uint64_t limit = is_plain ? TPA_LARGEST_REPORT : tpa_inflated_limit(stored_bytes);
     bool is_too_large = stored_bytes > limit;
     char chunk[1 << 16];
-    for (size_t got;
-         !is_too_large && !is_zip(text) && (got = tpa_source_read(source, chunk, sizeof chunk));) {
+    for (size_t got; !is_too_large && (got = tpa_source_read(source, chunk, sizeof chunk));) {
         tpa_append(text, chunk, got);
         is_too_large = text->length > limit;
     }
     if (is_too_large)
         return tpa_fail(error, "the report is over %" PRIu64 " MB, too large to read", limit / 1000000);
-    if (is_zip(text) && !is_plain)
-        return tpa_fail(error,
-                        "it is a workbook or a zip archive that was compressed again; decompress it first");
+
     tpa_source_ending ending = tpa_source_ended(source);
     if (ending == TPA_SOURCE_FAILED)
         return tpa_fail(error, "%s", strerror(errno));
     return ending == TPA_SOURCE_WHOLE || ending == TPA_SOURCE_TRAILING ||
            tpa_fail(error, "the report is damaged or cut off: its compressed data is not whole");
-}
-
-/* Of a zip file, only the start. */
-static bool read_file(const char *path, tpa_text *text, tpa_error *error)
-{
-    tpa_read_options plain = {0};
-    tpa_source *source = tpa_source_open((tpa_input){path, -1}, &plain, error);
-    bool read = source ? read_text(source, text, error) : tpa_fail(error, "%s", strerror(errno));
-    tpa_source_close(source);
-    return read;
 }
 
 static bool read_workbook(tpa_arena *arena, const char *path, tpa_schemas known, tpa_report *report,
@@ -78,6 +67,37 @@ static bool read_workbook(tpa_arena *arena, const char *path, tpa_schemas known,
     return tpa_read_json_report(&json, known, report, error);
 }
 
+/* A workbook is read from its end, so one that was compressed again is first expanded. */
+static bool read_compressed_workbook(tpa_arena *arena, tpa_source *source, tpa_schemas known,
+                                     tpa_report *report, tpa_error *error)
+{
+    int descriptor = tpa_spool_source(source, error);
+    if (descriptor < 0)
+        return false;
+    bool read = read_workbook(arena, tpa_format(arena, "/proc/self/fd/%d", descriptor), known, report, error);
+    close(descriptor);
+    return read;
+}
+
+static bool read_file(const char *path, tpa_schemas known, tpa_report *report, tpa_error *error)
+{
+    tpa_read_options plain = {0};
+    tpa_source *source = tpa_source_open((tpa_input){path, -1}, &plain, error);
+    if (!source)
+        return tpa_fail(error, "%s", strerror(errno));
+    tpa_text text = {.arena = tpa_arena_new()};
+    bool read;
+    if (!is_zip(tpa_source_head(source).at))
+        read = read_text(source, &text, error) && tpa_read_json_report(&text, known, report, error);
+    else if (tpa_source_compression(source) == TPA_UNCOMPRESSED)
+        read = read_workbook(text.arena, path, known, report, error);
+    else
+        read = read_compressed_workbook(text.arena, source, known, report, error);
+    tpa_arena_free(text.arena);
+    tpa_source_close(source);
+    return read;
+}
+
 static bool gather_part(void *text, const char *bytes, size_t length, tpa_error *error)
 {
     (void)error;
@@ -94,7 +114,7 @@ bool tpa_is_other_commands_report(const char *path)
     if (source)
         tpa_append(&text, tpa_source_head(source).at, strnlen(tpa_source_head(source).at, HEAD_BYTES));
     tpa_source_close(source);
-    tpa_archive *book = is_zip(&text) ? tpa_archive_open(text.arena, path, &ignored) : NULL;
+    tpa_archive *book = is_zip(tpa_text_string(&text)) ? tpa_archive_open(text.arena, path, &ignored) : NULL;
     if (book)
         tpa_archive_read(book, "docProps/core.xml", LONGEST_PROPERTIES, gather_part, &text, &ignored);
     const char *mark = book ? "<dc:subject>tpa " : "\"command\": \"";
@@ -126,12 +146,7 @@ tpa_report *tpa_read_saved(const char *path, const tpa_schema *summary, tpa_sche
 {
     tpa_report *report = tpa_report_new("analyze", summary);
     report->is_saved = true;
-    tpa_text text = {.arena = tpa_arena_new()};
-    bool read = read_file(path, &text, error) &&
-                (is_zip(&text) ? read_workbook(text.arena, path, known, report, error)
-                               : tpa_read_json_report(&text, known, report, error));
-    tpa_arena_free(text.arena);
-    read = read && check_times(report->summary, error);
+    bool read = read_file(path, known, report, error) && check_times(report->summary, error);
     TPA_EACH (table, report->tables)
         read = read && check_times(*table, error);
     if (read)

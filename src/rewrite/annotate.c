@@ -70,7 +70,7 @@ static void add_rates(annotator *a, const tpa_work *work, double flop, double by
 {
     tpa_site_key site = {.kernel = work->kernel,
                          .device = a->linked->tracks[work->track].device,
-                         .cost = a->linked->ops.items[tpa_claim_of(a->linked, work).owner].cost};
+                         .cost = tpa_cost_index_of(a->linked, work)};
     tpa_floor floor = tpa_floor_of(a->linked, &site, flop, bytes);
     double time = (double)duration;
     add_number(a, "kernel_flop", flop, 0);

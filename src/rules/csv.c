@@ -5,7 +5,6 @@
 
 #include <ctype.h>
 #include <stdio.h>
-#include <strings.h>
 #include <zlib.h>
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
@@ -134,47 +133,50 @@ static const char *absent_column_like(const tpa_csv_format *format, uint32_t pre
     return NULL;
 }
 
-/* Fills `header` with the format's column under each heading, or -1. */
-static bool read_header(scanner *in, const tpa_csv_format *format, header_row *header)
+/* In any letter case, and with spaces for underscores. */
+static bool spells(const char *text, const char *column)
 {
-    scanner trial = *in;
-    trial.arena = tpa_arena_new();
-    trial.cells = tpa_pool_new(trial.arena);
-    trial.cell = (tpa_text){.arena = trial.arena};
-    tpa_strings cells = {0};
+    for (; *text && *column; text++, column++)
+        if (tolower((unsigned char)*text) != *column && !(*text == ' ' && *column == '_'))
+            return false;
+    return *text == *column;
+}
+
+/* Fills `header` with the format's column under each heading, or -1. Moves on only if the row is a header. */
+static bool read_header(scanner *in, const tpa_csv_format *format, tpa_strings *cells, header_row *header)
+{
+    const char *start = in->at;
+    size_t line = in->line;
     tpa_error ignored;
-    bool readable = read_record(&trial, &cells, &ignored);
+    bool readable = read_record(in, cells, &ignored);
     uint32_t seen = 0;
     header->count = 0;
-    TPA_EACH (cell, cells) {
-        const char *text = trimmed(&trial, *cell);
+    TPA_EACH (cell, *cells) {
+        const char *text = trimmed(in, *cell);
         int64_t column = (int64_t)format->column_count - 1;
-        while (column >= 0 && strcasecmp(text, format->columns[column]) != 0)
+        while (column >= 0 && !spells(text, format->columns[column]))
             column--;
         seen |= column >= 0 ? 1U << column : 0;
         TPA_PUSH(in->arena, *header, (heading){column, {text}});
     }
-    bool found = readable && (seen & format->header_needs[0]) && (seen & format->header_needs[1]);
-    for (size_t i = 0; found && i < header->count; i++) {
-        tpa_csv_other *other = &header->items[i].other;
-        other->heading = tpa_format(in->arena, "%s", other->heading);
-        other->resembles = absent_column_like(format, seen, other->heading);
-    }
-    tpa_arena_free(trial.arena);
-    if (!found)
+    if (!readable || !(seen & format->header_needs[0]) || !(seen & format->header_needs[1])) {
+        in->at = start;
+        in->line = line;
         return false;
-    in->at = trial.at;
-    in->line = trial.line;
+    }
+    TPA_EACH (own, *header)
+        own->other.resembles = absent_column_like(format, seen, own->other.heading);
     return true;
 }
 
 /* The header is the first row that has the needed headings, and it settles the delimiter. */
 static bool find_header(scanner *in, const tpa_csv_format *format, header_row *header)
 {
+    tpa_strings cells = {0};
     for (; *in->at; skip_line(in))
         for (const char *delimiter = DELIMITERS; *delimiter; delimiter++) {
             in->delimiter = *delimiter;
-            if (read_header(in, format, header))
+            if (read_header(in, format, &cells, header))
                 return true;
         }
     return false;

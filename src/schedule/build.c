@@ -112,7 +112,7 @@ static void make_room(stages *s)
     s->nodes = b->graph.nodes.items;
 }
 
-/* Those that nearly every graph has. The slack edges may move meanwhile. */
+/* The nodes that nearly every graph has. Not the slack edges, whose array may move meanwhile. */
 static void fault_in_nodes(void *context)
 {
     const stages *s = context;

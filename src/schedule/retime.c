@@ -146,6 +146,7 @@ static void retime_until(retimer *r, uint32_t last)
                                        r->changer.kept ? r->changer.kept[nodes[node].subject] : 1);
         r->recent[node % RECENT_NODES] = latest;
     }
+    assert(slack == r->slack_end || slack->to >= node);
     r->next_node = node;
     r->slack = slack;
 }

@@ -88,6 +88,25 @@ class Compressed(TestCase):
         for data in database.read_bytes(), saved:
             self.assertEqual(self.analyze(self.write("packed", lzma.compress(data))).summary, want.summary)
 
+    def test_a_workbook_that_was_compressed_again(self):
+        trace, book = self.write("t.json", rank_text()), self.folder / "saved.xlsx"
+        self.tpa("analyze", trace, "-o", book)
+        want = self.analyze(book).tables
+        for ending, compress in (CODECS | {"gz": gzip.compress}).items():
+            with self.subTest(ending):
+                packed = self.write(f"saved.xlsx.{ending}", compress(book.read_bytes()))
+                self.assertEqual(self.analyze(packed).tables, want)
+
+    def test_a_cut_report_is_refused(self):
+        saved = self.tpa("analyze", self.write("t.json", rank_text()), "--json").stdout
+        packed = self.write("saved.json.xz", lzma.compress(saved)[:-20])
+        self.assertRefused(["analyze", packed], "saved.json.xz", "cut off")
+
+    def test_ranks_that_are_named_like_a_reports_key_are_traces(self):
+        ranks = [self.write(f"r{rank}.json", b'{"traceName":"tpa_report",' + rank_text(rank)[1:])
+                 for rank in range(3)]
+        self.assertEqual(len(self.analyze(*ranks).tables["ranks"]), 3)
+
     def test_in_place_never_changes_the_compression(self):
         text = rank_text()
         for name, data in ("t.json.xz", lzma.compress(text)), ("t.zip", zipped({"t.json": text})):

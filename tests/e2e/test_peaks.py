@@ -62,6 +62,13 @@ class Shares(TestCase):
 
 
 class Headings(TestCase):
+    def test_words_stand_for_a_heading_with_underscores(self) -> None:
+        sheets = [self.write(f"sheet{i}.csv", f"id,{heading},bf16\nh100-sxm,2000,700\n")
+                  for i, heading in enumerate(["mem_bw_gbs", "Mem Bw Gbs"])]
+        plain, worded = (self.analyze(multiply(Trace()), "--datasheet", sheet) for sheet in sheets)
+        self.assertIsNotNone(plain.row("op_shapes")["bandwidth_pct"])
+        self.assertEqual(worded.tables["op_shapes"], plain.tables["op_shapes"])
+
     def test_a_column_that_was_meant_to_count_is_named(self) -> None:
         sheet = self.write("sheet.csv", "id,mem_bw_gbps,bf16,speed,vendor\nh100-sxm,2000,700,5,NVIDIA\n")
         messages = self.tpa("analyze", multiply(Trace()), "--datasheet", sheet, "--strict").stderr.decode()

@@ -31,7 +31,7 @@ typedef struct {
 
 /* What a rank's analyses leave for those that need them. Each field is written by one. */
 typedef struct {
-    const tpa_report *report;     /* the finished tables of all that have run before */
+    const tpa_report *report;     /* the finished tables of what the reader needs; no others are sure */
     const tpa_schedule *schedule; /* by the critical path, like the next; NULL without GPU events */
     const tpa_contracted_rank *contracted;
     const tpa_budget *budgets;          /* by the steps, beside the linked ones; may be NULL */

@@ -319,6 +319,12 @@ static inline tpa_claim tpa_claim_of(const tpa_linked *linked, const tpa_work *w
     return linked->claims ? linked->claims[tpa_work_index(linked, work)] : (tpa_claim){0};
 }
 
+/* Among the linked costs, the one that the event shares; 0 for none. */
+static inline uint32_t tpa_cost_index_of(const tpa_linked *linked, const tpa_work *work)
+{
+    return linked->ops.items[tpa_claim_of(linked, work).owner].cost;
+}
+
 /* The op call whose cost the event shares, else its innermost one; 0 for none. */
 static inline uint32_t tpa_owner_of(const tpa_linked *linked, const tpa_work *work)
 {

@@ -14,7 +14,8 @@ typedef enum {
     TPA_EDGE_GAP,    /* from one GPU event to the next that was queued behind it */
     TPA_EDGE_WAIT,   /* a wait with no recorded cause */
     TPA_EDGE_SYNC,   /* a synchronising call, apart from the work that it waited for */
-    TPA_EDGE_RUN,    /* a GPU event's duration */
+    TPA_EDGE_RUN,    /* a GPU event's duration: its node directly follows the start's, and no slack edge ends
+                        there */
 } tpa_edge_kind;
 
 enum { TPA_SUBJECT_BITS = 28 };
