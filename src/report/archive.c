@@ -1,5 +1,6 @@
 #include "archive.h"
 
+#include <strings.h>
 #include <unzip.h>
 
 enum { MOST_PARTS = 20000 };
@@ -13,9 +14,10 @@ tpa_archive *tpa_archive_open(tpa_arena *arena, const char *path, tpa_error *err
         char name[256] = "";
         unzGetCurrentFileInfo64(archive->zip, NULL, name, sizeof name - 1, NULL, 0, NULL, 0);
         TPA_PUSH(arena, archive->parts, tpa_copy_string(arena, name, strlen(name)));
+        TPA_PUSH(arena, archive->places, unzGetOffset64(archive->zip));
         status = unzGoToNextFile(archive->zip);
     }
-    if (status == UNZ_END_OF_LIST_OF_FILE && unzGoToFirstFile(archive->zip) == UNZ_OK)
+    if (status == UNZ_END_OF_LIST_OF_FILE)
         return archive;
     tpa_archive_close(archive);
     tpa_fail(error, "it is a zip archive or a workbook, and is damaged or cut off");
@@ -28,20 +30,19 @@ void tpa_archive_close(tpa_archive *archive)
         unzClose(archive->zip);
 }
 
-/* Searching starts over each time, so the next part is tried first. */
-static bool find_part(unzFile zip, const char *part)
+/* The library's own search would read the directory again for each part. */
+static bool find_part(const tpa_archive *archive, const char *part)
 {
-    char name[256] = "";
-    if (unzGoToNextFile(zip) == UNZ_OK)
-        unzGetCurrentFileInfo64(zip, NULL, name, sizeof name - 1, NULL, 0, NULL, 0);
-    return tpa_equal(name, part) ||
-           (unzGoToFirstFile(zip) == UNZ_OK && unzLocateFile(zip, part, 2) == UNZ_OK);
+    for (size_t i = 0; i < archive->parts.count; i++)
+        if (strcasecmp(archive->parts.items[i], part) == 0)
+            return unzSetOffset64(archive->zip, archive->places.items[i]) == UNZ_OK;
+    return false;
 }
 
 bool tpa_archive_read(tpa_archive *archive, const char *part, uint64_t limit, tpa_part_reader *reader,
                       void *context, tpa_error *error)
 {
-    if (!find_part(archive->zip, part) || unzOpenCurrentFile(archive->zip) != UNZ_OK)
+    if (!find_part(archive, part) || unzOpenCurrentFile(archive->zip) != UNZ_OK)
         return tpa_fail(error, "not a workbook, or a damaged one: it lacks %s", part);
     char chunk[(1 << 16) + 1];
     uint64_t total = 0;

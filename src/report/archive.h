@@ -7,6 +7,7 @@
 typedef struct {
     void *zip;
     tpa_strings parts;
+    TPA_VEC(uint64_t) places; /* of the parts, in the directory */
 } tpa_archive;
 
 /* NULL on failure. */
