@@ -50,14 +50,16 @@ int tpa_json_escape_length(const char *at)
 
 static const char *skip_string(const char *at)
 {
-    for (at++; *at != '"';) {
-        unsigned char c = (unsigned char)*at;
-        int length = c == '\\' ? tpa_json_escape_length(at) : c >= 0x80 ? tpa_utf8_length(at) : c >= ' ';
+    for (at++;;) {
+        while ((signed char)*at >= ' ' && *at != '"' && *at != '\\')
+            at++;
+        if (*at == '"')
+            return at + 1;
+        int length = *at == '\\' ? tpa_json_escape_length(at) : *at & 0x80 ? tpa_utf8_length(at) : 0;
         if (!length)
             return NULL;
         at += length;
     }
-    return at + 1;
 }
 
 static const char *skip_container(const char *at, int depth)

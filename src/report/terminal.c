@@ -2,22 +2,32 @@
 #include "text.h"
 #include <utf8proc.h>
 
+/* Appends the character, or a sign for it. Returns its length. */
+static int append_character(tpa_text *text, const char *at)
+{
+    const unsigned char *bytes = (const unsigned char *)at;
+    int length = tpa_utf8_length(at);
+    bool reorders = length == 3 && bytes[0] == 0xE2 &&
+                    ((bytes[1] == 0x80 && bytes[2] >= 0xA8 && bytes[2] <= 0xAE) ||
+                     (bytes[1] == 0x81 && bytes[2] >= 0xA6 && bytes[2] <= 0xA9));
+    if (bytes[0] < ' ' || bytes[0] == 0x7F) /* Unicode has a picture of each. */
+        tpa_append_format(text, "\xE2\x90%c", bytes[0] == 0x7F ? 0xA1 : 0x80 + bytes[0]);
+    else if (!length || tpa_is_c1_control(at) || reorders)
+        tpa_append_string(text, TPA_REPLACEMENT_CHARACTER);
+    else
+        tpa_append(text, at, (size_t)length);
+    return length ? length : 1;
+}
+
 void tpa_append_printable(tpa_text *text, const char *string)
 {
-    tpa_append(text, "", 0);
-    for (int length; *string; string += length ? length : 1) {
-        const unsigned char *bytes = (const unsigned char *)string;
-        length = tpa_utf8_length(string);
-
-        bool reorders = length == 3 && bytes[0] == 0xE2 &&
-                        ((bytes[1] == 0x80 && bytes[2] >= 0xA8 && bytes[2] <= 0xAE) ||
-                         (bytes[1] == 0x81 && bytes[2] >= 0xA6 && bytes[2] <= 0xA9));
-        if (bytes[0] < ' ' || bytes[0] == 0x7F) /* Unicode has a picture of each. */
-            tpa_append_format(text, "\xE2\x90%c", bytes[0] == 0x7F ? 0xA1 : 0x80 + bytes[0]);
-        else if (!length || tpa_is_c1_control(string) || reorders)
-            tpa_append_string(text, TPA_REPLACEMENT_CHARACTER);
-        else
-            tpa_append(text, string, (size_t)length);
+    for (;; string += append_character(text, string)) {
+        const char *plain = string;
+        while (*string >= ' ' && *string <= '~')
+            string++;
+        tpa_append(text, plain, (size_t)(string - plain));
+        if (!*string)
+            return;
     }
 }
 

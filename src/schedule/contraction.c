@@ -8,6 +8,8 @@
 
 #include "graph_segments.h"
 
+#include "tpa/base/portions.h"
+#include "tpa/base/search.h"
 #include "tpa/base/sort.h"
 
 #include <assert.h>
@@ -49,7 +51,7 @@ struct tpa_contraction {
     tpa_indices named;
 };
 
-/* One pass through all segments. Which ways it keeps does not depend on the change. */
+/* One pass through segments. Which ways it keeps does not depend on the change. */
 typedef struct {
     tpa_arena *arena;
     const tpa_contraction *c;
@@ -204,15 +206,49 @@ static size_t cross_segment(crossing *x, const tpa_segment *own, size_t next_edg
     return next_edge;
 }
 
+static bool ends_before(const void *edge, const void *node)
+{
+    return ((const tpa_slack_edge *)edge)->to < *(const int64_t *)node;
+}
+
+/* Crosses the segments that begin among the portion's nodes. No segment needs the ways of another. */
+static void cross_portion(void *crossings, tpa_portion portion)
+{
+    crossing *x = (crossing *)crossings + portion.number;
+    const tpa_dependencies *graph = &x->c->schedule->graph;
+    x->arena = tpa_arena_new();
+    x->open = tpa_resize(x->arena, NULL, TPA_LONGEST_SEGMENT, sizeof(ways));
+    const tpa_segment *at =
+        x->c->segments.items + TPA_FIRST_ABOVE(x->c->segments, (int64_t)portion.first - 1);
+    size_t next_edge = tpa_count_preceding(graph->slack_edges.items, graph->slack_edges.count,
+                                           sizeof(tpa_slack_edge), ends_before, &at->first);
+    for (; at->first < (int64_t)portion.end; at++)
+        next_edge = cross_segment(x, at, next_edge);
+    tpa_release(x->open);
+}
+
+/* Frees `later`. */
+static void join_crossings(crossing *x, const crossing *later)
+{
+    uint32_t shift = (uint32_t)x->ways.count;
+    TPA_APPEND(x->arena, x->ways, later->ways);
+    TPA_EACH (own, later->remaining)
+        TPA_PUSH(x->arena, x->remaining,
+                 (remaining_node){own->node, own->segment, {own->ways.first + shift, own->ways.end + shift}});
+    tpa_arena_free(later->arena);
+}
+
 /* The caller frees its arena. */
 static crossing cross(const tpa_contraction *c, const tpa_retiming *change)
 {
-    crossing x = {tpa_arena_new(), c, change};
-    x.open = TPA_NEW(x.arena, ways, TPA_LONGEST_SEGMENT);
-    size_t next_edge = 0;
-    for (const tpa_segment *at = c->segments.items; at < &TPA_LAST(c->segments); at++)
-        next_edge = cross_segment(&x, at, next_edge);
-    return x;
+    crossing portions[TPA_MOST_PORTIONS];
+    for (size_t i = 0; i < TPA_MOST_PORTIONS; i++)
+        portions[i] = (crossing){.c = c, .change = change};
+    size_t count = tpa_parallel_portions(c->schedule->linked->options->threads,
+                                         c->schedule->graph.nodes.count, cross_portion, portions);
+    for (size_t i = 1; i < count; i++)
+        join_crossings(portions, &portions[i]);
+    return portions[0];
 }
 
 static bool is_kept(const tpa_contraction *c, uint32_t node)
