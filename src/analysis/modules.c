@@ -305,4 +305,4 @@ static void run(tpa_job *job)
 }
 
 const tpa_analysis tpa_modules_analysis = {
-    run, {&module_tree, &module_types, &modules}, NULL, .is_slow = true, .stands_alone = true};
+    run, {&module_tree, &module_types, &modules}, NULL, .stands_alone = true};

@@ -188,4 +188,4 @@ static void run(tpa_job *job)
     }
 }
 
-const tpa_analysis tpa_drawing_analysis = {run, {&drawings}};
+const tpa_analysis tpa_drawing_analysis = {run, {&drawings}, .is_slow = true};

@@ -35,6 +35,7 @@ static void merge_all_but_tables(tpa_report *into, const tpa_report *part)
 typedef struct {
     const tpa_analysis *analysis;
     tpa_job job;
+    bool is_leaf;
 } task;
 
 typedef TPA_VEC(task) task_list;
@@ -89,20 +90,18 @@ static void run_task(void *context, size_t index)
     own->job.arena = tpa_arena_new();
     own->analysis->run(&own->job);
     tpa_arena_free(own->job.arena);
-    if (index >= w->tasks.count || --w->tasks_left)
+    if (own->is_leaf || --w->tasks_left)
         return;
     take_results(w->rank, w->tasks);
     if (!w->rank->failed)
         run_wave(w->rank, w->number + 1);
 }
 
-/* The slow ones first, so that the others fill in around them. */
-static void enqueue(wave *w, task_list tasks)
+static void enqueue(wave *w, task_list tasks, bool slow)
 {
-    for (int slow = 1; slow >= 0; slow--)
-        TPA_EACH (own, tasks)
-            if (own->analysis->is_slow == slow)
-                TPA_PUSH(w->rank->arena, w->queue, own);
+    TPA_EACH (own, tasks)
+        if (own->analysis->is_slow == slow)
+            TPA_PUSH(w->rank->arena, w->queue, own);
 }
 
 static void run_wave(rank_work *rank, int number)
@@ -117,11 +116,15 @@ static void run_wave(rank_work *rank, int number)
         task own = {*analysis, rank->job};
         own.job.report = tpa_report_new("analyze", tpa_summary_schema());
         own.job.results_arena = tpa_arena_branch(rank->arena);
-        task_list *list = !number && tpa_is_leaf(*analysis, rank->needed) ? &w.leaves : &w.tasks;
+        own.is_leaf = !number && tpa_is_leaf(*analysis, rank->needed);
+        task_list *list = own.is_leaf ? &w.leaves : &w.tasks;
         TPA_PUSH(rank->arena, *list, own);
     }
-    enqueue(&w, w.tasks);
-    enqueue(&w, w.leaves);
+    /* The slow ones first, so that the others fill in around them. */
+    for (int slow = 1; slow >= 0; slow--) {
+        enqueue(&w, w.tasks, slow);
+        enqueue(&w, w.leaves, slow);
+    }
     w.tasks_left = w.tasks.count;
     tpa_parallel(rank->job.options->threads, w.queue.count, run_task, &w);
     take_results(rank, w.leaves);
