@@ -18,4 +18,4 @@ static void run(tpa_job *job)
                         (tpa_row_sink){columns, add_row, tpa_report_table(job->report, &tpa_events_schema)});
 }
 
-const tpa_analysis tpa_events_analysis = {run, {&tpa_events_schema}};
+const tpa_analysis tpa_events_analysis = {run, {&tpa_events_schema}, .is_slow = true};

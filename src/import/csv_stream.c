@@ -25,6 +25,25 @@ static void end_cell(tpa_csv_stream *csv, size_t start)
     TPA_PUSH(csv->arena, csv->starts, start);
 }
 
+/* Adds the byte that was just read, and those after it in the block that cannot end the cell. */
+static void add_plain_bytes(tpa_csv_stream *csv, bool is_quoted)
+{
+    const char *first = csv->block + csv->at - 1, *end = first + 1, *limit = csv->block + csv->length;
+    if (is_quoted) {
+        const char *quote = memchr(end, '"', (size_t)(limit - end));
+        end = quote ? quote : limit;
+    } else {
+        while (end < limit && *end != csv->delimiter && *end != '\n' && *end != '\r')
+            end++;
+    }
+    struct {
+        const char *items;
+        size_t count;
+    } run = {first, (size_t)(end - first)};
+    TPA_APPEND(csv->arena, csv->text, run);
+    csv->at = (size_t)(end - csv->block);
+}
+
 /* Returns what ended the cell: the delimiter, a line's end or END_OF_FILE. */
 static int read_cell(tpa_csv_stream *csv)
 {
@@ -50,7 +69,7 @@ static int read_cell(tpa_csv_stream *csv)
             if (is_quoted)
                 TPA_PUSH(csv->arena, csv->text, '"');
         } else if (c != ' ' || !is_empty) {
-            TPA_PUSH(csv->arena, csv->text, (char)c);
+            add_plain_bytes(csv, is_quoted);
         }
     }
     if (c == '\r' && peek(csv) == '\n')
