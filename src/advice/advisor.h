@@ -35,6 +35,7 @@ typedef struct {
     tpa_measured_steps steps;
     tpa_scenario listed, *asked; /* the remedies of the findings so far, and those of --fix */
     TPA_VEC(tpa_unsaved_fix) unsaved;
+    tpa_cover **spared; /* by process, each made when first needed */
     size_t listed_count;
     tpa_variant first_listed; /* which is all of them, if it stays the only one */
     double host_left;         /* what the GPU waits for the host, and no finder has yet explained */

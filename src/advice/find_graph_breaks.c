@@ -51,9 +51,7 @@ static tpa_cover without_ops(const tpa_advisor *a, const tpa_compiled_code *code
 {
     const tpa_linked *linked = a->rank->linked;
     tpa_cover left = *breaks;
-    for (uint32_t other = 0; other < linked->trace->tracks.count; other++) {
-        if (a->rank->schedule->leader[other] != a->rank->schedule->leader[track])
-            continue;
+    TPA_EACH_IN_TEAM (other, a->rank->schedule, track) {
         tpa_cover ops = {0};
         tpa_spans eager = tpa_eager_ops_of(a->arena, linked, code, other);
         TPA_EACH (op, eager)

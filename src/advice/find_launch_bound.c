@@ -80,13 +80,14 @@ static tpa_row heaviest_op(const tpa_advisor *a)
 static void run_as_graph(const tpa_advisor *a, tpa_scenario *fix)
 {
     const tpa_linked *linked = a->rank->linked;
-    const uint32_t *leader = a->rank->schedule->leader;
     for (uint32_t own = 0; own < linked->trace->tracks.count; own++) {
+        if (a->rank->schedule->leader[own] != own)
+            continue;
         tpa_cover launching = {0}, kept = {0};
-        for (uint32_t track = 0; leader[own] == own && track < linked->trace->tracks.count; track++) {
+        TPA_EACH_IN_TEAM (track, a->rank->schedule, own) {
             const tpa_linked_call *calls = linked->calls.items + linked->tracks[track].first_call;
             tpa_cover of_thread = {0};
-            for (uint32_t i = 0; leader[track] == own && i < linked->tracks[track].call_count; i++) {
+            for (uint32_t i = 0; i < linked->tracks[track].call_count; i++) {
                 if (calls[i].has_work)
                     tpa_cover_add(a->arena, &launching, a->rank->schedule->graph.nodes.items[0].time,
                                   calls[i].call->span.end);

@@ -105,19 +105,30 @@ static tpa_cover cold_steps_of(const tpa_advisor *a, uint32_t track)
     return times;
 }
 
+/* The start-up and the cold steps of the thread's process, which no remedy shortens. */
+static const tpa_cover *spared_times_of(const tpa_advisor *a, uint32_t track)
+{
+    tpa_rank_advice *rank = a->rank;
+    if (!rank->spared)
+        rank->spared = TPA_NEW(a->arena, tpa_cover *, rank->linked->trace->tracks.count);
+    tpa_cover **known = &rank->spared[rank->linked->tracks[track].process];
+    if (!*known) {
+        tpa_cover start_up = tpa_pauses_of(a, track, true), cold = cold_steps_of(a, track);
+        *known = TPA_NEW(a->arena, tpa_cover, 1);
+        **known = tpa_cover_union(a->arena, &start_up, &cold);
+    }
+    return *known;
+}
+
 void tpa_remove_own_work(const tpa_advisor *a, tpa_scenario *fix, uint32_t track, tpa_cover times)
 {
     const tpa_schedule *schedule = a->rank->schedule;
     if (!times.count)
         return;
     uint32_t leader = schedule->leader[track];
-    tpa_cover start_up = tpa_pauses_of(a, track, true);
-    tpa_cover cold = cold_steps_of(a, track);
-    times = tpa_cover_without(a->arena, &times, &start_up);
-    times = tpa_cover_without(a->arena, &times, &cold);
-    for (uint32_t other = 0; other < schedule->linked->trace->tracks.count; other++)
-        if (schedule->leader[other] == leader)
-            times = tpa_without_holdups(a->arena, &times, &schedule->idle->threads[other]);
+    times = tpa_cover_without(a->arena, &times, spared_times_of(a, track));
+    TPA_EACH_IN_TEAM (other, schedule, track)
+        times = tpa_without_holdups(a->arena, &times, &schedule->idle->threads[other]);
     if (a->rank->listed.removed)
         times = tpa_cover_without(a->arena, &times, &a->rank->listed.removed[leader]);
     tpa_remove_host_time(fix, track, &times);

@@ -7,12 +7,9 @@
 
 static bool is_compiled(const tpa_linked *linked)
 {
-    for (uint32_t name = 1; name < tpa_pool_count(linked->trace->strings); name++)
-        if (tpa_has_trait(linked, TPA_OF_GPU, name, TPA_IS_COMPILED) ||
-            tpa_has_trait(linked, TPA_OF_OP, name, TPA_IS_COMPILED) ||
-            tpa_has_trait(linked, TPA_OF_ANNOTATION, name, TPA_IS_COMPILED))
-            return true;
-    return false;
+    return tpa_next_with_trait(linked, TPA_OF_GPU, 0, TPA_IS_COMPILED) ||
+           tpa_next_with_trait(linked, TPA_OF_OP, 0, TPA_IS_COMPILED) ||
+           tpa_next_with_trait(linked, TPA_OF_ANNOTATION, 0, TPA_IS_COMPILED);
 }
 
 static void find_habits(tpa_advisor *a)

@@ -104,9 +104,8 @@ static void read_names(reader *r)
 {
     for (size_t i = 0; i < TPA_COUNT(sources); i++) {
         r->numbers[i].arena = r->arena;
-        for (uint32_t name = 1; name < tpa_pool_count(r->linked->trace->strings); name++) {
-            if (!tpa_has_trait(r->linked, sources[i].subject, name, TPA_IS_COMPILED))
-                continue;
+        for (uint32_t name = 0;
+             (name = tpa_next_with_trait(r->linked, sources[i].subject, name, TPA_IS_COMPILED));) {
             meaning own = meaning_of(r, sources[i].subject, name);
             if (!own.role)
                 continue;

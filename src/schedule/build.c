@@ -23,6 +23,21 @@ static void choose_leaders(tpa_builder *b)
     }
 }
 
+static void chain_followers(tpa_builder *b)
+{
+    size_t count = b->linked->trace->tracks.count;
+    uint32_t *leader = b->schedule->leader,
+             *follower = b->schedule->follower = TPA_NEW(b->arena, uint32_t, count);
+    for (size_t i = 0; i < count; i++)
+        follower[i] = TPA_NO_FOLLOWER;
+    for (uint32_t i = 0; i < count; i++) {
+        if (leader[i] != i) {
+            follower[i] = follower[leader[i]];
+            follower[leader[i]] = i;
+        }
+    }
+}
+
 /* What the stages hand on. Of those that run side by side, only one uses the builder's two arenas. */
 typedef struct {
     tpa_builder *builder;
@@ -176,6 +191,7 @@ static tpa_schedule *build(tpa_arena *arena, const tpa_linked *linked, bool keep
                      .keeps_slack = keeps_slack};
     schedule->linked = linked;
     choose_leaders(&b);
+    chain_followers(&b);
     stages s = {.builder = &b,
                 .group_arena = tpa_arena_branch(b.scratch),
                 .end_arena = tpa_arena_branch(b.scratch),

@@ -33,6 +33,19 @@ static inline uint64_t tpa_sparse_get(const tpa_sparse *array, uint32_t id)
     return page ? page[id % TPA_SPARSE_PAGE] : 0;
 }
 
+/* The next id above `id` whose value has any of these bits; 0 for none. */
+static inline uint32_t tpa_sparse_next(const tpa_sparse *array, uint32_t id, uint64_t bits)
+{
+    for (id++; id / TPA_SPARSE_PAGE < array->page_count; id++) {
+        const uint64_t *page = array->pages[id / TPA_SPARSE_PAGE];
+        if (!page)
+            id |= TPA_SPARSE_PAGE - 1;
+        else if (page[id % TPA_SPARSE_PAGE] & bits)
+            return id;
+    }
+    return 0;
+}
+
 static inline uint64_t *tpa_sparse_at(tpa_sparse *array, uint32_t id)
 {
     uint64_t **page = &array->pages[id / TPA_SPARSE_PAGE];

@@ -416,6 +416,13 @@ static inline bool tpa_has_trait(const tpa_linked *linked, tpa_subject subject, 
     return tpa_sparse_get(&linked->traits[subject], name) >> trait & 1;
 }
 
+/* The next of the rank's names that has the trait. Start with 0, which also ends the list. */
+static inline uint32_t tpa_next_with_trait(const tpa_linked *linked, tpa_subject subject, uint32_t name,
+                                           tpa_trait trait)
+{
+    return tpa_sparse_next(&linked->traits[subject], name, TPA_TRAIT(trait));
+}
+
 /* The rule behind a trait, for its label and fields. It runs patterns: call it per name, not per event. */
 static inline tpa_trait_match tpa_trait_of(const tpa_linked *linked, tpa_subject subject, uint32_t name,
                                            tpa_trait trait)

@@ -25,12 +25,19 @@ typedef struct {
     tpa_dependencies graph;
     uint32_t *work_start; /* each GPU event's node; its end is the next one */
     uint32_t *leader;     /* by track: itself, or for an autograd thread the one that calls backward */
+    uint32_t *follower;   /* by track: from a leader through its autograd threads, then TPA_NO_FOLLOWER */
     TPA_VEC(tpa_wait) waits;
     const tpa_idle_index *idle;
     tpa_interval selection;
     tpa_interval *steps; /* beside the linked steps: each with the work that it launched */
     tpa_interval *serving_steps;
 } tpa_schedule;
+
+#define TPA_NO_FOLLOWER UINT32_MAX
+/* Goes through the leader of `track` and the threads that follow it. */
+#define TPA_EACH_IN_TEAM(member, schedule, track) \
+    for (uint32_t member = (schedule)->leader[track]; member != TPA_NO_FOLLOWER; \
+         member = (schedule)->follower[member])
 
 /* Lives in the arena. */
 tpa_schedule *tpa_schedule_build(tpa_arena *arena, const tpa_linked *linked);
