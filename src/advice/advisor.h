@@ -35,7 +35,7 @@ typedef struct {
     tpa_measured_steps steps;
     tpa_scenario listed, *asked; /* the remedies of the findings so far, and those of --fix */
     TPA_VEC(tpa_unsaved_fix) unsaved;
-    tpa_cover **spared; /* by process, each made when first needed */
+    tpa_cover *spared; /* by process; NULL until needed */
     size_t listed_count;
     tpa_variant first_listed; /* which is all of them, if it stays the only one */
     double host_left;         /* what the GPU waits for the host, and no finder has yet explained */
@@ -118,6 +118,9 @@ double tpa_remove_work(const tpa_advisor *a, tpa_scenario *fix, tpa_trait trait)
 /* Takes away what the thread does at those times, apart from data loading, the profiler's work, start-up and
  * what a listed remedy has taken. */
 void tpa_remove_own_work(const tpa_advisor *a, tpa_scenario *fix, uint32_t track, tpa_cover times);
+/* The same for all threads, or all that launch work. `times` is by process, and is changed. */
+void tpa_remove_work_of_processes(const tpa_advisor *a, tpa_scenario *fix, tpa_cover *times,
+                                  bool only_launching);
 /* Says what is no fault of the program. The run takes such a note from the rank that has most `time`. */
 void tpa_add_excuse(const tpa_advisor *a, const char *name, double time, const char *note);
 double tpa_device_count(const tpa_advisor *a);
@@ -134,9 +137,9 @@ static inline bool tpa_has_lone_step(const tpa_advisor *a)
     return a->rank->linked->steps.count == 2;
 }
 
-/* The pauses that are start-up, or the others, of the thread's whole process: its threads wait for each
- * other. */
-tpa_cover tpa_pauses_of(const tpa_advisor *a, uint32_t track, bool is_start_up);
+/* The pauses that are start-up, or the others. A process's threads wait for each other, so they share them.
+ */
+tpa_cover *tpa_pauses_by_process(const tpa_advisor *a, bool is_start_up);
 /* By the user's traits too. `name` may be NULL. */
 bool tpa_name_has(const tpa_advisor *a, tpa_subject subject, const char *name, tpa_trait trait);
 /* The server's option that hides its host work behind the GPU's, if that could help, as a sentence. */

@@ -77,11 +77,10 @@ static void hide_server_work(const tpa_advisor *a, tpa_scenario *fix)
                 own->items[next - 1].end,
                 tpa_min(call->call->span.end, next < own->count ? own->items[next].start : INT64_MAX));
     }
-    for (uint32_t track = 0; track < linked->trace->tracks.count; track++) {
-        const tpa_cover *own = &model[linked->tracks[track].process];
-        if (own->count && linked->tracks[track].launches)
-            tpa_remove_own_work(a, fix, track, tpa_cover_without(a->arena, &always, own));
-    }
+    for (size_t process = 0; process < linked->trace->tracks.count; process++)
+        if (model[process].count)
+            model[process] = tpa_cover_without(a->arena, &always, &model[process]);
+    tpa_remove_work_of_processes(a, fix, model, true);
 }
 
 void tpa_find_host_between_steps(tpa_advisor *a)

@@ -44,9 +44,7 @@ void tpa_find_host_bound(tpa_advisor *a)
     if (!tpa_is_worth_pricing(a, tpa_measured_sum(a, PAUSES_IDLE_US)))
         return;
     tpa_scenario fix = tpa_new_fix(a);
-    for (uint32_t track = 0; track < a->rank->linked->trace->tracks.count; track++)
-        if (a->rank->schedule->leader[track] == track)
-            tpa_remove_own_work(a, &fix, track, tpa_pauses_of(a, track, false));
+    tpa_remove_work_of_processes(a, &fix, tpa_pauses_by_process(a, false), false);
     tpa_row pause = longest_pause(a);
     double time = a->rank->pauses_left, worst = fmin(time, tpa_pause_time(a, pause));
     /* Pauses of many kinds, none of which matters, are the ordinary cost of a slow host. */

@@ -1,7 +1,6 @@
 /* What the finders of one rank use: building their scenarios, and the host's time that is left to explain. */
 #include "advisor.h"
 
-#include "tpa/analysis/pauses.h"
 #include "tpa/link/timing.h"
 
 #include <math.h>
@@ -75,63 +74,6 @@ void tpa_add_excuse(const tpa_advisor *a, const char *name, double time, const c
     tpa_put_real(row, "saving_us", time);
     tpa_put_text(row, "note", note);
     tpa_row_commit(row);
-}
-
-tpa_cover tpa_pauses_of(const tpa_advisor *a, uint32_t track, bool is_start_up)
-{
-    const tpa_linked_track *tracks = a->rank->linked->tracks;
-    TPA_VEC(tpa_pause) own = {0};
-    TPA_EACH (pause, a->rank->job->results->pauses->list)
-        if (tracks[pause->track].process == tracks[track].process && pause->is_start_up == is_start_up)
-            TPA_PUSH(a->arena, own, *pause);
-    TPA_SORT(own, tpa_by_leading_integer, NULL);
-    tpa_cover times = {0};
-    TPA_EACH (pause, own)
-        tpa_cover_add(a->arena, &times, pause->start, pause->end);
-    tpa_release(own.items);
-    return times;
-}
-
-/* The host's time in the cold steps of the thread's process, unless findings are measured on them. */
-static tpa_cover cold_steps_of(const tpa_advisor *a, uint32_t track)
-{
-    const tpa_linked *linked = a->rank->linked;
-    tpa_cover times = {0};
-    TPA_EACH (window, linked->step_windows)
-        if (window->owner == linked->tracks[track].process &&
-            linked->steps.items[window->item].status == TPA_COLD && !a->rank->steps.is_measured[window->item])
-            tpa_cover_add(a->arena, &times, window->start,
-                          tpa_min(window->end, linked->steps.items[window->item].period.end));
-    return times;
-}
-
-/* The start-up and the cold steps of the thread's process, which no remedy shortens. */
-static const tpa_cover *spared_times_of(const tpa_advisor *a, uint32_t track)
-{
-    tpa_rank_advice *rank = a->rank;
-    if (!rank->spared)
-        rank->spared = TPA_NEW(a->arena, tpa_cover *, rank->linked->trace->tracks.count);
-    tpa_cover **known = &rank->spared[rank->linked->tracks[track].process];
-    if (!*known) {
-        tpa_cover start_up = tpa_pauses_of(a, track, true), cold = cold_steps_of(a, track);
-        *known = TPA_NEW(a->arena, tpa_cover, 1);
-        **known = tpa_cover_union(a->arena, &start_up, &cold);
-    }
-    return *known;
-}
-
-void tpa_remove_own_work(const tpa_advisor *a, tpa_scenario *fix, uint32_t track, tpa_cover times)
-{
-    const tpa_schedule *schedule = a->rank->schedule;
-    if (!times.count)
-        return;
-    uint32_t leader = schedule->leader[track];
-    times = tpa_cover_without(a->arena, &times, spared_times_of(a, track));
-    TPA_EACH_IN_TEAM (other, schedule, track)
-        times = tpa_without_holdups(a->arena, &times, &schedule->idle->threads[other]);
-    if (a->rank->listed.removed)
-        times = tpa_cover_without(a->arena, &times, &a->rank->listed.removed[leader]);
-    tpa_remove_host_time(fix, track, &times);
 }
 
 bool tpa_name_has(const tpa_advisor *a, tpa_subject subject, const char *name, tpa_trait trait)

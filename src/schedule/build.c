@@ -160,6 +160,7 @@ static void add_nodes(void *context)
     TPA_EACH (item, s->host.items)
         add_item(b, s, *item);
     tpa_issue_remaining(b);
+    tpa_set_lives(b);
 }
 
 static void find_interval_work(void *context)

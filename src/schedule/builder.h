@@ -39,6 +39,7 @@ typedef struct {
     bool just_waited;
     uint32_t helper_node; /* for a process: the GPU end that a helper thread last waited for */
     int64_t helper_return;
+    int64_t first_time; /* of its first node */
 } tpa_thread_state;
 
 /* The work of one call, in start order. */
@@ -212,6 +213,8 @@ void tpa_add_launched_work(tpa_builder *b, const tpa_launched_work *work);
 
 /* Needs node 0. */
 void tpa_prepare_threads(tpa_builder *b);
+/* After the last node. */
+void tpa_set_lives(tpa_builder *b);
 /* The thread's node at that time, or at the end of the call that it is in. */
 uint32_t tpa_add_mark(tpa_builder *b, uint32_t track, int64_t time);
 void tpa_add_call(tpa_builder *b, const tpa_linked_call *call, tpa_call_work launched);

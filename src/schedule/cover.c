@@ -79,3 +79,15 @@ tpa_cover tpa_cover_within(tpa_arena *arena, const tpa_cover *cover, const tpa_c
     }
     return shared;
 }
+
+tpa_cover tpa_cover_from(tpa_arena *arena, const tpa_cover *cover, int64_t start, int64_t end)
+{
+    tpa_cover part = {0};
+    if (!cover->count)
+        return part;
+    tpa_cover_add(arena, &part, start - tpa_covered(cover, cover->items[0].start, start), start);
+    size_t next = TPA_FIRST_ABOVE(*cover, start);
+    for (size_t i = next ? next - 1 : 0; i < cover->count && cover->items[i].start < end; i++)
+        tpa_cover_add(arena, &part, tpa_max(cover->items[i].start, start), tpa_min(cover->items[i].end, end));
+    return part;
+}

@@ -133,6 +133,16 @@ void tpa_split_host_time(const tpa_idle_index *index, uint32_t track, int64_t st
     times[TPA_IDLE_HOST] += end - start - profiler - start_up - data_loading;
 }
 
+int64_t tpa_first_holdup(const tpa_holdups *thread)
+{
+    const tpa_cover *kinds[] = {&thread->profiler, &thread->start_up, &thread->data_loading};
+    int64_t first = TPA_END_OF_TIME;
+    for (size_t i = 0; i < TPA_COUNT(kinds); i++)
+        if (kinds[i]->count)
+            first = tpa_min(first, kinds[i]->items[0].start);
+    return first;
+}
+
 tpa_cover tpa_without_holdups(tpa_arena *arena, const tpa_cover *times, const tpa_holdups *thread)
 {
     const tpa_cover *holes[] = {&thread->profiler, &thread->start_up, &thread->data_loading};

@@ -9,6 +9,20 @@ void tpa_prepare_threads(tpa_builder *b)
             .reached = tpa_node_time(b, 0), .last_work = TPA_NO_WORK, .last_stream_wait = INT64_MIN};
 }
 
+void tpa_set_lives(tpa_builder *b)
+{
+    size_t count = b->linked->trace->tracks.count;
+    b->schedule->lives = TPA_NEW(b->arena, tpa_period, count);
+    for (size_t i = 0; i < count; i++)
+        b->schedule->lives[i] = (tpa_period){TPA_END_OF_TIME, INT64_MIN};
+    for (size_t i = 0; i < count; i++) {
+        const tpa_thread_state *own = &b->threads[i];
+        tpa_period *life = &b->schedule->lives[b->schedule->leader[i]];
+        if (own->last)
+            *life = (tpa_period){tpa_min(life->start, own->first_time), tpa_max(life->end, own->reached)};
+    }
+}
+
 static uint32_t reach_node(tpa_builder *b, uint32_t track, uint32_t node)
 {
     uint32_t leader = b->schedule->leader[track];
@@ -34,6 +48,8 @@ static const tpa_thread_state *handed_over_by(const tpa_builder *b, uint32_t tra
 static uint32_t add_host_node(tpa_builder *b, uint32_t track, int64_t time)
 {
     const tpa_thread_state *own = &b->threads[track], *partner = handed_over_by(b, track, time);
+    if (!own->last)
+        b->threads[track].first_time = time;
     tpa_sleep sleep = own->last && !partner ? tpa_sleep_before(b, track, time) : (tpa_sleep){0};
     if (!partner && !sleep.length)
         return reach_node(b, track, tpa_add_node_after(b, own->last, TPA_EDGE_HOST, time, track, false));

@@ -64,9 +64,24 @@ TEST(covers_combine_as_their_flags_do)
     tpa_arena_free(arena);
 }
 
+TEST(a_cover_from_some_time_keeps_the_sum_of_what_came_before)
+{
+    tpa_arena *arena = tpa_arena_new();
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        flagged made = random_cover(arena, seed);
+        int64_t start = (int64_t)(tpa_mix(seed, 1) % LATEST), end = tpa_min(LATEST, start + 100);
+        tpa_cover part = tpa_cover_from(arena, &made.cover, start, end);
+        for (int64_t time = start; time <= LATEST; time++)
+            assert_int_equal(tpa_covered(&part, 0, time), count_between(made.holds, 0, tpa_min(time, end)));
+    }
+    tpa_arena_free(arena);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_reader_is_right_whatever_it_was_asked_before),
-                                       cmocka_unit_test(covers_combine_as_their_flags_do)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_reader_is_right_whatever_it_was_asked_before),
+        cmocka_unit_test(covers_combine_as_their_flags_do),
+        cmocka_unit_test(a_cover_from_some_time_keeps_the_sum_of_what_came_before)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

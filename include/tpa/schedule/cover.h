@@ -62,6 +62,8 @@ bool tpa_covers(const tpa_cover *cover, int64_t time);
 tpa_cover tpa_cover_union(tpa_arena *arena, const tpa_cover *a, const tpa_cover *b);
 /* What of `cover` is inside `frame`. */
 tpa_cover tpa_cover_within(tpa_arena *arena, const tpa_cover *cover, const tpa_cover *frame);
+/* What of `cover` is between the two times, after one stretch that is as long as all before them together. */
+tpa_cover tpa_cover_from(tpa_arena *arena, const tpa_cover *cover, int64_t start, int64_t end);
 /* What of `cover` is outside `hole`. */
 tpa_cover tpa_cover_without(tpa_arena *arena, const tpa_cover *cover, const tpa_cover *hole);
 

@@ -47,6 +47,8 @@ const char *tpa_main_idle_cause(const tpa_idle_index *index, int64_t start, int6
                                 const tpa_work *next);
 /* What is left of those times for the thread's own work. May share their storage. */
 tpa_cover tpa_without_holdups(tpa_arena *arena, const tpa_cover *times, const tpa_holdups *thread);
+/* When the earliest begins; TPA_END_OF_TIME without any. */
+int64_t tpa_first_holdup(const tpa_holdups *thread);
 /* When the host had done its part for an event that could have started at `since`. */
 int64_t tpa_handed_over_at(const tpa_work *work, int64_t since);
 

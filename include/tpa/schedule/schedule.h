@@ -26,6 +26,7 @@ typedef struct {
     uint32_t *work_start; /* each GPU event's node; its end is the next one */
     uint32_t *leader;     /* by track: itself, or for an autograd thread the one that calls backward */
     uint32_t *follower;   /* by track: from a leader through its autograd threads, then TPA_NO_FOLLOWER */
+    tpa_period *lives;    /* by leader: from the first node of its threads to the last; empty without any */
     TPA_VEC(tpa_wait) waits;
     const tpa_idle_index *idle;
     tpa_interval selection;
