@@ -37,8 +37,8 @@ typedef struct {
 #define TPA_NO_FOLLOWER UINT32_MAX
 /* Goes through the leader of `track` and the threads that follow it. */
 #define TPA_EACH_IN_TEAM(member, schedule, track) \
-    for (uint32_t member = (schedule)->leader[track]; member != TPA_NO_FOLLOWER; \
-         member = (schedule)->follower[member])
+    for (uint32_t member = (schedule)->leader[track]; (member) != TPA_NO_FOLLOWER; \
+         (member) = (schedule)->follower[member])
 
 /* Lives in the arena. */
 tpa_schedule *tpa_schedule_build(tpa_arena *arena, const tpa_linked *linked);
