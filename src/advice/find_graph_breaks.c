@@ -66,10 +66,12 @@ static tpa_cover without_ops(const tpa_advisor *a, const tpa_compiled_code *code
 static void join_graphs(const tpa_advisor *a, tpa_scenario *fix)
 {
     const tpa_linked *linked = a->rank->linked;
-    tpa_compiled_code code = tpa_find_compiled_code(a->arena, linked);
+    tpa_compiled_code code = tpa_find_compiled_code(a->rank->job);
     tpa_cover *breaks = TPA_NEW(a->arena, tpa_cover, linked->trace->tracks.count);
-    TPA_SORT(code.breaks, tpa_by_leading_integer, NULL);
-    TPA_EACH (each, code.breaks)
+    TPA_VEC(tpa_graph_break) by_start = {0};
+    TPA_APPEND(a->arena, by_start, code.breaks);
+    TPA_SORT(by_start, tpa_by_leading_integer, NULL);
+    TPA_EACH (each, by_start)
         tpa_cover_add(a->arena, &breaks[each->track], each->start, each->end);
     for (uint32_t track = 0; track < linked->trace->tracks.count; track++)
         if (breaks[track].count)

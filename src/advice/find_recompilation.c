@@ -83,7 +83,7 @@ void tpa_find_recompilation(tpa_advisor *a)
     storm s = find_storm(a);
     if (!s.longest.cells && !tpa_is_asked_for(a))
         return;
-    tpa_compiled_code code = tpa_find_compiled_code(a->arena, a->rank->linked);
+    tpa_compiled_code code = tpa_find_compiled_code(a->rank->job);
     size_t track_count = a->rank->linked->trace->tracks.count;
     tpa_cover *times = TPA_NEW(a->arena, tpa_cover, track_count);
     TPA_EACH (each, code.compilations)

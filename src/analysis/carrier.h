@@ -54,6 +54,12 @@ static inline const tpa_gpu *tpa_target_gpu(const tpa_carrier *c, const tpa_work
     return c->target.gpu ? c->target.gpu : tpa_recorded_gpu(c, work);
 }
 
+/* The share of its heads or its width that a GPU keeps. */
+static inline double tpa_split_of(const tpa_resizing *resizing)
+{
+    return resizing->before.tp > 0 ? resizing->before.tp / resizing->after.tp : 1;
+}
+
 /* Keeps the first. */
 static inline void tpa_note_obstacle(tpa_carrier *c, const char *obstacle)
 {

@@ -42,11 +42,6 @@ tpa_precision tpa_target_precision(const tpa_target *target, tpa_part part, tpa_
     return is_same ? recorded : (tpa_precision){bits_of(target->dtype), target->dtype};
 }
 
-static const tpa_cost *cost_of(const tpa_linked *linked, const tpa_work *work)
-{
-    return &linked->costs.items[tpa_cost_index_of(linked, work)].cost;
-}
-
 /* One matrix product, and not a batch of them: so one of its three matrices is of weights. */
 static bool is_plain_gemm(const tpa_cost *cost)
 {
@@ -69,7 +64,7 @@ void tpa_survey_shapes(tpa_carrier *c)
     c->token_counts.arena = c->weight_shapes.arena = c->activation_shapes.arena = c->weight_ops.arena =
         c->arena;
     TPA_EACH (work, c->linked->work) {
-        const tpa_cost *cost = cost_of(c->linked, work);
+        const tpa_cost *cost = tpa_shared_cost(c->linked, work);
         if (!is_plain_gemm(cost) || is_backward(work))
             continue;
         tpa_map_put(&c->token_counts, (uint64_t)cost->m, 1);
@@ -112,23 +107,17 @@ bool tpa_works_on_weights(tpa_carrier *c, const tpa_work *work)
     return ops[tpa_owner_of(linked, work)].args && has_shape_of_weights(c, &ops[tpa_owner_of(linked, work)]);
 }
 
-/* The share of its heads or its width that a GPU keeps. */
-static double split_of(const tpa_resizing *resizing)
-{
-    return resizing->before.tp > 0 ? resizing->before.tp / resizing->after.tp : 1;
-}
-
 double tpa_streamed_growth(tpa_carrier *c, const tpa_work *work, const tpa_resizing *resizing)
 {
-    if (tpa_token_growth(resizing) == 1 && resizing->batch == 1 && split_of(resizing) == 1)
+    if (tpa_token_growth(resizing) == 1 && resizing->batch == 1 && tpa_split_of(resizing) == 1)
         return 1;
     if (tpa_works_on_weights(c, work))
-        return split_of(resizing);
+        return tpa_split_of(resizing);
     if (work->part == TPA_PART_SAMPLING)
         return resizing->batch;
     bool is_split = work->part == TPA_PART_ACTIVATION || work->part == TPA_PART_ROPE ||
                     work->part == TPA_PART_KV_CACHE || work->part == TPA_PART_ATTENTION;
-    return tpa_token_growth(resizing) * (is_split ? split_of(resizing) : 1);
+    return tpa_token_growth(resizing) * (is_split ? tpa_split_of(resizing) : 1);
 }
 
 static tpa_cost call_by_config(const tpa_config *config, tpa_config_layer layer, tpa_part part,
@@ -140,17 +129,15 @@ static tpa_cost call_by_config(const tpa_config *config, tpa_config_layer layer,
 
 /* A backward pass changes as its forward pass does. */
 static bool change_by_config(const tpa_carrier *c, const tpa_work *work, const tpa_resizing *resizing,
-                             tpa_call_change *change)
+                             const tpa_config_cost *given, tpa_call_change *change)
 {
     const tpa_linked *linked = c->linked;
     const tpa_config *config = linked->options->model.config;
-    const tpa_config_cost *given =
-        &linked->tree.costs.items[tpa_cost_index_of(linked, work) - linked->tree.first_cost];
     /* Layers share attention's cost, whatever their windows. */
     tpa_config_layer layer = work->part == TPA_PART_ATTENTION
                                  ? config->layers.items[tpa_layer_of(linked, work)->number]
                                  : given->layer;
-    tpa_precision precision = {given->bits, cost_of(linked, work)->dtype};
+    tpa_precision precision = {given->bits, tpa_shared_cost(linked, work)->dtype};
     change->before = call_by_config(config, layer, work->part, &resizing->before, precision);
     change->after = call_by_config(config, layer, work->part, &resizing->after,
                                    tpa_target_precision(&c->target, work->part, precision));
@@ -160,7 +147,7 @@ static bool change_by_config(const tpa_carrier *c, const tpa_work *work, const t
 /* The share of the matrix that a GPU keeps, where the config tells. */
 static double split_of_weights(const tpa_carrier *c, const tpa_work *work, const tpa_resizing *resizing)
 {
-    if (split_of(resizing) == 1 || !c->linked->tree.first_cost)
+    if (tpa_split_of(resizing) == 1 || !c->linked->tree.first_cost)
         return 1;
     const tpa_config *config = c->linked->options->model.config;
     tpa_config_layer layer =
@@ -208,7 +195,7 @@ static void change_plain_gemm(const tpa_carrier *c, const tpa_work *work, const 
 
 static void change_attention(const tpa_carrier *c, const tpa_resizing *resizing, tpa_cost *call)
 {
-    double tokens = tpa_token_growth(resizing), split = split_of(resizing);
+    double tokens = tpa_token_growth(resizing), split = tpa_split_of(resizing);
     call->flop *= tokens * resizing->context * split;
     call->bytes *= (call->is_decode ? resizing->batch * resizing->context : tokens) * split;
     if (c->target.cache_dtype && call->is_decode) {
@@ -221,7 +208,7 @@ static void change_attention(const tpa_carrier *c, const tpa_resizing *resizing,
 static bool change_other_matrix_op(const tpa_carrier *c, const tpa_work *work, const tpa_resizing *resizing,
                                    tpa_cost *call)
 {
-    double tokens = tpa_token_growth(resizing), split = split_of(resizing);
+    double tokens = tpa_token_growth(resizing), split = tpa_split_of(resizing);
     bool has_weights = !call->is_attention && !call->is_convolution && !call->m;
     tpa_dtype dtype = c->target.dtype;
     if (has_weights && (tokens != 1 || split != 1 || (dtype && dtype != call->dtype)))
@@ -246,10 +233,11 @@ bool tpa_change_call(tpa_carrier *c, const tpa_work *work, const tpa_resizing *r
                      tpa_call_change *change)
 {
     const tpa_linked *linked = c->linked;
-    if (linked->tree.first_cost && tpa_cost_index_of(linked, work) >= linked->tree.first_cost)
-        return change_by_config(c, work, resizing, change);
+    const tpa_config_cost *given = tpa_config_cost_at(linked, tpa_cost_index_of(linked, work));
+    if (given)
+        return change_by_config(c, work, resizing, given, change);
     tpa_cost *call = &change->after;
-    *call = change->before = *cost_of(linked, work);
+    *call = change->before = *tpa_shared_cost(linked, work);
     if (is_plain_gemm(call)) {
         if (work->launch && work->launch->phase == TPA_OPTIMIZER)
             return true;

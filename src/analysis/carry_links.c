@@ -48,8 +48,7 @@ tpa_carried tpa_carry_collective(const tpa_carrier *c, const tpa_work *work)
     }
     /* The others move weights or their gradients. */
     bool moves_tokens = size->sums_layer || size->family == TPA_CURVE_ALL_TO_ALL || !is_training;
-    double split = resizing->before.tp > 0 ? resizing->before.tp / resizing->after.tp : 1;
-    double growth = moves_tokens ? tpa_token_growth(resizing) : split;
+    double growth = moves_tokens ? tpa_token_growth(resizing) : tpa_split_of(resizing);
     double ranks = size->sums_layer ? resizing->after.tp : size->ranks;
     /* Between machines the network sets the pace, whatever the GPU. */
     bool knows_links = size->ranks <= TPA_GPUS_IN_A_NODE && from && from->interconnect_gb_per_s > 0 &&

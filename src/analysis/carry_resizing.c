@@ -74,7 +74,7 @@ static size_t step_of(const tpa_linked *linked, const tpa_work *work)
 /* The serving phase of the steps that the step time is of; TPA_NO_PHASE where they have none. */
 static tpa_phase main_phase(const tpa_carrier *c)
 {
-    tpa_measured_steps steps = tpa_measure_steps(c->arena, c->linked);
+    tpa_measured_steps steps = c->linked->selected.steps;
     for (size_t i = 1; i < c->linked->steps.count; i++)
         if (steps.is_main[i] && c->linked->steps.items[i].phase)
             return c->linked->steps.items[i].phase;

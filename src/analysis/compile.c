@@ -76,7 +76,6 @@ typedef struct {
     tpa_job *job;
     const tpa_linked *linked;
     tpa_compiled_code code;
-    tpa_windows compiling;
     int64_t compiled_time, eager_time;
 } tables;
 
@@ -133,7 +132,7 @@ static const char *reading_op(const tables *t, const tpa_graph_break *own)
          i < track->ops.count && track->ops.items[i].span.start < own->end; i++) {
         const tpa_span *op = &track->ops.items[i].span;
         if ((tpa_sparse_get(&t->linked->traits[TPA_OF_OP], op->name) & reads) &&
-            !tpa_is_fake_op(t->linked, &t->compiling, own->track, op))
+            !tpa_is_fake_op(t->linked, own->track, op))
             return tpa_text_of(t->linked, op->name);
     }
     return NULL;
@@ -152,7 +151,8 @@ static void add_breaks(const tables *t)
         tpa_put_text(row, "op", reading_op(t, own));
         tpa_put(row, "count", 1);
         tpa_put(row, "cpu_time_us",
-                own->end - own->start - tpa_windows_overlap(&t->compiling, own->track, own->start, own->end));
+                own->end - own->start -
+                    tpa_windows_overlap(&t->linked->compiling, own->track, own->start, own->end));
         tpa_row_commit(row);
         tpa_map_put(&seen, number_of(places, own->source ? own->source : own->region.frame), 1);
     }
@@ -253,7 +253,7 @@ static void split_host_time(tables *t, uint32_t track)
     TPA_EACH (graph, t->code.in_graphs[track])
         if (is_typical(t->linked, track, graph->start))
             t->compiled_time += graph->end - graph->start -
-                                tpa_windows_overlap(&t->compiling, track, graph->start, graph->end);
+                                tpa_windows_overlap(&t->linked->compiling, track, graph->start, graph->end);
     tpa_spans eager = tpa_eager_ops_of(t->job->arena, t->linked, &t->code, track);
     TPA_EACH (op, eager)
         if (is_typical(t->linked, track, op->start))
@@ -263,10 +263,9 @@ static void split_host_time(tables *t, uint32_t track)
 
 static void run(tpa_job *job)
 {
-    tables t = {job, job->linked, tpa_find_compiled_code(job->arena, job->linked)};
+    tables t = {job, job->linked, tpa_find_compiled_code(job)};
     if (!t.code.in_graphs)
         return;
-    t.compiling = tpa_compiling_windows(job->arena, job->linked);
     add_regions(&t);
     add_breaks(&t);
     add_compilations(&t);

@@ -370,7 +370,7 @@ static void find_storms(reader *r)
         r->code.compilations.items[i].is_in_storm = histories[frame_of[i]].occasions >= FEWEST_IN_STORM;
 }
 
-tpa_compiled_code tpa_find_compiled_code(tpa_arena *arena, const tpa_linked *linked)
+static tpa_compiled_code read_code(tpa_arena *arena, const tpa_linked *linked)
 {
     reader r = {arena, linked};
     read_names(&r);
@@ -387,18 +387,28 @@ tpa_compiled_code tpa_find_compiled_code(tpa_arena *arena, const tpa_linked *lin
     return r.code;
 }
 
+static const void *keep_code(tpa_arena *arena, const tpa_linked *linked)
+{
+    tpa_compiled_code *code = TPA_NEW(arena, tpa_compiled_code, 1);
+    *code = read_code(arena, linked);
+    return code;
+}
+
+tpa_compiled_code tpa_find_compiled_code(tpa_job *job)
+{
+    return *(const tpa_compiled_code *)tpa_made_once(job, &job->results->compiled_code, keep_code);
+}
+
 tpa_spans tpa_eager_ops_of(tpa_arena *arena, const tpa_linked *linked, const tpa_compiled_code *code,
                            uint32_t track)
 {
     const tpa_trait_set wrappers = TPA_TRAIT(TPA_IS_COMPILED) | TPA_TRAIT(TPA_IS_START_UP) |
                                    TPA_TRAIT(TPA_IS_MARKER) | TPA_TRAIT(TPA_IS_BACKWARD_ROOT);
-    tpa_windows compiling = tpa_compiling_windows(arena, linked);
     tpa_spans eager = {0};
     TPA_EACH (op, linked->trace->tracks.items[track].ops)
         if ((!eager.count || op->span.start >= TPA_LAST(eager).end) &&
             !(tpa_sparse_get(&linked->traits[TPA_OF_OP], op->span.name) & wrappers) &&
-            !tpa_covers(&code->in_graphs[track], op->span.start) &&
-            !tpa_is_fake_op(linked, &compiling, track, &op->span))
+            !tpa_covers(&code->in_graphs[track], op->span.start) && !tpa_is_fake_op(linked, track, &op->span))
             TPA_PUSH(arena, eager, op->span);
     return eager;
 }

@@ -92,7 +92,6 @@ static void list_thread(lister *l, uint32_t index, int64_t id)
     const tpa_span *next[TPA_HOST_LANE_COUNT];
     for (size_t lane = 0; lane < TPA_HOST_LANE_COUNT; lane++)
         next[lane] = span_at(track, lane, 0);
-    tpa_windows compiling = tpa_compiling_windows(l->shapes.positions.arena, l->linked);
     l->open.count = 0;
     l->cells[THREAD] = tpa_text_cell(tpa_text_of(l->linked, track->tid));
     for (;;) {
@@ -103,8 +102,7 @@ static void list_thread(lister *l, uint32_t index, int64_t id)
         if (!next[first])
             return;
         l->cells[KIND] = tpa_text_cell(kinds[first]);
-        if (tpa_host_lanes[first] != TPA_LANE_OPS ||
-            !tpa_is_fake_op(l->linked, &compiling, index, next[first]))
+        if (tpa_host_lanes[first] != TPA_LANE_OPS || !tpa_is_fake_op(l->linked, index, next[first]))
             add_event(l, index, next[first], id);
         id++;
         next[first] = span_at(track, first, ++taken[first]);

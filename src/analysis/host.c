@@ -159,15 +159,13 @@ static name_sums add_nested(tpa_job *job, const tpa_schema *schema, tpa_lane lan
     sums_by_name all = new_sums(job);
     open_spans open = {0};
     size_t size = tpa_lane_size(lane);
-    tpa_windows compiling =
-        lane == TPA_LANE_OPS ? tpa_compiling_windows(job->arena, linked) : (tpa_windows){0};
     bool takes_all = tpa_takes_all_host_events(linked);
     for (uint32_t track = 0; track < linked->trace->tracks.count; track++) {
         const char *spans = linked->trace->tracks.items[track].lanes[lane].items;
         int64_t now = INT64_MIN;
         for (size_t i = 0; i < linked->trace->tracks.items[track].lanes[lane].count; i++) {
             const tpa_span *span = (const tpa_span *)(spans + i * size);
-            if (tpa_is_fake_op(linked, &compiling, track, span))
+            if (lane == TPA_LANE_OPS && tpa_is_fake_op(linked, track, span))
                 continue;
             advance(&all, &open, now, span->start);
             now = span->start;

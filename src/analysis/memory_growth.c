@@ -34,7 +34,7 @@ static const tpa_column summary[] = {
 static tpa_integers step_bounds(tpa_job *job)
 {
     const tpa_linked *linked = job->linked;
-    const bool *is_selected = tpa_measure_steps(job->arena, linked).is_selected;
+    const bool *is_selected = linked->selected.steps.is_selected;
     tpa_integers bounds = {0};
     const tpa_step *last = NULL;
     for (size_t i = 1; i < linked->steps.count; i++) {

@@ -57,12 +57,11 @@ typedef struct {
 static void find_roots(sorter *s)
 {
     const tpa_linked *linked = s->linked;
-    tpa_windows compiling = tpa_compiling_windows(s->job->arena, linked);
     for (uint32_t track = 0; track < linked->trace->tracks.count; track++)
         TPA_EACH (op, linked->trace->tracks.items[track].ops)
             if ((tpa_has_trait(linked, TPA_OF_OP, op->span.name, TPA_IS_BACKWARD_NODE) ||
                  tpa_has_trait(linked, TPA_OF_OP, op->span.name, TPA_IS_BACKWARD_ROOT)) &&
-                !tpa_is_fake_op(linked, &compiling, track, &op->span))
+                !tpa_is_fake_op(linked, track, &op->span))
                 TPA_PUSH(s->job->arena, s->roots,
                          (root){op->span.start, op->span.end, linked->tracks[track].process});
     TPA_SORT(s->roots, tpa_by_leading_integer, NULL);

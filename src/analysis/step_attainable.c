@@ -34,7 +34,7 @@ static void run(tpa_job *job)
     double floor = tpa_get_real(tpa_summary(job->results->report), SUMMARY_STEP_FLOOR_US);
     if (!budgets || isnan(floor))
         return;
-    tpa_measured_steps steps = tpa_measure_steps(job->arena, linked);
+    tpa_measured_steps steps = linked->selected.steps;
     tpa_collective_works collectives = tpa_size_collectives(job->arena, linked);
     double kernels = 0, experts = 0, tuned_experts = 0, communication = 0, tuned_communication = 0;
     TPA_EACH (work, linked->work) {

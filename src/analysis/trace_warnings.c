@@ -58,8 +58,7 @@ static void warn_of_covering(tpa_job *job)
         if (!open || open->track != work->track || span->end > open->event->span.end) {
             open = work;
         } else if (open != counted && open->event->span.end - span->start > ROUTINE_OVERLAP &&
-                   !(tpa_replay_of(linked, work) &&
-                     tpa_replay_of(linked, work) == tpa_replay_of(linked, open))) {
+                   !tpa_share_a_replay(linked, work, open)) {
             count++;
             counted = open;
             longest = !longest || tpa_work_time(open) > tpa_work_time(longest) ? open : longest;

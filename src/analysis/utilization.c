@@ -25,7 +25,7 @@ static void add_work(const tpa_linked *linked, const tpa_work *work, tpa_measure
     if (tpa_is_matrix_family(tpa_kernel_of(linked, work)->family)) {
         sum->matrix_time += tpa_work_time(work);
         sum->modelled_matrix_time += site->cost ? tpa_work_time(work) : 0;
-        bool is_shaped = site->cost && (!linked->tree.first_cost || site->cost < linked->tree.first_cost);
+        bool is_shaped = site->cost && !tpa_config_cost_at(linked, site->cost);
         sum->shaped_matrix_time += is_shaped ? tpa_work_time(work) : 0;
     }
     tpa_add_model_flop(linked, work, sum);

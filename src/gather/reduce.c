@@ -138,7 +138,8 @@ tpa_report *tpa_analyze_rank(const tpa_linked *linked, tpa_origin origin, const 
     tpa_arena *arena = tpa_arena_new();
     tpa_report *report = tpa_report_new("analyze", tpa_summary_schema());
     tpa_rank_results results = {report, .memory = {PTHREAD_MUTEX_INITIALIZER},
-                                .module_sums = {PTHREAD_MUTEX_INITIALIZER}};
+                                .module_sums = {PTHREAD_MUTEX_INITIALIZER},
+                                .compiled_code = {PTHREAD_MUTEX_INITIALIZER}};
     origin.file = tpa_report_text(report, origin.file);
     rank_work rank = {arena,
                       {linked, options, origin, .results = &results},

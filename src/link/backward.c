@@ -16,7 +16,7 @@ static bool runs_the_loop(const tpa_linked *linked, const tpa_track *track)
 }
 
 /* Returns the number of ops inside the roots. */
-static size_t find_roots(tpa_linked *linked, const tpa_windows *compiling, uint32_t index, tpa_spans *roots)
+static size_t find_roots(tpa_linked *linked, uint32_t index, tpa_spans *roots)
 {
     const tpa_track *track = &linked->trace->tracks.items[index];
     int64_t reach = INT64_MIN;
@@ -27,7 +27,7 @@ static size_t find_roots(tpa_linked *linked, const tpa_windows *compiling, uint3
         /* Before PyTorch 1.10, nodes ran without a root around them. */
         bool is_bare_node = (traits & TPA_TRAIT(TPA_IS_BACKWARD_NODE)) && op->start >= reach;
         if (((traits & TPA_TRAIT(TPA_IS_BACKWARD_ROOT)) || is_bare_node) &&
-            !tpa_is_fake_op(linked, compiling, index, op)) {
+            !tpa_is_fake_op(linked, index, op)) {
             TPA_PUSH(linked->arena, *roots,
                      (tpa_span){op->start, op->end, op->name, tpa_op_sequence(track, i)});
             if (op->start < reach)
@@ -45,10 +45,9 @@ static size_t find_roots(tpa_linked *linked, const tpa_windows *compiling, uint3
 tpa_spans *tpa_find_backward(tpa_linked *linked)
 {
     tpa_spans *roots = TPA_NEW(linked->arena, tpa_spans, linked->trace->tracks.count);
-    tpa_windows compiling = tpa_compiling_windows(linked->arena, linked);
     TPA_EACH (track, linked->trace->tracks) {
         uint32_t index = tpa_track_index(linked, track);
-        size_t outside = track->ops.count - find_roots(linked, &compiling, index, &roots[index]);
+        size_t outside = track->ops.count - find_roots(linked, index, &roots[index]);
         bool is_mostly_backward = (double)outside < most_outside_roots * (double)track->ops.count;
         linked->tracks[index].is_autograd = is_mostly_backward && !runs_the_loop(linked, track);
     }

@@ -153,9 +153,8 @@ static void place_host_ops(tpa_arena *scratch, tpa_placer *placer, uint32_t trac
         return;
     tpa_sweep sweep = tpa_sweep_of(scratch, placer, track);
     tpa_outermost ops = tpa_outermost_of(linked, TPA_LANE_OPS, track);
-    tpa_windows compiling = tpa_compiling_windows(scratch, linked);
     for (const tpa_span *op; (op = tpa_next_outermost(&ops));) {
-        if (tpa_is_fake_op(linked, &compiling, track, op))
+        if (tpa_is_fake_op(linked, track, op))
             continue;
         tpa_host_op item = {.op = (const tpa_op *)op, .track = track};
         item.place = tpa_sweep_to(&sweep, op->start, &item.backward);

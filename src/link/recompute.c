@@ -62,7 +62,6 @@ static void find_recording_ops(finder *f, uint32_t index, const tpa_spans *roots
     const tpa_track *track = &f->linked->trace->tracks.items[index];
     tpa_trait_set of_nodes = TPA_TRAIT(TPA_IS_BACKWARD_ROOT) | TPA_TRAIT(TPA_IS_BACKWARD_NODE);
     tpa_cursor open_roots = TPA_CURSOR(f->scratch, *roots);
-    tpa_windows compiling = tpa_compiling_windows(f->scratch, f->linked);
     numbered_ops ops = {0};
     uint32_t last_sequence = 0;
     int64_t last_end = 0;
@@ -70,7 +69,7 @@ static void find_recording_ops(finder *f, uint32_t index, const tpa_spans *roots
         const tpa_span *op = &track->ops.items[i].span;
         uint32_t sequence = tpa_op_sequence(track, i);
         if (!sequence || (tpa_sparse_get(&f->linked->traits[TPA_OF_OP], op->name) & of_nodes) ||
-            tpa_is_fake_op(f->linked, &compiling, index, op))
+            tpa_is_fake_op(f->linked, index, op))
             continue;
         const tpa_span *root = tpa_cursor_seek(&open_roots, op->start);
         if (is_node_of(f->linked, op, root))

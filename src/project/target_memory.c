@@ -9,10 +9,11 @@
 static void find_shown_precisions(const tpa_linked *linked, tpa_precision shown[TPA_PART_COUNT])
 {
     TPA_EACH (site, linked->selected.sites) {
-        if (site->key.cost < linked->tree.first_cost)
+        const tpa_config_cost *given = tpa_config_cost_at(linked, site->key.cost);
+        if (!given)
             continue;
         tpa_precision *known = &shown[site->key.part];
-        double bits = linked->tree.costs.items[site->key.cost - linked->tree.first_cost].bits;
+        double bits = given->bits;
         *known = (tpa_precision){known->bits == 0 || known->bits == bits ? bits : NAN,
                                  linked->costs.items[site->key.cost].cost.dtype};
     }

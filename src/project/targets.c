@@ -131,9 +131,8 @@ static tpa_dtype recorded_dtype(const tpa_linked *linked)
             site->key.part == TPA_PART_ROUTER)
             continue;
         whole += (double)site->time;
-        uint32_t first = linked->tree.first_cost;
-        double bits =
-            first && site->key.cost >= first ? linked->tree.costs.items[site->key.cost - first].bits : NAN;
+        const tpa_config_cost *given = tpa_config_cost_at(linked, site->key.cost);
+        double bits = given ? given->bits : NAN;
         tpa_precision asked = tpa_target_precision(&(tpa_target){.dtype = cost->dtype}, site->key.part,
                                                    (tpa_precision){bits, cost->dtype});
         times[cost->dtype] += isnan(bits) || asked.bits == bits ? (double)site->time : 0;
@@ -160,7 +159,7 @@ static void consider_load(main_load *main, const tpa_workload *load)
 static main_load main_load_of(tpa_job *job, const tpa_carrier *carrier)
 {
     const tpa_linked *linked = job->linked;
-    tpa_measured_steps steps = tpa_measure_steps(job->arena, linked);
+    tpa_measured_steps steps = linked->selected.steps;
     main_load main = {0};
     TPA_EACH (pass, linked->tree.passes)
         if (pass->is_modelled && !pass->is_backward && !pass->is_recomputed && linked->tree.first_cost &&

@@ -35,7 +35,7 @@ uint32_t tpa_part_inputs_index(tpa_found *found, tpa_rank_matches *matches, cons
 {
     const tpa_linked *linked = matches->linked;
     const tpa_cost *gemm = &linked->costs.items[op->cost].cost;
-    double bits = linked->tree.costs.items[op->cost - linked->tree.first_cost].bits;
+    double bits = tpa_config_cost_at(linked, op->cost)->bits;
     const char *type = gemm->dtype ? tpa_dtype_name(gemm->dtype) : "unknown";
     /* Quantized weights that are widened for the product, or are 4 bits beside 8-bit inputs. */
     bool has_wide_inputs = gemm->dtype != TPA_DTYPE_FP8 && gemm->dtype != TPA_DTYPE_INT8;

@@ -43,20 +43,18 @@ typedef struct {
 /* A cost from --model-config belongs to an op that stands for a part, and was never called. */
 static bool is_from_config(const tpa_linked *linked, const tpa_work *work)
 {
-    return linked->tree.first_cost && tpa_cost_index_of(linked, work) >= linked->tree.first_cost;
+    return tpa_config_cost_at(linked, tpa_cost_index_of(linked, work));
 }
 
 /* Whether the config gives the shape of the event's GEMM. Shared experts and `other_proj` are chains of
  * GEMMs, and a backward pass multiplies other shapes. */
 static bool is_config_gemm(const tpa_linked *linked, const tpa_work *work)
 {
-    if (!is_from_config(linked, work) || work->part == TPA_PART_SHARED_EXPERTS ||
-        work->part == TPA_PART_OTHER_PROJ)
+    const tpa_config_cost *given = tpa_config_cost_at(linked, tpa_cost_index_of(linked, work));
+    if (!given || work->part == TPA_PART_SHARED_EXPERTS || work->part == TPA_PART_OTHER_PROJ)
         return false;
-    const tpa_tree *tree = &linked->tree;
-    uint32_t cost = tpa_cost_index_of(linked, work);
-    return linked->costs.items[cost].cost.m > 0 && !tpa_site_of(linked, work)->key.backward &&
-           !tree->passes.items[tree->costs.items[cost - tree->first_cost].pass].is_backward;
+    return tpa_shared_cost(linked, work)->m > 0 && !tpa_site_of(linked, work)->key.backward &&
+           !linked->tree.passes.items[given->pass].is_backward;
 }
 
 static void add_work(op_call *call, const tpa_linked *linked, const tpa_work *work)

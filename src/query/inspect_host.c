@@ -35,14 +35,12 @@ static void add_op(tpa_found *found, tpa_rank_matches *matches, const tpa_span *
 void tpa_gather_host_ops(tpa_found *found, tpa_rank_matches *matches)
 {
     const tpa_linked *linked = matches->linked;
-    tpa_windows compiling = tpa_compiling_windows(matches->arena, linked);
     for (uint32_t track = 0; track < linked->trace->tracks.count; track++) {
         tpa_stacks stacks = tpa_stacks_of(matches->arena, linked, track);
         int64_t counted_until = INT64_MIN;
         TPA_EACH (op, linked->trace->tracks.items[track].ops) {
             if (!tpa_sparse_get(&matches->op_names, op->span.name) || op->span.start < counted_until ||
-                !tpa_is_selected(linked, track, op->span.start) ||
-                tpa_is_fake_op(linked, &compiling, track, &op->span))
+                !tpa_is_selected(linked, track, op->span.start) || tpa_is_fake_op(linked, track, &op->span))
                 continue;
             counted_until = op->span.end;
             add_op(found, matches, &op->span);

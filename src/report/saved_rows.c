@@ -1,5 +1,7 @@
 #include "saved_rows.h"
 
+#include "tpa/read/json.h"
+
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -11,7 +13,6 @@ enum {
     ROWS_DEPTH = 2, /* lists of rows are inside "tables" or "state", and no other list of objects is */
 };
 
-#define BLANKS " \t\r\n"
 #define STAND_IN_KEY "rows of list"
 
 static bool fail_as_invalid(tpa_error *error)
@@ -48,7 +49,7 @@ static const char *skip_nested(const char *at)
 
 static bool opens_row(const char *at)
 {
-    at += strspn(at, BLANKS);
+    at = tpa_skip_blanks(at);
     return *at == '{' || *at == '[';
 }
 
@@ -68,7 +69,7 @@ static size_t prepare(tpa_saved_document *document, const char *at, const char *
         } else if (is_outline && depth >= ROWS_DEPTH && *at == '[' && opens_row(at + 1)) {
             tpa_append(copy, copied, (size_t)(at - copied));
             tpa_append_format(copy, "{\"" STAND_IN_KEY "\":%zu}", document->lists.count);
-            TPA_PUSH(copy->arena, document->lists, at + 1 + strspn(at + 1, BLANKS));
+            TPA_PUSH(copy->arena, document->lists, tpa_skip_blanks(at + 1));
             copied = at = skip_nested(at);
         } else if (*at == '"') {
             at = skip_string(at);
@@ -92,7 +93,7 @@ static cJSON *parse(tpa_saved_document *document, const char *at, const char *en
     }
     const char *rest;
     cJSON *tree = tpa_parse_json(document->scratch.data, document->scratch.length, &rest);
-    if (tree && !rest[strspn(rest, BLANKS)])
+    if (tree && !*tpa_skip_blanks(rest))
         return tree;
     cJSON_Delete(tree);
     fail_as_invalid(error);
@@ -110,13 +111,6 @@ const char *tpa_first_row(const tpa_saved_document *document, const cJSON *list)
         return "]";
     double index = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(list, STAND_IN_KEY));
     return index >= 0 && index < (double)document->lists.count ? document->lists.items[(size_t)index] : NULL;
-}
-
-static const char *skip_blanks(const char *at)
-{
-    while (*at == ' ' || *at == '\n')
-        at++;
-    return at;
 }
 
 /* These read what is plain, and return the byte after it; for anything else, NULL. */
@@ -170,10 +164,10 @@ static const char *read_plain_value(const char *at, tpa_text *scratch, cJSON *va
 
 static const char *read_plain_cell(const char *at, bool has_key, tpa_text *scratch, cJSON *cell)
 {
-    if (has_key && (!(at = read_plain_string(skip_blanks(at), scratch, &cell->string)) || *at++ != ':'))
+    if (has_key && (!(at = read_plain_string(tpa_skip_blanks(at), scratch, &cell->string)) || *at++ != ':'))
         return NULL;
-    at = read_plain_value(skip_blanks(at), scratch, cell);
-    return at ? skip_blanks(at) : NULL;
+    at = read_plain_value(tpa_skip_blanks(at), scratch, cell);
+    return at ? tpa_skip_blanks(at) : NULL;
 }
 
 /* Nearly all rows are plain. cJSON allocates up to three times for a cell, and parses under a lock. */
@@ -207,9 +201,9 @@ const cJSON *tpa_parse_row(tpa_saved_document *document, const char **at, tpa_er
 {
     const char *start = *at, *plain_end = read_plain_row(document, start);
     const char *end = plain_end ? plain_end : opens_row(start) ? skip_nested(start) : start;
-    *at = end + strspn(end, BLANKS);
+    *at = tpa_skip_blanks(end);
     if (**at == ',' && opens_row(*at + 1)) {
-        *at += 1 + strspn(*at + 1, BLANKS);
+        *at = tpa_skip_blanks(*at + 1);
     } else if (**at != ']') {
         fail_as_invalid(error);
         return NULL;

@@ -1,6 +1,5 @@
 #include "tpa/schedule/cover.h"
 
-#include "tpa/base/search.h"
 #include "tpa/base/sort.h"
 
 void tpa_cover_add(tpa_arena *arena, tpa_cover *cover, int64_t start, int64_t end)
@@ -15,18 +14,13 @@ void tpa_cover_add(tpa_arena *arena, tpa_cover *cover, int64_t start, int64_t en
     TPA_PUSH(arena, *cover, (tpa_stretch){start, end, last.before + last.end - last.start});
 }
 
-static bool starts_by(const void *stretch, const void *time)
-{
-    return ((const tpa_stretch *)stretch)->start <= *(const int64_t *)time;
-}
-
 void tpa_seek_cover(tpa_cover_reader *reader, int64_t time)
 {
     const tpa_stretch *stretches = reader->cover->items;
     size_t count = reader->cover->count, next = reader->next + 1;
     bool is_next = next < count && time >= stretches[next - 1].start && time < stretches[next].start;
     if (!is_next)
-        next = tpa_count_preceding(stretches, count, sizeof *stretches, starts_by, &time);
+        next = TPA_FIRST_ABOVE(*reader->cover, time);
     reader->next = next;
     reader->held = next ? stretches[next - 1] : (tpa_stretch){time, time};
     reader->until = next < count ? stretches[next].start : INT64_MAX;

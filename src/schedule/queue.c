@@ -5,8 +5,7 @@
 /* A graph takes one place in the queue. */
 static bool is_queued(const tpa_linked *linked, const tpa_work *first, const tpa_work *work)
 {
-    bool continues_replay = work > first && tpa_replay_of(linked, work) &&
-                            tpa_replay_of(linked, work - 1) == tpa_replay_of(linked, work);
+    bool continues_replay = work > first && tpa_share_a_replay(linked, work, work - 1);
     return tpa_is_work_selected(linked, work) && work->launch && !continues_replay;
 }
 

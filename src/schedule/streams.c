@@ -138,8 +138,7 @@ static void advance(tpa_builder *b, tpa_stream_state *stream)
     if (work->event->span.end >= tpa_span_of(b, stream->last_to_end)->end)
         stream->last_to_end = index;
     if (b->queue_places && index > stream->first) {
-        bool continues_replay = tpa_replay_of(b->linked, work) &&
-                                tpa_replay_of(b->linked, work) == tpa_replay_of(b->linked, work - 1);
+        bool continues_replay = tpa_share_a_replay(b->linked, work, work - 1);
         b->queue_places[index] = b->queue_places[index - 1] + !continues_replay;
     }
     stream->awaited.count = 0;

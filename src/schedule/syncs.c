@@ -124,8 +124,7 @@ static void await_replay(tpa_builder *b, const tpa_span *call)
     if (last == TPA_NO_WORK)
         return;
     const tpa_work *work = &b->linked->work.items[last];
-    bool goes_on = last + 1 < b->streams[work->track].end &&
-                   tpa_replay_of(b->linked, work + 1) == tpa_replay_of(b->linked, work);
+    bool goes_on = last + 1 < b->streams[work->track].end && tpa_share_a_replay(b->linked, work, work + 1);
     if (tpa_replay_of(b->linked, work) && !goes_on)
         await_work(b, last, INT64_MAX);
 }

@@ -1,5 +1,6 @@
 /* The first half of linking: up to where on the host each call was made. */
 #include "tpa/graphs/capture.h"
+#include "tpa/link/compiling.h"
 #include "tpa/link/correlate.h"
 #include "tpa/link/recompute.h"
 #include "tpa/link/stages.h"
@@ -62,6 +63,7 @@ static void link_spans(void *context)
                                !tpa_classify_names(linked, TPA_OF_FRAME, stages->notable_frames, error);
     if (stages->failed[OF_SPANS])
         return;
+    tpa_find_compiling(linked);
     tpa_find_modules(linked, stages->notable_frames);
     stages->backward_roots = tpa_find_backward(linked);
 }

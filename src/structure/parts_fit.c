@@ -43,7 +43,7 @@ static double recorded_weights(const tpa_model_run *run, const tpa_found_pass *p
         const tpa_work *work = tpa_work_at(run, at);
         if (work->part != part || !tpa_has_role(run, at, TPA_ROLES(GEMM)))
             continue;
-        const tpa_cost *cost = &linked->costs.items[tpa_cost_index_of(linked, work)].cost;
+        const tpa_cost *cost = tpa_shared_cost(linked, work);
         if (!tpa_claim_of(linked, work).owner || cost->m <= 0)
             return 0;
         weights += tpa_claim_of(linked, work).owner != last_op ? cost->flop / (2 * (double)cost->m) : 0;

@@ -23,7 +23,7 @@ static double recorded_rows(const tpa_model_run *run, const tpa_found_pass *pass
     uint32_t layer = tpa_tower_layers_in(run, pass) ? pass->layer_count - 1 : 0;
     for (uint32_t at = tpa_layer_start(run, pass, layer); at < tpa_layer_start(run, pass, layer + 1); at++) {
         const tpa_work *work = tpa_work_at(run, at);
-        const tpa_cost *cost = &linked->costs.items[tpa_cost_index_of(linked, work)].cost;
+        const tpa_cost *cost = tpa_shared_cost(linked, work);
         if (work->part == TPA_PART_QKV_PROJ && tpa_claim_of(linked, work).owner && cost->m > 0)
             return (double)cost->m;
     }

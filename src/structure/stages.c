@@ -62,10 +62,6 @@ static void take_recorded_model(tpa_linked *linked, const tpa_recorded *recorded
         model->batch_tokens = recorded->batch_tokens;
     if (!model->context_length)
         model->context_length = recorded->context_length;
-    if (!model->parameters && recorded->batch_tokens) {
-        model->parameters = (double)recorded->parameters;
-        model->parameters_are_recorded = true;
-    }
 }
 
 tpa_linked *tpa_link_whole(const tpa_trace *trace, const tpa_link_options *options, tpa_error *error)

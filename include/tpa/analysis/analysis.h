@@ -38,7 +38,7 @@ typedef struct {
     const struct tpa_pauses *pauses;    /* by the gaps */
     const struct tpa_op_shapes *shapes; /* by the roofline */
     const struct tpa_scenario *fixes;   /* by the findings: the remedies that the options ask for */
-    tpa_shared_result memory, module_sums;
+    tpa_shared_result memory, module_sums, compiled_code;
 } tpa_rank_results;
 
 /* The same for a run's conclusions. */

@@ -51,8 +51,8 @@ typedef struct {
     tpa_cover *in_graphs; /* by thread, forward and backward; NULL for a trace without torch.compile */
 } tpa_compiled_code;
 
-/* A trace without torch.compile costs a pass over its names only. */
-tpa_compiled_code tpa_find_compiled_code(tpa_arena *arena, const tpa_linked *linked);
+/* The jobs of a rank share it. A trace without torch.compile costs a pass over its names only. */
+tpa_compiled_code tpa_find_compiled_code(tpa_job *job);
 /* The thread's outermost ops that are neither in a graph nor the compiler's. */
 tpa_spans tpa_eager_ops_of(tpa_arena *arena, const tpa_linked *linked, const tpa_compiled_code *code,
                            uint32_t track);

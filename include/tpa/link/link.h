@@ -262,6 +262,7 @@ typedef struct tpa_linked {
     /* Compiling, tuning and loading code: all of it, under owner 0; what a name shows, by thread; and the
      * spans of that as each subject's names were classified, with their names as items. */
     tpa_windows start_up, thread_start_up, named_start_up[TPA_SUBJECT_COUNT];
+    tpa_windows compiling; /* by thread: the spans that have both of the traits `start_up` and `compiled` */
     bool is_training, shows_backward;
     bool has_marks; /* some GPU event has TPA_ARG_MARK */
     int64_t uncorrelated_count;
@@ -314,6 +315,11 @@ static inline uint32_t tpa_replay_of(const tpa_linked *linked, const tpa_work *w
     return linked->replay_of ? linked->replay_of[tpa_work_index(linked, work)] : 0;
 }
 
+static inline bool tpa_share_a_replay(const tpa_linked *linked, const tpa_work *one, const tpa_work *other)
+{
+    return tpa_replay_of(linked, one) && tpa_replay_of(linked, one) == tpa_replay_of(linked, other);
+}
+
 static inline tpa_claim tpa_claim_of(const tpa_linked *linked, const tpa_work *work)
 {
     return linked->claims ? linked->claims[tpa_work_index(linked, work)] : (tpa_claim){0};
@@ -323,6 +329,18 @@ static inline tpa_claim tpa_claim_of(const tpa_linked *linked, const tpa_work *w
 static inline uint32_t tpa_cost_index_of(const tpa_linked *linked, const tpa_work *work)
 {
     return linked->ops.items[tpa_claim_of(linked, work).owner].cost;
+}
+
+static inline const tpa_cost *tpa_shared_cost(const tpa_linked *linked, const tpa_work *work)
+{
+    return &linked->costs.items[tpa_cost_index_of(linked, work)].cost;
+}
+
+/* What the config gave for that linked cost; NULL for one from recorded shapes, and for cost 0. */
+static inline const tpa_config_cost *tpa_config_cost_at(const tpa_linked *linked, uint32_t cost)
+{
+    uint32_t first = linked->tree.first_cost;
+    return first && cost >= first ? &linked->tree.costs.items[cost - first] : NULL;
 }
 
 /* The op call whose cost the event shares, else its innermost one; 0 for none. */
