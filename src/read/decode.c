@@ -68,27 +68,47 @@ static const char *parse_step(tpa_decoder *decoder, const char *at, layout_place
     }
 }
 
-/* The end of the value at `at` when a step may run across it, else NULL. */
-static const char *foldable_end(const char *at, tpa_meaning meaning)
+static const char digits[] = "0123456789";
+
+/* The end of the value at `at` when a step may run across it, else NULL. Sets the fold's widths. */
+static const char *foldable_end(const char *at, tpa_fold *fold)
 {
+    tpa_meaning meaning = fold->meaning;
     bool is_word = meaning.action == TPA_READ_WORD, is_unread = meaning.action == TPA_READ_NOTHING;
     if (*at == '"') {
         bool names_kind = is_word && (meaning.index == TPA_WORD_PHASE || meaning.index == TPA_WORD_CATEGORY);
-        return names_kind || is_unread ? tpa_json_skip(at, 0) : NULL;
+        const char *end = names_kind || is_unread ? tpa_json_skip(at, 0) : NULL;
+        fold->length = end ? (uint8_t)(end - at) : 0;
+        return end;
     }
-    size_t digits = strspn(at, "0123456789");
-    bool is_simple = digits && digits <= TPA_MOST_SIMPLE_DIGITS && (*at != '0' || digits == 1);
-    return is_simple && (is_word || is_unread || meaning.action == TPA_READ_INTEGER) ? at + digits : NULL;
+    size_t count = strspn(at, digits);
+    if (!count || count > TPA_MOST_SIMPLE_DIGITS || (*at == '0' && count > 1))
+        return NULL;
+    fold->length = (uint8_t)count;
+    if (meaning.action != TPA_READ_TIME)
+        return is_word || is_unread || meaning.action == TPA_READ_INTEGER ? at + count : NULL;
+    size_t decimals = at[count] == '.' ? strspn(at + count + 1, digits) : 0;
+    fold->decimals = (uint8_t)decimals;
+    bool may_overflow = count == TPA_MOST_SIMPLE_DIGITS && *at == '9';
+    if (meaning.index != TPA_FIELD_START || decimals > TPA_TIME_DECIMALS || may_overflow)
+        return NULL;
+    return at + count + (decimals ? 1 + decimals : 0);
 }
 
-/* Lets any number of the same width match in place of the one at `offset`. */
-static void allow_digits(tpa_layout_step *step, size_t offset, size_t count)
+static void allow_range(tpa_layout_step *step, size_t offset, char lowest, char highest)
 {
-    for (size_t i = 0; i < count; i++) {
-        char lowest = i == 0 && count > 1 ? '1' : '0';
-        step->lowest[offset + i] = (uint8_t)lowest;
-        step->range[offset + i] = (uint8_t)('9' - lowest);
-    }
+    step->lowest[offset] = (uint8_t)lowest;
+    step->range[offset] = (uint8_t)(highest - lowest);
+}
+
+/* Lets any number of the same widths match in place of the fold's, short of a time too large for an int64. */
+static void allow_digits(tpa_layout_step *step, tpa_fold fold)
+{
+    bool may_overflow = fold.meaning.action == TPA_READ_TIME && fold.length == TPA_MOST_SIMPLE_DIGITS;
+    allow_range(step, fold.offset, fold.length > 1 ? '1' : '0', may_overflow ? '8' : '9');
+    for (size_t i = 1; i <= (size_t)fold.length + fold.decimals; i++)
+        if (i != fold.length)
+            allow_range(step, fold.offset + i, '0', '9');
 }
 
 /* Lengthens the step, which starts at `start`, by the next value and the step after that, if they fit. */
@@ -96,18 +116,18 @@ static bool fold_next_value(tpa_decoder *decoder, tpa_layout_step *step, const c
 {
     if (step->meaning.action == TPA_READ_END || step->fold_count == TPA_MOST_FOLDS)
         return false;
-    const char *value = start + step->length, *value_end = foldable_end(value, step->meaning);
+    tpa_fold fold = {step->meaning, (uint8_t)step->length};
+    const char *value = start + step->length, *value_end = foldable_end(value, &fold);
     layout_place next = {.depth = step->depth, .keepable = true};
     const char *end = value_end ? parse_step(decoder, value_end, &next) : NULL;
     if (!end || !next.keepable || end - start > TPA_STEP_BYTES)
         return false;
-    size_t value_length = (size_t)(value_end - value);
+
     memcpy(step->lowest + step->length, value, (size_t)(end - value));
     if (*value != '"')
-        allow_digits(step, step->length, value_length);
+        allow_digits(step, fold);
     if (step->meaning.action != TPA_READ_NOTHING)
-        step->folds[step->fold_count++] =
-            (tpa_fold){step->meaning, (uint8_t)step->length, (uint8_t)value_length};
+        step->folds[step->fold_count++] = fold;
     step->length = (uint32_t)(end - start);
     step->meaning = next.meaning;
     step->depth = next.depth;
@@ -199,7 +219,7 @@ const char *tpa_decode_any_number(const char *at, tpa_meaning meaning, tpa_recor
         return NULL;
     tpa_slice value = tpa_slice_between(at, end);
     int64_t *number = &record->numbers[meaning.index];
-    if (tpa_json_scaled(value, meaning.action == TPA_READ_TIME ? 3 : 0, number))
+    if (tpa_json_scaled(value, meaning.action == TPA_READ_TIME ? TPA_TIME_DECIMALS : 0, number))
         record->present |= 1U << meaning.index;
     else if (meaning.index == TPA_FIELD_ID ||
              (meaning.index == TPA_FIELD_CORRELATION && *at >= '1' && *at <= '9')) {

@@ -4,7 +4,8 @@
  * as a step in a trie. From then on one comparison skips it and tells which field follows.
  *
  * A step may also run across values that keep their form from event to event: the phase and category as they
- * are spelled, and whole numbers by their width (`, "pid": ###, "tid": ###, "ts": `). These are its folds. */
+ * are spelled, and whole numbers and the start by their width (`, "tid": ###, "ts": ######.###, "dur": `).
+ * These are its folds. */
 #ifndef TPA_READ_DECODE_H
 #define TPA_READ_DECODE_H
 
@@ -22,6 +23,14 @@ enum { TPA_MOST_SIMPLE_DIGITS = 16 };
 /* A bracket in a string, or a lost brace, would send the search for an end through the rest of the text. */
 enum { TPA_LONGEST_GUESSED_LIST = 4096 };
 
+/* Times are in microseconds, and read to the nanosecond. */
+enum { TPA_TIME_DECIMALS = 3 };
+
+/* The offsets of the first two bytes of a text that are no digits. Exact below 32. */
+typedef struct {
+    size_t first, second;
+} tpa_digit_stops;
+
 typedef enum {
     TPA_READ_NOTHING, /* only check the value */
     TPA_READ_WORD,
@@ -36,10 +45,11 @@ typedef struct {
     uint8_t action, index; /* the index is a tpa_word, tpa_field or tpa_arg */
 } tpa_meaning;
 
-/* A word or an integer that lies inside a step. */
+/* A word, an integer or a start time that lies inside a step. */
 typedef struct {
     tpa_meaning meaning;
-    uint8_t offset, length;
+    uint8_t offset, length; /* of a time, up to its point */
+    uint8_t decimals;
 } tpa_fold;
 
 typedef struct tpa_layout_step {

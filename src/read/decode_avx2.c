@@ -48,10 +48,11 @@ static inline const char *plain_end(const char *at)
     }
 }
 
-static inline size_t digit_count(const char *at)
+static inline tpa_digit_stops digit_stops(const char *at)
 {
     __m256i shifted = _mm256_add_epi8(load(at), _mm256_set1_epi8(0x80 - '0'));
-    return _tzcnt_u32(bits(_mm256_cmpgt_epi8(shifted, _mm256_set1_epi8(-0x80 + 9))));
+    uint32_t others = ~bits(_mm256_cmpgt_epi8(_mm256_set1_epi8(-0x80 + 10), shifted));
+    return (tpa_digit_stops){_tzcnt_u32(others), _tzcnt_u32(_blsr_u32(others))};
 }
 
 /* Moves the digits to the end of the vector, then joins neighbours into groups of two, four and eight. */

@@ -2,7 +2,7 @@
  *
  *   bool matches(const tpa_layout_step *, const char *at)   the step's text stands at `at`
  *   const char *plain_end(const char *at)            the first quote, backslash, control or non-ASCII byte
- *   size_t digit_count(const char *at)               exact up to 16
+ *   tpa_digit_stops digit_stops(const char *at)
  *   uint64_t digits_value(const char *at, size_t count)   of 1 to 16 digits
  *   const char *bracket_end(const char *at)          the byte after the matching `]`, strings or not; or NULL
  *   const char *next_brace(const char *at)           the first `}`, in a string or not; or NULL
@@ -12,7 +12,8 @@
 /* The digits of a whole part that needs no further check, else 0. */
 static inline size_t simple_digits(const char *at)
 {
-    size_t count = digit_count(at);
+    size_t count = digit_stops(at).first;
+
     return count > TPA_MOST_SIMPLE_DIGITS || (*at == '0' && count > 1) ? 0 : count;
 }
 
@@ -48,20 +49,22 @@ static inline const char *read_integer(const char *at, tpa_meaning meaning, tpa_
     return digits + count;
 }
 
+static inline uint64_t time_value(const char *at, size_t count, size_t decimals)
+{
+    static const uint16_t scales[TPA_TIME_DECIMALS + 1] = {1000, 100, 10, 1};
+    uint64_t ns = digits_value(at, count) * scales[0];
+    return decimals ? ns + digits_value(at + count + 1, decimals) * scales[decimals] : ns;
+}
+
 static inline const char *read_time(const char *at, tpa_meaning meaning, tpa_record *record)
 {
-    static const uint16_t scales[] = {0, 100, 10, 1};
-    size_t count = simple_digits(at);
-    if (!count)
+    tpa_digit_stops stops = digit_stops(at);
+    size_t count = simple_digits(at), decimals = at[count] == '.' ? stops.second - count - 1 : 0;
+    const char *end = at + (decimals ? stops.second : count);
+    if (!count || decimals > TPA_TIME_DECIMALS || !ends_number(*end))
         return tpa_decode_any_number(at, meaning, record);
-    uint64_t ns = digits_value(at, count) * 1000;
-    const char *end = at + count;
-    size_t decimals = *end == '.' ? digit_count(end + 1) : 0;
-    if (decimals >= 1 && decimals <= 3) {
-        ns += digits_value(end + 1, decimals) * scales[decimals];
-        end += decimals + 1;
-    }
-    if (!ends_number(*end) || ns > INT64_MAX)
+    uint64_t ns = time_value(at, count, decimals);
+    if (ns > INT64_MAX)
         return tpa_decode_any_number(at, meaning, record);
     record->numbers[meaning.index] = (int64_t)ns;
     record->present |= 1U << meaning.index;
@@ -115,10 +118,12 @@ static inline void read_folds(const tpa_layout_step *step, const char *at, tpa_r
         uint8_t index = fold->meaning.index;
         if (fold->meaning.action == TPA_READ_WORD) {
             record->words[index] = (tpa_slice){at + fold->offset, fold->length};
-        } else {
-            record->numbers[index] = (int64_t)digits_value(at + fold->offset, fold->length);
-            record->present |= 1U << index;
+            continue;
         }
+        record->numbers[index] = (int64_t)(fold->meaning.action == TPA_READ_TIME
+                                               ? time_value(at + fold->offset, fold->length, fold->decimals)
+                                               : digits_value(at + fold->offset, fold->length));
+        record->present |= 1U << index;
     }
 }
 

@@ -31,6 +31,12 @@ static inline size_t digit_count(const char *at)
     return count;
 }
 
+static inline tpa_digit_stops digit_stops(const char *at)
+{
+    size_t first = digit_count(at);
+    return (tpa_digit_stops){first, first + 1 + digit_count(at + first + 1)};
+}
+
 static inline uint64_t eight_digits(const char *at, size_t count)
 {
     uint64_t word;
