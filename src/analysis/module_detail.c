@@ -168,6 +168,47 @@ static void put_work(tpa_job *job, tpa_row row, const tpa_work *work)
     tpa_put_rates(row, &rates);
 }
 
+typedef struct {
+    int64_t time;
+    int64_t number;
+} layer_time;
+
+/* The number of the transformer layer that holds the entry, or -1. */
+static int64_t layer_number(const tpa_linked *linked, const entry *item)
+{
+    const tpa_layer *layer = item->work ? tpa_layer_of(linked, item->work) : NULL;
+    return layer && layer->source == TPA_FROM_ROLES ? (int64_t)layer->number : -1;
+}
+
+/* A compiled model is one module, whose layers only its kernels show. Keeps the entries of its median layer,
+ * and returns that one's number; -1 for any other module. */
+static int64_t keep_median_layer(tpa_arena *arena, const tpa_linked *linked, entries *list)
+{
+    enum { FEWEST_LAYERS = 3 }; /* a layer's own module may reach into the next by a kernel or two */
+    TPA_VEC(layer_time) layers = {0};
+    tpa_map places = {.arena = arena}; /* plus one */
+    TPA_EACH (item, *list) {
+        int64_t number = layer_number(linked, item);
+        if (number < 0)
+            continue;
+        if (!tpa_map_get(&places, (uint64_t)number)) {
+            TPA_PUSH(arena, layers, (layer_time){0, number});
+            tpa_map_put(&places, (uint64_t)number, (uint32_t)layers.count);
+        }
+        layers.items[tpa_map_get(&places, (uint64_t)number) - 1].time += tpa_work_time(item->work);
+    }
+    if (layers.count < FEWEST_LAYERS)
+        return -1;
+    TPA_SORT(layers, tpa_by_leading_integer, NULL);
+    int64_t median = layers.items[(layers.count - 1) / 2].number;
+    size_t kept = 0;
+    TPA_EACH (item, *list)
+        if (layer_number(linked, item) == median)
+            list->items[kept++] = *item;
+    list->count = kept;
+    return median;
+}
+
 static void add_detail(tpa_job *job, size_t order, uint32_t call, entries list)
 {
     const tpa_linked *linked = job->linked;
@@ -176,6 +217,9 @@ static void add_detail(tpa_job *job, size_t order, uint32_t call, entries list)
     const char *title =
         tpa_format(job->arena, "%s%s%s: %s", group->label, group->phase ? ", " : "",
                    group->phase ? tpa_phase_name(group->phase) : "", tpa_text_of(linked, module->span.name));
+        int64_t layer = job->options->detail_types.count ? -1 : keep_median_layer(job->arena, linked, &list);
+    if (layer >= 0)
+        title = tpa_format(job->arena, "%s, layer %" PRId64, title, layer);
     int64_t reach = 0;
     bool was_backward = false;
     TPA_SORT(list, tpa_by_leading_integer, NULL);
