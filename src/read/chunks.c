@@ -1,12 +1,12 @@
 #include "chunks.h"
 
 /* Small enough to stay in a core's cache between reading and decoding. */
-enum { DEFAULT_CHUNK_BYTES = 512 << 10 };
+enum { DEFAULT_CHUNK_BYTES = 768 << 10 };
 /* How far before a plain file's nominal chunk boundary a cut is sought. Events are rarely a tenth as long. */
 enum { CUT_WINDOW_BYTES = 16 << 10 };
 
 /* A bookmark takes 90 kB, which at this distance is half a percent of the text. */
-enum { CHUNKS_PER_BOOKMARK = 32 };
+enum { CHUNKS_PER_BOOKMARK = 24 };
 
 /* The chunker's state before a chunk. */
 typedef struct tpa_bookmark {
