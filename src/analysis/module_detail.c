@@ -217,7 +217,7 @@ static void add_detail(tpa_job *job, size_t order, uint32_t call, entries list)
     const char *title =
         tpa_format(job->arena, "%s%s%s: %s", group->label, group->phase ? ", " : "",
                    group->phase ? tpa_phase_name(group->phase) : "", tpa_text_of(linked, module->span.name));
-        int64_t layer = job->options->detail_types.count ? -1 : keep_median_layer(job->arena, linked, &list);
+    int64_t layer = job->options->detail_types.count ? -1 : keep_median_layer(job->arena, linked, &list);
     if (layer >= 0)
         title = tpa_format(job->arena, "%s, layer %" PRId64, title, layer);
     int64_t reach = 0;

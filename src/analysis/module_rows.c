@@ -82,20 +82,37 @@ void tpa_add_item(tpa_arena *arena, tpa_map *positions, tpa_module_row *rows, ui
     tpa_map_put(positions, tpa_pair(group, item.item), (uint32_t)rows[group].items.count);
 }
 
+/* The events of a site nearly always have one share of their op's cost, and so the same floors. */
+typedef struct {
+    uint32_t share; /* plus one */
+    tpa_rates rates;
+} last_rates;
+
+static const tpa_rates *rates_of_work(const tpa_linked *linked, last_rates *by_site, const tpa_work *work)
+{
+    const tpa_site *site = tpa_site_of(linked, work);
+    last_rates *last = &by_site[site - linked->selected.sites.items];
+    uint32_t share = tpa_claim_of(linked, work).share + 1;
+    if (last->share != share)
+        *last = (last_rates){share, tpa_rates_of(linked, &site->key, tpa_work_flop(linked, work),
+                                                 tpa_work_bytes(linked, work), 0)};
+    last->rates.modelled_time = site->key.cost ? tpa_work_time(work) : 0;
+    return &last->rates;
+}
+
 tpa_module_row *tpa_module_rows(tpa_arena *arena, const tpa_linked *linked, const tpa_module_sums *sums,
                                 const double *outliers, tpa_grouping grouping)
 {
     const tpa_module *modules = linked->modules.items;
     tpa_module_row *rows = TPA_NEW(arena, tpa_module_row, linked->groups[grouping].count);
     tpa_map positions = {.arena = arena};
+    last_rates *by_site = TPA_NEW(arena, last_rates, linked->selected.sites.count);
     add_calls(arena, linked, sums, outliers, grouping, rows);
     TPA_EACH (work, linked->work) {
         if (!tpa_is_work_selected(linked, work))
             continue;
         uint32_t group = modules[tpa_place_of(linked, work).module].group[grouping];
-        tpa_rates rates = tpa_rates_of(linked, &tpa_site_of(linked, work)->key, tpa_work_flop(linked, work),
-                                       tpa_work_bytes(linked, work), tpa_work_time(work));
-        tpa_rates_add(&rows[group].rates, &rates);
+        tpa_rates_add(&rows[group].rates, rates_of_work(linked, by_site, work));
         tpa_add_item(arena, &positions, rows, group, (tpa_item_time){work->kernel, tpa_work_time(work)});
     }
     TPA_EACH (op, linked->selected.host_ops)

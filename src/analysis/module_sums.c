@@ -8,7 +8,7 @@ static void add(tpa_module_sums *sums, int64_t time, bool backward, uint64_t wor
 {
     sums->self += time;
     sums->self_backward += backward ? time : 0;
-    sums->self_count++;
+    sums->count++;
     sums->workload += workload;
 }
 
@@ -49,7 +49,6 @@ static const void *sum_modules(tpa_arena *arena, const tpa_linked *linked)
         tpa_module_sums *own = &sums[i], *parent = &sums[module->parent];
         own->total += own->self;
         own->backward += own->self_backward;
-        own->count += own->self_count;
         own->self_host = tpa_max(0, own->self_host + tpa_duration(&module->span));
         if (!module->parent)
             continue;

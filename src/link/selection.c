@@ -103,9 +103,10 @@ static bool has_phase(const tpa_linked *linked, tpa_phase phase)
 static void select_calls(tpa_linked *view)
 {
     view->selected.calls = TPA_NEW(view->arena, bool, view->calls.count);
+    bool takes_all = tpa_takes_all_host_events(view);
     TPA_EACH (call, view->calls)
         view->selected.calls[call - view->calls.items] =
-            tpa_is_selected(view, call->track, call->call->span.start);
+            takes_all || tpa_is_selected(view, call->track, call->call->span.start);
     TPA_EACH (moved, view->moved_calls)
         view->selected.calls[moved->call] = tpa_is_selected(view, moved->track, moved->time);
 }

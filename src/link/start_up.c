@@ -1,4 +1,5 @@
 /* When code was compiled, tuned or loaded for its first use. */
+#include "tpa/base/search.h"
 #include "tpa/link/stages.h"
 
 static void add(tpa_linked *linked, const tpa_span *span)
@@ -60,6 +61,23 @@ static void add_named(tpa_linked *linked, const tpa_windows *named)
     }
 }
 
+static bool starts_before(const void *call, const void *time)
+{
+    return ((const tpa_linked_call *)call)->call->span.start < *(const int64_t *)time;
+}
+
+static void mark_calls(tpa_linked *linked)
+{
+    TPA_EACH (window, linked->thread_start_up) {
+        const tpa_linked_track *thread = &linked->tracks[window->owner];
+        tpa_linked_call *calls = linked->calls.items + thread->first_call;
+        for (size_t i =
+                 tpa_count_preceding(calls, thread->call_count, sizeof *calls, starts_before, &window->start);
+             i < thread->call_count && calls[i].call->span.start < window->end; i++)
+            calls[i].is_start_up = true;
+    }
+}
+
 void tpa_find_start_up(tpa_linked *linked)
 {
     tpa_arena *scratch = tpa_arena_new();
@@ -70,5 +88,6 @@ void tpa_find_start_up(tpa_linked *linked)
         add_named(linked, &linked->named_start_up[subject]);
     tpa_windows_settle(&linked->start_up);
     tpa_windows_settle(&linked->thread_start_up);
+    mark_calls(linked);
     tpa_arena_free(scratch);
 }

@@ -2,6 +2,7 @@
 from contextlib import ExitStack
 
 from builder import ATTENTION, GEMM, NORM, Trace, tensor
+from decoders import DENSE_LAYER
 from support import TestCase
 
 
@@ -162,6 +163,19 @@ class Detail(TestCase):
 
     def test_the_repeated_layer_is_the_default(self):
         self.assertIn("Layer", {row["type"] for row in self.detail("--no-rocm-fix")})
+
+    def test_of_a_compiled_model_the_median_layer_is_the_default(self):
+        trace = Trace()
+        with trace.module("Model_0"):
+            for extra in 50, 10, 30, 20, 40:
+                for kernel in DENSE_LAYER:
+                    trace.launch(kernel.name, kernel.duration + extra * (kernel.part == "attention"))
+        rows = self.analyze(trace).rows("module_detail")
+        self.assertEqual([(row["detail"], row["part"]) for row in rows],
+                         [("Model: Model_0, layer 2", kernel.part) for kernel in DENSE_LAYER])
+        self.assertEqual([row["time_us"] for row in rows if row["part"] == "attention"], [130])
+        self.assertEqual(len(self.analyze(trace, "--detail-module", "Model").rows("module_detail")),
+                         5 * len(DENSE_LAYER))
 
     def test_max_detail_modules(self):
         trace = Trace()

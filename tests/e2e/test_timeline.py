@@ -46,6 +46,14 @@ class TimelineTests:
         trace.replay([(NORM, 10)] * 8)
         self.assertEqual(self.analyze(trace).row("queues")["max_depth"], 6)
 
+    def test_queue_depth_where_a_later_launch_runs_first(self):
+        trace = self.trace
+        trace.launch(GEMM, 1000)
+        calls = [trace.launch_call(NORM) for _ in range(3)]
+        for call in reversed(calls):
+            trace.enqueue(call, "kernel", NORM, 10)
+        self.assertCells(self.analyze(trace).row("queues"), max_depth=3)
+
     def test_short_kernels_are_strictly_under_10_us(self):
         for duration in 2, 9.999, 10:
             self.trace.run_op("aten::add", ELEMENTWISE, duration)

@@ -5,10 +5,10 @@
 #include "tpa/analysis/analysis.h"
 #include "tpa/link/cursor.h"
 
-typedef struct {
+typedef struct __attribute__((packed, aligned(4))) {
     const tpa_allocation *allocation;
-    uint32_t track;
-    bool selected;
+    uint32_t track : TPA_TRACK_BITS;
+    uint32_t selected : 1;
 } tpa_memory_sample;
 
 typedef struct {

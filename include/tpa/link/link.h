@@ -130,9 +130,10 @@ typedef struct tpa_linked_call {
     uint32_t kind : 4;  /* a tpa_call_kind */
     uint32_t phase : 3; /* a tpa_phase */
     uint32_t backward : 1;
-    uint32_t recomputed : 1; /* forward work that runs again in the backward pass */
-    uint32_t captured : 1;   /* recorded into a graph, so it ran nothing */
-    uint32_t lost : 1;       /* it launched kernels that the trace lacks */
+    uint32_t recomputed : 1;  /* forward work that runs again in the backward pass */
+    uint32_t captured : 1;    /* recorded into a graph, so it ran nothing */
+    uint32_t lost : 1;        /* it launched kernels that the trace lacks */
+    uint32_t is_start_up : 1; /* a compiler or an autotuner made it */
 } tpa_linked_call;
 
 _Static_assert(TPA_PHASE_COUNT <= 8, "a call holds its phase in three bits");
@@ -423,8 +424,7 @@ static inline uint32_t tpa_step_of(const tpa_linked *linked, const tpa_work *wor
 /* Whether a compiler or an autotuner launched it. */
 static inline bool tpa_is_start_up_work(const tpa_linked *linked, const tpa_work *work)
 {
-    return linked->thread_start_up.count && work->launch &&
-           tpa_window_at(&linked->thread_start_up, work->launch->track, work->launch->call->span.start);
+    return linked->thread_start_up.count && work->launch && work->launch->is_start_up;
 }
 
 /* For the names of this trace's own events. */
