@@ -30,6 +30,11 @@ static void note_start_up(tpa_advisor *a)
     }
     time = fmin(time, a->rank->host_left);
     tpa_claim_host_time(a, time, true);
+    /* Only what an event names is start-up in the tables. */
+    const char *suspected =
+        tpa_is_worth_saying(a, time)
+            ? tpa_format(a->arena, " The tables count %s of it as the host's.", tpa_timed(a, time))
+            : "";
     time += tpa_on_path(a, TPA_PATH_START_UP);
     const char *activity = tpa_get_text(longest, PAUSES_HOST_ACTIVITY);
     /* No warm-up ends a storm of recompiles, which has a finding. */
@@ -40,9 +45,9 @@ static void note_start_up(tpa_advisor *a)
         a, "start_up", time,
         tpa_format(a->arena,
                    "%s (%.0f%%) looks like start-up: the GPU waits while kernels are first used%s%s. No "
-                   "finding counts that; to be rid of it, profile after a warm-up.",
+                   "finding counts that; to be rid of it, profile after a warm-up.%s",
                    tpa_timed(a, time), 100 * time / a->elapsed, activity ? ", longest in " : "",
-                   activity ? activity : ""));
+                   activity ? activity : "", suspected));
 }
 
 bool tpa_lacks_gpu_events(const tpa_report *report)

@@ -94,8 +94,10 @@ void tpa_find_host_between_steps(tpa_advisor *a)
         return;
     const char *first = NULL, *place = name_functions(a, whole, steps, &first);
     const char *evidence = tpa_format(
-        a->arena, "It idles for %s of each %s step while the server finishes one step and prepares the next.",
-        tpa_timed(a, whole / steps), tpa_timed(a, a->elapsed / steps));
+        a->arena,
+        "It idles for %s of each %s step%s while the server finishes one step and prepares the next.",
+        tpa_timed(a, whole / steps), tpa_timed(a, a->elapsed / steps),
+        steps > (double)a->rank->steps.main_count ? ", a mean of all kinds," : "");
     tpa_add_finding(a, (tpa_finding){"The GPU waits for the host between steps", evidence, place,
                                      tpa_overlap_remedy(a), first ? "between_steps" : "step_budget", first});
     tpa_claim_host_time(a, time, true);

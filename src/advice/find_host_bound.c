@@ -3,6 +3,7 @@
 
 #include "tpa/trace/profilers.h"
 
+#include <ctype.h>
 #include <math.h>
 
 static tpa_row longest_pause(const tpa_advisor *a)
@@ -39,6 +40,12 @@ static const char *remedy_for(const tpa_advisor *a, const char *activity)
            "launches.";
 }
 
+/* A compiler that no event shows, such as TorchScript's, looks like any other work of the host. */
+static bool may_be_start_up(const tpa_advisor *a, tpa_row pause)
+{
+    return !a->is_warm && a->start_up > 0 && tpa_measured(a, pause, PAUSES_COUNT) == 1;
+}
+
 void tpa_find_host_bound(tpa_advisor *a)
 {
     if (!tpa_is_worth_pricing(a, tpa_measured_sum(a, PAUSES_IDLE_US)))
@@ -55,9 +62,14 @@ void tpa_find_host_bound(tpa_advisor *a)
         tpa_format(a->arena, "It idles for %s in pauses of 0.5 ms or more. The worst place has %s, in %s.",
                    tpa_timed(a, time), tpa_timed(a, worst),
                    tpa_counted(a, tpa_measured(a, pause, PAUSES_COUNT), "pause"));
+    const char *remedy = remedy_for(a, activity);
+    if (may_be_start_up(a, pause))
+        remedy = tpa_format(a->arena,
+                            "It came once, in a cold run, so it may be start-up too: first profile after a "
+                            "warm-up. If it stays: %c%s",
+                            tolower((unsigned char)*remedy), remedy + 1);
     tpa_add_finding(a, (tpa_finding){"The GPU waits while the host does other work", evidence,
-                                     tpa_place_phrase(a, pause, activity), remedy_for(a, activity), "pauses",
-                                     activity});
+                                     tpa_place_phrase(a, pause, activity), remedy, "pauses", activity});
     tpa_claim_host_time(a, time, true);
 }
 

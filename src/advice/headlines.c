@@ -66,6 +66,18 @@ static const char *scope_phrase(tpa_report *run)
     return tpa_text_string(&scope);
 }
 
+/* A host that keeps just ahead of the GPU is on the path all along, though only idle time can be won. */
+static bool is_host_mostly_hidden(const tpa_report *run)
+{
+    static const double least_host_pct = 25; /* with less, no reader takes the run for host-bound */
+    tpa_row summary = tpa_summary(run),
+            host = tpa_table_lookup(tpa_table_in(run, CRITICAL_PATH_TABLE), CRITICAL_PATH_CLASS, "host");
+    double idle = tpa_get_real(summary, SUMMARY_ELAPSED_US) - tpa_get_real(summary, SUMMARY_BUSY_US);
+    return tpa_row_count(tpa_table_in(run, DEVICES_TABLE)) == 1 &&
+           tpa_get_real(host, CRITICAL_PATH_SHARE_PCT) >= least_host_pct &&
+           tpa_get_real(host, CRITICAL_PATH_TIME_US) > 2 * idle;
+}
+
 /* Stands in for the budget where there are no steps. */
 static void describe_path(tpa_report *run)
 {
@@ -78,6 +90,9 @@ static void describe_path(tpa_report *run)
                               i ? ", " : " Critical path: ", tpa_get_text(row, CRITICAL_PATH_CLASS),
                               tpa_get_real(row, CRITICAL_PATH_SHARE_PCT));
     }
+    if (is_host_mostly_hidden(run))
+        tpa_append_string(&path,
+                          ". The GPU works beside most of that host time, so a faster host gains far less");
     if (tpa_known(tpa_summary(run), SUMMARY_BUSY_PCT))
         TPA_HEADLINE(run, "Busy %s of a %s window (%.0f%%).%s%s", time_in(run, "busy_us"),
                      time_in(run, "window_us"), tpa_get_real(tpa_summary(run), SUMMARY_BUSY_PCT),

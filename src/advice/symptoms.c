@@ -100,11 +100,13 @@ void tpa_remove_calls(const tpa_advisor *a, tpa_scenario *fix, tpa_cover *by_tra
 
 const char *tpa_treated_phrase(const tpa_advisor *a, const tpa_treatment *treatment, const char *noun)
 {
-    double percent = fmin(100, 100 * treatment->time / tpa_device_count(a) / a->elapsed);
-    return tpa_format(a->arena, "%s take%s %s, %s%.0f%% of the %s time",
-                      tpa_counted(a, treatment->count, noun), treatment->count > 1 ? "" : "s",
-                      tpa_timed(a, treatment->time), percent < 1 ? "under " : "", fmax(percent, 1),
-                      a->is_warm ? "warm steps'" : "elapsed");
+    /* Of the same time as the saving, which would otherwise seem to exceed it. */
+    double percent = fmin(100, 100 * treatment->time / tpa_device_count(a) / (a->elapsed - a->start_up));
+    const char *whole = a->is_warm ? "warm steps' time" : "elapsed time";
+    return tpa_format(a->arena, "%s take%s %s, %s%.0f%% of the %s", tpa_counted(a, treatment->count, noun),
+                      treatment->count > 1 ? "" : "s", tpa_timed(a, treatment->time),
+                      percent < 1 ? "under " : "", fmax(percent, 1),
+                      a->start_up > 0 ? "time after start-up" : whole);
 }
 
 void tpa_add_treated(tpa_advisor *a, const tpa_treatment *treatment, tpa_finding finding)

@@ -11,15 +11,27 @@ static const char *lead_of(const char *key)
     return tpa_equal(key, "remedy") ? "    Try:   " : "    ";
 }
 
+static void print_joint_saving(const tpa_terminal *t, const tpa_table *findings)
+{
+    static const double rounding_pct = 2;
+    double together = tpa_summary_value(t->report, "recoverable_pct"), apart = 0;
+    if (!(together > 0))
+        return;
+    for (size_t i = 0; i < findings->row_count; i++)
+        apart += fmax(0, tpa_get_real_by_key(tpa_row_at(findings, i), "elapsed_pct"));
+    bool exceeds_sum = !findings->omitted_rows && together > apart + rounding_pct;
+    fprintf(t->out, ": together up to %.0f%%%s",
+            fmin(100, together * tpa_warm_scale(tpa_row_at(findings, 0))),
+            exceeds_sum ? ", as each lets the others gain more" : "");
+}
+
 void tpa_print_paragraphs(const tpa_terminal *t, const tpa_table *table, size_t limit, size_t whole)
 {
 
     size_t total = table->row_count + table->omitted_rows;
     tpa_print_styled(t, TPA_BOLD, table->schema->title);
-    double together = tpa_summary_value(t->report, "recoverable_pct");
-    if (table == tpa_table_in(t->report, FINDINGS_TABLE) && total > 1 && together > 0)
-        fprintf(t->out, ": together up to %.0f%%",
-                fmin(100, together * tpa_warm_scale(tpa_row_at(table, 0))));
+    if (table == tpa_table_in(t->report, FINDINGS_TABLE) && total > 1)
+        print_joint_saving(t, table);
     if (total > limit)
         tpa_print_styled(
             t, TPA_DIM, tpa_format(t->arena, " (%zu of %zu; --table %s)", limit, total, table->schema->name));

@@ -1,12 +1,13 @@
 """Headlines, notes and findings agree with the figures beside them."""
 from collections.abc import Callable
 
-from builder import CUDA, HIP, NORM, Trace, tensor
+from builder import CALL, CUDA, HIP, NORM, Trace, tensor
 from cluster import COMPUTE, ELEMENTS, LATENCY
 from decoders import ADD, DENSE_LAYER, GEMM, Kernel, decode_marker, launch_each, model, serve
 from support import Report, TestCase
 
 LOADER = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
+SGEMM = "ampere_sgemm_128x64_tn"
 DENSE = model(*[DENSE_LAYER] * 4)
 
 
@@ -91,6 +92,45 @@ class Notes(TestCase):
         trace = Trace()
         trace.run_op("aten::mm", GEMM, 5000, tensor(64, 64), tensor(64, 64))
         self.assertIn("utilisation: <0.1%", said(self.analyze(trace)))
+
+
+class WithoutSteps(TestCase):
+    def launches(self, kernel_time: int, name: str = "kernel", last: int = 0) -> Trace:
+        """The host needs 100 us for each launch. No kernel repeats, so there are no steps."""
+        trace = Trace()
+        for number in range(50):
+            trace.spend(100 - CALL)
+            trace.launch(f"{name}_{number}", kernel_time + last * (number == 49))
+        return trace
+
+    def test_a_host_that_keeps_just_ahead_is_not_called_the_limit(self) -> None:
+        for kernel_time, is_hidden in (90, True), (30, False):
+            line = self.analyze(self.launches(kernel_time))["headlines"][1]
+            self.assertRegex(line, r"Critical path: host 9\d%")
+            self.assertEqual("a faster host gains far less" in line, is_hidden)
+
+    def cold(self, pauses: int, loading: int) -> Report:
+        trace = Trace()
+        trace.launch(GEMM, 10, call_duration=loading, not_before=trace.now + loading)
+        trace.launch(SGEMM, 20_000)
+        for _ in range(pauses):
+            trace.sync_device()
+            trace.spend(30_000 // pauses)
+            trace.launch(NORM, 10)
+        return self.analyze(trace)
+
+    def test_one_pause_in_a_cold_run_may_be_start_up(self) -> None:
+        for pauses, loading, is_doubted in (1, 50_000, True), (2, 50_000, False), (1, CALL, False):
+            remedy = self.cold(pauses, loading).row("findings", kind="host_bound")["remedy"]
+            self.assertEqual("may be start-up" in remedy, is_doubted)
+
+    def test_the_evidence_is_a_share_of_the_same_time_as_the_saving(self) -> None:
+        self.assertIn("20.0 ms, 40% of the time after start-up",
+                      self.cold(1, 50_000).row("findings", kind="full_precision")["evidence"])
+
+    def test_a_joint_saving_above_the_sum_is_explained(self) -> None:
+        trace = self.launches(60, SGEMM, last=2000)
+        self.assertIn("as each lets the others gain more", self.text("analyze", trace))
 
 
 class Ranks(TestCase):
