@@ -159,7 +159,10 @@ static void await_copy(tpa_builder *b, const tpa_linked_call *call, uint32_t own
     bool may_block = !tpa_has_trait(b->linked, TPA_OF_CALL, span->name, TPA_IS_ASYNC) ||
                      tpa_has_trait(b->linked, TPA_OF_GPU, copy->name, TPA_IS_PAGEABLE) ||
                      tpa_duration(span) > SHORTEST_BLOCKED_COPY;
-    if (may_block && copy->end <= span->end)
+    /* A long copy from pageable memory is staged as it runs, and its call returns just before its end. */
+    bool keeps_pace =
+        tpa_duration(span) > SHORTEST_BLOCKED_COPY && copy->end - span->end < tpa_duration(copy) / 2;
+    if (may_block && (copy->end <= span->end || keeps_pace))
         tpa_consider(b, tpa_end_node(b, own), 0, TPA_EDGE_HOST);
     else if (may_block && copy->start <= span->end && tpa_duration(span) > SHORTEST_BLOCKED_COPY)
         tpa_consider(b, b->schedule->work_start[own], 0,

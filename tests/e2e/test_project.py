@@ -118,3 +118,17 @@ class Speedups(ProjectCase):
                         "kernel:gemm=nan", "kernel:gemm=fast", "kernel:(=2"):
             with self.subTest(speedup):
                 self.assertRefused(["project", self.trace, "--speedup", speedup], "--speedup")
+
+
+class Copies(TestCase):
+    def test_a_call_that_stages_a_long_copy_ends_with_it(self):
+        trace = Trace()
+        for step in range(4):
+            with trace.step(step):
+                call = trace.call("Memcpy", 10_000)
+                trace.enqueue(call, "gpu_memcpy", "Memcpy HtoD (Pageable -> Device)", 10_020)
+                trace.spend(5000)
+                trace.launch(GEMM, 1000)
+                trace.sync_device()
+        summary = self.report("project", trace, "--speedup", "category:memory=2").summary
+        self.assertAlmostEqual(summary["baseline_step_us"] - summary["projected_step_us"], 5000, delta=20)
