@@ -12,7 +12,7 @@
 /* Reasons are named until they hold this share of all the movement, and no more than so many. */
 static const double enough_explained = 0.85;
 enum { MOST_NAMED = 3 };
-/* Percent of a side's GPU time outside its steps, from which dividing by the steps is unfair. */
+/* Percent of a side's GPU time outside its steps, by which the sides must differ to be told. */
 static const double notable_outside_pct = 1;
 
 typedef struct {
@@ -168,25 +168,28 @@ static void state_elapsed(const tpa_differ *d, const char *what)
                 main_reasons(d, reasons));
 }
 
-/* Dividing by different numbers is only fair to work that recurs in every step. */
-static void caution_per_step(const tpa_differ *d, int side)
+static double time_outside_steps(const tpa_side *side)
 {
-    const tpa_table *steps = tpa_table_in(d->sides[side].report, STEPS_TABLE);
-
+    const tpa_table *steps = tpa_table_in(side->report, STEPS_TABLE);
     double outside = 0;
     for (size_t i = 0; i < tpa_row_count(steps); i++) {
         tpa_row step = tpa_row_at(steps, i);
         outside += tpa_known(step, STEPS_STEP) ? 0 : tpa_get_real(step, STEPS_TIME_US);
     }
-    if (tpa_mixes_phases(d->sides[side].report))
+    return outside / side->divisor;
+}
+
+/* Loading weights, or a queue left from before the recording, says nothing of a step's speed. */
+static void caution_outside_steps(const tpa_differ *d)
+{
+    double outside[] = {time_outside_steps(&d->sides[0]), time_outside_steps(&d->sides[1])};
+    int side = outside[1] > outside[0];
+    double whole = figure(d, side, "gpu_time_us"), change = outside[1] - outside[0];
+    if (100 * fabs(change) >= notable_outside_pct * whole && change != 0)
         TPA_HEADLINE(d->report,
-                     "The steps are of several phases, so a mean step depends on their mix: use --phase.");
-    outside *= 100 / tpa_get_real(tpa_summary(d->sides[side].report), SUMMARY_GPU_TIME_US);
-    if (outside >= notable_outside_pct)
-        TPA_HEADLINE(
-            d->report,
-            "%.0f%% of %s's GPU time is in no step, yet is divided too: --step 0-999999 leaves it out.",
-            outside, d->sides[side].name);
+                     "%.0f%% of %s's GPU time is in no step, which makes %s of that change: --step 0-999999 "
+                     "leaves it out.",
+                     100 * outside[side] / whole, d->sides[side].name, signed_time(d, change));
 }
 
 static void caution(const tpa_differ *d)
@@ -205,8 +208,11 @@ static void caution(const tpa_differ *d)
                      ", so their GPU times are not alike: use --rank.",
                      d->sides[0].name, ranks[0], d->sides[1].name, ranks[1]);
     for (int side = 0; side < 2; side++) {
-        if (tpa_get(summary, SUMMARY_PER_STEP) && steps[0] != steps[1])
-            caution_per_step(d, side);
+        if (tpa_get(summary, SUMMARY_PER_STEP) && steps[0] != steps[1] &&
+            tpa_mixes_phases(d->sides[side].report))
+            TPA_HEADLINE(
+                d->report,
+                "The steps are of several phases, so a mean step depends on their mix: use --phase.");
         if (d->sides[side].is_misordered)
             TPA_HEADLINE(
                 d->report,
@@ -278,11 +284,13 @@ void tpa_write_diff_headlines(const tpa_differ *d)
     if (!tpa_diffs_steps(d) || !has_gpu)
         state_elapsed(d, per_step ? "Elapsed time per step" : "Elapsed time");
     state_gpu_time(d, per_step ? "GPU time per step" : "GPU time");
+    if (tpa_get(summary, SUMMARY_A_STEP_COUNT) && tpa_get(summary, SUMMARY_B_STEP_COUNT))
+        caution_outside_steps(d);
     if (tpa_get(summary, SUMMARY_WITHIN_NOISE) && tpa_get(summary, SUMMARY_DELTA_US))
-        TPA_HEADLINE(d->report,
-                     "A step's GPU time varies by %s in %s and %s in %s, so its change is within the noise.",
-                     timed(d, "a_step_stddev_us"), d->sides[0].name, timed(d, "b_step_stddev_us"),
-                     d->sides[1].name);
+        TPA_HEADLINE(
+            d->report,
+            "A step's own GPU time changes by less than its noise: it varies by %s in %s and %s in %s.",
+            timed(d, "a_step_stddev_us"), d->sides[0].name, timed(d, "b_step_stddev_us"), d->sides[1].name);
     state_devices(d);
     caution(d);
 }

@@ -24,6 +24,12 @@ class Diffs(TestCase):
         self.assertNotIn("is in no step", " ".join(doc["headlines"]))
         self.assertCells(doc.row("categories", category="gemm"), delta_us=0)
 
+    def test_a_queue_from_before_the_steps_is_told_apart_from_a_slowdown(self):
+        for before, is_told in (1000, True), (0, False):
+            doc = self.report("diff", stepping(range(4)), stepping(range(4), before=before))
+            said = " ".join(doc["headlines"])
+            self.assertEqual("is in no step, which makes +1.00 ms of that change" in said, is_told)
+
     def test_a_gate_does_not_pass_because_b_lost_a_rank(self):
         write_run(self, 4, "a")
         write_run(self, 4, "b")[2].unlink()
