@@ -10,9 +10,13 @@
 #include <math.h>
 
 static const tpa_column summary[] = {
-    {"step_attainable_us", TPA_TIME, TPA_MAX, 0,
+    {"step_attainable_us", TPA_TIME, TPA_UNMERGED, 0,
      "That step with every kernel at its attainable time, its gaps, and no wait for the host. Unknown work "
      "keeps its time"},
+    {"step_attainable_work_us", TPA_TIME, TPA_MAX, 0,
+     "All of that but communication, on the rank that has most"},
+    {"step_attainable_comm_us", TPA_TIME, TPA_MIN, 0,
+     "Its exposed communication, on the rank that waits least"},
 };
 
 /* A helper's time is in its op's. Where the recorder misplaced the times, unknown work is one small kernel.
@@ -57,15 +61,68 @@ static void run(tpa_job *job)
     kernels += fmin(experts, tuned_experts);
     /* The same share of the communication stays exposed. */
     double kept = communication > 0 ? tuned_communication / communication : 1;
-    double total = kernels / (double)linked->devices.count;
+    double total = kernels / (double)linked->devices.count, exposed = 0;
     for (size_t step = 1; step < linked->steps.count; step++) {
         const int64_t *parts = budgets[step].parts;
-        if (steps.is_main[step])
-            total += kept * (double)parts[TPA_BUDGET_COMMUNICATION] +
-                     (double)(parts[TPA_BUDGET_COPIES] + parts[TPA_BUDGET_KERNEL_GAPS]);
+        if (!steps.is_main[step])
+            continue;
+        exposed += kept * (double)parts[TPA_BUDGET_COMMUNICATION];
+        total += (double)(parts[TPA_BUDGET_COPIES] + parts[TPA_BUDGET_KERNEL_GAPS]);
     }
-    tpa_put_real(tpa_summary(job->report), "step_attainable_us",
-                 fmax(total / (double)steps.main_count, floor));
+    tpa_put_real(tpa_summary(job->report), "step_attainable_work_us", total / (double)steps.main_count);
+    tpa_put_real(tpa_summary(job->report), "step_attainable_comm_us", exposed / (double)steps.main_count);
 }
 
-const tpa_analysis tpa_step_attainable_analysis = {run, {NULL}, NULL, TPA_SUMMARY(summary)};
+static const char *bytes_in(tpa_report *run, const char *key)
+{
+    return tpa_format_scaled(run->arena, tpa_get_real_by_key(tpa_summary(run), key), "B");
+}
+
+static void describe_traffic(tpa_report *run, tpa_text *line)
+{
+    tpa_row row = tpa_summary(run);
+    if (tpa_equal(tpa_get_text(row, SUMMARY_STEP_FLOOR_BOUND), "compute")) {
+        tpa_append_string(line, ", set by compute");
+        return;
+    }
+    tpa_append_format(line, " (%s of weights", bytes_in(run, "step_min_weight_bytes"));
+    if (tpa_get_real(row, SUMMARY_STEP_MIN_WEIGHT_BYTES) < tpa_get_real(row, SUMMARY_STEP_WEIGHT_BYTES))
+        tpa_append_format(line, " at least, %s with even routing", bytes_in(run, "step_weight_bytes"));
+    if (tpa_known(row, SUMMARY_STEP_CACHE_BYTES))
+        tpa_append_format(line, "; %s of cache)", bytes_in(run, "step_cache_bytes"));
+    else
+        tpa_append_string(line, "; cache not counted)");
+}
+
+static void conclude(tpa_run_results *results)
+{
+    tpa_report *run = results->report;
+    tpa_row row = tpa_summary(run);
+    /* The others' communication is longer by their waiting for the last rank. */
+    double attainable = tpa_get_real(row, SUMMARY_STEP_ATTAINABLE_WORK_US) +
+                        tpa_get_real(row, SUMMARY_STEP_ATTAINABLE_COMM_US);
+    if (isnan(attainable))
+        return;
+    double step = tpa_get_real(row, SUMMARY_STEP_US), floor = tpa_get_real(row, SUMMARY_STEP_FLOOR_US);
+    attainable = fmax(attainable, floor);
+    tpa_put_real(row, "step_attainable_us", attainable);
+    static const double beyond_error = 1.05; /* the curves' own median error is about that */
+    tpa_text line = {.arena = run->arena};
+    tpa_append_format(&line, "Step %s; attainable %s%s; floor %s", tpa_format_time(run->arena, step),
+                      tpa_format_time(run->arena, attainable),
+                      attainable > beyond_error * step ? ", an estimate that these kernels beat" : "",
+                      tpa_format_time(run->arena, floor));
+    if (tpa_known(row, SUMMARY_STEP_WEIGHT_BYTES) && !tpa_known(row, SUMMARY_MFU_PCT))
+        describe_traffic(run, &line);
+    size_t others = run->headlines.count;
+    TPA_HEADLINE(run, "%s.", line.data);
+    /* It continues the step's own line. */
+    const char **headlines = run->headlines.items;
+    if (run->headlines.count > others && others > 1) {
+        const char *own = headlines[others];
+        memmove(headlines + 2, headlines + 1, (others - 1) * sizeof *headlines);
+        headlines[1] = own;
+    }
+}
+
+const tpa_analysis tpa_step_attainable_analysis = {run, {NULL}, conclude, TPA_SUMMARY(summary)};

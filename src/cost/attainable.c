@@ -10,13 +10,19 @@ typedef struct {
     double size, depth;
     double compute, memory, inputs;
     double least_compute_share;
+    double bandwidth_ease; /* how many times the curve's share of the bandwidth is reached; 0 for once */
 } demand;
+
+/* The share of a peak that well-tuned kernels reach where the rest of the GPU keeps up easily. */
+static const double easy_share = 0.85;
 
 static double time_on(const tpa_curve *curve, const demand *work)
 {
+    double bandwidth_share =
+        fmax(curve->bandwidth_share, fmin(curve->bandwidth_share * work->bandwidth_ease, easy_share));
     double limits[] = {curve->latency * pow(work->depth, curve->depth_power),
                        work->compute / fmax(curve->compute_share, work->least_compute_share),
-                       work->memory / curve->bandwidth_share};
+                       work->memory / bandwidth_share};
     double sum = 0;
     for (size_t i = 0; i < TPA_COUNT(limits); i++)
         sum += pow(limits[i], curve->sharpness);
@@ -69,10 +75,18 @@ static double padding_of(const tpa_cost *call)
  * the GPU whose curve they borrow. */
 static double least_compute_share(const tpa_gpu *gpu, const tpa_gpu *lender, tpa_dtype dtype)
 {
-    static const double cut_down = 0.6, share_reached = 0.85;
+    static const double cut_down = 0.6;
     double own = tpa_gpu_peak(gpu, dtype, true) / gpu->sm_count;
     bool is_cut_down = own < cut_down * tpa_gpu_peak(lender, dtype, true) / lender->sm_count;
-    return is_cut_down && tpa_share_vendor(gpu, lender) ? share_reached : 0;
+    return is_cut_down && tpa_share_vendor(gpu, lender) ? easy_share : 0;
+}
+
+/* Where SMs cannot unpack weights as fast as memory delivers them, less bandwidth for each is easier to fill.
+ */
+static double bandwidth_ease(const tpa_gpu *gpu, const tpa_gpu *lender)
+{
+    double ease = (lender->gb_per_s / lender->sm_count) / (gpu->gb_per_s / gpu->sm_count);
+    return tpa_share_vendor(gpu, lender) && isfinite(ease) ? ease : 0;
 }
 
 double tpa_attainable_on(const tpa_gpu *gpu, const tpa_cost *call)
@@ -97,6 +111,8 @@ double tpa_attainable_on(const tpa_gpu *gpu, const tpa_cost *call)
         work.compute *= fmin(tpa_gpu_peak(gpu, call->dtype, true) / tpa_gpu_peak(gpu, dtype, true), 1);
     if (set->gpu != gpu && family != TPA_CURVE_DECODE_ATTENTION)
         work.least_compute_share = least_compute_share(gpu, set->gpu, dtype);
+    if (set->gpu != gpu && family == TPA_CURVE_GEMM)
+        work.bandwidth_ease = bandwidth_ease(gpu, set->gpu);
     return fmax(time_among(set, &work), floor.ideal);
 }
 

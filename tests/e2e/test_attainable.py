@@ -58,6 +58,15 @@ class Curves(ConfigCase):
         self.assertAlmostEqual(borrowed["attainable_us"] / borrowed["ideal_us"],
                                measured["attainable_us"] / measured["ideal_us"], delta=0.02)
 
+    def test_less_bandwidth_for_each_sm_is_easier_to_fill(self):
+        curves = self.write("curves.csv", "gpu,family,bandwidth_pct\nrtxpro6000-server,gemm,40\n")
+        trace = products((1, 16384, 16384))
+        rows = [self.analyze(trace, "--gpu-model", gpu, "--curves", curves).row("op_shapes")
+                for gpu in ("rtxpro6000-server", "gb10")]
+        self.assertEqual([row["attainable_basis"] for row in rows], ["user", "borrowed"])
+        shares = [row["ideal_us"] / row["attainable_us"] for row in rows]
+        self.assertAlmostEqual(shares[1] / shares[0], (1597 / 188) / (273 / 48), delta=0.05)
+
     def test_a_collective_is_bound_by_its_link(self):
         trace = Trace(rank=0, world_size=8)
         trace.collective("allreduce", 1 << 28, 9000)
@@ -81,3 +90,24 @@ class Curves(ConfigCase):
         quick, slow = (self.floors(serve(kernels, steps=3)).summary for kernels in (DENSE, slowed))
         self.assertGreater(slow["step_us"], 2 * quick["step_us"])
         self.assertAlmostEqual(slow["step_attainable_us"], quick["step_attainable_us"], delta=0.01)
+
+    def test_the_step_of_a_run_leaves_out_waiting_for_a_late_rank(self):
+        for rank, lateness in enumerate([0, 5000]):
+            trace = Trace(rank=rank, world_size=2)
+            for step in range(4):
+                with trace.step(step):
+                    trace.spend(lateness)
+                    trace.run_op("aten::mm", GEMM, 2000, tensor(8192, 8192), tensor(8192, 8192))
+                    trace.collective("allreduce", 1024, 5100 - lateness, with_args=False)
+                    trace.sync_device()
+            self.write(f"run/rank{rank}.json", trace)
+        early, late, both = (self.analyze(self.folder / "run" / name).summary["step_attainable_us"]
+                             for name in ("rank0.json", "rank1.json", "."))
+        self.assertAlmostEqual(early - late, 5000, delta=1)
+        self.assertAlmostEqual(both, late, delta=1)
+
+    def test_a_step_that_beats_its_attainable_time_says_so(self):
+        curves = self.write("curves.csv", "gpu,family,bandwidth_pct\nh100-sxm,gemm,5\n")
+        for flags in [], ["--curves", curves]:
+            line = self.floors(serve(DENSE, steps=3), *flags)["headlines"][1]
+            self.assertEqual("an estimate that these kernels beat" in line, bool(flags))
