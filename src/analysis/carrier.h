@@ -14,6 +14,8 @@ typedef struct {
 typedef struct {
     tpa_carried carried;
     double attainable;
+    double floor_before, floor_after; /* as shares of the two attainable times */
+    double least_factor, most_factor;
 } tpa_rated;
 
 typedef struct {

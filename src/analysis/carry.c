@@ -2,6 +2,7 @@
 
 #include "tpa/base/text.h"
 #include "tpa/cost/attainable.h"
+#include "tpa/cost/floor.h"
 #include "tpa/link/timing.h"
 #include "tpa/schedule/collective_list.h"
 
@@ -21,6 +22,18 @@ static tpa_dtype supported_on(const tpa_gpu *gpu, tpa_dtype dtype, tpa_dtype ask
     return dtype == TPA_DTYPE_TF32 ? TPA_DTYPE_FP32 : TPA_DTYPE_FP16;
 }
 
+/* More of the same work never takes less time, though a curve's sizes are fitted one by one. */
+static void bound_by_growth(tpa_rated *rated, const tpa_call_change *change)
+{
+    const tpa_cost *before = &change->before, *after = &change->after;
+    if (before->dtype != after->dtype || before->has_narrow_cache != after->has_narrow_cache)
+        return;
+    if (!(after->flop < before->flop || after->bytes < before->bytes))
+        rated->least_factor = 1;
+    if (!(after->flop > before->flop || after->bytes > before->bytes))
+        rated->most_factor = 1;
+}
+
 static tpa_rated rate(tpa_carrier *c, const tpa_work *work, tpa_call_change change)
 {
     const tpa_gpu *from = tpa_recorded_gpu(c, work), *to = tpa_target_gpu(c, work);
@@ -36,14 +49,50 @@ static tpa_rated rate(tpa_carrier *c, const tpa_work *work, tpa_call_change chan
     double doubt = tpa_doubt_of_change(from, to, &change);
     tpa_curve_family family = tpa_family_of_call(&change.after);
     bool borrows = change.after.matrix && tpa_equal(tpa_attainable_basis(to, &change.after), "borrowed");
-    return (tpa_rated){{after / before, doubt > 0 ? TPA_CARRY_WORK : TPA_CARRY_UNTOUCHED, family, doubt,
+    tpa_rated rated = {{after / before, doubt > 0 ? TPA_CARRY_WORK : TPA_CARRY_UNTOUCHED, family, doubt,
                         .borrows = doubt > 0 && borrows},
-                       before};
+                       before,
+                       tpa_floor_on(from, &change.before, change.before.flop, change.before.bytes).ideal /
+                           before,
+                       tpa_floor_on(to, &change.after, change.after.flop, change.after.bytes).ideal / after,
+                       .most_factor = INFINITY};
+    if (to == from)
+        bound_by_growth(&rated, &change);
+    return rated;
+}
+
+/* A kernel that beats its attainable time keeps its place between that and the floor. Its ratio to the
+ * attainable time alone could take it below the target's floor. */
+static tpa_rated keep_efficiency(const tpa_carrier *c, const tpa_work *work, tpa_rated rated)
+{
+    if (rated.carried.basis != TPA_CARRY_WORK)
+        return rated;
+    double share = (double)tpa_exclusive_time(c->linked, work) / tpa_work_attainable(c->linked, work);
+    if (share > 0 && share < 1 && tpa_is_timing_reliable(c->linked, work)) {
+        double lead = (1 - share) / (1 - rated.floor_before);
+        rated.carried.factor *=
+            lead < 1 ? (1 - lead * (1 - rated.floor_after)) / share : rated.floor_after / rated.floor_before;
+    }
+    rated.carried.factor = fmin(fmax(rated.carried.factor, rated.least_factor), rated.most_factor);
+    return rated;
+}
+
+static bool is_attention(const tpa_carrier *c, const tpa_work *work)
+{
+    return tpa_kernel_of(c->linked, work)->family == TPA_FAMILY_ATTENTION || work->part == TPA_PART_ATTENTION;
+}
+
+/* How many times its keys grow. Linear attention has a state of one size, and helpers read no keys. */
+static double key_growth(const tpa_carrier *c, const tpa_work *work)
+{
+    bool reads_keys = is_attention(c, work) && !tpa_kernel_of(c->linked, work)->is_helper &&
+                      work->part != TPA_PART_KV_CACHE && work->part != TPA_PART_LINEAR_ATTENTION;
+    return reads_keys ? tpa_resizing_of(c, work)->context : 1;
 }
 
 static tpa_rated rate_bytes(tpa_carrier *c, const tpa_work *work, double bytes)
 {
-    double growth = tpa_streamed_growth(c, work, tpa_resizing_of(c, work));
+    double growth = tpa_streamed_growth(c, work, tpa_resizing_of(c, work)) * key_growth(c, work);
     return rate(c, work, (tpa_call_change){{.bytes = bytes}, {.bytes = bytes * growth}});
 }
 
@@ -115,7 +164,7 @@ static tpa_rated rate_known_work(tpa_carrier *c, const tpa_work *work)
     if (tpa_is_communication(kernel) || kernel->crosses_bus)
         return unknown;
     if (tpa_claim_of(c->linked, work).owner)
-        return change_library(c, work, rate_owned(c, work));
+        return change_library(c, work, keep_efficiency(c, work, rate_owned(c, work)));
     double bytes = work->kind != TPA_KERNEL && tpa_recorded_bytes(c->linked, work) >= 0
                        ? (double)tpa_recorded_bytes(c->linked, work) * (work->kind == TPA_COPY ? 2 : 1)
                        : implied_bytes(c, work);
@@ -134,11 +183,6 @@ static tpa_carried mean_of(const tpa_carried_sums *sums, tpa_carry_basis basis)
 static tpa_carried_sums *namesakes_of(const tpa_carrier *c, const tpa_work *work)
 {
     return &c->namesakes[work->kernel * TPA_PHASE_COUNT + (work->launch ? work->launch->phase : 0)];
-}
-
-static bool is_attention(const tpa_carrier *c, const tpa_work *work)
-{
-    return tpa_kernel_of(c->linked, work)->family == TPA_FAMILY_ATTENTION || work->part == TPA_PART_ATTENTION;
 }
 
 /* Whether the target could change a kernel whose work is unknown. */
@@ -173,8 +217,11 @@ static tpa_carried guess(tpa_carrier *c, const tpa_work *work)
         return mean_of(namesakes, TPA_CARRY_NAMESAKE);
     const tpa_gpu *from = tpa_recorded_gpu(c, work);
     double time = (double)tpa_exclusive_time(linked, work);
+    /* In decode, attention only reads each sequence's cache or state. */
+    bool reads_cache = (is_attention(c, work) || work->part == TPA_PART_LINEAR_ATTENTION) &&
+                       tpa_resizing_of(c, work)->before.is_decode && !c->target.cache_dtype;
     bool may_compute = tpa_is_matrix_family(kernel->family) && !kernel->is_helper;
-    bool streams = time < TPA_LONGEST_LATENCY ||
+    bool streams = time < TPA_LONGEST_LATENCY || reads_cache ||
                    (!may_compute && (kernel->family != TPA_FAMILY_OTHER || time < longest_small_kernel));
     tpa_carried streamed =
         from && streams ? rate_bytes(c, work, tpa_streamed_bytes(from, time)).carried : unknown.carried;
@@ -183,7 +230,9 @@ static tpa_carried guess(tpa_carrier *c, const tpa_work *work)
                              hypot(streamed.doubt, tpa_doubt_of_basis(TPA_CARRY_STREAMING))};
     if (streamed.basis == TPA_CARRY_UNTOUCHED)
         return TPA_UNTOUCHED;
-    return mean_of(c->all.before > 0 ? &c->all : &(tpa_carried_sums){1, 1}, TPA_CARRY_UNKNOWN);
+    tpa_carried mean = mean_of(c->all.before > 0 ? &c->all : &(tpa_carried_sums){1, 1}, TPA_CARRY_UNKNOWN);
+    mean.factor *= key_growth(c, work);
+    return mean;
 }
 
 tpa_carried tpa_carry(tpa_carrier *carrier, const tpa_work *work)

@@ -116,7 +116,8 @@ double tpa_streamed_growth(tpa_carrier *c, const tpa_work *work, const tpa_resiz
     if (work->part == TPA_PART_SAMPLING)
         return resizing->batch;
     bool is_split = work->part == TPA_PART_ACTIVATION || work->part == TPA_PART_ROPE ||
-                    work->part == TPA_PART_KV_CACHE || work->part == TPA_PART_ATTENTION;
+                    work->part == TPA_PART_KV_CACHE || work->part == TPA_PART_ATTENTION ||
+                    work->part == TPA_PART_LINEAR_ATTENTION;
     return tpa_token_growth(resizing) * (is_split ? tpa_split_of(resizing) : 1);
 }
 

@@ -2,7 +2,6 @@
 #include "carrier.h"
 
 #include "tpa/base/text.h"
-#include "tpa/link/stages.h"
 
 #include <math.h>
 
@@ -65,10 +64,11 @@ static tpa_workload marked_load(const tpa_linked *linked, const tpa_step *step)
                           .extent = step->extent};
 }
 
+/* The serving step that owns the event, as it does the sampling after its marker. */
 static size_t step_of(const tpa_linked *linked, const tpa_work *work)
 {
-    return work->launch ? (size_t)(tpa_serving_step_of(linked, work->launch) - linked->serving_steps.items)
-                        : 0;
+    const tpa_window *window = tpa_serving_window_of(linked, work);
+    return window ? window->item : 0;
 }
 
 /* The serving phase of the steps that the step time is of; TPA_NO_PHASE where they have none. */
@@ -99,6 +99,10 @@ static void check_target(tpa_carrier *c, bool knows_batch, bool knows_context)
         tpa_note_obstacle(c, "the trace does not say how long its sequences are: record with vLLM's "
                              "detailed_trace_annotation or SGLang's detailed_annotations, or give "
                              "--model-config and --context-length");
+    if ((target->context || target->cache_dtype) && c->linked->tree.too_fast_parts >> TPA_PART_ATTENTION & 1)
+        tpa_note_obstacle(
+            c, "attention is faster than reading its cache would be, so its work is unknown: check "
+               "--context-length, or record with detailed markers");
     if ((target->tp || target->cache_dtype) && !config)
         tpa_note_obstacle(c, tpa_format(c->arena, "%s needs the model's config.json: give --model-config",
                                         target->tp ? "--to-tp" : "--to-cache-dtype"));

@@ -228,6 +228,9 @@ void tpa_note_assumptions(const tpa_projection *p, const tpa_question *question)
 {
     const tpa_table *assumptions = tpa_table_in(p->run->report, ASSUMPTIONS_TABLE);
     double unknown = 0;
+    bool waits_for_loader = tpa_table_lookup(tpa_table_in(p->run->report, CRITICAL_PATH_TABLE),
+                                             CRITICAL_PATH_CLASS, tpa_path_class_name(TPA_PATH_DATA_LOADING))
+                                .cells;
     TPA_NOTE(p->report, "Each kernel keeps its efficiency; between vendors, a library's keeps half. The host "
                         "and the gaps are as recorded, with the "
                         "profiler's overhead.");
@@ -246,6 +249,9 @@ void tpa_note_assumptions(const tpa_projection *p, const tpa_question *question)
         else if (asked->target.dtype)
             TPA_NOTE(p->report,
                      "Only GEMMs, convolutions and attention change their type, not the kernels between.");
+        if ((asked->target.batch || asked->target.batch_factor) && waits_for_loader)
+            TPA_NOTE(p->report,
+                     "Data loading grows with the batch. A wait for the loader's workers can grow more.");
         TPA_EACH (step, p->run->graphs.steps)
             if (asked->target.batch && step->phase && !step->is_main && step->phase != TPA_DECODE)
                 TPA_NOTE(p->report,

@@ -22,7 +22,7 @@ enum { ADDED = TPA_CARRY_BASIS_COUNT };
 typedef struct {
     time_sums rows[ADDED + 1][TPA_CURVE_FAMILY_COUNT][2]; /* the last: whether the curve is borrowed */
     double by_basis[ADDED + 1], whole;
-    double unknown_attention, unknown_replayed;
+    double guessed_attention, guessed_replayed;
 } tally;
 
 static const char *work_phrase(int basis, tpa_curve_family family)
@@ -84,16 +84,15 @@ static void count_event(tally *sums, const tpa_linked *linked, const tpa_work *w
         return;
     sums->by_basis[carried->basis] += recorded;
     sums->whole += recorded;
-    if (carried->basis != TPA_CARRY_UNKNOWN)
+    if (carried->basis != TPA_CARRY_UNKNOWN && carried->basis != TPA_CARRY_STREAMING)
         return;
-    sums->unknown_attention += work->part == TPA_PART_ATTENTION ? recorded : 0;
-    sums->unknown_replayed += tpa_replay_of(linked, work) ? recorded : 0;
+    sums->guessed_attention += work->part == TPA_PART_ATTENTION ? recorded : 0;
+    sums->guessed_replayed += tpa_replay_of(linked, work) ? recorded : 0;
 }
 
-static const char *missing_recording(const tpa_linked *linked, const tally *sums)
+static const char *missing_recording(const tpa_linked *linked, const tally *sums, double guessed)
 {
-    double unknown = sums->by_basis[TPA_CARRY_UNKNOWN];
-    if (linked->tree.first_cost && 2 * sums->unknown_attention > unknown)
+    if (linked->tree.first_cost && 2 * sums->guessed_attention > guessed)
         return "record with vLLM's detailed_trace_annotation or SGLang's detailed_annotations, or give "
                "--context-length";
     if (linked->tree.first_cost)
@@ -101,7 +100,7 @@ static const char *missing_recording(const tpa_linked *linked, const tally *sums
     bool has_shapes = false;
     TPA_EACH (site, linked->selected.sites)
         has_shapes |= site->key.cost != 0;
-    if (2 * sums->unknown_replayed > unknown && !linked->options->captures)
+    if (2 * sums->guessed_replayed > guessed && !linked->options->captures)
         return "give --model-config, or record the graphs' capture with record_shapes=True and give it to "
                "--capture";
     return has_shapes
@@ -116,7 +115,7 @@ static bool check_known(tpa_job *job, const tally *sums)
     if (unknown <= most_unknown * sums->whole && guessed <= most_guessed * sums->whole)
         return true;
     return tpa_fail(&job->error, "no prediction: %.0f%% of the GPU time has no known work; %s",
-                    100 * guessed / sums->whole, missing_recording(job->linked, sums));
+                    100 * guessed / sums->whole, missing_recording(job->linked, sums, guessed));
 }
 
 /* The precision of nearly all the GEMM time. A mix has none, as where 4-bit weights are widened to multiply:
@@ -208,6 +207,14 @@ static void describe_target(tpa_job *job, size_t number, const tpa_target *targe
     tpa_row_commit(row);
 }
 
+static double batch_growth(const tpa_linked *linked, const tpa_target *target, const tpa_carrier *carrier)
+{
+    TPA_EACH (pass, linked->tree.passes)
+        if (target->batch && pass->is_modelled)
+            return tpa_resizing_of(carrier, &linked->work.items[pass->first_work])->batch;
+    return target->batch_factor ? target->batch_factor : 1;
+}
+
 bool tpa_apply_target(tpa_job *job, size_t number, tpa_scenario *scenario)
 {
     const tpa_linked *linked = job->linked;
@@ -237,6 +244,7 @@ bool tpa_apply_target(tpa_job *job, size_t number, tpa_scenario *scenario)
         /* A new collective lengthens the kernel that it follows. */
         tpa_scale_work(scenario, work, carried.factor + (left > 0 ? carried.added / left : 0));
     }
+    tpa_scale_data_loading(scenario, batch_growth(linked, &target, carrier));
     add_assumptions(job, number, sums);
     describe_target(job, number, &target, carrier);
     return check_known(job, sums);

@@ -30,10 +30,7 @@ static bool has_inner_steps(const tpa_linked *linked)
 
 void tpa_graph_steps_of(const tpa_linked *linked, const tpa_work *work, uint32_t steps[2])
 {
-    const tpa_window *window = NULL;
-    if (work->launch && has_inner_steps(linked))
-        window = tpa_window_at(&linked->serving_windows, linked->tracks[work->launch->track].process,
-                               work->launch->call->span.start);
+    const tpa_window *window = has_inner_steps(linked) ? tpa_serving_window_of(linked, work) : NULL;
     steps[0] = tpa_step_of(linked, work);
     steps[1] = window ? (uint32_t)linked->steps.count - 1 + window->item : 0;
 }

@@ -51,7 +51,7 @@ typedef struct {
 static edge_changer changer_of(const tpa_scenario *scenario)
 {
     return (edge_changer){scenario, scenario->schedule->graph.nodes.items, scenario->kept,
-                          scenario->removed || scenario->host_kept != 1, .track = UINT32_MAX};
+                          tpa_changes_host_work(scenario), .track = UINT32_MAX};
 }
 
 static int64_t host_saving(edge_changer *c, uint32_t track, int64_t start, int64_t length)
@@ -66,7 +66,9 @@ static int64_t host_saving(edge_changer *c, uint32_t track, int64_t start, int64
         c->track = track;
     }
     int64_t removed = scenario->removed ? tpa_covered_next(&c->removed, start, start + length) : 0;
-    return length - tpa_scaled_time(length - removed, scenario->host_kept);
+    int64_t loading = scenario->loading ? tpa_covered(&scenario->loading[track], start, start + length) : 0;
+    int64_t added = loading ? tpa_scaled_time(loading, scenario->loading_growth) - loading : 0;
+    return length - tpa_scaled_time(length - removed + added, scenario->host_kept);
 }
 
 static int64_t launch_saving(edge_changer *c, const tpa_node *start, const tpa_node *end)

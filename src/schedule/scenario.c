@@ -33,6 +33,24 @@ void tpa_remove_host_time(tpa_scenario *scenario, uint32_t track, const tpa_cove
     tpa_release(before.items);
 }
 
+void tpa_scale_data_loading(tpa_scenario *scenario, double factor)
+{
+    const tpa_schedule *schedule = scenario->schedule;
+    size_t count = schedule->linked->trace->tracks.count;
+    for (size_t track = 0; factor != 1 && track < count; track++) {
+        tpa_cover loading = schedule->idle->threads[track].data_loading;
+        if (!loading.count)
+            continue;
+        if (scenario->removed)
+            loading =
+                tpa_cover_without(scenario->arena, &loading, &scenario->removed[schedule->leader[track]]);
+        if (!scenario->loading)
+            scenario->loading = TPA_NEW(scenario->arena, tpa_cover, count);
+        scenario->loading[track] = loading;
+    }
+    scenario->loading_growth = factor;
+}
+
 void tpa_unblock(tpa_scenario *scenario, const tpa_wait *wait)
 {
     if (!scenario->unblocked)

@@ -74,7 +74,8 @@ tpa_variant tpa_variant_of(tpa_arena *arena, const tpa_contracted_rank *rank, co
     if (scenario->kept)
         sum_plain_savings(scenario, &variant);
     variant.recordings->changes_host = tpa_changes_host(scenario);
-    variant.recordings->slows_host = scenario->host_kept > 1;
+    variant.recordings->slows_host =
+        scenario->host_kept > 1 || (scenario->loading && scenario->loading_growth > 1);
     return variant;
 }
 

@@ -83,6 +83,52 @@ class FromShapes(PredictionCase):
         row = self.report("project", trace, "--to-gpu", "b200").row("scenarios")
         self.assertIs(row["host_bound"], True)
 
+    def test_a_kernel_that_beats_its_curve_stays_above_the_floor(self):
+        curves = self.write("own.csv", "gpu,family,bandwidth_pct,sharpness\n"
+                                       "h100-sxm,memory_bound,50,10\nh200-sxm,memory_bound,80,10\n")
+        floors = [3 * 2 * 8192 ** 2 / rate for rate in (3350e3, 4800e3)]
+        for recorded, predicted in (0.8, 0.8), (1, 1), (1.5, 1.125), (2, 1.25), (4, 2.5):
+            trace = Trace()
+            trace.run_op("aten::add", ADD, round(recorded * floors[0], 3), LARGE, LARGE)
+            summary = self.report("project", trace, "--curves", curves, "--to-gpu", "h200-sxm").summary
+            self.assertAlmostEqual(summary["projected_gpu_time_us"], predicted * floors[1], delta=0.1)
+
+    def test_no_kernel_above_its_floor_is_carried_below_the_targets(self):
+        rng, gpus = random.Random(32), ["a100-sxm-80", "b200", "gb10", "h100-sxm", "l40s", "rtx4090"]
+        for _ in range(12):
+            (source, target), (m, n) = rng.sample(gpus, 2), (2 ** rng.randint(0, 13) for _ in range(2))
+
+            def product(duration):
+                trace = Trace()
+                trace.run_op("aten::mm", GEMM, round(duration, 3), tensor(m, 8192), tensor(8192, 8 * n))
+                return trace
+            floors = [self.analyze(product(1e6), "--gpu-model", gpu).row("op_shapes")["ideal_us"]
+                      for gpu in (source, target)]
+            recorded = product(floors[0] * rng.uniform(1.01, 1.5))
+            summary = self.report("project", recorded, "--gpu-model", source, "--to-gpu", target).summary
+            self.assertGreaterEqual(summary["projected_gpu_time_us"], floors[1] - 0.002)
+
+    def test_more_rows_are_never_faster_whatever_the_curve(self):
+        curves = self.write("own.csv", "gpu,family,size,bandwidth_pct\n"
+                                       "h100-sxm,gemm,4,50\nh100-sxm,gemm,64,90\n")
+        for rows, factor in (4, "x16"), (64, "x0.0625"):
+            trace = Trace()
+            trace.run_op("aten::mm", GEMM, 200, tensor(rows, 8192), LARGE)
+            self.assertCells(self.report("project", trace, "--curves", curves, "--to-batch", factor).summary,
+                             projected_gpu_time_us=200)
+
+    def test_data_loading_grows_with_the_batch_unless_it_is_fixed(self):
+        trace = Trace()
+        for step in range(4):
+            with trace.step(step):
+                with trace.annotation("enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"):
+                    trace.spend(3000)
+                trace.run_op("aten::add", ADD, 1000, LARGE, LARGE)
+                trace.sync_device()
+        for flags, step in [(["--to-batch=x4"], 16_000), (["--to-batch=x0.5"], 2000),
+                            (["--to-batch=x4", "--fix=data_loading"], 4000)]:
+            self.assertAlmostEqual(self.predict(trace, *flags).summary["projected_step_us"], step, delta=50)
+
     def test_ranks_are_predicted_together(self):
         for rank in range(2):
             trace = Trace(rank=rank, world_size=2)
@@ -131,6 +177,23 @@ class FromConfig(PredictionCase):
                              ("--to-cache-dtype=fp8", 1 / 2)]:
             self.assertScaled(self.served(flag).row("assumptions", work="decode_attention"), factor)
         self.assertScaled(self.served("--to-batch=32").row("assumptions", work="gemm"), 1, delta=0.03)
+
+    def test_a_batch_and_its_factor_agree_on_sampling_after_the_marker(self):
+        trace = Trace()
+        for _ in range(3):
+            serve(DENSE[:-1], trace=trace)
+            trace.launch(DENSE[-1].name, 500)
+            trace.sync_device()
+        recorded, named, scaled = (self.served("--to-batch", batch, trace=trace).summary["projected_step_us"]
+                                   for batch in (BATCH, 4 * BATCH, "x4"))
+        self.assertEqual(named, scaled)
+        self.assertGreater(named - recorded, 3 * 500)
+
+    def test_decode_attention_of_unknown_work_still_grows_with_the_batch(self):
+        doc = self.served("--to-batch=x4", trace=serve(DENSE, steps=3, context=None))
+        row = doc.row("assumptions", work="no shapes, memory-bound")
+        self.assertAlmostEqual(row["time_us"], 3 * LAYERS * 100, delta=50)
+        self.assertScaled(row, 4, delta=0.03)
 
     def test_the_head_keeps_its_precision(self):
         doc, head = self.served("--to-dtype", "fp8"), HIDDEN * VOCABULARY
@@ -195,6 +258,10 @@ class Refusals(PredictionCase):
                             ("--to-batch=" + ",".join(map(str, range(1, 300))), "256")]:
             self.assertRefused(["project", serve(DENSE), "--model-config", self.config(), *flags.split()],
                                word)
+
+    def test_a_context_that_attention_is_too_fast_for(self):
+        self.assertRefused(["project", serve(DENSE, steps=3, context=None), "--model-config", self.config(),
+                            "--context-length", 100_000, "--to-context", 200_000], "check --context-length")
 
     def test_less_than_one_sequence(self):
         self.assertRefused(["project", serve(DENSE, steps=3), "--model-config", self.config(), "--to-batch",

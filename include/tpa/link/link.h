@@ -421,6 +421,15 @@ static inline uint32_t tpa_step_of(const tpa_linked *linked, const tpa_work *wor
     return tpa_step_of_event(linked, &work->event->span, work->launch);
 }
 
+/* Of the serving step that owns the event; NULL for none. */
+static inline const tpa_window *tpa_serving_window_of(const tpa_linked *linked, const tpa_work *work)
+{
+    const tpa_linked_call *launch = work->launch;
+    return launch ? tpa_window_at(&linked->serving_windows, linked->tracks[launch->track].process,
+                                  launch->call->span.start)
+                  : NULL;
+}
+
 /* Whether a compiler or an autotuner launched it. */
 static inline bool tpa_is_start_up_work(const tpa_linked *linked, const tpa_work *work)
 {
