@@ -70,6 +70,13 @@ static void add_warning(tpa_comparison *c, const char *label, const tpa_warning 
                 warning->count});
 }
 
+static int64_t lone_rank(const tpa_report *report)
+{
+    const tpa_table *ranks = report ? tpa_table_in(report, RANKS_TABLE) : NULL;
+    tpa_row row = tpa_row_at(ranks, 0);
+    return tpa_row_count(ranks) == 1 && tpa_get(row, RANKS_WORLD_SIZE) > 1 ? tpa_get(row, RANKS_RANK) : -1;
+}
+
 void tpa_comparison_add(tpa_comparison *c, const tpa_report *report, const char *failure)
 {
     size_t index = c->runs.count;
@@ -80,6 +87,7 @@ void tpa_comparison_add(tpa_comparison *c, const tpa_report *report, const char 
                             loss ? tpa_report_text(c->report, loss->message) : NULL,
                             .is_read = report != NULL,
                             .is_damaged = loss != NULL,
+                            .rank = lone_rank(report),
                             .has_steps = report && tpa_known(tpa_summary(report), SUMMARY_STEP_US)};
     TPA_PUSH(c->arena, c->runs, run);
     tpa_add_run(c, report);
@@ -120,10 +128,10 @@ static void mark_unlike_runs(tpa_comparison *c, const tpa_series *usual)
         c->runs.items[point->run].is_unlike = false;
     TPA_EACH (run, c->runs)
         if (run->is_unlike)
-            run->remark =
-                tpa_format(c->arena, "it has %s, and most runs have %s",
-                           run->time > 0 ? describe_series(c, &c->series.items[run->series]) : "no time",
-                           describe_series(c, usual));
+            run->remark = tpa_format(c->arena, "it has %s, and most runs have %s",
+                                     run->time > 0 ? describe_series(c, &c->series.items[run->series])
+                                                   : "no time to compare",
+                                     describe_series(c, usual));
 }
 
 static void put_statuses(tpa_comparison *c)
@@ -284,6 +292,10 @@ tpa_report *tpa_comparison_finish(tpa_comparison *c, tpa_error *error)
     TPA_EACH (run, c->runs)
         has_run |= run->is_read;
     if (has_run) {
+        if (tpa_are_ranks_of_one_job(c))
+            TPA_HEADLINE(
+                report,
+                "Each of these is another rank, so they may be one run: tpa analyze reads them together.");
         conclude(c);
     } else {
         tpa_fail(error, "no run could be read; the first: %s",

@@ -3,6 +3,7 @@
 #include "gate.h"
 #include "levels.h"
 
+#include "tpa/base/map.h"
 #include "tpa/table/fields.h"
 
 #include <math.h>
@@ -208,6 +209,15 @@ static void add_vote(tpa_comparison *c, tpa_point point, double usual, votes tal
     tpa_report_free(diff);
 }
 
+bool tpa_are_ranks_of_one_job(const tpa_comparison *c)
+{
+    tpa_map seen = {.arena = c->arena};
+    TPA_EACH (run, c->runs)
+        if (run->rank >= 0)
+            tpa_map_put(&seen, (uint64_t)run->rank, 1);
+    return c->runs.count > 1 && seen.count == c->runs.count;
+}
+
 /* The gate of tpa diff judges the last run against each usual run, and the majority decides. For any one
  * figure that is a gate against its median, and no figure is held to a night on which it happened to be
  * lucky. */
@@ -219,6 +229,10 @@ void tpa_judge_last_run(tpa_comparison *c, const tpa_series *usual)
     bool has_like_runs = count > 0;
     if (!has_like_runs && usual)
         count = usual_points(c, usual, &earlier);
+    if (tpa_are_ranks_of_one_job(c)) {
+        tpa_put_verdict(c->report, verdicts[INCOMPARABLE], "these are ranks, not runs");
+        return;
+    }
     if (!last->is_read || !count) {
         tpa_put_verdict(c->report, verdicts[INCOMPARABLE],
                         last->is_read ? "no earlier run is whole and has a time"

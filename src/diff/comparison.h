@@ -10,6 +10,7 @@ typedef struct {
     const char *remark; /* why it is damaged or unlike the others */
     bool is_read, is_damaged, is_unlike;
     bool has_steps;
+    int64_t rank;    /* where it is one rank of a larger job; else -1 */
     uint32_t series; /* of its main kind of step */
     double time;     /* its point there */
 } tpa_compared_run;
@@ -39,6 +40,9 @@ struct tpa_comparison {
     TPA_VEC(tpa_series) series;
     tpa_table *matrices[TPA_RUN_MATRIX_COUNT]; /* the report's */
 };
+
+/* Whether each run is another rank, as when a job's folder is given for a folder of runs. */
+bool tpa_are_ranks_of_one_job(const tpa_comparison *c);
 
 /* compare_runs.c */
 extern const tpa_schema tpa_runs_schema, tpa_run_kinds_schema;

@@ -42,6 +42,12 @@ class CompareCase(TestCase):
 
 
 class Sweep(CompareCase):
+    def test_the_ranks_of_one_job_are_no_history(self):
+        ranks = [serving(tp=2) for _ in range(2)]
+        self.assertVerdict("pass", *ranks)
+        ranks[1].header["distributedInfo"]["rank"] = 1
+        self.assertVerdict("incomparable", *ranks, reason="ranks, not runs")
+
     def test_a_row_has_the_figures_of_its_run(self):
         paths = [self.write(f"batch{batch}.json", serving(gemm=500 * batch, batch=batch))
                  for batch in (8, 2, 32)]
