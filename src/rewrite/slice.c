@@ -247,23 +247,23 @@ static void append_time(tpa_text *text, const char *key, int64_t time)
     tpa_append_us(text, time);
 }
 
-/* The steps whose work is all in the slice. Without their neighbours, they could not be found or timed again.
- */
-static void append_whole_steps(tpa_text *text, const tpa_slicer *slicer, const tpa_linked *linked)
+/* Without their neighbours and the work that filters leave out, steps could not be found or timed again. */
+static void append_steps(tpa_text *text, const tpa_slicer *slicer, const tpa_linked *linked)
 {
-    const tpa_selection *filters = linked ? &linked->selected.filters : NULL;
-    if (!filters || filters->annotation || filters->match || filters->has_device || filters->has_stream ||
-        (filters->phase && !tpa_is_serving(filters->phase)))
+    if (!linked)
         return;
     const bool *is_selected = linked->selected.steps.is_selected;
     for (size_t i = 1; i < linked->steps.count; i++) {
         const tpa_step *step = &linked->steps.items[i];
-        if (!is_selected[i] || step->span.start < slicer->range.from || step->period.end > slicer->range.to)
+        if (!is_selected[i] || step->span.start >= slicer->range.to ||
+            tpa_max(step->span.end, step->period.end) <= slicer->range.from)
             continue;
+        bool is_cut = step->span.start < slicer->range.from ||
+                      tpa_max(step->span.end, step->host_end) > slicer->range.to;
         tpa_append_item(text, ", ", "{\"name\": ");
         tpa_append_json(text, tpa_text_of(linked, step->span.name));
         tpa_append_format(text, ", \"rank\": %" PRId64 ", \"source\": %d, \"status\": %d",
-                          linked->trace->rank, step->source, step->status);
+                          linked->trace->rank, step->source, is_cut ? TPA_UNTIMED : step->status);
         append_time(text, "start", step->span.start);
         append_time(text, "end", step->span.end);
         append_time(text, "period_start", step->period.start);
@@ -281,7 +281,7 @@ bool tpa_write_slice(const tpa_slicer *slicer, const char *filters, const tpa_da
     tpa_append_json(&mark, filters);
     tpa_text steps = {.arena = slicer->arena};
     for (size_t i = 0; i < slicer->recording->traces.count; i++)
-        append_whole_steps(&steps, slicer, slicer->plans[i].linked);
+        append_steps(&steps, slicer, slicer->plans[i].linked);
     tpa_append_format(&mark, ", \"steps\": [%s]}}", tpa_text_string(&steps));
     tpa_append_damage_mark(&closing, damage);
     tpa_editor editor = {slicer,

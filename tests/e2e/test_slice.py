@@ -28,6 +28,28 @@ class Slice(TestCase):
                 self.assertEqual(got.summary["module_time_us"], want.summary["module_time_us"])
                 self.assertEqual(got["selection"], want["selection"])
 
+    def test_work_that_a_filter_left_out_is_not_blamed_on_the_host(self) -> None:
+        whole = self.analyze(EXAMPLE)
+        for flags in ["--match", "gemm"], ["--phase", "backward"]:
+            doc = self.analyze(self.slice(EXAMPLE, *flags))
+            self.assertCells(doc.summary, step_us=whole.summary["step_us"], step_floor_us=None, mfu_pct=None)
+            self.assertFalse({"host_bound", "launch_bound"} & {row["kind"] for row in doc.rows("findings")})
+            self.assertIn("where its filters left events out", " ".join(doc["headlines"]))
+            self.assertNotIn("whatever the filters", " ".join(doc["notes"]))
+        doc = self.analyze(self.slice(EXAMPLE, "--step", 3))
+        self.assertNotIn("left events out", " ".join(doc["headlines"]))
+
+    def test_a_step_that_a_time_range_cuts_has_no_period(self) -> None:
+        trace = Trace()
+        for number in range(6):
+            with trace.step(number):
+                for _ in range(10):
+                    trace.run_op("aten::mm", GEMM, 1000)
+                    trace.sync_device()
+        doc = self.analyze(self.slice(trace, "--time", "15ms-45ms"))
+        self.assertEqual([row["step"] for row in doc.rows("steps") if row["period_us"]], [2, 3])
+        self.assertTime(doc.summary["step_us"], self.analyze(trace).row("steps", step=3)["period_us"])
+
     def test_the_slowest_step_is_one_step_though_numbers_repeat(self) -> None:
         trace = Trace()
         for number, time in enumerate([100, 100, 100, 100, 100, 100, 150, 100, 100]):

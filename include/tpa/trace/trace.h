@@ -352,6 +352,8 @@ typedef struct tpa_recording {
 void tpa_recording_free(tpa_recording *recording);
 /* Adds a sentence to its notes, unless it is there already or there are many. */
 TPA_PRINTF(2) void tpa_recording_note(tpa_recording *recording, const char *format, ...);
+/* Whether it is a slice whose filters left out GPU events between those that it holds. */
+bool tpa_is_thinned(const tpa_recording *recording);
 /* The machine that a rank ran on; NULL when the file does not say. */
 const char *tpa_host_of(const tpa_trace *trace);
 
