@@ -79,6 +79,18 @@ static double batch_factor(const tpa_table *memory)
     return least;
 }
 
+static void note_summed_owners(tpa_report *run, const tpa_table *memory, tpa_row fullest)
+{
+    size_t namesakes = 0;
+    for (size_t i = 0; i < memory->row_count; i++)
+        namesakes += tpa_equal(tpa_get_text(tpa_row_at(memory, i), MEMORY_DEVICE),
+                               tpa_get_text(fullest, MEMORY_DEVICE));
+    if (namesakes > 1)
+        TPA_NOTE(run,
+                 "\"Memory at the peak\" sums the %zu ranks whose device has that number; --rank takes one.",
+                 namesakes);
+}
+
 static void describe_memory(tpa_report *run)
 {
     static const double least_useful_factor = 1.1;  /* less is within the estimate's error */
@@ -96,8 +108,10 @@ static void describe_memory(tpa_report *run)
     else if (is_snapshot)
         tpa_append_format(&text, ", with up to %s reserved", sized(run, row, MEMORY_PEAK_RESERVED_BYTES));
     if (tpa_get(tpa_row_at(memory, 0), MEMORY_RANK) !=
-        tpa_get(tpa_row_at(memory, memory->row_count - 1), MEMORY_RANK))
+        tpa_get(tpa_row_at(memory, memory->row_count - 1), MEMORY_RANK)) {
         tpa_append_format(&text, " on rank %" PRId64, tpa_get(row, MEMORY_RANK));
+        note_summed_owners(run, memory, row);
+    }
     if (!is_snapshot)
         append_roles(&text, run, row);
     tpa_append_string(&text, ".");

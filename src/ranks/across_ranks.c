@@ -2,6 +2,7 @@
 #include "tpa/ranks/across_ranks.h"
 
 #include "tpa/analysis/communication.h"
+#include "tpa/table/fields.h"
 
 #include <math.h>
 
@@ -32,6 +33,19 @@ static void finish_conclusions(tpa_report *report)
             tpa_table_finish(tpa_report_table(report, concluded[i]));
 }
 
+/* Ranks whose files are missing have a warning. */
+static void tell_of_filtered_ranks(tpa_joined_run *run)
+{
+    const tpa_table *groups = tpa_table_in(run->report, PROCESS_GROUPS_TABLE);
+    bool lacks_members = false;
+    for (size_t i = 0; i < tpa_row_count(groups); i++)
+        lacks_members |= tpa_get(tpa_row_at(groups, i), PROCESS_GROUPS_SIZE) > (int64_t)run->ranks.count;
+    if (lacks_members && tpa_find_setting(&run->report->selection, "rank"))
+        TPA_NOTE(run->report,
+                 "Waiting for the ranks that --rank leaves out counts as transfer, so bandwidths "
+                 "may be far too low.");
+}
+
 static void compare_ranks(tpa_run_results *results, tpa_joined_run *run)
 {
     forget_conclusions(run->report);
@@ -47,6 +61,7 @@ static void compare_ranks(tpa_run_results *results, tpa_joined_run *run)
                  "Some ranks were saved by an earlier tpa, without their graphs. To find stragglers and "
                  "pipeline bubbles, analyze their traces again.");
     }
+    tell_of_filtered_ranks(run);
     finish_conclusions(run->report);
 }
 

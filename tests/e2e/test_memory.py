@@ -47,6 +47,19 @@ def training(leak=0, steps=5, replaced=0):
 
 
 class InTraces(TestCase):
+    def test_the_batch_must_fit_in_the_phases_that_are_filtered_out(self):
+        trace = Trace()
+        with trace.op("aten::mm") as forward:
+            trace.memory(4 * GB, 4 * GB, 0x100)
+            trace.launch(GEMM, 10)
+        with trace.autograd_thread(), trace.backward(forward, "MmBackward0"):
+            trace.memory(20 * GB, 24 * GB, 0x200)
+            trace.launch(GEMM, 10)
+            trace.memory(-20 * GB, 4 * GB, 0x200)
+            trace.memory(-4 * GB, 0, 0x100)
+        self.assertEqual(self.analyze(trace, "--phase", "forward").row("memory")["batch_factor"],
+                         self.analyze(trace).row("memory")["batch_factor"])
+
     def test_the_first_screen(self):
         doc = self.analyze(training())
         self.assertCells(doc.row("memory"), peak_allocated_bytes=15 * GB, capacity_bytes=CAPACITY,
@@ -100,6 +113,11 @@ def one_step(activations=6 * GB):
 class Snapshots(TestCase):
     def read(self, snapshot):
         return self.analyze(self.write("snapshot.pickle", snapshot.encode()))
+
+    def test_owners_that_sum_ranks_say_so(self):
+        for rank in range(2):
+            self.write(f"ranks/rank{rank}.pickle", one_step().encode())
+        self.assertIn("sums the 2 ranks", " ".join(self.analyze(self.folder / "ranks")["notes"]))
 
     def test_the_peak_and_the_dump(self):
         doc = self.read(one_step())
