@@ -5,6 +5,7 @@
 #include "tpa/base/sort.h"
 #include "tpa/schedule/idle.h"
 
+#include "part_floors.h"
 #include <assert.h>
 #include <math.h>
 
@@ -61,7 +62,10 @@ static double ideal_time(const tpa_linked *linked, const tpa_work *work)
         return NAN;
     tpa_site_key key = {.kernel = work->kernel,
                         .device = linked->tracks[work->track].device,
-                        .cost = tpa_cost_index_of(linked, work)};
+                        .cost = tpa_cost_index_of(linked, work),
+                        .part = work->part};
+    if (tpa_is_avoidable(linked, &key))
+        return 0;
     if (isnan(tpa_work_flop(linked, work)) && isnan(tpa_work_bytes(linked, work)))
         return tpa_floor_of(linked, &key, 0, 0).ideal;
     return tpa_floor_of(linked, &key, tpa_work_flop(linked, work), tpa_work_bytes(linked, work)).ideal;

@@ -35,8 +35,8 @@ struct tpa_carrier {
     tpa_map weight_ops;                                     /* from an op's args to 1, or to 2 for weights */
     tpa_pool *known_keys;
     TPA_VEC(tpa_rated) known;
-    tpa_carried_sums *namesakes; /* by kernel, then phase */
-    tpa_carried_sums all;        /* of the events with known work */
+    tpa_carried_sums *namesakes;                     /* by kernel, then phase */
+    tpa_carried_sums all, by_phase[TPA_PHASE_COUNT]; /* of the events with known work */
     tpa_carried_sums misplaced;  /* the attainable times of those whose own times are wrong */
     uint32_t (*summed_after)[2]; /* by layer: the events that new all-reduces follow, each plus one */
 };

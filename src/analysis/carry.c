@@ -13,15 +13,6 @@ static const double longest_small_kernel = 20e3;
 
 static const tpa_rated unknown = {{.basis = TPA_CARRY_UNKNOWN}};
 
-/* Programs fall back from tf32 to fp32, and from bf16 to fp16. Engines widen quantised weights as they read
- * them, which is not what --to-dtype asks for. */
-static tpa_dtype supported_on(const tpa_gpu *gpu, tpa_dtype dtype, tpa_dtype asked)
-{
-    if (!isnan(tpa_gpu_peak(gpu, dtype, true)) || dtype == asked || dtype < TPA_DTYPE_TF32)
-        return dtype;
-    return dtype == TPA_DTYPE_TF32 ? TPA_DTYPE_FP32 : TPA_DTYPE_FP16;
-}
-
 /* More of the same work never takes less time, though a curve's sizes are fitted one by one. */
 static void bound_by_growth(tpa_rated *rated, const tpa_call_change *change)
 {
@@ -37,8 +28,9 @@ static void bound_by_growth(tpa_rated *rated, const tpa_call_change *change)
 static tpa_rated rate(tpa_carrier *c, const tpa_work *work, tpa_call_change change)
 {
     const tpa_gpu *from = tpa_recorded_gpu(c, work), *to = tpa_target_gpu(c, work);
-    if (change.after.matrix && to != from)
-        change.after.dtype = supported_on(to, change.after.dtype, c->target.dtype);
+    /* Widening is not what --to-dtype asks for. */
+    if (change.after.matrix && to != from && change.after.dtype != c->target.dtype)
+        change.after.dtype = tpa_supported_dtype(to, change.after.dtype);
     double before = tpa_attainable_on(from, &change.before), after = tpa_attainable_on(to, &change.after);
     if (before > 0 && isnan(after) && change.after.matrix)
         tpa_note_obstacle(c,
@@ -61,6 +53,19 @@ static tpa_rated rate(tpa_carrier *c, const tpa_work *work, tpa_call_change chan
     return rated;
 }
 
+/* Experts that beat even routing were sent tokens as if there were fewer choices. With many more choices, all
+ * experts are still read. Returns their new share of the time for even routing; 0 when unknown. */
+static double share_of_uneven_routing(const tpa_carrier *c, const tpa_work *work, double share)
+{
+    const tpa_config *config = c->linked->options->model.config;
+    const tpa_resizing *resizing = tpa_resizing_of(c, work);
+    if (work->part != TPA_PART_EXPERTS || !config || !(tpa_token_growth(resizing) > 1))
+        return 0;
+    double choices_each = resizing->before.tokens * config->active_experts / config->experts;
+    double unread = 1 + share * expm1(-choices_each);
+    return (1 - pow(unread, tpa_token_growth(resizing))) / -expm1(-choices_each * tpa_token_growth(resizing));
+}
+
 /* A kernel that beats its attainable time keeps its place between that and the floor. Its ratio to the
  * attainable time alone could take it below the target's floor. */
 static tpa_rated keep_efficiency(const tpa_carrier *c, const tpa_work *work, tpa_rated rated)
@@ -70,8 +75,9 @@ static tpa_rated keep_efficiency(const tpa_carrier *c, const tpa_work *work, tpa
     double share = (double)tpa_exclusive_time(c->linked, work) / tpa_work_attainable(c->linked, work);
     if (share > 0 && share < 1 && tpa_is_timing_reliable(c->linked, work)) {
         double lead = (1 - share) / (1 - rated.floor_before);
-        rated.carried.factor *=
-            lead < 1 ? (1 - lead * (1 - rated.floor_after)) / share : rated.floor_after / rated.floor_before;
+        double new_share =
+            lead < 1 ? 1 - lead * (1 - rated.floor_after) : share * rated.floor_after / rated.floor_before;
+        rated.carried.factor *= fmax(new_share, share_of_uneven_routing(c, work, share)) / share;
     }
     rated.carried.factor = fmin(fmax(rated.carried.factor, rated.least_factor), rated.most_factor);
     return rated;
@@ -82,12 +88,24 @@ static bool is_attention(const tpa_carrier *c, const tpa_work *work)
     return tpa_kernel_of(c->linked, work)->family == TPA_FAMILY_ATTENTION || work->part == TPA_PART_ATTENTION;
 }
 
-/* How many times its keys grow. Linear attention has a state of one size, and helpers read no keys. */
+/* Linear attention has a state of one size, and helpers read no keys. */
+static bool reads_keys(const tpa_carrier *c, const tpa_work *work)
+{
+    return is_attention(c, work) && !tpa_kernel_of(c->linked, work)->is_helper &&
+           work->part != TPA_PART_KV_CACHE && work->part != TPA_PART_LINEAR_ATTENTION;
+}
+
+/* How many times the bytes of a sequence's keys grow. */
 static double key_growth(const tpa_carrier *c, const tpa_work *work)
 {
-    bool reads_keys = is_attention(c, work) && !tpa_kernel_of(c->linked, work)->is_helper &&
-                      work->part != TPA_PART_KV_CACHE && work->part != TPA_PART_LINEAR_ATTENTION;
-    return reads_keys ? tpa_resizing_of(c, work)->context : 1;
+    if (!reads_keys(c, work))
+        return 1;
+    const tpa_resizing *resizing = tpa_resizing_of(c, work);
+    const tpa_config *config = c->linked->options->model.config;
+    if (!config || !resizing->before.is_decode)
+        return resizing->context;
+    return resizing->context * tpa_target_precision(&c->target, TPA_PART_ATTENTION, config->cache).bits /
+           config->cache.bits;
 }
 
 static tpa_rated rate_bytes(tpa_carrier *c, const tpa_work *work, double bytes)
@@ -108,7 +126,7 @@ static tpa_rated rate_owned(tpa_carrier *c, const tpa_work *work)
                       linked->tracks[work->track].device,
                       work->part,
                       work->part == TPA_PART_ATTENTION ? tpa_layer_of(linked, work)->number : 0,
-                      work->launch ? work->launch->phase : 0,
+                      tpa_phase_of_work(work),
                       work->launch && work->launch->backward && !work->launch->recomputed,
                       streams && tpa_streamed_growth(c, work, resizing) == tpa_token_growth(resizing)};
     uint32_t index = TPA_GROUP(c->known_keys, key);
@@ -182,7 +200,7 @@ static tpa_carried mean_of(const tpa_carried_sums *sums, tpa_carry_basis basis)
 
 static tpa_carried_sums *namesakes_of(const tpa_carrier *c, const tpa_work *work)
 {
-    return &c->namesakes[work->kernel * TPA_PHASE_COUNT + (work->launch ? work->launch->phase : 0)];
+    return &c->namesakes[work->kernel * TPA_PHASE_COUNT + tpa_phase_of_work(work)];
 }
 
 /* Whether the target could change a kernel whose work is unknown. */
@@ -193,7 +211,7 @@ static bool is_concerned(const tpa_carrier *c, const tpa_work *work)
         resizing->before.tp != resizing->after.tp)
         return true;
     if (is_attention(c, work))
-        return c->target.context || c->target.cache_dtype;
+        return key_growth(c, work) != 1;
     tpa_family family = tpa_kernel_of(c->linked, work)->family;
     return c->target.dtype && (tpa_is_matrix_family(family) || family == TPA_FAMILY_OTHER);
 }
@@ -219,7 +237,7 @@ static tpa_carried guess(tpa_carrier *c, const tpa_work *work)
     double time = (double)tpa_exclusive_time(linked, work);
     /* In decode, attention only reads each sequence's cache or state. */
     bool reads_cache = (is_attention(c, work) || work->part == TPA_PART_LINEAR_ATTENTION) &&
-                       tpa_resizing_of(c, work)->before.is_decode && !c->target.cache_dtype;
+                       tpa_resizing_of(c, work)->before.is_decode;
     bool may_compute = tpa_is_matrix_family(kernel->family) && !kernel->is_helper;
     bool streams = time < TPA_LONGEST_LATENCY || reads_cache ||
                    (!may_compute && (kernel->family != TPA_FAMILY_OTHER || time < longest_small_kernel));
@@ -230,7 +248,10 @@ static tpa_carried guess(tpa_carrier *c, const tpa_work *work)
                              hypot(streamed.doubt, tpa_doubt_of_basis(TPA_CARRY_STREAMING))};
     if (streamed.basis == TPA_CARRY_UNTOUCHED)
         return TPA_UNTOUCHED;
-    tpa_carried mean = mean_of(c->all.before > 0 ? &c->all : &(tpa_carried_sums){1, 1}, TPA_CARRY_UNKNOWN);
+    /* Phases may grow differently, or not at all. */
+    const tpa_carried_sums *known = &c->by_phase[tpa_phase_of_work(work)];
+    known = known->before > 0 ? known : &c->all;
+    tpa_carried mean = mean_of(known->before > 0 ? known : &(tpa_carried_sums){1, 1}, TPA_CARRY_UNKNOWN);
     mean.factor *= key_growth(c, work);
     return mean;
 }
@@ -272,7 +293,9 @@ static void sum_known_work(tpa_carrier *c)
         if (tpa_is_timing_reliable(linked, work)) {
             double time = (double)tpa_exclusive_time(linked, work);
             add_to(namesakes_of(c, work), time, &rated.carried);
-            add_to(&c->all, rated.carried.basis == TPA_CARRY_WORK ? time : 0, &rated.carried);
+            time = rated.carried.basis == TPA_CARRY_WORK ? time : 0;
+            add_to(&c->all, time, &rated.carried);
+            add_to(&c->by_phase[tpa_phase_of_work(work)], time, &rated.carried);
         } else if (!owner || owner != last_owner) {
             add_to(&c->misplaced, rated.attainable, &rated.carried);
         }

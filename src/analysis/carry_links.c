@@ -53,14 +53,19 @@ tpa_carried tpa_carry_collective(const tpa_carrier *c, const tpa_work *work)
     /* Between machines the network sets the pace, whatever the GPU. */
     bool knows_links = size->ranks <= TPA_GPUS_IN_A_NODE && from && from->interconnect_gb_per_s > 0 &&
                        to->interconnect_gb_per_s > 0;
+    double before = tpa_attainable_collective(from, size->family, size->bytes, size->ranks);
     double factor =
         tpa_attainable_collective(knows_links ? to : from, size->family, size->bytes * growth, ranks) /
-        tpa_attainable_collective(from, size->family, size->bytes, size->ranks);
+        before;
     if (!knows_links)
         return kept(c, work, isnan(factor) ? growth : factor, size->family);
     double doubt = hypot(hypot(tpa_doubt_of_gpu(from, to, size->family, 0), tpa_doubt_of_growth(growth)),
                          tpa_doubt_of_growth(ranks / size->ranks));
-    return doubt > 0 ? (tpa_carried){factor, TPA_CARRY_WORK, size->family, doubt} : TPA_UNTOUCHED;
+    static const double most_slowdown =
+        2; /* of a transfer over its curve, as beside a kernel that takes its SMs */
+    double waiting = fmax(1 - most_slowdown * before / (double)tpa_work_time(work), 0);
+    return doubt > 0 ? (tpa_carried){factor, TPA_CARRY_WORK, size->family, doubt, .waiting = waiting}
+                     : TPA_UNTOUCHED;
 }
 
 /* Where one GPU ran the whole layer, tensor parallelism sums after each block, and gathers the logits. */

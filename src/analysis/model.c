@@ -118,7 +118,7 @@ static void add_part(tpa_report *report, const tpa_part_work *work, const tpa_gp
     tpa_floor floor =
         tpa_floor_on(gpu, &(tpa_cost){.dtype = work->precision.compute, .matrix = cost->is_matrix},
                      cost->flop, cost->min_weight_bytes + other_bytes);
-    /* Where the GPU lacks the precision, the bytes still set a floor. */
+    /* Where the datasheet lacks the peak, the bytes still set a floor. */
     bool is_known = !isnan(cost->flop);
     double least_time = is_known ? fmax(floor.ideal, floor.least_memory) : NAN;
     tpa_row row = tpa_row_begin(tpa_report_table(report, &parts));
@@ -177,14 +177,15 @@ static void add_memory(tpa_report *report, const tpa_config *config, const tpa_w
     tpa_footprint held = {0};
     TPA_EACH (work, works)
         tpa_add_footprint(&held, config, work, load, work->precision.bits);
-    double all = round(held.weights) + round(held.cache), least = isnan(all) ? held.weights : all;
+    double all = round(held.weights) + round(held.cache), least = isnan(all) ? held.least : all;
     double room = gpu ? tpa_usable_bytes(gpu) : NAN;
     tpa_put_real(tpa_summary(report), "memory_bytes", all);
     if (all <= room || least > room)
         tpa_put(tpa_summary(report), "fits", all <= room);
     if (least > room)
         TPA_HEADLINE(report, "It does not fit: %s of weights%s a GPU, which has room for %s.",
-                     tpa_format_scaled(report->arena, least, "B"), isnan(all) ? "" : " and cache",
+                     tpa_format_scaled(report->arena, least, "B"),
+                     isnan(all) && !(held.least > held.weights) ? "" : " and cache",
                      tpa_format_scaled(report->arena, room, "B"));
 }
 
@@ -196,8 +197,11 @@ static void add_step(tpa_report *report, const tpa_model_options *model, const t
         tpa_assume_context(&load, (double)model->context_length);
     step_totals step = {0};
     tpa_part_works works = tpa_pass_work(report->arena, model->config, &load);
-    TPA_EACH (work, works)
+    TPA_EACH (work, works) {
+        if (work->cost.is_matrix)
+            work->precision.compute = tpa_supported_dtype(gpu, work->precision.compute);
         add_part(report, work, gpu, attainable_of(model->config, &load, work, gpu), &step);
+    }
     if (gpu && tp > 1)
         step.attainable += add_all_reduces(report, model->config, &load, gpu);
     add_memory(report, model->config, &load, works, gpu);

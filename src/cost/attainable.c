@@ -111,6 +111,11 @@ double tpa_attainable_on(const tpa_gpu *gpu, const tpa_cost *call)
         work.compute *= fmin(tpa_gpu_peak(gpu, call->dtype, true) / tpa_gpu_peak(gpu, dtype, true), 1);
     if (set->gpu != gpu && family != TPA_CURVE_DECODE_ATTENTION)
         work.least_compute_share = least_compute_share(gpu, set->gpu, dtype);
+    /* The curves are of a few heads for each key, which leave most of a tile empty. FlashMLA fills it, and
+     * reports 59% of an H800's peak. */
+    static const double latent_share = 0.5;
+    if (family == TPA_CURVE_DECODE_ATTENTION && call->is_latent)
+        work.least_compute_share = latent_share;
     if (set->gpu != gpu && family == TPA_CURVE_GEMM)
         work.bandwidth_ease = bandwidth_ease(gpu, set->gpu);
     return fmax(time_among(set, &work), floor.ideal);
@@ -139,6 +144,7 @@ tpa_cost tpa_call_of_part(const tpa_config *config, tpa_config_layer layer, tpa_
     } else if (part == TPA_PART_ATTENTION || part == TPA_PART_LINEAR_ATTENTION) {
         call.is_attention = true;
         call.is_decode = load->is_decode;
+        call.is_latent = config->kv_rank > 0;
         call.has_narrow_cache = precision.bits < config->plain.bits;
         call.head_size = (float)tpa_sizes_of(config, layer)->head_size;
     } else if (tpa_part_has_weights(part) && cost->flop > 0 && cost->flop < 0x1p62) {

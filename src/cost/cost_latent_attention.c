@@ -30,6 +30,7 @@ bool tpa_latent_attention_cost(const tpa_formula_call *call, tpa_cost *cost)
                        .approximate = true,
                        .is_attention = true,
                        .is_decode = prefill_area <= 0,
+                       .is_latent = true,
                        .gemms_only = true};
     return true;
 }

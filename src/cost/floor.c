@@ -29,3 +29,10 @@ const char *tpa_bound_of(tpa_floor floor, double time)
         return "latency";
     return floor.compute > floor.memory || isnan(floor.memory) ? "compute" : "memory";
 }
+
+tpa_dtype tpa_supported_dtype(const tpa_gpu *gpu, tpa_dtype dtype)
+{
+    if (!gpu || !isnan(tpa_gpu_peak(gpu, dtype, true)) || dtype < TPA_DTYPE_TF32)
+        return dtype;
+    return dtype == TPA_DTYPE_TF32 ? TPA_DTYPE_FP32 : TPA_DTYPE_FP16;
+}

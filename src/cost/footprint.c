@@ -36,10 +36,11 @@ void tpa_add_footprint(tpa_footprint *held, const tpa_config *config, const tpa_
                        const tpa_workload *load, double bits)
 {
     bits = bits > 0 && !tpa_config_doubts(config, work->part) ? bits : NAN;
-    if (tpa_part_has_weights(work->part) || work->part == TPA_PART_EMBEDDING)
-        held->weights += weight_count(config, work, load) * bits / 8;
-    else
-        held->cache += cache_bytes(config, work, load, bits);
+    bool is_weights = tpa_part_has_weights(work->part) || work->part == TPA_PART_EMBEDDING;
+    double bytes =
+        is_weights ? weight_count(config, work, load) * bits / 8 : cache_bytes(config, work, load, bits);
+    *(is_weights ? &held->weights : &held->cache) += bytes;
+    held->least += fmax(bytes, 0);
 }
 
 double tpa_usable_bytes(const tpa_gpu *gpu)

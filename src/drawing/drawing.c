@@ -160,7 +160,8 @@ static void allow_spans(tpa_drawing *drawing, size_t sharing_ranks)
 static void run(tpa_job *job)
 {
     const tpa_linked *linked = job->linked;
-    size_t ranks = job->options->page_inputs * linked->trace->recording->traces.count;
+    size_t ranks =
+        job->options->writes_page ? job->options->input_count * linked->trace->recording->traces.count : 0;
     if (!ranks)
         return;
     size_t sharing_ranks = ranks < MOST_SHARING_RANKS ? ranks : MOST_SHARING_RANKS;

@@ -58,7 +58,7 @@ static inline tpa_site_key key_of(gatherer *g, const tpa_work *work)
         .module_group = linked->modules.items[place.module].group[TPA_BY_TYPE],
         .source = place.source,
         .position = tpa_replay_of(linked, work) ? linked->positions[tpa_work_index(linked, work)] : 0,
-        .phase = work->launch ? work->launch->phase : TPA_NO_PHASE,
+        .phase = tpa_phase_of_work(work),
         .backward = work->launch && work->launch->backward,
         .recomputed = work->launch && work->launch->recomputed,
         .part = work->part};

@@ -182,6 +182,8 @@ void tpa_state_prediction(const tpa_projection *p, tpa_row row)
     if (!tpa_known(row, SCENARIOS_FITS))
         return;
     bool has_cache = tpa_known(row, SCENARIOS_CACHE_BYTES);
+    bool is_too_much_state =
+        tpa_get_real(row, SCENARIOS_WEIGHT_BYTES) <= tpa_get_real(row, SCENARIOS_USABLE_BYTES);
     tpa_put(summary, "fits", tpa_get(row, SCENARIOS_FITS));
     const char *held =
         tpa_known(row, SCENARIOS_WEIGHT_BYTES)
@@ -190,7 +192,8 @@ void tpa_state_prediction(const tpa_projection *p, tpa_row row)
     TPA_HEADLINE(p->report, "It %s: %s%s a GPU, which has room for %s.",
                  tpa_get(row, SCENARIOS_FITS) ? "fits" : "does not fit", held,
                  has_cache ? tpa_format(p->arena, " and %s of cache", bytes_of(p, row, SCENARIOS_CACHE_BYTES))
-                           : "",
+                 : is_too_much_state ? " and the sequences' states"
+                                     : "",
                  bytes_of(p, row, SCENARIOS_USABLE_BYTES));
 }
 
@@ -220,8 +223,9 @@ void tpa_state_grid(const tpa_projection *p)
     TPA_HEADLINE(p->report, "Shortest %s: %s, for %s.", has_steps ? "step" : "elapsed time",
                  tpa_format_time(p->arena, tpa_get_real(fastest, time)), describe(p->arena, fastest));
     if (fullest.cells)
-        TPA_HEADLINE(p->report, "Most throughput: %.0f tokens/s a GPU, for %s.",
-                     tpa_get_real(fullest, SCENARIOS_TOKENS_PER_S_PER_GPU), describe(p->arena, fullest));
+        TPA_HEADLINE(p->report, "Most throughput: %.0f tokens/s a GPU, for %s%s.",
+                     tpa_get_real(fullest, SCENARIOS_TOKENS_PER_S_PER_GPU), describe(p->arena, fullest),
+                     tpa_known(fullest, SCENARIOS_FITS) ? "" : ", if that fits in memory");
 }
 
 void tpa_note_assumptions(const tpa_projection *p, const tpa_question *question)

@@ -15,6 +15,8 @@ static const tpa_column columns[] = {
     TPA_COUNT_COLUMN("GPU events for which it is the first match"),
     TPA_TIME_COLUMN,
     {"plain_saving_us", TPA_TIME, TPA_SUM, TPA_BRIEF, "The GPU time that it saves"},
+    {"below_floor_us", TPA_TIME, TPA_SUM, 0,
+     "By how much its events with a floor would then be faster than that"},
     {"unreliable_count", TPA_INTEGER, TPA_SUM, 0, "Those of its events whose times the recorder misplaced"},
 };
 
@@ -49,6 +51,7 @@ static void take_work(tpa_job *job, const tpa_speedup *speedup, const bool *matc
     const tpa_linked *linked = job->linked;
     bool has_matched = speedup->is_rank;
     int64_t count = 0, time = 0, saving = 0, unreliable = 0;
+    double below_floor = 0;
     for (size_t at = 0; at < linked->work.count; at++) {
         const tpa_work *work = &linked->work.items[at];
         has_matched |= matches[at] && tpa_is_work_selected(linked, work);
@@ -62,6 +65,10 @@ static void take_work(tpa_job *job, const tpa_speedup *speedup, const bool *matc
         count++;
         time += tpa_work_time(work);
         saving += tpa_work_saving(scenario, work) - before;
+        double floor = tpa_floor_of(linked, &tpa_site_of(linked, work)->key, tpa_work_flop(linked, work),
+                                    tpa_work_bytes(linked, work))
+                           .ideal;
+        below_floor += floor > 0 ? floor - (double)tpa_work_time(work) / speedup->factor : 0;
         unreliable += !tpa_is_timing_reliable(linked, work);
     }
     if (!has_matched)
@@ -73,6 +80,7 @@ static void take_work(tpa_job *job, const tpa_speedup *speedup, const bool *matc
     tpa_put(row, "count", count);
     tpa_put(row, "time_us", time);
     tpa_put(row, "plain_saving_us", saving);
+    tpa_put_real(row, "below_floor_us", fmax(below_floor, 0));
     tpa_put(row, "unreliable_count", unreliable);
     tpa_row_commit(row);
 }
@@ -116,6 +124,11 @@ bool tpa_sum_speedups(tpa_report *run, const tpa_question *question, tpa_report 
         for (size_t column = 0; column < TPA_COUNT(columns); column++)
             tpa_put_cell(row, column, from.cells[column]);
         tpa_row_commit(row);
+        if (speedup->factor > 1 && !speedup->is_rank && tpa_get(from, SPEEDUPS_BELOW_FLOOR_US) > 0)
+            TPA_NOTE(
+                answer,
+                "%s passes these kernels' floor: that takes fewer bytes or FLOPs, not only a faster kernel.",
+                speedup->text);
         if (tpa_get(from, SPEEDUPS_UNRELIABLE_COUNT))
             TPA_NOTE(answer, "The recorder put times on the wrong kernels, so what %s saves is unreliable.",
                      speedup->text);

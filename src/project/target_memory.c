@@ -43,7 +43,7 @@ void tpa_put_memory(tpa_job *job, tpa_row row, const tpa_target *target, const t
     tpa_put_real(row, "memory_bytes", round(weights) + round(cache));
     double room = tpa_usable_bytes(gpu);
     tpa_put_real(row, "usable_bytes", round(room));
-    if (weights > room || !isnan(room - weights - cache))
+    if (held.least / stages > room || !isnan(room - weights - cache))
         tpa_put(row, "fits", weights + cache <= room);
 }
 

@@ -123,7 +123,7 @@ static void add_item(lister *l, const tpa_work *work, tpa_collective_description
 {
     tpa_collective_list *list = l->list;
     uint32_t index = index_of(l, work);
-    found.form.phase = tpa_phase_name(work->launch ? work->launch->phase : TPA_NO_PHASE);
+    found.form.phase = tpa_phase_name(tpa_phase_of_work(work));
     found.form.annotation = annotation;
     found.form.module = tpa_module_path(l->linked, tpa_place_of(l->linked, work).module, TPA_BY_TYPE);
     tpa_listed_collective item = {

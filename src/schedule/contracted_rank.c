@@ -95,11 +95,6 @@ static void find_periods(contractor *c, size_t step_count)
     }
 }
 
-static tpa_phase phase_of(const tpa_work *work)
-{
-    return work->launch ? work->launch->phase : TPA_NO_PHASE;
-}
-
 static void find_phase_runs(contractor *c)
 {
     tpa_work_list chosen = {0};
@@ -108,7 +103,8 @@ static void find_phase_runs(contractor *c)
             TPA_PUSH(c->scratch, chosen, work);
     TPA_SORT(chosen, tpa_by_work_start, NULL);
     for (size_t first = 0, end = 0; first < chosen.count; first = end) {
-        while (end < chosen.count && phase_of(chosen.items[end]) == phase_of(chosen.items[first]))
+        while (end < chosen.count &&
+               tpa_phase_of_work(chosen.items[end]) == tpa_phase_of_work(chosen.items[first]))
             end++;
         tpa_interval run = {0};
         tpa_map seen = {.arena = c->scratch};
@@ -294,7 +290,7 @@ static void add_recording(const contractor *c, tpa_origin origin)
     tpa_rank_graphs *graphs = &c->rank->graphs;
     TPA_EACH (run, c->phase_runs)
         TPA_PUSH(graphs->arena, graphs->phase_ends,
-                 (tpa_phase_end){add_lone_interval(c, run).end, phase_of(work_at(c, run->start))});
+                 (tpa_phase_end){add_lone_interval(c, run).end, tpa_phase_of_work(work_at(c, run->start))});
     tpa_rank_recording recording = {.rank = origin.rank,
                                     .named_rank = named_rank(linked, origin),
                                     .origin = c->nodes[0].time + linked->trace->recording->base_time,

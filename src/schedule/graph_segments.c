@@ -21,7 +21,7 @@ tpa_segments tpa_cut_segments(tpa_arena *arena, const tpa_schedule *schedule, co
             continue;
         const tpa_work *work = &linked->work.items[nodes[i].subject];
         uint32_t step = tpa_step_of(linked, work);
-        tpa_phase phase = work->launch ? work->launch->phase : TPA_NO_PHASE;
+        tpa_phase phase = tpa_phase_of_work(work);
         if (step != TPA_LAST(segments).step || phase != TPA_LAST(segments).phase) {
             cut_before(arena, &segments, after_work, false);
             TPA_LAST(segments).step = step;

@@ -51,8 +51,7 @@ static void sum_plain_savings(const tpa_scenario *scenario, tpa_variant *variant
             if (steps[level])
                 add_saving(&variant->steps[steps[level] - 1].plain, saving);
         if (tpa_is_event_chosen(linked, &work->event->span, work->launch))
-            add_saving(&variant->recordings->phases[work->launch ? work->launch->phase : TPA_NO_PHASE],
-                       saving);
+            add_saving(&variant->recordings->phases[tpa_phase_of_work(work)], saving);
     }
 }
 

@@ -2,7 +2,7 @@
 import random
 
 from builder import Trace, tensor
-from decoders import GEMM, serve
+from decoders import ADD, GEMM, decode_marker, serve
 from test_model_config import DENSE, ConfigCase
 
 EVENTS = "select ideal_us, attainable_us from gpu_events order by start_us"
@@ -83,6 +83,18 @@ class Curves(ConfigCase):
         self.assertAlmostEqual(sum(row["step_attainable_us"] or 0 for row in doc.rows("parts")), total / 3,
                                delta=0.02)
         self.assertTrue(doc.summary["step_floor_us"] < total / 3 < doc.summary["step_attainable_us"])
+
+    def test_the_budgets_ideal_is_the_floor_though_some_kernels_could_be_fused_away(self):
+        trace = Trace()
+        with trace.annotation(decode_marker(8, 1000)):
+            for kernel in DENSE:
+                trace.launch(kernel.name, kernel.duration)
+                if kernel.part == "o_proj":
+                    trace.run_op("aten::add", ADD, 200, tensor(8192, 4096), tensor(8192, 4096))
+            trace.sync_device()
+        doc = self.floors(trace)
+        self.assertAlmostEqual(doc.row("step_budget", part="ideal")["time_us"], doc.summary["step_floor_us"],
+                               delta=0.1)
 
     def test_the_step_leaves_out_slow_kernels_and_the_host(self):
         slowed = [kernel._replace(duration=kernel.duration * 3) if kernel.name == GEMM else kernel

@@ -157,6 +157,18 @@ class Precisions(ModelCase):
         self.assertEqual(weight_bytes("*linear_attn*", **linear) - weight_bytes(**linear),
                          2 * HIDDEN * (2 * (8 + 16 + 2) + 16))
 
+    def test_weights_are_widened_on_a_gpu_that_lacks_their_type(self) -> None:
+        flags = "--gpu-model", "a100-sxm-80", "--batch-tokens", 4096
+        narrow = self.parts("ideal_us", *flags, quantization_config={"quant_method": "fp8"})
+        self.assertEqual(narrow["down_proj"], self.parts("ideal_us", *flags)["down_proj"])
+
+    def test_latent_attention_fills_the_matrix_units(self) -> None:
+        flags = "--gpu-model", "h100-sxm", "--batch-tokens", 2048
+        fields = LATENT | {"num_attention_heads": 128}
+        (ideal,), (attainable,) = (self.parts(column, *flags, **fields)["attention"]
+                                   for column in ("ideal_us", "attainable_us"))
+        self.assertTrue(1 < attainable / ideal < 2.1, attainable / ideal)
+
     def test_modules_of_different_widths(self) -> None:
         fp8, int4 = {"num_bits": 8, "type": "float"}, {"num_bits": 4, "type": "int", "group_size": 128}
         groups = {"config_groups": {

@@ -3,7 +3,8 @@ import random
 
 from builder import Trace, tensor
 from decoders import ATTENTION, DENSE_LAYER, GEMM, MLP, REDUCE, SELF_ATTENTION, model, serve
-from test_model_config import BATCH, CONTEXT, DENSE, HIDDEN, LAYERS, VOCABULARY, WEIGHTS, ConfigCase
+from test_model_config import (BATCH, CONTEXT, DENSE, EXPERT_BYTES, EXPERTS, HIDDEN, LAYERS, MOE_LAYER,
+                               VOCABULARY, WEIGHTS, ConfigCase, changed)
 
 ADD = "void at::native::vectorized_elementwise_kernel<4, at::native::CUDAFunctor_add<float>>()"
 H100_OVER_H200 = 3350 / 4800  # in bandwidth; their FLOP rates are equal
@@ -138,6 +139,22 @@ class FromShapes(PredictionCase):
         summary = self.predict(self.folder / "run", "--to-batch", "x2").summary
         self.assertAlmostEqual(summary["saving_us"], -2000, delta=100)
 
+    def test_a_lone_ranks_waiting_does_not_grow_with_a_slower_link(self):
+        def growth(waiting):
+            trace = Trace(rank=0, world_size=8)
+            trace.run_op("aten::add", ADD, 1000, LARGE, LARGE)
+            trace.collective("allreduce", 1 << 24, 2000 + waiting)
+            return self.report("project", trace, "--to-gpu", "l40s").summary["saving_us"]
+        self.assertLess(growth(0), -5000)
+        self.assertAlmostEqual(growth(50_000), growth(0), delta=1)
+
+    def test_a_speedup_past_the_floor_is_noted(self):
+        trace = Trace()
+        trace.run_op("aten::add", ADD, 200, LARGE, LARGE)  # its floor is 120 us
+        for factor, is_noted in (1.5, False), (2, True):
+            notes = self.report("project", trace, "--speedup", f"op:add={factor}")["notes"]
+            self.assertEqual("passes these kernels' floor" in " ".join(notes), is_noted)
+
     def test_a_fix_and_a_speedup_apply_as_well(self):
         trace = Trace()
         trace.run_op("aten::add", ADD, 1000, LARGE, LARGE)
@@ -194,6 +211,25 @@ class FromConfig(PredictionCase):
         row = doc.row("assumptions", work="no shapes, memory-bound")
         self.assertAlmostEqual(row["time_us"], 3 * LAYERS * 100, delta=50)
         self.assertScaled(row, 4, delta=0.03)
+        doc = self.served("--to-batch=x4", "--to-cache-dtype=fp8", trace=serve(DENSE, steps=3, context=None))
+        self.assertScaled(doc.row("assumptions", work="no shapes, memory-bound"), 2, delta=0.03)
+
+    def test_uneven_routing_saves_nothing_at_a_large_batch(self):
+        curves = self.write("own.csv", "gpu,family,bandwidth_pct,sharpness\nh100-sxm,experts,100,10\n")
+        layer = changed(MOE_LAYER, ["experts"], duration=12)  # half of the time for even routing
+        doc = self.report("project", serve(model(*[layer] * LAYERS), steps=3), "--curves", curves,
+                          "--model-config", self.config(**EXPERTS), "--to-batch", 1024)
+        all_experts_us = 3 * LAYERS * EXPERTS["num_local_experts"] * EXPERT_BYTES / 3350e3
+        self.assertGreater(doc.row("assumptions", work="experts")["projected_us"], all_experts_us)
+
+    def test_the_states_of_linear_attention_may_not_fit_whatever_the_context(self):
+        linear = {"full_attention_interval": 2, "linear_num_key_heads": 16, "linear_key_head_dim": 128,
+                  "linear_num_value_heads": 32, "linear_value_head_dim": 128}
+        layer = changed(DENSE_LAYER, ["attention"], name="fused_recurrent_gated_delta_rule_kernel")
+        trace = serve(model(*[layer, DENSE_LAYER] * (LAYERS // 2)), steps=3, context=None)
+        doc = self.report("project", trace, "--model-config", self.config(**linear), "--to-batch", "8,100000")
+        self.assertEqual([row["fits"] for row in doc.rows("scenarios")], [None, False])
+        self.assertIn("batch 8, TP 1, if that fits", " ".join(doc["headlines"]))
 
     def test_the_head_keeps_its_precision(self):
         doc, head = self.served("--to-dtype", "fp8"), HIDDEN * VOCABULARY

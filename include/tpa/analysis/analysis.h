@@ -11,12 +11,13 @@
 
 typedef struct {
     tpa_threads *threads;
-    tpa_strings tables;            /* named by the user: these are built even when they are on request */
-    tpa_strings detail_types;      /* --detail-module */
-    int64_t module_index;          /* -1 for the median call */
-    size_t most_details;           /* 0 for all */
-    bool details_are_optional;     /* a type that is missing is no error */
-    size_t page_inputs;            /* input files of a run whose page will be written; 0 for no page */
+    tpa_strings tables;        /* named by the user: these are built even when they are on request */
+    tpa_strings detail_types;  /* --detail-module */
+    int64_t module_index;      /* -1 for the median call */
+    size_t most_details;       /* 0 for all */
+    bool details_are_optional; /* a type that is missing is no error */
+    size_t input_count;        /* the run's files */
+    bool writes_page;
     bool only_named_tables;        /* nothing else will be read, so analyses that stand alone need not run */
     tpa_strings fixes;             /* --fix */
     bool sets_precision;           /* --to-dtype is given */

@@ -37,10 +37,11 @@ typedef struct {
     double factor; /* new time over recorded time; finite */
     tpa_carry_basis basis;
     tpa_curve_family family;
-    double doubt; /* the share by which the new time may be off, four times in five */
-    double added; /* nanoseconds of new collectives after the event, which the factor does not hold */
-    double lost;  /* the power of its inefficiency that the factor leaves behind with the library */
-    bool borrows; /* a curve of another GPU or type stood in on the target */
+    double doubt;   /* the share by which the new time may be off, four times in five */
+    double added;   /* nanoseconds of new collectives after the event, which the factor does not hold */
+    double lost;    /* the power of its inefficiency that the factor leaves behind with the library */
+    double waiting; /* of a collective: the share of its time that is too long for a transfer */
+    bool borrows;   /* a curve of another GPU or type stood in on the target */
 } tpa_carried;
 
 /* The doubt of `added`, which has no recorded efficiency to go by. */

@@ -53,6 +53,7 @@ typedef struct {
     bool off_device;  /* a copy to or from the host or a peer: device memory's bandwidth is not its limit */
     bool is_attention, is_convolution;
     bool is_decode, has_narrow_cache; /* of attention: one new token a sequence; fewer than 16 bits */
+    bool is_latent;                   /* of attention: all heads read one cached vector (MLA) */
     float head_size;                  /* of attention; 0 when unknown */
     bool gemms_only;    /* the op does more, such as routing or casting, which the figures leave out */
     double least_bytes; /* of experts, when few were chosen; else 0 */

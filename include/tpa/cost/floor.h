@@ -17,5 +17,8 @@ typedef struct {
 tpa_floor tpa_floor_on(const tpa_gpu *gpu, const tpa_cost *cost, double flop, double bytes);
 /* "compute", "memory" or "latency", for one call that took `time`; NULL when unknown. */
 const char *tpa_bound_of(tpa_floor floor, double time);
+/* What matrix work of that type runs in. Programs fall back from tf32 to fp32, and from bf16 to fp16, and
+ * engines widen quantised weights as they read them. */
+tpa_dtype tpa_supported_dtype(const tpa_gpu *gpu, tpa_dtype dtype);
 
 #endif

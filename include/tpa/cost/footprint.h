@@ -12,6 +12,7 @@
 /* In bytes; NAN once any part's is unknown. */
 typedef struct {
     double weights, cache;
+    double least; /* the sum of the parts that are known */
 } tpa_footprint;
 
 void tpa_add_footprint(tpa_footprint *held, const tpa_config *config, const tpa_part_work *work,

@@ -421,6 +421,11 @@ static inline uint32_t tpa_step_of(const tpa_linked *linked, const tpa_work *wor
     return tpa_step_of_event(linked, &work->event->span, work->launch);
 }
 
+static inline tpa_phase tpa_phase_of_work(const tpa_work *work)
+{
+    return work->launch ? work->launch->phase : TPA_NO_PHASE;
+}
+
 /* Of the serving step that owns the event; NULL for none. */
 static inline const tpa_window *tpa_serving_window_of(const tpa_linked *linked, const tpa_work *work)
 {
