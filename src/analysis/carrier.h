@@ -87,6 +87,14 @@ double tpa_streamed_growth(tpa_carrier *c, const tpa_work *work, const tpa_resiz
 bool tpa_change_call(tpa_carrier *c, const tpa_work *work, const tpa_resizing *resizing,
                      tpa_call_change *change);
 
+/* carry_rate.c. The basis is TPA_CARRY_UNKNOWN where the work is. */
+tpa_rated tpa_rate_known_work(tpa_carrier *c, const tpa_work *work);
+/* For a memory-bound event that moves so much. */
+tpa_rated tpa_rate_bytes(tpa_carrier *c, const tpa_work *work, double bytes);
+bool tpa_is_attention_work(const tpa_carrier *c, const tpa_work *work);
+/* How many times the bytes of a sequence's keys grow; 1 for an event that reads none. */
+double tpa_key_growth(const tpa_carrier *c, const tpa_work *work);
+
 /* carry_links.c */
 tpa_carried tpa_carry_bus_copy(tpa_carrier *c, const tpa_work *work);
 tpa_carried tpa_carry_collective(const tpa_carrier *c, const tpa_work *work);
