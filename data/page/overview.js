@@ -114,6 +114,19 @@ function pathNote(row) {
   return `${meaning}. It leaves the GPU idle for only ${formatTime(idle)}: the rest passes beside earlier kernels`;
 }
 
+/** The times that leave start-up and cold steps out, as the terminal's do. A selection has only whole sums.
+ * @param {Table} table
+ * @returns {{key: string, divisor: number, words: string}} */
+function timesToShow(table) {
+  const { stepping_rank_count: ranks, rank_count: allRanks } = report.summary;
+  /** @param {string} key */
+  const has = (key) => !table.ignores && report.showsOneStep && sumOf(table.rows, key) > 0;
+  if (has("step_time_us")) return { key: "step_time_us", divisor: ranks, words: ", in one step" };
+  if (has("warm_time_us") && allRanks === 1)
+    return { key: "warm_time_us", divisor: 1, words: ", in the warm steps" };
+  return { key: "time_us", divisor: 1, words: "" };
+}
+
 /** A bar for each row of a table whose times make up a whole.
  * @param {string} name
  * @param {string} key
@@ -122,22 +135,26 @@ function barsCard(name, key, colorOf) {
   const found = tableWith(name, key, "time_us");
   const table = found && narrowed(found);
   if (!table || table.rows.length < (name === "categories" ? 1 : 2)) return undefined;
+  const times = timesToShow(table);
+  /** @param {Row[]} some */
+  const timeOf = (some) => sumOf(some, times.key) / times.divisor;
+  const rows = table.rows.filter((row) => timeOf([row])).sort((a, b) => timeOf([b]) - timeOf([a]));
   // Shares of a cut table would be too high.
-  const whole = table.rows.length < table.total ? 0 : sumOf(table.rows, "time_us");
+  const whole = table.rows.length < table.total ? 0 : timeOf(rows);
   /** @type {Parameters<typeof barList>[0]} */
-  const lines = table.rows.slice(0, SHOWN_BARS).map((row) => {
+  const lines = rows.slice(0, SHOWN_BARS).map((row) => {
     const [link] = rowLinks(table, row);
     if (link) link.textContent = row[key];
-    const parts = [{ name: row[key], value: row.time_us ?? 0, color: colorOf(row[key]) }];
+    const parts = [{ name: row[key], value: timeOf([row]), color: colorOf(row[key]) }];
     return { label: link ?? row[key], note: key === "class" ? pathNote(row) : undefined, parts };
   });
-  const rest = table.rows.slice(SHOWN_BARS);
+  const rest = rows.slice(SHOWN_BARS);
   if (rest.length) {
     const label = `${rest.length} more`;
-    const parts = [{ name: label, value: sumOf(rest, "time_us"), color: "var(--idle)" }];
+    const parts = [{ name: label, value: timeOf(rest), color: "var(--idle)" }];
     lines.push({ label, note: undefined, parts });
   }
-  return card(table.title, table.help, cutNote(table), barList(lines, whole));
+  return card(table.title + times.words, table.help, cutNote(table), barList(lines, whole));
 }
 
 /** @param {Table | undefined} table */

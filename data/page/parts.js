@@ -49,9 +49,9 @@ function efficiency(row, table) {
   if (!row.step_ideal_us && !row.step_attainable_us) return undefined;
   const hasRates = columnOf(table, "compute_pct") ?? columnOf(table, "bandwidth_pct");
   const facts = [
-    row.step_attainable_us && `attainable: ${formatTime(row.step_attainable_us)}`,
     hasRates && row.compute_pct && `${formatPercent(row.compute_pct)} of peak FLOP/s`,
     hasRates && row.bandwidth_pct && `${formatPercent(row.bandwidth_pct)} of bandwidth`,
+    row.step_attainable_us && `attainable: ${formatTime(row.step_attainable_us)}`,
   ];
   return (
     facts.filter(Boolean).join(", ") ||

@@ -39,6 +39,7 @@
  * @property {string[]} inputs
  * @property {string} title
  * @property {string[]} subject
+ * @property {boolean} [showsOneStep] charts give one warm step's times, as the terminal does
  * @property {string[]} [labels]
  * @property {string[]} headlines
  * @property {string[]} notes

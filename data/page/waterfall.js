@@ -21,13 +21,13 @@ const ROUNDING_US = 1;
 
 /** The totals that the summary has as a_KEY and b_KEY, and the tables that may add up to their change. */
 const TOTALS = [
-  { key: "elapsed_us", title: "Elapsed time", tables: ["critical_path"] },
   { key: "step_us", title: "Time of a step", tables: ["step_budget"] },
   {
     key: "gpu_time_us",
-    title: "GPU time",
+    title: "Summed GPU time",
     tables: ["categories", "parts", "replacements", "kernels", "ops", "module_types", "phases"],
   },
+  { key: "elapsed_us", title: "Elapsed time", tables: ["critical_path"] },
 ];
 
 /** @param {Row} row of replacements */

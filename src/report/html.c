@@ -4,6 +4,7 @@
 #include "present.h"
 
 #include "tpa/base/assets.h"
+#include "tpa/report/one_step.h"
 #include "tpa/report/page.h"
 #include "tpa/report/writers.h"
 #include "tpa/table/fields.h"
@@ -113,6 +114,7 @@ static tpa_text page_data(tpa_arena *arena, const tpa_report *report, size_t row
     tpa_pool *strings = tpa_pool_new(arena);
     tpa_append_json_head(&json, report);
     append_string_member(&json, "title", tpa_present_title(report));
+    tpa_append_string(&json, tpa_shows_one_step(report) ? ",\"showsOneStep\":true" : "");
     tpa_append_string(&json, ",\"subject\":[");
     tpa_strings subject = tpa_present_subject(arena, report);
     TPA_EACH (line, subject) {

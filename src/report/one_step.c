@@ -75,13 +75,18 @@ bool tpa_steps_own_their_work(const tpa_report *report)
     return own > busy / 2;
 }
 
+bool tpa_shows_one_step(const tpa_report *report)
+{
+    /* The rows that a cut table lacks may be the very ones of the step. */
+    return tpa_summary_value(report, "stepping_rank_count") > 0 && report->complete &&
+           (!(tpa_summary_value(report, "gpu_event_count") > 0) || tpa_steps_own_their_work(report));
+}
+
 const tpa_report *tpa_of_one_step(const tpa_report *report)
 {
-    double ranks = tpa_summary_value(report, "stepping_rank_count");
-    /* The rows that a cut table lacks may be the very ones of the step. */
-    if (!(ranks > 0) || !report->complete ||
-        (tpa_summary_value(report, "gpu_event_count") > 0 && !tpa_steps_own_their_work(report)))
+    if (!tpa_shows_one_step(report))
         return report;
+    double ranks = tpa_summary_value(report, "stepping_rank_count");
     tpa_arena *arena = tpa_arena_new();
     tpa_report *one_step = TPA_NEW(arena, tpa_report, 1);
     *one_step = *report;

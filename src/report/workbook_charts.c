@@ -2,6 +2,7 @@
 #include "present.h"
 #include "workbook_gallery.h"
 
+#include "tpa/report/one_step.h"
 #include "tpa/table/fields.h"
 #include <math.h>
 
@@ -23,10 +24,10 @@ static void add_bar_series(tpa_gallery *charts, lxw_chart *chart, lxw_row_t firs
 }
 
 /* Whether the report had the table. Rises and falls are two series, so that each has its colour. */
-static bool draw_bars(tpa_gallery *charts, bar_chart spec)
+static bool draw_bars(tpa_gallery *charts, const tpa_report *shown, bar_chart spec)
 {
     tpa_book *book = charts->book;
-    const tpa_table *table = tpa_report_find(book->report, spec.table);
+    const tpa_table *table = tpa_report_find(shown, spec.table);
     int column = table ? tpa_column_index(table, spec.value) : -1;
     if (column < 0 || tpa_is_unranked(table))
         return false;
@@ -53,8 +54,11 @@ static bool draw_bars(tpa_gallery *charts, bar_chart spec)
     }
     size_t total = table->row_count + table->omitted_rows;
     const char *part = count < total ? tpa_format(book->arena, ", %zu of %zu", count, total) : "";
-    lxw_chart *chart = tpa_chart_new(
-        charts, LXW_CHART_BAR, tpa_format(book->arena, "%s%s (%s)", spec.title, part, in_ms ? "ms" : "µs"));
+    lxw_chart *chart =
+        tpa_chart_new(charts, LXW_CHART_BAR,
+                      tpa_format(book->arena, "%s%s%s (%s)", spec.title,
+                                 tpa_is_of_one_step(shown, book->report, spec.table) ? " in a step" : "",
+                                 part, in_ms ? "ms" : "µs"));
     if (is_change) {
         const char *side = book->report->labels.count ? TPA_LAST(book->report->labels) : "B";
         add_bar_series(charts, chart, first, 1, tpa_format(book->arena, "More in %s", side), TPA_WORSE,
@@ -216,12 +220,18 @@ void tpa_book_write_charts(tpa_book *book, lxw_worksheet *summary)
         tpa_chart_runs(&charts);
         return;
     }
-    draw_bars(&charts, (bar_chart){"step_budget", "part", "delta_us", "Change in step time by cause", true});
-    draw_bars(&charts, (bar_chart){"step_budget", "part", "time_us", "Where a step's time goes", true});
-    draw_bars(&charts, (bar_chart){"categories", "category", "delta_us", "Change in GPU time by category"});
-    draw_bars(&charts, (bar_chart){"kernels", "short_name", "delta_us", "Change in GPU time by kernel"});
-    draw_bars(&charts, (bar_chart){"categories", "category", "time_us", "GPU time by category"});
-    if (!draw_bars(&charts, (bar_chart){"kernels", "short_name", "time_us", "GPU time by kernel"}))
-        draw_bars(&charts, (bar_chart){"cpu_ops", "name", "self_cpu_time_us", "Self CPU time by op"});
+    const tpa_report *shown = tpa_of_one_step(book->report);
+    draw_bars(&charts, shown,
+              (bar_chart){"step_budget", "part", "delta_us", "Change in step time by cause", true});
+    draw_bars(&charts, shown,
+              (bar_chart){"step_budget", "part", "time_us", "Where a step's time goes", true});
+    draw_bars(&charts, shown,
+              (bar_chart){"categories", "category", "delta_us", "Change in GPU time by category"});
+    draw_bars(&charts, shown,
+              (bar_chart){"kernels", "short_name", "delta_us", "Change in GPU time by kernel"});
+    draw_bars(&charts, shown, (bar_chart){"categories", "category", "time_us", "GPU time by category"});
+    if (!draw_bars(&charts, shown, (bar_chart){"kernels", "short_name", "time_us", "GPU time by kernel"}))
+        draw_bars(&charts, shown, (bar_chart){"cpu_ops", "name", "self_cpu_time_us", "Self CPU time by op"});
+    tpa_free_one_step(shown, book->report);
     draw_roofline(&charts);
 }

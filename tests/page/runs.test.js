@@ -13,24 +13,33 @@ function contrast(colors) {
   return light / dark;
 }
 
-test("a diff opens on its elapsed time, on an axis from zero", async (t) => {
+test("a diff opens on the time of a step, on an axis from zero", async (t) => {
   const { page, report } = await openReport(t, "diff", EXAMPLE, SLOW_EXAMPLE, "--labels", "old", "new");
-  assert.match((await page.textContent(".card h2")) ?? "", /^Elapsed time: \+/);
+  assert.match((await page.textContent(".card h2")) ?? "", /^Time of a step: \+/);
   const waterfall = page.locator(".waterfall").first();
   const labels = await waterfall.locator(".label").allTextContents();
   assert.deepEqual([labels[0], labels.at(-1)], ["old", "new"]);
-  assert.ok(labels[1].startsWith(report.tables.critical_path[0].class));
+  assert.ok(report.tables.step_budget.some(({ part }) => labels[1].startsWith(part)));
   const bars = await waterfall
     .locator(".track div")
     .evaluateAll((all) => all.map((bar) => bar.getBoundingClientRect().toJSON()));
   const [lastStep, end] = bars.slice(-2);
-  const { a_elapsed_us: before, b_elapsed_us: after } = report.summary;
+  const { a_step_us: before, b_step_us: after } = report.summary;
   assert.ok(Math.abs(bars[0].width / end.width - before / after) < 0.01);
   assert.ok(
     [lastStep.left, lastStep.right].some((edge) => Math.abs(edge - end.right) <= 2),
     "the steps end at B's total",
   );
   assert.ok((await tourViews(page)).includes("comparison"));
+});
+
+test("the overview's categories are those of one step, as in the terminal", async (t) => {
+  const { page } = await openReport(t, "analyze", EXAMPLE);
+  const titles = await page.locator(".card h2").allTextContents();
+  assert.ok(
+    titles.some((title) => /categor.*, in one step/i.test(title)),
+    titles.join("; "),
+  );
 });
 
 test("a diff says which kernel replaced which, under the sides' labels", async (t) => {
