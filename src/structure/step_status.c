@@ -26,8 +26,8 @@ const char *tpa_step_status_name(tpa_step_status status)
  * is under suspicion. */
 typedef struct {
     size_t count;
-    int64_t period, deviation, tokens; /* medians */
-    int64_t fewest_events;             /* among the steps at neither edge of the recording */
+    int64_t period, deviation, tokens;                   /* medians */
+    int64_t inner_count, fewest_events, shortest_period; /* of the steps at neither edge of the recording */
     tpa_indices steps;
 } norm;
 
@@ -35,7 +35,7 @@ typedef struct {
     const tpa_linked *linked;
     tpa_step_list list;
     tpa_arena *scratch;
-    norm *norms;              /* by peers; `fewest_events` by kind */
+    norm *norms;              /* by peers; the figures of the inner steps by kind */
     bool *is_first, *is_last; /* by step: among the timed ones of its process */
     int64_t *values;          /* room for one per step */
 } judge;
@@ -55,24 +55,37 @@ static void find_edges(judge *j)
     }
 }
 
-/* A marker shows that its step's start was recorded. Nothing shows that the last step's end was. */
+/* A marker shows that its step's start was recorded. Nothing shows that the last step's end was. Without a
+ * marker, a first step may also lack just the pause before it. */
+static bool is_partial(const judge *j, size_t index)
+{
+    const tpa_step *step = &j->list.steps->items[index];
+    const norm *inner = &j->norms[step->kind];
+    bool may_lack_start = j->is_first[index] && step->source != TPA_BY_MARKER;
+    if (!may_lack_start && !j->is_last[index])
+        return false;
+    bool is_short = step->source != TPA_BY_MARKER && inner->inner_count >= FEWEST_FOR_NOISE &&
+                    (double)tpa_period_of(step) < (1 - TPA_SLOW_EXCESS) * (double)inner->shortest_period;
+    return step->event_count < least_share_of_events * (double)inner->fewest_events ||
+           (is_short && (may_lack_start || step->event_count < inner->fewest_events));
+}
+
 static void drop_partial_steps(judge *j)
 {
     tpa_steps *steps = j->list.steps;
     for (size_t i = 1; i < steps->count; i++) {
         const tpa_step *step = &steps->items[i];
-        int64_t *fewest = &j->norms[step->kind].fewest_events;
-        if (step->event_count && !j->is_first[i] && !j->is_last[i] &&
-            (!*fewest || step->event_count < *fewest))
-            *fewest = step->event_count;
+        norm *inner = &j->norms[step->kind];
+        if (!step->event_count || j->is_first[i] || j->is_last[i])
+            continue;
+        bool is_only = !inner->inner_count++;
+        inner->fewest_events = is_only ? step->event_count : tpa_min(inner->fewest_events, step->event_count);
+        inner->shortest_period =
+            is_only ? tpa_period_of(step) : tpa_min(inner->shortest_period, tpa_period_of(step));
     }
-    for (size_t i = 1; i < steps->count; i++) {
-        tpa_step *step = &steps->items[i];
-        bool may_be_cut = j->is_last[i] || (j->is_first[i] && step->source != TPA_BY_MARKER);
-        if (may_be_cut &&
-            step->event_count < least_share_of_events * (double)j->norms[step->kind].fewest_events)
-            step->status = TPA_UNTIMED;
-    }
+    for (size_t i = 1; i < steps->count; i++)
+        if (is_partial(j, i))
+            steps->items[i].status = TPA_UNTIMED;
 }
 
 /* The lower of the two in the middle, so that of two steps the faster is the norm. */

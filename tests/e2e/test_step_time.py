@@ -95,6 +95,15 @@ class Periods(StepCase):
         self.assertEqual(self.column(doc, "status"), ["steady", "steady", "steady", None])
         self.assertAlmostEqual(doc.summary["step_us"], 10000, delta=5)
 
+    def test_an_inferred_first_step_lacks_the_pause_before_it(self):
+        trace = Trace()
+        for _ in range(12):
+            for kernel in range(4):
+                trace.launch(f"stage_{kernel}", 1000)
+            trace.sync_device()
+            trace.spend(16_000)
+        self.assertAlmostEqual(self.analyze(trace).summary["step_us"], 20_000, delta=100)
+
 
 class Status(StepCase):
     def test_a_cold_step_is_left_out_and_a_slow_one_counts(self):
