@@ -68,21 +68,6 @@ static void note_lost_events(tpa_advisor *a)
     tpa_claim_host_time(a, a->rank->host_left, true);
 }
 
-bool tpa_is_of_thinned_slice(const tpa_report *report)
-{
-    return tpa_table_lookup(tpa_table_in(report, RANK_FINDINGS_TABLE), RANK_FINDINGS_KIND, TPA_THINNED_SLICE)
-        .cells;
-}
-
-static void note_thinned_slice(tpa_advisor *a)
-{
-    if (!tpa_is_thinned(a->rank->linked->trace->recording))
-        return;
-    tpa_add_excuse(a, TPA_THINNED_SLICE, a->rank->host_left,
-                   "No finding blames the host, as the slice lacks GPU events.");
-    tpa_claim_host_time(a, a->rank->host_left, true);
-}
-
 /* One recorded step of a server that replays graphs cannot show whether the host's work is hidden. */
 static void note_lone_step(tpa_advisor *a)
 {
@@ -100,7 +85,6 @@ static void note_lone_step(tpa_advisor *a)
 
 void tpa_find_excuses(tpa_advisor *a)
 {
-    note_thinned_slice(a);
     note_start_up(a);
     note_profiler(a);
     note_lost_events(a);

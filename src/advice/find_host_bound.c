@@ -40,10 +40,15 @@ static const char *remedy_for(const tpa_advisor *a, const char *activity)
            "launches.";
 }
 
+static double pauses_of_a_device(const tpa_advisor *a, tpa_row pause)
+{
+    return ceil(tpa_measured(a, pause, PAUSES_COUNT) / tpa_device_count(a));
+}
+
 /* A compiler that no event shows, such as TorchScript's, looks like any other work of the host. */
 static bool may_be_start_up(const tpa_advisor *a, tpa_row pause)
 {
-    return !a->is_warm && a->start_up > 0 && tpa_measured(a, pause, PAUSES_COUNT) == 1;
+    return !a->is_warm && a->start_up > 0 && pauses_of_a_device(a, pause) == 1;
 }
 
 void tpa_find_host_bound(tpa_advisor *a)
@@ -58,10 +63,9 @@ void tpa_find_host_bound(tpa_advisor *a)
     if (!tpa_price_fix(a, &fix, tpa_is_host_time_worth_saying(a, time) && tpa_is_worth_saying(a, worst)))
         return;
     const char *activity = tpa_get_text(pause, PAUSES_HOST_ACTIVITY);
-    const char *evidence =
-        tpa_format(a->arena, "It idles for %s in pauses of 0.5 ms or more. The worst place has %s, in %s.",
-                   tpa_timed(a, time), tpa_timed(a, worst),
-                   tpa_counted(a, tpa_measured(a, pause, PAUSES_COUNT), "pause"));
+    const char *evidence = tpa_format(
+        a->arena, "It idles for %s in pauses of 0.5 ms or more. The worst place has %s, in %s.",
+        tpa_timed(a, time), tpa_timed(a, worst), tpa_counted(a, pauses_of_a_device(a, pause), "pause"));
     const char *remedy = remedy_for(a, activity);
     if (may_be_start_up(a, pause))
         remedy = tpa_format(a->arena,

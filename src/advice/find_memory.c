@@ -130,9 +130,9 @@ void tpa_find_reserved_memory(tpa_advisor *a)
         }
     }
     /* The peak that the allocator reserved for may lie in the rest of the step. */
-    bool has_part_of_steps = tpa_find_setting(&a->report->selection, "phase") ||
-                             tpa_find_setting(&a->report->selection, "annotation");
-    if (!worst.cells || has_part_of_steps || tpa_has_finding(a, "out_of_memory") || is_expandable(a))
+    bool hides_moments = tpa_find_setting(&a->report->selection, "phase") ||
+                         tpa_find_setting(&a->report->selection, "annotation");
+    if (!worst.cells || hides_moments || tpa_has_finding(a, "out_of_memory") || is_expandable(a))
         return;
     const char *evidence = tpa_format(
         a->arena, "The allocator holds %s of %s, but never hands out more than %s here.",

@@ -111,7 +111,8 @@ static void conclude(tpa_run_results *run)
     for (a.finder = tpa_finders; a.finder->kind; a.finder++) {
         a.priced = (tpa_finding){0};
         if (!a.finder->is_not_about_time &&
-            (!run->joined || (a.finder->is_of_collectives && !run->joined->graphs.calls.count)))
+            (!run->joined || tpa_get(tpa_summary(run->report), SUMMARY_IS_THINNED) ||
+             (a.finder->is_of_collectives && !run->joined->graphs.calls.count)))
             continue;
         if (a.finder->in_run)
             a.finder->in_run(&a);

@@ -1,6 +1,5 @@
 /* The first sentences of a report, and its notes: routine facts that limit what it can say. */
 #include "tpa/advice/headlines.h"
-#include "tpa/advice/findings.h"
 #include "tpa/advice/step_phrases.h"
 #include "tpa/analysis/analysis.h"
 #include "tpa/table/fields.h"
@@ -273,9 +272,9 @@ static void conclude(tpa_run_results *results)
     tpa_row summary = tpa_summary(run);
     if (tpa_known(summary, SUMMARY_STEP_US))
         tpa_describe_steps(run);
-    if (tpa_is_of_thinned_slice(run))
+    if (tpa_get(tpa_summary(run), SUMMARY_IS_THINNED))
         TPA_HEADLINE(run, "The slice shows the GPU idle where its filters left events out: its idle time, "
-                          "budget and critical path are not the run's.");
+                          "budget and critical path are not the run's, so it gets no findings about time.");
     describe_totals(run);
     note_what_is_missing(run);
     int64_t lost = tpa_get(summary, SUMMARY_LOST_LAUNCH_COUNT);

@@ -49,7 +49,7 @@ static void save_words(tpa_job *job, const tpa_finding *found)
 
 void tpa_advise_rank(tpa_job *job)
 {
-    if (!job->results->contracted)
+    if (!job->results->contracted || job->linked->trace->recording->is_thinned)
         return;
     tpa_scenario *asked = TPA_NEW(job->results_arena, tpa_scenario, 1);
     *asked = tpa_scenario_new(job->results_arena, job->results->schedule);

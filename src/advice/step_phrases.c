@@ -1,6 +1,5 @@
 #include "tpa/advice/step_phrases.h"
 
-#include "tpa/advice/findings.h"
 #include "tpa/analysis/budget.h"
 #include "tpa/base/sort.h"
 #include "tpa/table/fields.h"
@@ -129,8 +128,7 @@ static void note_limits(tpa_report *run)
     bool splits_steps = phase && !tpa_known(tpa_summary(run), SUMMARY_STEP_PHASE);
     for (size_t i = 0; i < TPA_COUNT(filters); i++)
         splits_steps |= tpa_find_setting(&run->selection, filters[i]) != NULL;
-    if (splits_steps && !tpa_is_of_thinned_slice(run))
-
+    if (splits_steps && !tpa_get(tpa_summary(run), SUMMARY_IS_THINNED))
         TPA_NOTE(run, "The step time and its budget are those of whole steps, whatever the filters.");
     if (!run->selection.count && tpa_get(tpa_summary(run), SUMMARY_STEP_COUNT) == 1)
         TPA_NOTE(run,

@@ -167,11 +167,11 @@ static bool grows_with_batch(const sorter *s, const tpa_memory_sample *block, ro
 static double largest_batch_factor(const sorter *s, const tpa_memory_history *device, const double *changes)
 {
     double usable = TPA_USABLE_SHARE * tpa_memory_capacity(s->linked, device), growing = 0, least = NAN;
-    bool has_part_of_steps = s->linked->selected.filters.phase || s->linked->selected.filters.annotation;
+    bool hides_moments = s->linked->selected.filters.phase || s->linked->selected.filters.annotation;
     for (size_t i = 0; i < device->samples.count; i++) {
         const tpa_memory_sample *sample = &device->samples.items[i];
         growing += changes[i];
-        if (growing > 0 && (sample->selected || has_part_of_steps))
+        if (growing > 0 && (sample->selected || hides_moments))
             least = fmin(least, 1 + (usable - (double)sample->allocation->allocated) / growing);
     }
     /* The recorded batch did fit. */

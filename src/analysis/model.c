@@ -183,9 +183,8 @@ static void add_memory(tpa_report *report, const tpa_config *config, const tpa_w
     if (all <= room || least > room)
         tpa_put(tpa_summary(report), "fits", all <= room);
     if (least > room)
-        TPA_HEADLINE(report, "It does not fit: %s of weights%s a GPU, which has room for %s.",
-                     tpa_format_scaled(report->arena, least, "B"),
-                     isnan(all) && !(held.least > held.weights) ? "" : " and cache",
+        TPA_HEADLINE(report, "It does not fit: %s%s a GPU, which has room for %s.",
+                     isnan(all) ? "at least " : "", tpa_format_scaled(report->arena, least, "B"),
                      tpa_format_scaled(report->arena, room, "B"));
 }
 

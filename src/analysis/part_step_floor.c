@@ -173,7 +173,7 @@ static void run(tpa_job *job)
     /* Some kernels' floors are no step's floor. */
     const tpa_selection *filters = &linked->selected.filters;
     if (filters->match || filters->has_stream || filters->has_device ||
-        tpa_is_thinned(linked->trace->recording) || (filters->phase && !tpa_is_serving(filters->phase)))
+        linked->trace->recording->is_thinned || (filters->phase && !tpa_is_serving(filters->phase)))
         return;
     tpa_measured_steps steps = linked->selected.steps;
     if (config && config->doubted_keys)

@@ -7,6 +7,8 @@
 static const tpa_column summary_columns[] = {
     {"profiler", TPA_TEXT, TPA_SAME, 0,
      "What made the recording: pytorch, nsys, rocprofv3, rpd or jax; empty when the ranks differ"},
+    {"is_thinned", TPA_FLAG, TPA_MAX, 0,
+     "It is a slice that lacks GPU events between those that it holds; else empty"},
 };
 
 static void warn_of_inherited(tpa_report *report, const char *file, const tpa_damage *damage)
@@ -47,6 +49,8 @@ static void run(tpa_job *job)
 {
     const tpa_recording *recording = job->linked->trace->recording;
     tpa_put_text(tpa_summary(job->report), "profiler", recording->profiler);
+    if (recording->is_thinned)
+        tpa_put(tpa_summary(job->report), "is_thinned", true);
     TPA_EACH (note, recording->notes)
         TPA_NOTE(job->report, "%s", *note);
     if (!job->origin.owns_damage)

@@ -97,7 +97,7 @@ static void run(tpa_job *job)
     /* Some kernels' FLOPs over all of the time would say nothing, whether filtered out or unmodelled. */
     bool has_flop = tpa_has_compute_floor(&total) || linked->options->model.parameters > 0;
     if (!has_flop || linked->selected.filters.match || linked->selected.filters.has_stream ||
-        tpa_is_thinned(linked->trace->recording)) {
+        linked->trace->recording->is_thinned) {
         tpa_record_use(linked, TPA_OPTION_PARAMETERS, TPA_UNNEEDED);
         return;
     }

@@ -133,6 +133,8 @@ static tpa_report *gather_operands(const arguments *args, tpa_schemas schemas,
     if (database_path(args))
         s.analysis.only_named_tables = false;
     s.analysis.input_count = inputs.files.count;
+    const tpa_ranges *ranks = &args->rank.ranges;
+    s.analysis.names_one_rank = ranks->count == 1 && ranks->items->first == ranks->items->last;
     s.analysis.writes_page = args->command->bit == FOR_ANALYZE && writes_page(args);
     tpa_report *report = is_ready ? analyze_run(args, &s, &inputs, visitor, error) : NULL;
     if (report && !report->is_saved)

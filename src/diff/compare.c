@@ -77,6 +77,13 @@ static int64_t lone_rank(const tpa_report *report)
     return tpa_row_count(ranks) == 1 && tpa_get(row, RANKS_WORLD_SIZE) > 1 ? tpa_get(row, RANKS_RANK) : -1;
 }
 
+static uint64_t job_of(const tpa_report *report)
+{
+    const char *gpu = tpa_gpu_of(report);
+    return tpa_mix((uint64_t)tpa_get(tpa_row_at(tpa_table_in(report, RANKS_TABLE), 0), RANKS_WORLD_SIZE),
+                   gpu ? tpa_hash(gpu, strlen(gpu)) : 0);
+}
+
 void tpa_comparison_add(tpa_comparison *c, const tpa_report *report, const char *failure)
 {
     size_t index = c->runs.count;
@@ -88,6 +95,7 @@ void tpa_comparison_add(tpa_comparison *c, const tpa_report *report, const char 
                             .is_read = report != NULL,
                             .is_damaged = loss != NULL,
                             .rank = lone_rank(report),
+                            .job = report ? job_of(report) : 0,
                             .has_steps = report && tpa_known(tpa_summary(report), SUMMARY_STEP_US)};
     TPA_PUSH(c->arena, c->runs, run);
     tpa_add_run(c, report);

@@ -174,7 +174,7 @@ void tpa_tell_history(tpa_comparison *c, const tpa_series *usual)
             (series->main_count >= FEWEST_FOR_HISTORY || 2 * series->points.count > c->runs.count))
             add_changes(c, series);
     double noise = tpa_noise_of(c->arena, usual);
-    tpa_put_real(tpa_summary(c->report), "noise_pct", 100 * noise);
+    tpa_put_real(tpa_summary(c->report), "noise_pct", noise < widest_noise ? 100 * noise : NAN);
     state_last_run(c, usual, noise);
     state_changes(c);
     if (noise < widest_noise)
@@ -213,7 +213,7 @@ bool tpa_are_ranks_of_one_job(const tpa_comparison *c)
 {
     tpa_map seen = {.arena = c->arena};
     TPA_EACH (run, c->runs)
-        if (run->rank >= 0)
+        if (run->rank >= 0 && run->job == c->runs.items[0].job)
             tpa_map_put(&seen, (uint64_t)run->rank, 1);
     return c->runs.count > 1 && seen.count == c->runs.count;
 }

@@ -11,6 +11,7 @@ typedef struct {
     bool is_read, is_damaged, is_unlike;
     bool has_steps;
     int64_t rank;    /* where it is one rank of a larger job; else -1 */
+    uint64_t job;    /* a hash of that job's size and GPU */
     uint32_t series; /* of its main kind of step */
     double time;     /* its point there */
 } tpa_compared_run;

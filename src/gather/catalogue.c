@@ -97,7 +97,7 @@ static const entry catalogue[] = {
     {&tpa_projection_analysis,
      NEEDS(&tpa_summary_analysis, &tpa_devices_analysis, &tpa_critical_path_analysis,
            &tpa_across_ranks_analysis, &tpa_step_time_analysis, &tpa_memory_analysis,
-           &tpa_memory_roles_analysis),
+           &tpa_memory_roles_analysis, &tpa_recording_analysis),
      .follows = &tpa_findings_analysis},
 };
 

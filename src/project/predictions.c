@@ -35,6 +35,8 @@ static const tpa_column scenario_columns[] = {
     {"tokens_per_gpu", TPA_REAL, TPA_MAX, 0, "A step's tokens over the GPUs that share them"},
     {"weight_bytes", TPA_BYTES, TPA_MAX, 0, "The weights on one GPU"},
     {"cache_bytes", TPA_BYTES, TPA_MAX, 0, "The cache of the step's sequences on one GPU"},
+    {"least_bytes", TPA_BYTES, TPA_MAX, 0,
+     "Where memory_bytes is unknown: the weights and cache that are known"},
     {"usable_bytes", TPA_BYTES, TPA_MIN, 0, "90% of the GPU's memory"},
 };
 
@@ -182,9 +184,12 @@ void tpa_state_prediction(const tpa_projection *p, tpa_row row)
     if (!tpa_known(row, SCENARIOS_FITS))
         return;
     bool has_cache = tpa_known(row, SCENARIOS_CACHE_BYTES);
-    bool is_too_much_state =
-        tpa_get_real(row, SCENARIOS_WEIGHT_BYTES) <= tpa_get_real(row, SCENARIOS_USABLE_BYTES);
     tpa_put(summary, "fits", tpa_get(row, SCENARIOS_FITS));
+    if (tpa_known(row, SCENARIOS_LEAST_BYTES)) {
+        TPA_HEADLINE(p->report, "It does not fit: at least %s a GPU, which has room for %s.",
+                     bytes_of(p, row, SCENARIOS_LEAST_BYTES), bytes_of(p, row, SCENARIOS_USABLE_BYTES));
+        return;
+    }
     const char *held =
         tpa_known(row, SCENARIOS_WEIGHT_BYTES)
             ? tpa_format(p->arena, "%s of weights", bytes_of(p, row, SCENARIOS_WEIGHT_BYTES))
@@ -192,8 +197,7 @@ void tpa_state_prediction(const tpa_projection *p, tpa_row row)
     TPA_HEADLINE(p->report, "It %s: %s%s a GPU, which has room for %s.",
                  tpa_get(row, SCENARIOS_FITS) ? "fits" : "does not fit", held,
                  has_cache ? tpa_format(p->arena, " and %s of cache", bytes_of(p, row, SCENARIOS_CACHE_BYTES))
-                 : is_too_much_state ? " and the sequences' states"
-                                     : "",
+                           : "",
                  bytes_of(p, row, SCENARIOS_USABLE_BYTES));
 }
 

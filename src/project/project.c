@@ -220,6 +220,11 @@ static void conclude(tpa_run_results *results)
                      : "the trace has no GPU events to speed up");
         return;
     }
+    if (tpa_get(tpa_summary(results->report), SUMMARY_IS_THINNED)) {
+        tpa_fail(&question->error,
+                 "the slice lacks the GPU events that its filters left out: project its trace");
+        return;
+    }
     tpa_projection p = {results->arena, results->joined, .report = tpa_report_new("project", &summary)};
     if (!tpa_sum_speedups(results->report, question, p.report, &question->error) ||
         !(question->targets.count > 1 ? answer_grid : answer_one)(&p, results)) {

@@ -41,6 +41,8 @@ void tpa_put_memory(tpa_job *job, tpa_row row, const tpa_target *target, const t
     tpa_put_real(row, "weight_bytes", round(weights));
     tpa_put_real(row, "cache_bytes", round(cache));
     tpa_put_real(row, "memory_bytes", round(weights) + round(cache));
+    if (isnan(weights + cache))
+        tpa_put_real(row, "least_bytes", round(held.least / stages));
     double room = tpa_usable_bytes(gpu);
     tpa_put_real(row, "usable_bytes", round(room));
     if (held.least / stages > room || !isnan(room - weights - cache))

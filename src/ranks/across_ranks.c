@@ -41,9 +41,9 @@ static void tell_of_filtered_ranks(tpa_joined_run *run)
     for (size_t i = 0; i < tpa_row_count(groups); i++)
         lacks_members |= tpa_get(tpa_row_at(groups, i), PROCESS_GROUPS_SIZE) > (int64_t)run->ranks.count;
     if (lacks_members && tpa_find_setting(&run->report->selection, "rank"))
-        TPA_NOTE(run->report,
-                 "Waiting for the ranks that --rank leaves out counts as transfer, so bandwidths "
-                 "may be far too low.");
+        TPA_NOTE(
+            run->report,
+            "Waiting for the ranks that are left out counts as transfer, so bandwidths may be far too low.");
 }
 
 static void compare_ranks(tpa_run_results *results, tpa_joined_run *run)

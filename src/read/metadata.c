@@ -75,6 +75,7 @@ static bool read_time(const char *object, const char *key, int64_t *time)
 static void read_slice(tpa_recording *recording, const char *args)
 {
     recording->slice = tpa_json_string(recording->arena, tpa_json_member(args, "selection"));
+    recording->is_thinned = tpa_slice_is(tpa_json_member(args, "thinned"), "true");
     const char *list = tpa_json_member(args, "steps").at;
     if (!list || *list != '[')
         return;

@@ -250,8 +250,6 @@ static void append_time(tpa_text *text, const char *key, int64_t time)
 /* Without their neighbours and the work that filters leave out, steps could not be found or timed again. */
 static void append_steps(tpa_text *text, const tpa_slicer *slicer, const tpa_linked *linked)
 {
-    if (!linked)
-        return;
     const bool *is_selected = linked->selected.steps.is_selected;
     for (size_t i = 1; i < linked->steps.count; i++) {
         const tpa_step *step = &linked->steps.items[i];
@@ -272,6 +270,29 @@ static void append_steps(tpa_text *text, const tpa_slicer *slicer, const tpa_lin
     }
 }
 
+/* Whether filters leave out GPU events of the selected steps, or without steps, between the selected ones. */
+static bool is_thinned(const tpa_linked *linked)
+{
+    static const double least_share = 0.01; /* of the time that stays; less moves no figure */
+    tpa_period extent = {INT64_MAX, INT64_MIN};
+    double kept = 0, lost = 0;
+    TPA_EACH (work, linked->work) {
+        if (!tpa_is_work_selected(linked, work))
+            continue;
+        extent = (tpa_period){tpa_min(extent.start, work->event->span.start),
+                              tpa_max(extent.end, work->event->span.end)};
+        kept += (double)tpa_work_time(work);
+    }
+    TPA_EACH (work, linked->work) {
+        uint32_t step = tpa_step_of(linked, work);
+        bool is_between = linked->steps.count > 1 ? step && linked->selected.steps.is_selected[step]
+                                                  : work->event->span.start > extent.start &&
+                                                        work->event->span.start < extent.end;
+        lost += is_between && !tpa_is_work_selected(linked, work) ? (double)tpa_work_time(work) : 0;
+    }
+    return lost > least_share * kept;
+}
+
 bool tpa_write_slice(const tpa_slicer *slicer, const char *filters, const tpa_damage *damage, tpa_input input,
                      const tpa_read_options *options, tpa_sink *sink, tpa_error *error)
 {
@@ -280,8 +301,15 @@ bool tpa_write_slice(const tpa_slicer *slicer, const char *filters, const tpa_da
     tpa_append_string(&mark, "\"selection\": ");
     tpa_append_json(&mark, filters);
     tpa_text steps = {.arena = slicer->arena};
-    for (size_t i = 0; i < slicer->recording->traces.count; i++)
-        append_steps(&steps, slicer, slicer->plans[i].linked);
+    bool thins = slicer->recording->is_thinned;
+    for (size_t i = 0; i < slicer->recording->traces.count; i++) {
+        const tpa_linked *linked = slicer->plans[i].linked;
+        if (!linked)
+            continue;
+        append_steps(&steps, slicer, linked);
+        thins = thins || is_thinned(linked);
+    }
+    tpa_append_string(&mark, thins ? ", \"thinned\": true" : "");
     tpa_append_format(&mark, ", \"steps\": [%s]}}", tpa_text_string(&steps));
     tpa_append_damage_mark(&closing, damage);
     tpa_editor editor = {slicer,

@@ -107,15 +107,3 @@ uint64_t tpa_event_offset(const tpa_track *track, tpa_lane lane, size_t index)
     assert(lane == TPA_LANE_GPU);
     return tpa_side_value(track->sides[TPA_SIDE_GPU_OFFSET], index);
 }
-
-bool tpa_is_thinned(const tpa_recording *recording)
-{
-    const char *filters = recording->slice;
-
-    if (!filters)
-        return false;
-    bool has_whole_steps = TPA_CONTAINS(filters, "--phase prefill", "--phase decode", "--phase mixed");
-    return TPA_CONTAINS(filters, "--match ", "--stream ", "--device ") ||
-           (strstr(filters, "--phase ") && !has_whole_steps) ||
-           (strstr(filters, "--annotation ") && !strstr(filters, "--instance "));
-}

@@ -48,6 +48,11 @@ class Sweep(CompareCase):
         ranks[1].header["distributedInfo"]["rank"] = 1
         self.assertVerdict("incomparable", *ranks, reason="ranks, not runs")
 
+    def test_ranks_of_unlike_jobs_are_runs(self):
+        ranks = [serving(tp=2), serving(tp=4)]
+        ranks[1].header["distributedInfo"]["rank"] = 1
+        self.assertNotIn("another rank", " ".join(self.report("compare", *ranks)["headlines"]))
+
     def test_a_row_has_the_figures_of_its_run(self):
         paths = [self.write(f"batch{batch}.json", serving(gemm=500 * batch, batch=batch))
                  for batch in (8, 2, 32)]

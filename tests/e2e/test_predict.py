@@ -148,6 +148,16 @@ class FromShapes(PredictionCase):
         self.assertLess(growth(0), -5000)
         self.assertAlmostEqual(growth(50_000), growth(0), delta=1)
 
+    def test_a_rank_that_is_picked_from_its_job_is_a_lone_rank(self):
+        for rank in 0, 1:
+            trace = Trace(rank=rank, world_size=2)
+            trace.run_op("aten::add", ADD, 1000 + 50_000 * rank, LARGE, LARGE)
+            trace.collective("allreduce", 1 << 24, 52_000 - 50_000 * rank)
+            self.write(f"job/{rank}.json", trace)
+        picked = self.report("project", self.folder / "job", "--rank", 0, "--to-gpu", "l40s")
+        lone = self.report("project", self.folder / "job/0.json", "--to-gpu", "l40s")
+        self.assertEqual(picked.summary["saving_us"], lone.summary["saving_us"])
+
     def test_a_speedup_past_the_floor_is_noted(self):
         trace = Trace()
         trace.run_op("aten::add", ADD, 200, LARGE, LARGE)  # its floor is 120 us
@@ -230,6 +240,9 @@ class FromConfig(PredictionCase):
         doc = self.report("project", trace, "--model-config", self.config(**linear), "--to-batch", "8,100000")
         self.assertEqual([row["fits"] for row in doc.rows("scenarios")], [None, False])
         self.assertIn("batch 8, TP 1, if that fits", " ".join(doc["headlines"]))
+        doc = self.report("project", trace, "--model-config", self.config(**linear), "--to-batch", 100000)
+        self.assertGreater(doc.row("scenarios")["least_bytes"], doc.row("scenarios")["usable_bytes"])
+        self.assertIn("It does not fit: at least", " ".join(doc["headlines"]))
 
     def test_the_head_keeps_its_precision(self):
         doc, head = self.served("--to-dtype", "fp8"), HIDDEN * VOCABULARY

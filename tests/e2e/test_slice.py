@@ -39,6 +39,16 @@ class Slice(TestCase):
         doc = self.analyze(self.slice(EXAMPLE, "--step", 3))
         self.assertNotIn("left events out", " ".join(doc["headlines"]))
 
+    def test_a_filter_that_leaves_nothing_out_thins_nothing(self) -> None:
+        for flags in ["--device", 0], ["--match", "."]:
+            doc = self.analyze(self.slice(EXAMPLE, *flags))
+            self.assertCells(doc.summary, is_thinned=None, mfu_pct=self.analyze(EXAMPLE).summary["mfu_pct"])
+
+    def test_a_thinned_slice_stays_so_and_is_not_projected(self) -> None:
+        thinned = self.write("thinned.json", self.slice(EXAMPLE, "--match", "gemm").read_text())
+        self.assertRefused(["project", thinned, "--speedup", "category:GEMM=2"], "project its trace")
+        self.assertTrue(self.analyze(self.slice(thinned, "--step", 3)).summary["is_thinned"])
+
     def test_a_step_that_a_time_range_cuts_has_no_period(self) -> None:
         trace = Trace()
         for number in range(6):

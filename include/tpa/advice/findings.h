@@ -13,8 +13,4 @@ bool tpa_check_fix(const char *kind, tpa_error *error);
 /* An earlier release saved its findings but no scenarios. They are kept, with the savings that they had. */
 void tpa_keep_stored_findings(tpa_report *report);
 
-/* The kind, in rank_findings, of the note that a slice lacks GPU events. */
-#define TPA_THINNED_SLICE "thinned_slice"
-bool tpa_is_of_thinned_slice(const tpa_report *report);
-
 #endif

@@ -337,6 +337,7 @@ typedef struct tpa_recording {
     bool is_unclosed;         /* a bare array without its bracket: valid, but perhaps still being written */
     bool ranks_are_positions; /* its processes were numbered from 0, as the file names no ranks */
     const char *slice;        /* the selection that tpa slice kept; else NULL */
+    bool is_thinned;          /* a slice whose filters left out GPU events between those that it holds */
     TPA_VEC(tpa_sliced_step) sliced_steps;
     struct tpa_recorded *recorded; /* by tpa record; else NULL */
     tpa_damage damage;
@@ -352,8 +353,7 @@ typedef struct tpa_recording {
 void tpa_recording_free(tpa_recording *recording);
 /* Adds a sentence to its notes, unless it is there already or there are many. */
 TPA_PRINTF(2) void tpa_recording_note(tpa_recording *recording, const char *format, ...);
-/* Whether it is a slice whose filters left out GPU events between those that it holds. */
-bool tpa_is_thinned(const tpa_recording *recording);
+
 /* The machine that a rank ran on; NULL when the file does not say. */
 const char *tpa_host_of(const tpa_trace *trace);
 
