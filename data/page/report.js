@@ -54,6 +54,9 @@
 const CLEARER_HEADINGS = new Map([
   ["idle.time_us", "Busy time"],
   ["op_shapes.above_roofline_us", "Time lost"],
+  ["summary.baseline_us", "Baseline elapsed"],
+  ["summary.projected_us", "Projected elapsed"],
+  ["summary.speedup", "Speedup of elapsed"],
 ]);
 
 /** A longer label would crowd the columns' help, which then keeps A and B. */

@@ -4,6 +4,8 @@
 
 #include "tpa/table/fields.h"
 
+#include <string.h>
+
 enum {
     NAME_WIDTH = 30,
     VALUE_WIDTH = 17,
@@ -62,6 +64,17 @@ static void write_prose(cursor *at, const tpa_table *table)
         write_paragraph(at, tpa_row_at(table, i));
 }
 
+static void write_fact(cursor *at, const char *name, const char *text)
+{
+    if (!*text)
+        return;
+    lxw_format *format = tpa_book_style(at->book, TPA_STYLE_WRAPPED);
+    tpa_book_text(at->book, at->sheet, at->row, 0, name, NULL);
+    tpa_book_fit_row(at->sheet, at->row, text, VALUE_WIDTH + REMARK_WIDTH, 0);
+    tpa_book_check(at->book, worksheet_merge_range(at->sheet, at->row, 1, at->row, LAST_COLUMN, "", format));
+    tpa_book_text(at->book, at->sheet, at->row++, 1, text, format);
+}
+
 static void write_figures(cursor *at, const char *title, unsigned brief_flag)
 {
     tpa_row summary = tpa_summary(at->book->report);
@@ -72,26 +85,19 @@ static void write_figures(cursor *at, const char *title, unsigned brief_flag)
             continue;
         if (at->row == first)
             write_section(at, title);
-        tpa_book_text(at->book, at->sheet, at->row, 0, tpa_book_heading(at->book, column), NULL);
+        const char *heading = tpa_book_heading(at->book, column);
+        const char *text = tpa_present_cell(at->book->arena, column, summary.cells[i]);
+        if (column->type == TPA_TEXT && strlen(text) > VALUE_WIDTH) {
+            write_fact(at, heading, text);
+            continue;
+        }
+        tpa_book_text(at->book, at->sheet, at->row, 0, heading, NULL);
         if (column->type == TPA_TEXT || column->type == TPA_FLAG)
-            tpa_book_text(at->book, at->sheet, at->row, 1,
-                          tpa_present_cell(at->book->arena, column, summary.cells[i]),
-                          tpa_book_style(at->book, TPA_STYLE_VALUE));
+            tpa_book_text(at->book, at->sheet, at->row, 1, text, tpa_book_style(at->book, TPA_STYLE_VALUE));
         else
             tpa_book_number(at->book, at->sheet, at->row, 1, column, summary.cells[i]);
         write_remark(at, column->help);
     }
-}
-
-static void write_fact(cursor *at, const char *name, const char *text)
-{
-    if (!*text)
-        return;
-    lxw_format *format = tpa_book_style(at->book, TPA_STYLE_WRAPPED);
-    tpa_book_text(at->book, at->sheet, at->row, 0, name, NULL);
-    tpa_book_fit_row(at->sheet, at->row, text, VALUE_WIDTH + REMARK_WIDTH, 0);
-    tpa_book_check(at->book, worksheet_merge_range(at->sheet, at->row, 1, at->row, LAST_COLUMN, "", format));
-    tpa_book_text(at->book, at->sheet, at->row++, 1, text, format);
 }
 
 /* Adds a figure of the summary to a list, between two texts; nothing where it is unknown. */
