@@ -131,10 +131,50 @@ tpa_launch_counts tpa_count_launches(const tpa_linked *linked)
     return counts;
 }
 
+/* A few launches always lack their kernels, such as those of empty grids. */
+static bool are_many_lost(int64_t lost, int64_t all)
+{
+    enum { FEWEST_LOST = 3, MOST_LAUNCHES_PER_LOST = 20 };
+    return lost >= FEWEST_LOST && lost * MOST_LAUNCHES_PER_LOST > all;
+}
+
+/* XLA's profiler loses a launch together with its kernel. What is left is a run of a program during which no
+ * thread launched anything, though other runs of it did. */
+static void warn_of_silent_programs(tpa_job *job)
+{
+    const tpa_trace *trace = job->linked->trace;
+    if (!tpa_equal(trace->recording->profiler, "jax") || trace->recording->slice)
+        return;
+    TPA_VEC(int64_t) starts = {0};
+    TPA_EACH (call, job->linked->calls)
+        if (call->kind == TPA_CALL_KERNEL || call->kind == TPA_CALL_GRAPH)
+            TPA_PUSH(job->arena, starts, call->call->span.start);
+    TPA_SORT(starts, tpa_by_leading_integer, NULL);
+    tpa_map launching = {.arena = job->arena};
+    tpa_indices silent = {0}; /* programs' names */
+    int64_t all = 0, lost = 0;
+    TPA_EACH (track, trace->tracks)
+        TPA_EACH (span, track->annotations) {
+            if (!tpa_ends_with(tpa_name(trace, span->name), ":XLA GPU module"))
+                continue;
+            all++;
+            if (TPA_FIRST_ABOVE(starts, span->start - 1) < TPA_FIRST_ABOVE(starts, span->end))
+                tpa_map_put(&launching, span->name, 1);
+            else
+                TPA_PUSH(job->arena, silent, span->name);
+        }
+    TPA_EACH (name, silent)
+        lost += tpa_map_get(&launching, *name);
+    if (are_many_lost(lost, all))
+        tpa_report_warn(
+            job->report, "gpu_events_lost", lost,
+            "%s: at least %" PRId64 " of %" PRId64
+            " runs of XLA programs lack their kernels, so GPU time is too low and idle time too high",
+            job->origin.file, lost, all);
+}
+
 static void warn_of_losses(tpa_job *job)
 {
-    /* A few launches always lack their kernels, such as those of empty grids. */
-    enum { FEWEST_LOST = 3, MOST_LAUNCHES_PER_LOST = 20 };
     tpa_launch_counts launches = tpa_count_launches(job->linked);
     bool has_counters = false;
     TPA_EACH (track, job->linked->trace->tracks)
@@ -144,12 +184,13 @@ static void warn_of_losses(tpa_job *job)
                         "%s: %" PRId64 " launches but no GPU events: the GPU data was lost, not idle (is "
                         "another profiler attached, or CUPTI missing?)",
                         job->origin.file, launches.lost);
-    else if (launches.lost_early >= FEWEST_LOST &&
-             launches.lost_early * MOST_LAUNCHES_PER_LOST > launches.all)
+    else if (are_many_lost(launches.lost_early, launches.all))
         tpa_report_warn(job->report, "gpu_events_lost", launches.lost_early,
                         "%s: %" PRId64 " of %" PRId64
                         " launches have no GPU event, so GPU time is too low and idle time too high",
                         job->origin.file, launches.lost_early, launches.all);
+    else
+        warn_of_silent_programs(job);
 }
 
 static void warn_of_captures(tpa_job *job)

@@ -52,6 +52,16 @@ class Jax(TestCase):
         copy = self.analyze(self.write("a.json", trace)).row("copies")
         self.assertEqual(copy["name"], "Memcpy HtoD (Pageable -> Device)")
 
+    def test_runs_of_a_program_that_lost_their_launches(self):
+        def codes(later_program):
+            trace = json.loads(other.jax())
+            runs = [("jit_step", 900)] + [(later_program, 2000 + 1000 * number) for number in range(4)]
+            trace["traceEvents"] += [{"ph": "X", "pid": 701, "tid": 5, "ts": start, "dur": 500,
+                                      "name": f"{name}:XLA GPU module"} for name, start in runs]
+            return self.analyze(self.write("a.json", json.dumps(trace))).warning_codes
+        self.assertIn("gpu_events_lost", codes("jit_step"))
+        self.assertNotIn("gpu_events_lost", codes("jit_without_kernels"))
+
 
 class Rpd(TestCase):
     def test_the_rocprofiler_back_end(self):
