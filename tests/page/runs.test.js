@@ -19,7 +19,7 @@ test("a diff opens on the time of a step, on an axis from zero", async (t) => {
   const waterfall = page.locator(".waterfall").first();
   const labels = await waterfall.locator(".label").allTextContents();
   assert.deepEqual([labels[0], labels.at(-1)], ["old", "new"]);
-  assert.ok(report.tables.step_budget.some(({ part }) => labels[1].startsWith(part)));
+  assert.ok(report.tables.step_budget.some((/** @type {any} */ row) => labels[1].startsWith(row.part)));
   const bars = await waterfall
     .locator(".track div")
     .evaluateAll((all) => all.map((bar) => bar.getBoundingClientRect().toJSON()));
