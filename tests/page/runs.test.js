@@ -19,7 +19,10 @@ test("a diff opens on the time of a step, on an axis from zero", async (t) => {
   const waterfall = page.locator(".waterfall").first();
   const labels = await waterfall.locator(".label").allTextContents();
   assert.deepEqual([labels[0], labels.at(-1)], ["old", "new"]);
-  assert.ok(report.tables.step_budget.some((/** @type {any} */ row) => labels[1].startsWith(row.part)));
+  const [largest] = [...report.tables.step_budget].sort(
+    (a, b) => Math.abs(b.delta_us) - Math.abs(a.delta_us),
+  );
+  assert.ok(labels[1].startsWith(largest.part));
   const bars = await waterfall
     .locator(".track div")
     .evaluateAll((all) => all.map((bar) => bar.getBoundingClientRect().toJSON()));
