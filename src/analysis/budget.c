@@ -6,6 +6,7 @@
 #include "tpa/schedule/idle.h"
 
 #include "part_floors.h"
+
 #include <assert.h>
 #include <math.h>
 

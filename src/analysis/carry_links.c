@@ -61,8 +61,8 @@ tpa_carried tpa_carry_collective(const tpa_carrier *c, const tpa_work *work)
         return kept(c, work, isnan(factor) ? growth : factor, size->family);
     double doubt = hypot(hypot(tpa_doubt_of_gpu(from, to, size->family, 0), tpa_doubt_of_growth(growth)),
                          tpa_doubt_of_growth(ranks / size->ranks));
-    static const double most_slowdown =
-        2; /* of a transfer over its curve, as beside a kernel that takes its SMs */
+    /* Of a transfer over its curve, as beside a kernel that takes its SMs. */
+    static const double most_slowdown = 2;
     double waiting = fmax(1 - most_slowdown * before / (double)tpa_work_time(work), 0);
     return doubt > 0 ? (tpa_carried){factor, TPA_CARRY_WORK, size->family, doubt, .waiting = waiting}
                      : TPA_UNTOUCHED;

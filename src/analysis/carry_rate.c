@@ -116,9 +116,8 @@ static tpa_rated rate_owned(tpa_carrier *c, const tpa_work *work)
 {
     const tpa_linked *linked = c->linked;
     const tpa_resizing *resizing = tpa_resizing_of(c, work);
-    const tpa_op_call *owner = &linked->ops.items[tpa_claim_of(linked, work).owner];
-    bool streams = !linked->costs.items[owner->cost].cost.matrix;
-    uint32_t key[] = {owner->cost,
+    bool streams = !tpa_shared_cost(linked, work)->matrix;
+    uint32_t key[] = {tpa_cost_index_of(linked, work),
                       (uint32_t)(resizing - c->resizings),
                       linked->tracks[work->track].device,
                       work->part,

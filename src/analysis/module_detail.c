@@ -186,16 +186,15 @@ static int64_t keep_median_layer(tpa_arena *arena, const tpa_linked *linked, ent
 {
     enum { FEWEST_LAYERS = 3 }; /* a layer's own module may reach into the next by a kernel or two */
     TPA_VEC(layer_time) layers = {0};
-    tpa_map places = {.arena = arena}; /* plus one */
+    tpa_pool *numbers = tpa_pool_new(arena);
     TPA_EACH (item, *list) {
         int64_t number = layer_number(linked, item);
         if (number < 0)
             continue;
-        if (!tpa_map_get(&places, (uint64_t)number)) {
+        uint32_t index = TPA_GROUP(numbers, number);
+        if (index >= layers.count)
             TPA_PUSH(arena, layers, (layer_time){0, number});
-            tpa_map_put(&places, (uint64_t)number, (uint32_t)layers.count);
-        }
-        layers.items[tpa_map_get(&places, (uint64_t)number) - 1].time += tpa_work_time(item->work);
+        layers.items[index].time += tpa_work_time(item->work);
     }
     if (layers.count < FEWEST_LAYERS)
         return -1;

@@ -9,7 +9,6 @@ typedef struct {
     int64_t exclusive;   /* the total, less what earlier events of their streams cover */
     int64_t self_backward, backward;
     int64_t count;
-
     int64_t main_time, main_exclusive,
         main_backward; /* of those with the modules inside: in the main steps */
     int64_t self_host; /* its frame's time outside the modules inside */

@@ -145,7 +145,7 @@ static void warn_of_silent_programs(tpa_job *job)
     const tpa_trace *trace = job->linked->trace;
     if (!tpa_equal(trace->recording->profiler, "jax") || trace->recording->slice)
         return;
-    TPA_VEC(int64_t) starts = {0};
+    tpa_integers starts = {0};
     TPA_EACH (call, job->linked->calls)
         if (call->kind == TPA_CALL_KERNEL || call->kind == TPA_CALL_GRAPH)
             TPA_PUSH(job->arena, starts, call->call->span.start);

@@ -1,4 +1,5 @@
 #include "tpa/base/temporary.h"
+#include "tpa/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,6 +26,11 @@ const char *tpa_temporary_folder(void)
 {
     const char *folder = getenv("TMPDIR");
     return folder && *folder ? folder : "/tmp";
+}
+
+const char *tpa_descriptor_path(tpa_arena *arena, int descriptor)
+{
+    return tpa_format(arena, "/proc/self/fd/%d", descriptor);
 }
 
 int tpa_open_nameless(void)

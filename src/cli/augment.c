@@ -7,6 +7,7 @@
 
 #include "tpa/analysis/recording.h"
 #include "tpa/analysis/trace_warnings.h"
+#include "tpa/base/temporary.h"
 #include "tpa/gather/run.h"
 #include "tpa/import/file_kind.h"
 #include "tpa/rewrite/annotate.h"
@@ -55,8 +56,7 @@ static bool plan_edits(const arguments *args, setup *s, const tpa_recording *rec
 /* What the output is to name as its original; NULL when it is the original, or names one already. */
 static const char *original_to_name(const arguments *args, tpa_input input)
 {
-    const char *path =
-        input.descriptor < 0 ? input.path : tpa_format(args->arena, "/proc/self/fd/%d", input.descriptor);
+    const char *path = input.descriptor < 0 ? input.path : tpa_descriptor_path(args->arena, input.descriptor);
     if (args->in_place || tpa_peek_at_file(args->arena, path).copy_of)
         return NULL;
     const char *name = tpa_base_name(input.path);

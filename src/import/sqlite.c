@@ -2,6 +2,7 @@
 #include "database.h"
 
 #include "descriptor_vfs.h"
+#include "tpa/base/temporary.h"
 #include "tpa/import/file_kind.h"
 #include "tpa/read/members.h"
 #include "tpa/read/spool.h"
@@ -181,9 +182,8 @@ static bool check_at_rest(tpa_import *import, const char *path)
 static bool load(tpa_import *import)
 {
     tpa_input input = import->input;
-    const char *path = input.descriptor < 0
-                           ? tpa_stored_path(input.path)
-                           : tpa_format(import->scratch, "/proc/self/fd/%d", input.descriptor);
+    const char *path = input.descriptor < 0 ? tpa_stored_path(input.path)
+                                            : tpa_descriptor_path(import->scratch, input.descriptor);
     int descriptor = tpa_source_whole_file(import->source);
     struct stat before, after;
     if (descriptor < 0 || fstat(descriptor, &before) != 0)

@@ -228,8 +228,7 @@ bool tpa_apply_target(tpa_job *job, size_t number, tpa_scenario *scenario)
         return tpa_fail(&job->error, "no prediction: %s", tpa_carry_obstacle(carrier));
     tally *sums = TPA_NEW(scenario->arena, tally, 1);
     double total = 0;
-    bool has_peers = !job->options->names_one_rank &&
-                     job->options->input_count * linked->trace->recording->traces.count > 1;
+    bool has_peers = !job->options->names_one_rank && tpa_estimated_rank_count(job) > 1;
     TPA_EACH (work, linked->work) {
         tpa_carried carried = tpa_carry(carrier, work);
         /* What a fix has taken off is no inefficiency any more. */

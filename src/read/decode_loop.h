@@ -13,7 +13,6 @@
 static inline size_t simple_digits(const char *at)
 {
     size_t count = digit_stops(at).first;
-
     return count > TPA_MOST_SIMPLE_DIGITS || (*at == '0' && count > 1) ? 0 : count;
 }
 

@@ -2,6 +2,7 @@
 
 #include "tpa/base/pool.h"
 #include "tpa/base/sort.h"
+#include "tpa/base/temporary.h"
 
 #include <dirent.h>
 #include <pthread.h>
@@ -55,7 +56,7 @@ void tpa_add_member(const char *archive, const char *name, int descriptor)
         index = add_node(path, (size_t)(end - path), &index);
     }
     archived.nodes.items[index].stored =
-        descriptor < 0 ? NULL : tpa_format(archived.arena, "/proc/self/fd/%d", descriptor);
+        descriptor < 0 ? NULL : tpa_descriptor_path(archived.arena, descriptor);
     pthread_mutex_unlock(&archived.lock);
 }
 

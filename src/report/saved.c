@@ -4,6 +4,7 @@
 #include "archive.h"
 #include "packed.h"
 
+#include "tpa/base/temporary.h"
 #include "tpa/base/time_limit.h"
 #include "tpa/read/source.h"
 #include "tpa/read/spool.h"
@@ -74,7 +75,7 @@ static bool read_compressed_workbook(tpa_arena *arena, tpa_source *source, tpa_s
     int descriptor = tpa_spool_source(source, error);
     if (descriptor < 0)
         return false;
-    bool read = read_workbook(arena, tpa_format(arena, "/proc/self/fd/%d", descriptor), known, report, error);
+    bool read = read_workbook(arena, tpa_descriptor_path(arena, descriptor), known, report, error);
     close(descriptor);
     return read;
 }

@@ -220,16 +220,16 @@ void tpa_book_write_charts(tpa_book *book, lxw_worksheet *summary)
         tpa_chart_runs(&charts);
         return;
     }
+    static const bar_chart bars[] = {
+        {"step_budget", "part", "delta_us", "Change in step time by cause", true},
+        {"step_budget", "part", "time_us", "Where a step's time goes", true},
+        {"categories", "category", "delta_us", "Change in GPU time by category"},
+        {"kernels", "short_name", "delta_us", "Change in GPU time by kernel"},
+        {"categories", "category", "time_us", "GPU time by category"},
+    };
     const tpa_report *shown = tpa_of_one_step(book->report);
-    draw_bars(&charts, shown,
-              (bar_chart){"step_budget", "part", "delta_us", "Change in step time by cause", true});
-    draw_bars(&charts, shown,
-              (bar_chart){"step_budget", "part", "time_us", "Where a step's time goes", true});
-    draw_bars(&charts, shown,
-              (bar_chart){"categories", "category", "delta_us", "Change in GPU time by category"});
-    draw_bars(&charts, shown,
-              (bar_chart){"kernels", "short_name", "delta_us", "Change in GPU time by kernel"});
-    draw_bars(&charts, shown, (bar_chart){"categories", "category", "time_us", "GPU time by category"});
+    for (size_t i = 0; i < TPA_COUNT(bars); i++)
+        draw_bars(&charts, shown, bars[i]);
     if (!draw_bars(&charts, shown, (bar_chart){"kernels", "short_name", "time_us", "GPU time by kernel"}))
         draw_bars(&charts, shown, (bar_chart){"cpu_ops", "name", "self_cpu_time_us", "Self CPU time by op"});
     tpa_free_one_step(shown, book->report);

@@ -86,4 +86,10 @@ const void *tpa_made_once(tpa_job *job, tpa_shared_result *shared,
                           const void *(*make)(tpa_arena *, const tpa_linked *));
 bool tpa_job_wants(const tpa_job *job, const tpa_schema *schema);
 
+/* The run's ranks before any filter, if each of its files holds as many as this one. */
+static inline size_t tpa_estimated_rank_count(const tpa_job *job)
+{
+    return job->options->input_count * job->linked->trace->recording->traces.count;
+}
+
 #endif
