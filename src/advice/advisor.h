@@ -116,7 +116,7 @@ bool tpa_can_be_fixed(const tpa_advisor *a, const tpa_work *work);
 /* Makes those events take no time whose name has the trait. Returns what they took of what is measured. */
 double tpa_remove_work(const tpa_advisor *a, tpa_scenario *fix, tpa_trait trait);
 /* Takes away what the thread does at those times, apart from data loading, the profiler's work, start-up and
- * what a listed remedy has taken. */
+ * what a listed remedy has taken. Frees `times`. */
 void tpa_remove_own_work(const tpa_advisor *a, tpa_scenario *fix, uint32_t track, tpa_cover times);
 /* The same for all threads, or all that launch work. `times` is by process, and is changed. */
 void tpa_remove_work_of_processes(const tpa_advisor *a, tpa_scenario *fix, tpa_cover *times,

@@ -99,7 +99,9 @@ static void run_as_graph(const tpa_advisor *a, tpa_scenario *fix)
             if (of_thread.count)
                 kept = tpa_cover_union(a->arena, &kept, &of_thread);
         }
-        tpa_remove_own_work(a, fix, own, tpa_cover_without(a->arena, &launching, &kept));
+        tpa_cover_remove(a->arena, &launching, &kept);
+        tpa_release(kept.items);
+        tpa_remove_own_work(a, fix, own, launching);
     }
 }
 

@@ -37,7 +37,7 @@ static tpa_cover *cold_steps_by_process(const tpa_advisor *a)
 }
 
 /* No remedy shortens a process's start-up or its cold steps. */
-static tpa_cover without_spared(const tpa_advisor *a, uint32_t process, const tpa_cover *times)
+static void remove_spared(const tpa_advisor *a, uint32_t process, tpa_cover *times)
 {
     tpa_rank_advice *rank = a->rank;
     if (!rank->spared) {
@@ -46,7 +46,7 @@ static tpa_cover without_spared(const tpa_advisor *a, uint32_t process, const tp
         for (size_t i = 0; i < rank->linked->trace->tracks.count; i++)
             rank->spared[i] = tpa_cover_union(a->arena, &start_up[i], &cold[i]);
     }
-    return tpa_cover_without(a->arena, times, &rank->spared[process]);
+    tpa_cover_remove(a->arena, times, &rank->spared[process]);
 }
 
 /* One edge leads to a thread's first node, so of the times before that only their sum matters. */
@@ -61,17 +61,18 @@ static void remove_from_team(const tpa_advisor *a, tpa_scenario *fix, uint32_t t
         life.start = tpa_min(life.start, tpa_first_holdup(&schedule->idle->threads[member]));
     tpa_cover own = tpa_cover_from(a->arena, times, life.start, life.end);
     TPA_EACH_IN_TEAM (member, schedule, track)
-        own = tpa_without_holdups(a->arena, &own, &schedule->idle->threads[member]);
+        tpa_remove_holdups(a->arena, &own, &schedule->idle->threads[member]);
     if (a->rank->listed.removed)
-        own = tpa_cover_without(a->arena, &own, &a->rank->listed.removed[leader]);
+        tpa_cover_remove(a->arena, &own, &a->rank->listed.removed[leader]);
     tpa_remove_host_time(fix, track, &own);
+    tpa_release(own.items);
 }
 
 void tpa_remove_own_work(const tpa_advisor *a, tpa_scenario *fix, uint32_t track, tpa_cover times)
 {
     if (!times.count)
         return;
-    times = without_spared(a, a->rank->linked->tracks[track].process, &times);
+    remove_spared(a, a->rank->linked->tracks[track].process, &times);
     remove_from_team(a, fix, track, &times);
     tpa_release(times.items);
 }
@@ -82,7 +83,7 @@ void tpa_remove_work_of_processes(const tpa_advisor *a, tpa_scenario *fix, tpa_c
     const tpa_linked *linked = a->rank->linked;
     for (uint32_t process = 0; process < linked->trace->tracks.count; process++)
         if (times[process].count)
-            times[process] = without_spared(a, process, &times[process]);
+            remove_spared(a, process, &times[process]);
     for (uint32_t track = 0; track < linked->trace->tracks.count; track++) {
         if (a->rank->schedule->leader[track] != track)
             continue;

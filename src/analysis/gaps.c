@@ -108,9 +108,9 @@ static void find_pauses(finder *f, gap whole)
     if (handed_over - whole.start < SHORTEST_PAUSE)
         return;
     tpa_arena *scratch = tpa_arena_new();
-    tpa_cover waited = {0};
-    tpa_cover_add(scratch, &waited, whole.start, handed_over);
-    tpa_cover own = tpa_without_holdups(scratch, &waited, &f->index->threads[whole.next->launch->track]);
+    tpa_cover own = {0};
+    tpa_cover_add(scratch, &own, whole.start, handed_over);
+    tpa_remove_holdups(scratch, &own, &f->index->threads[whole.next->launch->track]);
     TPA_EACH (part, own)
         if (part->end - part->start >= SHORTEST_PAUSE)
             TPA_PUSH(f->job->arena, f->found,

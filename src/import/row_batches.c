@@ -45,8 +45,10 @@ static void copy_row(sqlite3_context *context, int count, sqlite3_value **argume
         return;
     batch->width = (size_t)count - 1;
     TPA_RESERVE(batch->bytes.arena, batch->values, batch->values.count + batch->width);
+    tpa_sql_value *row = batch->values.items + batch->values.count;
     for (int i = 1; i < count; i++)
-        batch->values.items[batch->values.count++] = copy_value(batch, arguments[i]);
+        row[i - 1] = copy_value(batch, arguments[i]);
+    batch->values.count += batch->width;
     if (batch->values.count == TPA_BATCH_ROWS * batch->width)
         sqlite3_result_int(context, true);
     else

@@ -49,6 +49,15 @@ tpa_cover tpa_cover_without(tpa_arena *arena, const tpa_cover *cover, const tpa_
     return rest;
 }
 
+void tpa_cover_remove(tpa_arena *arena, tpa_cover *cover, const tpa_cover *hole)
+{
+    if (!hole->count)
+        return;
+    tpa_cover whole = *cover;
+    *cover = tpa_cover_without(arena, &whole, hole);
+    tpa_release(whole.items);
+}
+
 tpa_cover tpa_cover_union(tpa_arena *arena, const tpa_cover *a, const tpa_cover *b)
 {
     tpa_cover both = {0};

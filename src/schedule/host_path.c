@@ -11,7 +11,7 @@ static tpa_cover *find_own_time(tpa_arena *arena, const tpa_schedule *schedule, 
         if (leg->kind == TPA_EDGE_HOST)
             tpa_cover_add(arena, &own[leg->subject], leg->start, leg->end);
     for (size_t track = 0; track < track_count; track++)
-        own[track] = tpa_without_holdups(arena, &own[track], &schedule->idle->threads[track]);
+        tpa_remove_holdups(arena, &own[track], &schedule->idle->threads[track]);
     return own;
 }
 

@@ -143,14 +143,11 @@ int64_t tpa_first_holdup(const tpa_holdups *thread)
     return first;
 }
 
-tpa_cover tpa_without_holdups(tpa_arena *arena, const tpa_cover *times, const tpa_holdups *thread)
+void tpa_remove_holdups(tpa_arena *arena, tpa_cover *times, const tpa_holdups *thread)
 {
-    const tpa_cover *holes[] = {&thread->profiler, &thread->start_up, &thread->data_loading};
-    tpa_cover rest = *times;
-    for (size_t i = 0; i < TPA_COUNT(holes); i++)
-        if (holes[i]->count)
-            rest = tpa_cover_without(arena, &rest, holes[i]);
-    return rest;
+    tpa_cover_remove(arena, times, &thread->profiler);
+    tpa_cover_remove(arena, times, &thread->start_up);
+    tpa_cover_remove(arena, times, &thread->data_loading);
 }
 
 int64_t tpa_handed_over_at(const tpa_work *work, int64_t since)

@@ -66,5 +66,7 @@ tpa_cover tpa_cover_within(tpa_arena *arena, const tpa_cover *cover, const tpa_c
 tpa_cover tpa_cover_from(tpa_arena *arena, const tpa_cover *cover, int64_t start, int64_t end);
 /* What of `cover` is outside `hole`. */
 tpa_cover tpa_cover_without(tpa_arena *arena, const tpa_cover *cover, const tpa_cover *hole);
+/* The same in place of `cover`, whose stretches it frees. */
+void tpa_cover_remove(tpa_arena *arena, tpa_cover *cover, const tpa_cover *hole);
 
 #endif

@@ -45,8 +45,8 @@ const char *tpa_idle_cause_name(tpa_idle_cause cause);
 /* The name of the cause that has most of such a gap. */
 const char *tpa_main_idle_cause(const tpa_idle_index *index, int64_t start, int64_t end,
                                 const tpa_work *next);
-/* What is left of those times for the thread's own work. May share their storage. */
-tpa_cover tpa_without_holdups(tpa_arena *arena, const tpa_cover *times, const tpa_holdups *thread);
+/* Leaves of those times what is the thread's own work. */
+void tpa_remove_holdups(tpa_arena *arena, tpa_cover *times, const tpa_holdups *thread);
 /* When the earliest begins; TPA_END_OF_TIME without any. */
 int64_t tpa_first_holdup(const tpa_holdups *thread);
 /* When the host had done its part for an event that could have started at `since`. */
