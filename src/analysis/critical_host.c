@@ -54,9 +54,13 @@ typedef struct {
     tpa_warm_sum count, time;
 } name_sums;
 
+typedef TPA_VEC(name_sums) name_list;
+
+/* The names of ops, or those of calls. */
 typedef struct {
-    tpa_map positions; /* plus one */
-    TPA_VEC(name_sums) list;
+    const tpa_schema *schema;
+    tpa_sparse positions; /* by name: its place in the list, plus one */
+    name_list *list;
 } name_set;
 
 typedef struct {
@@ -65,15 +69,20 @@ typedef struct {
     const tpa_cover *own_warm; /* by leader */
 } host_tally;
 
-static inline void add_to_name(name_set *set, const tpa_schema *schema, host_event event)
+static name_set name_set_of(const host_tally *t, const tpa_schema *schema, name_list *list)
 {
-    uint64_t key = tpa_pair(event.span->name, schema == &tpa_critical_calls_schema);
-    uint32_t position = tpa_map_get(&set->positions, key);
-    if (!position || position > set->list.count) {
-        TPA_PUSH(set->positions.arena, set->list, (name_sums){schema, event});
-        tpa_map_put(&set->positions, key, position = (uint32_t)set->list.count);
+    const tpa_job *job = t->path->job;
+    return (name_set){schema, tpa_sparse_new(job->arena, tpa_pool_count(job->linked->trace->strings)), list};
+}
+
+__attribute__((always_inline)) static inline void add_to_name(name_set *set, host_event event)
+{
+    uint64_t *position = tpa_sparse_at(&set->positions, event.span->name);
+    if (!*position) {
+        TPA_PUSH(set->positions.arena, *set->list, (name_sums){set->schema, event});
+        *position = set->list->count;
     }
-    name_sums *sums = &set->list.items[position - 1];
+    name_sums *sums = &set->list->items[*position - 1];
     tpa_warm_add(&sums->count, 1, event.time.warm > 0);
     tpa_warm_merge(&sums->time, event.time);
     if (sums->time.warm ? event.time.warm > sums->longest.time.warm : event.time.all > sums->longest.time.all)
@@ -85,8 +94,7 @@ static void tally_ops(const host_tally *t, name_set *names)
     TPA_EACH (op, t->host.ops) {
         int64_t warm =
             tpa_covered(&t->own_warm[t->path->schedule->leader[op->track]], op->start, op->op->span.end);
-        add_to_name(names, &tpa_critical_ops_schema,
-                    (host_event){&op->op->span, op->track, {op->time, warm}});
+        add_to_name(names, (host_event){&op->op->span, op->track, {op->time, warm}});
     }
 }
 
@@ -98,7 +106,7 @@ static void tally_calls(const host_tally *t, name_set *names, uint32_t track)
     for (const tpa_span *call; own.cover->count && (call = tpa_next_outermost(&calls));) {
         int64_t time = tpa_covered_next(&own, call->start, call->end);
         if (time)
-            add_to_name(names, &tpa_critical_calls_schema,
+            add_to_name(names,
                         (host_event){call, track, {time, tpa_covered_next(&warm, call->start, call->end)}});
     }
 }
@@ -142,18 +150,20 @@ tpa_warm_sum tpa_add_critical_host(const tpa_walked_path *path)
         own_warm[track] = tpa_cover_within(arena, &host.own[track], &path->warm);
 
     host_tally t = {path, host, own_warm};
-    name_set names = {.positions.arena = arena};
-    tally_ops(&t, &names);
+    name_list names = {0};
+    name_set ops = name_set_of(&t, &tpa_critical_ops_schema, &names),
+             calls = name_set_of(&t, &tpa_critical_calls_schema, &names);
+    tally_ops(&t, &ops);
     tpa_warm_sum in_ops = {0};
-    TPA_EACH (sums, names.list)
+    TPA_EACH (sums, names)
         tpa_warm_merge(&in_ops, sums->time);
     for (uint32_t track = 0; track < linked->trace->tracks.count; track++)
-        tally_calls(&t, &names, track);
+        tally_calls(&t, &calls, track);
 
-    TPA_SORT(names.list, by_place_of_longest, NULL);
+    TPA_SORT(names, by_place_of_longest, NULL);
     tpa_stacks stacks = {0};
-    TPA_EACH (sums, names.list) {
-        if (sums == names.list.items || sums->longest.track != sums[-1].longest.track)
+    TPA_EACH (sums, names) {
+        if (sums == names.items || sums->longest.track != sums[-1].longest.track)
             stacks = tpa_stacks_of(arena, linked, sums->longest.track);
         add_row(path, sums, &stacks);
     }
