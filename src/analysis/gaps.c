@@ -83,14 +83,14 @@ typedef struct {
     uint32_t *last_device; /* by kernel: the last device, plus one, on which it was seen */
 } finder;
 
-static void offer(finder *f, gap found)
+static void offer(finder *f, const gap *found)
 {
     size_t at = f->longest_count;
-    for (; at > 0 && f->longest[at - 1].end - f->longest[at - 1].start < found.end - found.start; at--)
+    for (; at > 0 && f->longest[at - 1].end - f->longest[at - 1].start < found->end - found->start; at--)
         if (at < MOST_GAPS)
             f->longest[at] = f->longest[at - 1];
     if (at < MOST_GAPS)
-        f->longest[at] = found;
+        f->longest[at] = *found;
     f->longest_count += f->longest_count < MOST_GAPS;
 }
 
@@ -149,7 +149,7 @@ static void find_gaps(finder *f, const tpa_linked_device *device)
                          *work, .is_first = reach == INT64_MIN,
                          .is_new_kernel = f->last_device[(*work)->kernel] != number};
             if (found.start < found.end) {
-                offer(f, found);
+                offer(f, &found);
                 add_causes(f, &found);
                 find_pauses(f, found);
             }

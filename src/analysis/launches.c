@@ -75,21 +75,21 @@ typedef struct {
     TPA_VEC(launch_sums) list;
 } sums_by_name;
 
-static void count_launch(sums_by_name *all, launched work)
+static void count_launch(sums_by_name *all, const launched *work)
 {
-    uint64_t *position = tpa_sparse_at(&all->positions, work.call->name);
+    uint64_t *position = tpa_sparse_at(&all->positions, work->call->name);
     if (!*position || !all->list.items) {
-        TPA_PUSH(all->positions.arena, all->list, (launch_sums){work.call->name});
+        TPA_PUSH(all->positions.arena, all->list, (launch_sums){work->call->name});
         *position = all->list.count;
     }
     launch_sums *sums = &all->list.items[*position - 1];
-    int64_t delay = tpa_max(0, work.first_start - work.call->end), duration = tpa_duration(work.call);
+    int64_t delay = tpa_max(0, work->first_start - work->call->end), duration = tpa_duration(work->call);
     sums->count++;
     sums->cpu_time += duration;
-    sums->time += work.time;
+    sums->time += work->time;
     sums->delay += tpa_min(delay, INT64_MAX - sums->delay);
     sums->longest_delay = tpa_max(sums->longest_delay, delay);
-    sums->costly += work.time < duration && duration <= SLOW_CALL;
+    sums->costly += work->time < duration && duration <= SLOW_CALL;
     sums->slow += duration > SLOW_CALL;
     sums->delayed += delay > LONG_DELAY;
 }
@@ -105,7 +105,7 @@ static sums_by_name sum_launches(tpa_arena *arena, const tpa_linked *linked)
             continue;
         launched own = {&work->launch->call->span, tpa_work_time(work), work->event->span.start};
         if (!work->launch->has_several) {
-            count_launch(&all, own);
+            count_launch(&all, &own);
             continue;
         }
         uint64_t call = (uint64_t)(work->launch - linked->calls.items);
@@ -120,7 +120,7 @@ static sums_by_name sum_launches(tpa_arena *arena, const tpa_linked *linked)
         }
     }
     TPA_EACH (each, gathered)
-        count_launch(&all, *each);
+        count_launch(&all, each);
     return all;
 }
 

@@ -89,7 +89,7 @@ static void add_work(converter *c, const tpa_jax_event *event, int64_t device, i
     int64_t bytes = tpa_max(detail(details, "size:", 0), detail(details, "num_bytes:", 0));
     work.bytes = bytes > 0 ? bytes : -1;
     tpa_builder_add_gpu_event(c->import->builder, tpa_builder_stream(c->import->builder, -1, device, stream),
-                              work);
+                              &work);
 }
 
 static bool is_api_name(const char *name)
@@ -112,7 +112,7 @@ static void add_call(converter *c, const tpa_jax_event *event, uint32_t track)
         span.name = tpa_import_string(c->import, "GraphLaunch");
     else if (!is_api_name(text_of(c, span.name)) && work->kernel_details)
         span.name = tpa_import_string(c->import, "LaunchKernel");
-    tpa_builder_add_call(c->import->builder, track, (tpa_new_call){span, .correlation = event->correlation});
+    tpa_builder_add_call(c->import->builder, track, &(tpa_new_call){span, .correlation = event->correlation});
 
     const tpa_jax_event *naming = work->hlo_op ? work : event;
     span.name = is_graph ? 0 : naming->hlo_op;

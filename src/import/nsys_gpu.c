@@ -36,13 +36,13 @@ static uint32_t stream_of(tpa_nsys *nsys, const tpa_rows *rows)
 }
 
 /* Completes the event from the common columns. */
-static void add_work(tpa_nsys *nsys, const tpa_rows *rows, tpa_new_gpu_event event)
+static void add_work(tpa_nsys *nsys, const tpa_rows *rows, tpa_new_gpu_event *event)
 {
-    event.span.start = tpa_cell_integer(rows, START);
-    event.span.end = tpa_cell_integer(rows, END);
-    event.correlation = (uint64_t)tpa_cell_integer(rows, CORRELATION);
+    event->span.start = tpa_cell_integer(rows, START);
+    event->span.end = tpa_cell_integer(rows, END);
+    event->correlation = (uint64_t)tpa_cell_integer(rows, CORRELATION);
     tpa_builder_add_gpu_event(nsys->import->builder, stream_of(nsys, rows), event);
-    tpa_nsys_extend(nsys, &event.span);
+    tpa_nsys_extend(nsys, &event->span);
     nsys->gpu_event_count++;
 }
 
@@ -85,7 +85,8 @@ static void read_kernels(tpa_nsys *nsys, tpa_shape_cache *shapes)
         tpa_span span = {.name =
                              tpa_name_at(&nsys->strings, tpa_cell_integer(&rows, naming), tpa_import_string),
                          .args = tpa_import_shape(shapes, &shape)};
-        add_work(nsys, &rows, (tpa_new_gpu_event){span, .bytes = -1, .kind = TPA_KERNEL, .graph_node = node});
+        add_work(nsys, &rows,
+                 &(tpa_new_gpu_event){span, .bytes = -1, .kind = TPA_KERNEL, .graph_node = node});
     }
 }
 
@@ -118,7 +119,7 @@ static void read_transfers(tpa_nsys *nsys, tpa_shape_cache *shapes, const char *
             .name = tpa_import_text(nsys->import, name.data, name.length),
             .args = tpa_import_shape(shapes, &(tpa_launch_shape){.graph = (int64_t)(node >> GRAPH_SHIFT)})};
         int64_t bytes = tpa_cell_is_null(&rows, BYTES) ? -1 : tpa_max(tpa_cell_integer(&rows, BYTES), -1);
-        add_work(nsys, &rows, (tpa_new_gpu_event){span, .bytes = bytes, .kind = kind, .graph_node = node});
+        add_work(nsys, &rows, &(tpa_new_gpu_event){span, .bytes = bytes, .kind = kind, .graph_node = node});
     }
 }
 
@@ -134,7 +135,7 @@ static void read_whole_graphs(tpa_nsys *nsys, tpa_shape_cache *shapes)
         tpa_append_format(&name, "Whole CUDA graph %" PRId64, shape.graph);
         tpa_span span = {.name = tpa_import_text(nsys->import, name.data, name.length),
                          .args = tpa_import_shape(shapes, &shape)};
-        add_work(nsys, &rows, (tpa_new_gpu_event){span, .bytes = -1, .kind = TPA_KERNEL});
+        add_work(nsys, &rows, &(tpa_new_gpu_event){span, .bytes = -1, .kind = TPA_KERNEL});
     }
     if (name.length)
         tpa_recording_note(

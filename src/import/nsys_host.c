@@ -61,7 +61,7 @@ static void read_calls(thread_table *threads, const char *table)
                               tpa_name_at(&nsys->strings, tpa_cell_integer(&rows, NAME), import_api_name)},
                              .correlation = (uint64_t)tpa_cell_integer(&rows, CORRELATION)};
         tpa_builder_add_call(nsys->import->builder, thread_of(threads, tpa_cell_integer(&rows, THREAD)),
-                             call);
+                             &call);
         tpa_nsys_extend(nsys, &call.span);
     }
 }

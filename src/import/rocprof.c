@@ -116,7 +116,7 @@ static tpa_map add_calls(tpa_rocprof_process *process, int64_t rank)
             open = is_inside ? open : call;
             tpa_span span = {call->start, call->end, tpa_import_string(import, text)};
             tpa_builder_add_call(import->builder, track,
-                                 (tpa_new_call){span, .correlation = call->correlation});
+                                 &(tpa_new_call){span, .correlation = call->correlation});
         }
     }
     return outer_calls;
@@ -148,7 +148,7 @@ static void add_work(tpa_rocprof_process *process, int64_t rank, const tpa_map *
             work->event.correlation = process->calls.items[outer - 1].correlation;
         uint32_t track = tpa_builder_stream(import->builder, rank, device_of(process, work),
                                             has_streams ? work->stream : work->queue);
-        tpa_builder_add_gpu_event(import->builder, track, work->event);
+        tpa_builder_add_gpu_event(import->builder, track, &work->event);
     }
 }
 

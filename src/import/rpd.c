@@ -128,7 +128,7 @@ static void read_host(rpd *r)
         if (launched || is_api_name(name)) {
             span.name = tpa_name_at(&r->strings, tpa_cell_integer(&rows, NAME), tpa_import_kernel_name);
             tpa_builder_add_call(r->import->builder, track,
-                                 (tpa_new_call){span, .correlation = (uint64_t)id});
+                                 &(tpa_new_call){span, .correlation = (uint64_t)id});
         } else if (span.end != span.start) {
             bool is_marker = tpa_equal(name, "UserMarker");
             tpa_add_range(ranges, track, span.start, span.end,
@@ -166,7 +166,7 @@ static void add_work(rpd *r, int64_t process, const orphan *work)
 {
     tpa_builder_add_gpu_event(r->import->builder,
                               tpa_builder_stream(r->import->builder, process, work->gpu, work->queue),
-                              work->event);
+                              &work->event);
 }
 
 static void read_work(rpd *r)

@@ -15,8 +15,8 @@ static void flush(walker *w)
         w->visit(w->context, &w->held);
 }
 
-/* Joins a thread's neighbouring host legs. */
-static void prepend(walker *w, tpa_leg leg)
+/* Joins a thread's neighbouring host legs. Inlined, as passing a leg through memory costs more than this. */
+__attribute__((always_inline)) static inline void prepend(walker *w, tpa_leg leg)
 {
     if (leg.start >= leg.end)
         return;
@@ -30,16 +30,16 @@ static void prepend(walker *w, tpa_leg leg)
 }
 
 /* No launch takes long to reach an idle GPU: then it waits for work that the trace does not show. */
-static void prepend_launch(walker *w, tpa_leg leg)
+static void prepend_launch(walker *w, uint32_t work, int64_t start, int64_t end)
 {
-    const tpa_linked_call *launch = w->schedule->linked->work.items[leg.subject].launch;
-    int64_t returned = tpa_min(leg.end, tpa_max(leg.start, launch->call->span.end));
-    tpa_edge_kind delay = leg.end - returned > TPA_SHORTEST_STALL ? TPA_EDGE_WAIT : TPA_EDGE_LAUNCH;
-    prepend(w, (tpa_leg){returned, leg.end, delay, leg.subject, true});
-    if (!tpa_host_part_of_launch(launch, leg.start, leg.end))
-        prepend(w, (tpa_leg){leg.start, returned, TPA_EDGE_WAIT, leg.subject, true});
+    const tpa_linked_call *launch = w->schedule->linked->work.items[work].launch;
+    int64_t returned = tpa_min(end, tpa_max(start, launch->call->span.end));
+    tpa_edge_kind delay = end - returned > TPA_SHORTEST_STALL ? TPA_EDGE_WAIT : TPA_EDGE_LAUNCH;
+    prepend(w, (tpa_leg){returned, end, delay, work, true});
+    if (!tpa_host_part_of_launch(launch, start, end))
+        prepend(w, (tpa_leg){start, returned, TPA_EDGE_WAIT, work, true});
     else
-        prepend(w, (tpa_leg){leg.start, returned, TPA_EDGE_HOST, w->schedule->leader[launch->track], false});
+        prepend(w, (tpa_leg){start, returned, TPA_EDGE_HOST, w->schedule->leader[launch->track], false});
 }
 
 static bool is_in_phase(const tpa_linked *linked, const tpa_node *node)
@@ -57,11 +57,10 @@ static bool is_in_phase(const tpa_linked *linked, const tpa_node *node)
 static void prepend_edge(walker *w, const tpa_node *node, int64_t start, int64_t end)
 {
     uint32_t subject = node->on_gpu ? node->subject : w->schedule->leader[node->subject];
-    tpa_leg leg = {start, end, node->kind, subject, node->on_gpu};
-    if (leg.kind == TPA_EDGE_LAUNCH)
-        prepend_launch(w, leg);
+    if (node->kind == TPA_EDGE_LAUNCH)
+        prepend_launch(w, subject, start, end);
     else
-        prepend(w, leg);
+        prepend(w, (tpa_leg){start, end, node->kind, subject, node->on_gpu});
 }
 
 void tpa_walk_critical_path(const tpa_schedule *schedule, tpa_leg_visitor *visit, void *context)

@@ -261,14 +261,14 @@ void tpa_builder_add_op(tpa_trace_builder *builder, uint32_t track, tpa_new_op o
     add_checked(builder, track, TPA_LANE_OPS, &op.span);
 }
 
-void tpa_builder_add_call(tpa_trace_builder *builder, uint32_t track, tpa_new_call call)
+void tpa_builder_add_call(tpa_trace_builder *builder, uint32_t track, const tpa_new_call *call)
 {
-    add_checked(builder, track, TPA_LANE_CALLS, &call.span);
+    add_checked(builder, track, TPA_LANE_CALLS, &call->span);
 }
 
-void tpa_builder_add_gpu_event(tpa_trace_builder *builder, uint32_t track, tpa_new_gpu_event event)
+void tpa_builder_add_gpu_event(tpa_trace_builder *builder, uint32_t track, const tpa_new_gpu_event *event)
 {
-    add_checked(builder, track, TPA_LANE_GPU, &event.span);
+    add_checked(builder, track, TPA_LANE_GPU, &event->span);
 }
 
 void tpa_builder_add_sync(tpa_trace_builder *builder, uint32_t track, tpa_sync sync)

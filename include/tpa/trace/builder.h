@@ -85,8 +85,8 @@ void tpa_builder_append(tpa_trace_builder *builder, uint32_t track, tpa_lane lan
 
 /* These count an event with an impossible start or length as damage, and leave it out. */
 void tpa_builder_add_op(tpa_trace_builder *builder, uint32_t track, tpa_new_op op);
-void tpa_builder_add_call(tpa_trace_builder *builder, uint32_t track, tpa_new_call call);
-void tpa_builder_add_gpu_event(tpa_trace_builder *builder, uint32_t track, tpa_new_gpu_event event);
+void tpa_builder_add_call(tpa_trace_builder *builder, uint32_t track, const tpa_new_call *call);
+void tpa_builder_add_gpu_event(tpa_trace_builder *builder, uint32_t track, const tpa_new_gpu_event *event);
 void tpa_builder_add_sync(tpa_trace_builder *builder, uint32_t track, tpa_sync sync);
 /* For the lanes of plain spans: frames, annotations, counters and overheads. */
 void tpa_builder_add_span(tpa_trace_builder *builder, uint32_t track, tpa_lane lane, tpa_span span);
