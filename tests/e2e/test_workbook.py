@@ -60,6 +60,16 @@ class Workbooks(ConfigCase):
         share = row["step_attainable_us"] / row["step_time_us"]
         self.assertRegex(lines["down_proj (µs)"]["C"], rf"attainable [\d.]+ .s \({share:.0%} of its time\)")
 
+    def test_a_long_text_of_the_summary_has_the_rest_of_its_row(self):
+        for family, is_merged in ("llama", False), ("a_family_with_a_long_name", True):
+            config = self.config(DENSE | {"model_type": family})
+            _, book = self.workbook("analyze", serve(DENSE, steps=4), "--model-config", config)
+            sheet = book.sheets["Summary"]
+            number, = [row.get("r") for row, line in zip(sheet.iter(f"{MAIN}row"), book.lines("Summary"))
+                       if line.get("B") == family]
+            merged = [cells.get("ref").partition(":")[0] for cells in sheet.iter(f"{MAIN}mergeCell")]
+            self.assertEqual(f"B{number}" in merged, is_merged, family)
+
     def test_its_numbers_are_the_reports(self):
         doc, book = self.workbook("analyze", EXAMPLE)
         self.assertEqual([(row["Name"], row["Count"], row["Time (µs)"]) for row in book.table("Kernels")],

@@ -316,6 +316,15 @@ testInBoth(
   },
 );
 
+const twiceAsFast = () => ["project", EXAMPLE, "--speedup", "kernel:.=2"];
+testInBoth("a projection's figures say that they are of the elapsed time", twiceAsFast, async ({ page }) => {
+  await page.waitForSelector(".tiles");
+  const headings = await textsOf(page, ".tiles dt");
+  for (const heading of ["Baseline elapsed", "Projected elapsed", "Speedup of elapsed"]) {
+    assert.ok(headings.includes(heading), `${heading} is not among ${headings}`);
+  }
+});
+
 const copyDiff = () => ["diff", made("copying.json"), made("copying_slowly.json")];
 testInBoth("a diff's causes have whole names and links, also on a phone", copyDiff, async (visit) => {
   const { page, go } = visit;
