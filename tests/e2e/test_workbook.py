@@ -62,7 +62,7 @@ class Workbooks(ConfigCase):
 
     def test_a_long_text_of_the_summary_has_the_rest_of_its_row(self):
         for family, is_merged in ("llama", False), ("a_family_with_a_long_name", True):
-            config = self.config(DENSE | {"model_type": family})
+            config = self.config(model_type=family)
             _, book = self.workbook("analyze", serve(DENSE, steps=4), "--model-config", config)
             sheet = book.sheets["Summary"]
             number, = [row.get("r") for row, line in zip(sheet.iter(f"{MAIN}row"), book.lines("Summary"))
