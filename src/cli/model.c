@@ -22,7 +22,7 @@ static tpa_report *describe(const arguments *args, const tpa_datasheet *sheet, c
 static int run(const arguments *args, tpa_error *error)
 {
     tpa_datasheet *sheet = load_datasheet(args, error);
-    tpa_config *config = sheet ? tpa_config_load(args->operands.items[0], error) : NULL;
+    tpa_config *config = sheet ? load_config(args->operands.items[0], error) : NULL;
     tpa_report *report = config ? describe(args, sheet, config, error) : NULL;
     bool done = report && check_request(args, &(tpa_run_files){0}, tpa_model_schemas, error) &&
                 emit_report(args, report, error);

@@ -55,25 +55,19 @@ static tpa_run_files files_of_options(const arguments *args)
     return list;
 }
 
-/* One file of a recording stands for all of them. */
+/* One file of a recording stands for all of them, and a member for its archive. */
 static bool is_among(tpa_arena *arena, const struct stat *file, const tpa_run_files *list)
 {
     TPA_EACH (listed, list->files) {
         tpa_strings paths = tpa_files_of_recording(arena, listed->path);
+        for (const char *path = listed->path; tpa_is_archived(path);) {
+            path = dirname(tpa_format(arena, "%s", path));
+            TPA_PUSH(arena, paths, path);
+        }
         TPA_EACH (path, paths)
             if (is_same_file(file, *path))
                 return true;
     }
-    return false;
-}
-
-static bool is_input_archive(const arguments *args, const struct stat *file)
-{
-    TPA_EACH (operand, args->operands)
-        for (char *path = tpa_format(args->arena, "%s", *operand); tpa_is_archived(path);
-             path = dirname(path))
-            if (is_same_file(file, path))
-                return true;
     return false;
 }
 
@@ -193,8 +187,7 @@ bool check_output(const arguments *args, const tpa_run_files *inputs, const char
     if (!exists)
         return true;
     tpa_run_files of_options = files_of_options(args);
-    if (is_among(args->arena, &file, inputs) || is_input_archive(args, &file) ||
-        is_among(args->arena, &file, &of_options))
+    if (is_among(args->arena, &file, inputs) || is_among(args->arena, &file, &of_options))
         return tpa_fail(error, "%s: is an input, and will not be overwritten", path);
     const char *reason = args->force ? NULL : reason_to_spare(args, inputs, path);
     if (reason)

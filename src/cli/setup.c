@@ -105,6 +105,11 @@ static bool load_rules(const arguments *args, setup *s, tpa_error *error)
     return s->formulas != NULL;
 }
 
+tpa_config *load_config(const char *path, tpa_error *error)
+{
+    return tpa_open_input_archive(path, error) ? tpa_config_load(path, error) : NULL;
+}
+
 tpa_datasheet *load_datasheet(const arguments *args, tpa_error *error)
 {
     tpa_datasheet *sheet = tpa_datasheet_load_all(args->datasheets, error);
@@ -151,7 +156,7 @@ static bool load_model(const arguments *args, const side_options *own, setup *s,
             !other_side_has_one && (args->context_length.given || (needs_model && !args->parameters.given));
         return true;
     }
-    s->link.model.config = s->config = tpa_config_load(s->side.model_config, error);
+    s->link.model.config = s->config = load_config(s->side.model_config, error);
     return s->config || tpa_fail_in(error, "--model-config");
 }
 

@@ -32,6 +32,8 @@ bool prepare_setup(const arguments *args, const side_options *own, setup *s, tpa
 void release_setup(setup *s);
 /* Says which of the user's columns were ignored. NULL on failure. */
 tpa_datasheet *load_datasheet(const arguments *args, tpa_error *error);
+/* The path may be an archive, or lead into one. */
+tpa_config *load_config(const char *path, tpa_error *error);
 /* Fails when filters on GPU events were given and left none. Single ranks and sides may well have none. */
 bool check_filters_passed(const arguments *args, int64_t event_count, tpa_error *error);
 

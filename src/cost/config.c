@@ -1,6 +1,7 @@
 /* A config's sizes. */
 #include "config_fields.h"
 
+#include "tpa/read/members.h"
 #include <math.h>
 #include <sys/stat.h>
 
@@ -107,7 +108,7 @@ static bool read_precisions(tpa_config *config, const tpa_config_fields *fields,
     const char *path = tpa_format(config->arena, "%.*shf_quant_config.json", folder_length, config->path);
     struct stat status;
     cJSON *modelopt = NULL;
-    if (stat(path, &status) == 0) {
+    if (tpa_is_archived(path) || stat(path, &status) == 0) {
         modelopt = tpa_config_parse(path, error);
         if (!modelopt)
             return false;

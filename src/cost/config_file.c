@@ -1,9 +1,9 @@
 /* Finding a config.json, and parsing it. */
 #include "config_fields.h"
 
-#include <dirent.h>
+#include "tpa/read/members.h"
+
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 enum {
@@ -12,7 +12,9 @@ enum {
 
 static bool read_file(const char *path, tpa_text *content, tpa_error *error)
 {
-    FILE *file = fopen(path, "rb");
+    if (!tpa_check_member(path, error))
+        return false;
+    FILE *file = fopen(tpa_stored_path(path), "rb");
     if (!file)
         return tpa_fail_errno(error, path);
     const size_t most_bytes = (size_t)MOST_CONFIG_MIB << 20;
@@ -69,17 +71,6 @@ cJSON *tpa_config_parse(const char *path, tpa_error *error)
     return root;
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
-static int is_visible(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.';
-}
-
 /* A cache has a folder for each revision that was fetched, and refs/main names the current one. */
 static const char *current_snapshot(tpa_arena *arena, const char *cache, tpa_error *error)
 {
@@ -88,27 +79,28 @@ static const char *current_snapshot(tpa_arena *arena, const char *cache, tpa_err
     read_file(tpa_format(arena, "%srefs/main", cache), &main_revision, &no_main);
     const char *current = tpa_text_string(&main_revision), *chosen = NULL;
     current = tpa_copy_string(arena, current, strcspn(current, " \r\n"));
-    struct dirent **entries = NULL;
-    int count = scandir(tpa_format(arena, "%ssnapshots", cache), &entries, is_visible, NULL);
-    for (int i = 0; i < count; i++) {
-        if (count == 1 || tpa_equal(entries[i]->d_name, current))
-            chosen = tpa_format(arena, "%ssnapshots/%s/config.json", cache, entries[i]->d_name);
-        free(entries[i]);
-    }
-    free(entries);
+    const char *folder = tpa_format(arena, "%ssnapshots/", cache);
+    tpa_strings snapshots = {0};
+    if (!tpa_list_folder(arena, folder, &snapshots, error))
+        return NULL;
+    TPA_EACH (snapshot, snapshots)
+        if (snapshots.count == 1 || tpa_equal(*snapshot + strlen(folder), current))
+            chosen = tpa_format(arena, "%s/config.json", *snapshot);
     if (!chosen)
-        tpa_fail(error, "%s: refs/main names none of its %d snapshots; give the folder of one", cache,
-                 count < 0 ? 0 : count);
+        tpa_fail(error, "%s: refs/main names none of its %zu snapshots; give the folder of one", cache,
+                 snapshots.count);
     return chosen;
 }
 
 const char *tpa_config_locate(tpa_arena *arena, const char *path, tpa_error *error)
 {
-    if (!is_folder(path))
+    if (!tpa_is_folder(path))
         return tpa_format(arena, "%s", path);
+    path = tpa_unwrap_folder(path);
     const char *folder = tpa_format(arena, "%s%s", path, tpa_ends_with(path, "/") ? "" : "/");
     const char *own = tpa_format(arena, "%sconfig.json", folder);
     struct stat status;
-    bool is_cache = stat(own, &status) != 0 && is_folder(tpa_format(arena, "%ssnapshots", folder));
+    bool is_cache =
+        stat(tpa_stored_path(own), &status) != 0 && tpa_is_folder(tpa_format(arena, "%ssnapshots", folder));
     return is_cache ? current_snapshot(arena, folder, error) : own;
 }

@@ -55,13 +55,35 @@ static bool is_worth_opening(tpa_arena *arena, candidate *file)
     return file->facts.kind == TPA_FILE_DUMP;
 }
 
+static bool has_archive_name(const char *path)
+{
+    static const char *const endings[] = {".zip", ".tar", ".tgz", ".txz", ".tzst", ".tbz2"};
+    size_t length = strlen(path) - tpa_compression_ending(path);
+    for (size_t i = 0; i < TPA_COUNT(endings); i++)
+        if (length > strlen(endings[i]) &&
+            !strncasecmp(path + length - strlen(endings[i]), endings[i], strlen(endings[i])))
+            return true;
+    return false;
+}
+
 /* A CSV file of another name may be a stray part of a recording. */
-static bool is_worth_unpacking(const char *name, bool is_link)
+static bool is_worth_unpacking(const char *name)
 {
     bool may_be_dump = (*name && isdigit((unsigned char)name[strlen(name) - 1])) ||
                        tpa_ends_with(name, ".pickle") || tpa_ends_with(name, ".pkl") ||
                        strcasestr(tpa_base_name(name), "snapshot");
-    return has_promising_name(name) || (!is_link && (may_be_dump || strcasestr(tpa_base_name(name), ".csv")));
+    return !has_archive_name(name) &&
+           (has_promising_name(name) || may_be_dump || strcasestr(tpa_base_name(name), ".csv"));
+}
+
+bool tpa_open_input_archive(const char *path, tpa_error *error)
+{
+    return tpa_open_archive(path, is_worth_unpacking, error);
+}
+
+static bool is_model_config(const char *path)
+{
+    return tpa_ends_with(path, "config.json");
 }
 
 /* The first subfolder that holds a file worth opening, or NULL. */
@@ -122,25 +144,11 @@ static void add_originals(tpa_arena *arena, candidates all, tpa_run_files *list)
                             LONGEST_LIST, copies.data, copies.length > LONGEST_LIST ? " ..." : ""));
 }
 
-static bool has_archive_name(const char *path)
-{
-    static const char *const endings[] = {".zip", ".tar", ".tgz", ".txz", ".tzst", ".tbz2"};
-    size_t length = strlen(path) - tpa_compression_ending(path);
-    for (size_t i = 0; i < TPA_COUNT(endings); i++)
-        if (length > strlen(endings[i]) &&
-            !strncasecmp(path + length - strlen(endings[i]), endings[i], strlen(endings[i])))
-            return true;
-    return false;
-}
-
 static bool list_folder(tpa_arena *arena, const char *path, tpa_run_files *list, tpa_error *error)
 {
     tpa_strings entries = {0};
     if (!tpa_list_folder(arena, path, &entries, error))
         return false;
-    /* An archive mostly wraps its files in the folders that it was made from. */
-    if (tpa_is_archived(path) && entries.count == 1 && tpa_is_folder(entries.items[0]))
-        return list_folder(arena, entries.items[0], list, error);
     candidates found = {0};
     const char *archive = NULL;
     TPA_EACH (entry, entries) {
@@ -154,18 +162,23 @@ static bool list_folder(tpa_arena *arena, const char *path, tpa_run_files *list,
     }
     add_originals(arena, found, list);
     /* Like a subfolder, it may hold another run, or the very files beside it. */
+    bool is_inner = tpa_is_archived(path);
+    if (archive && !found.count && is_inner)
+        return tpa_fail(error, "%s: it is an archive inside an archive; unpack the outer one first", archive);
     if (archive && !found.count)
         return tpa_fail(
             error, "%s: it holds archives, which are opened only when named. Name one or all, such as %s",
             path, archive);
     if (archive)
         TPA_PUSH(arena, list->notes,
-                 tpa_format(arena, "Archives in a folder, such as %s, are opened only when named.",
-                            tpa_base_name(archive)));
-    if (found.count)
-        return true;
+                 tpa_format(arena, "Archives in %s, such as %s, are %s.",
+                            is_inner ? "an archive" : "a folder", tpa_base_name(archive),
+                            is_inner ? "not opened" : "opened only when named"));
+    TPA_EACH (file, found)
+        if (!is_model_config(file->path))
+            return true;
     const char *subfolder = subfolder_with_traces(arena, entries);
-    if (subfolder && tpa_is_archived(path))
+    if (subfolder && is_inner)
         return tpa_fail(error, "%s: the traces are in its subfolders. Name one or several, such as %s", path,
                         subfolder);
     if (subfolder)
@@ -174,7 +187,7 @@ static bool list_folder(tpa_arena *arena, const char *path, tpa_run_files *list,
             "%s: the traces are in its subfolders. Name one, such as %s; or, if each holds ranks of "
             "the same run, name them all: %s%s*/. If each is a run of its own, use tpa compare",
             path, subfolder, path, tpa_ends_with(path, "/") ? "" : "/");
-    return tpa_fail(error, "%s: the folder holds no trace and no saved report", path);
+    return found.count || tpa_fail(error, "%s: the folder holds no trace and no saved report", path);
 }
 
 /* rocprofv3 and Nsight Systems write one recording as several files. */
@@ -230,13 +243,16 @@ static void put_originals_first(tpa_arena *arena, tpa_run_files *list)
 bool tpa_list_files(tpa_arena *arena, const tpa_strings *paths, tpa_run_files *list, tpa_error *error)
 {
     TPA_EACH (path, *paths) {
-        if (!tpa_open_archive(*path, is_worth_unpacking, error))
+        if (!tpa_open_input_archive(*path, error))
             return false;
         if (!tpa_is_folder(*path))
             add_file(arena, list, *path, false);
-        else if (!list_folder(arena, *path, list, error))
+        else if (!list_folder(arena, tpa_unwrap_folder(*path), list, error))
             return false;
     }
+    TPA_EACH (file, list->files)
+        if (!tpa_check_member(file->path, error))
+            return false;
     drop_repeats(arena, list);
     if (list->files.count > 1)
         put_originals_first(arena, list);
@@ -285,16 +301,15 @@ static void add_failed_runs(tpa_arena *arena, tpa_strings other_folders, tpa_str
 bool tpa_list_runs(tpa_arena *arena, const char *path, tpa_strings *runs, tpa_error *error)
 {
     tpa_strings entries = {0};
-    if (!tpa_open_archive(path, is_worth_unpacking, error))
+    if (!tpa_open_input_archive(path, error))
         return false;
     if (!tpa_is_folder(path)) {
         TPA_PUSH(arena, *runs, path);
         return true;
     }
+    path = tpa_unwrap_folder(path);
     if (!tpa_list_folder(arena, path, &entries, error))
         return false;
-    if (tpa_is_archived(path) && entries.count == 1 && tpa_is_folder(entries.items[0]))
-        return tpa_list_runs(arena, entries.items[0], runs, error);
     if (is_one_recording(arena, entries)) {
         TPA_PUSH(arena, *runs, path);
         return true;
@@ -306,7 +321,7 @@ bool tpa_list_runs(tpa_arena *arena, const char *path, tpa_strings *runs, tpa_er
             TPA_PUSH(arena, *runs, *entry);
         else if (tpa_is_folder(*entry))
             TPA_PUSH(arena, other_folders, *entry);
-        else if (is_worth_opening(arena, &(candidate){*entry}) && !tpa_ends_with(*entry, "config.json"))
+        else if (is_worth_opening(arena, &(candidate){*entry}) && !is_model_config(*entry))
             TPA_PUSH(arena, found, (candidate){*entry});
     }
     add_failed_runs(arena, other_folders, runs);

@@ -18,18 +18,14 @@ enum { BLOCK_BYTES = 1 << 18 };
 enum { MOST_MEMBERS = 1 << 16, LONGEST_NAME = 4096 };
 
 typedef struct {
-    const char *name;
-    int descriptor; /* -1 when it is not wanted */
-} member;
-
-typedef struct {
     tpa_arena *arena;
     const char *path;
     tpa_source *source;
     struct archive *reader;
     char *in, *out; /* of BLOCK_BYTES each */
     uint64_t room;  /* for what the members expand to */
-    TPA_VEC(member) members;
+    TPA_VEC(tpa_archived_file) members;
+    bool has_hidden_files;
     tpa_error *error;
 } unpacking;
 
@@ -44,6 +40,10 @@ static la_ssize_t feed_tar(struct archive *reader, void *context, const void **b
 static bool blame_archive(const unpacking *u, const char *name)
 {
     const char *cause = archive_error_string(u->reader);
+    /* Windows Explorer packs files of over 2 GB with Deflate64, which libarchive lacks. */
+    if (name && cause && tpa_starts_with(cause, "Unsupported"))
+        return tpa_fail(u->error, "%s: tpa cannot read its member %s (%s); unzip it first", u->path, name,
+                        cause);
     return tpa_fail(u->error,
                     "%s: the archive is cut off or damaged%s%s (%s), so ranks may be missing. To read what "
                     "is left, unpack it and name the folder",
@@ -51,9 +51,8 @@ static bool blame_archive(const unpacking *u, const char *name)
 }
 
 /* Without parts that are empty or only dots. Empty for a hidden file, and for what macOS adds to a zip. */
-static const char *name_of(tpa_arena *arena, struct archive_entry *entry)
+static const char *name_of(tpa_arena *arena, const char *stated)
 {
-    const char *stated = archive_entry_pathname(entry);
     char *rest = tpa_format(arena, "%s", stated ? stated : "");
     tpa_text name = {.arena = arena};
     for (const char *part; (part = strsep(&rest, "/"));) {
@@ -66,24 +65,46 @@ static const char *name_of(tpa_arena *arena, struct archive_entry *entry)
     return tpa_text_string(&name);
 }
 
-static bool is_link(struct archive_entry *entry)
+/* The name of the member that a link leads to, empty when it leads outside; NULL for anything else. */
+static const char *target_of(tpa_arena *arena, struct archive_entry *entry, const char *name)
 {
-    return archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry);
+    const char *symbolic = archive_entry_symlink(entry);
+    if (archive_entry_hardlink(entry))
+        return name_of(arena, archive_entry_hardlink(entry));
+    if (archive_entry_filetype(entry) == AE_IFREG)
+        return NULL;
+    if (!symbolic || *symbolic == '/')
+        return "";
+    tpa_strings parts = {0};
+    char *rest = tpa_format(arena, "%s/../%s", name, symbolic);
+    for (const char *part; (part = strsep(&rest, "/"));) {
+        if (tpa_equal(part, "..") && !parts.count)
+            return "";
+        if (tpa_equal(part, ".."))
+            parts.count--;
+        else if (*part && !tpa_equal(part, "."))
+            TPA_PUSH(arena, parts, part);
+    }
+    tpa_text target = {.arena = arena};
+    TPA_EACH (part, parts)
+        tpa_append_item(&target, "/", *part);
+    return tpa_text_string(&target);
 }
 
 static bool copy_member(unpacking *u, struct archive_entry *entry, const char *name)
 {
-    if (is_link(entry))
-        return tpa_fail(u->error, "%s: its member %s is a link. Pack the file itself, as tar -h does",
-                        u->path, name);
     if (archive_entry_is_encrypted(entry))
         return tpa_fail(u->error, "%s: its member %s is encrypted; unzip it first", u->path, name);
     if ((uint64_t)archive_entry_size(entry) > u->room)
         return tpa_refuse_expansion(u->path, u->error);
     int descriptor = tpa_open_nameless();
+    if (descriptor < 0 && errno == EMFILE)
+        return tpa_fail(u->error,
+                        "%s: it has more traces than the limit of open files (ulimit -Hn); unpack it first",
+                        u->path);
     if (descriptor < 0)
         return tpa_blame_temporary_folder(u->path, u->error);
-    TPA_PUSH(u->arena, u->members, (member){name, descriptor});
+    TPA_PUSH(u->arena, u->members, (tpa_archived_file){name, descriptor});
     for (la_ssize_t got; (got = archive_read_data(u->reader, u->out, BLOCK_BYTES));) {
         if (got < 0)
             return blame_archive(u, name);
@@ -106,15 +127,19 @@ static bool take_members(unpacking *u, tpa_member_filter *is_wanted)
     for (int status; (status = archive_read_next_header(u->reader, &entry)) != ARCHIVE_EOF;) {
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
             return blame_archive(u, NULL);
-        const char *name = name_of(u->arena, entry);
+        const char *name = name_of(u->arena, archive_entry_pathname(entry));
         if (++count > MOST_MEMBERS || strlen(name) > LONGEST_NAME)
             return tpa_fail(u->error,
                             "%s: the archive is past the limit of %d members, or of %d bytes a name", u->path,
                             MOST_MEMBERS, LONGEST_NAME);
-        if (!*name || archive_entry_filetype(entry) == AE_IFDIR)
+        bool is_folder = archive_entry_filetype(entry) == AE_IFDIR;
+        u->has_hidden_files |= !*name && !is_folder;
+        const char *target = target_of(u->arena, entry, name);
+        /* Tar stores a file that was named twice as a link to itself. */
+        if (!*name || is_folder || tpa_equal(target, name))
             continue;
-        if (!is_wanted(name, is_link(entry)))
-            TPA_PUSH(u->arena, u->members, (member){name, -1});
+        if (target || !is_wanted(name))
+            TPA_PUSH(u->arena, u->members, (tpa_archived_file){name, -1, target});
         else if (!copy_member(u, entry, name))
             return false;
     }
@@ -145,6 +170,8 @@ static bool unpack(unpacking *u, tpa_archive_format format, tpa_member_filter *i
     u->in = TPA_NEW(u->arena, char, BLOCK_BYTES);
     u->out = TPA_NEW(u->arena, char, BLOCK_BYTES);
     archive_read_support_format_tar(u->reader);
+    /* Tars that were joined with cat would else end with the first, and lose ranks. */
+    archive_read_set_format_option(u->reader, "tar", "read_concatenated_archives", "1");
     archive_read_support_format_zip(u->reader);
     /* A zip's directory is at its end. */
     int whole_zip = format == TPA_ZIP ? tpa_source_whole_file(u->source) : -1;
@@ -156,7 +183,11 @@ static bool unpack(unpacking *u, tpa_archive_format format, tpa_member_filter *i
     if (!take_members(u, is_wanted) ||
         (format == TPA_TAR && !check_tar_end(u, archive_read_header_position(u->reader))))
         return false;
-    return u->members.count || tpa_fail(u->error, "%s: the archive holds no file", u->path);
+    return u->members.count ||
+           tpa_fail(u->error, "%s: the archive holds no file%s", u->path,
+                    u->has_hidden_files
+                        ? " but hidden ones, whose name or folder begins with a dot; unpack it first"
+                        : "");
 }
 
 /* The regular file that the path names or leads into; NULL when there is none. */
@@ -197,7 +228,7 @@ bool tpa_open_archive(const char *path, tpa_member_filter *is_wanted, tpa_error 
     /* Half an archive must never pass for the whole. */
     TPA_EACH (taken, u.members) {
         if (done)
-            tpa_add_member(u.path, taken->name, taken->descriptor);
+            tpa_add_member(u.path, *taken);
         else if (taken->descriptor >= 0)
             close(taken->descriptor);
     }

@@ -71,6 +71,11 @@ size_t tpa_codec_read(tpa_codec *codec, char *out, size_t wanted, tpa_source_end
     return got;
 }
 
+const char *tpa_codec_complaint(const tpa_codec *codec)
+{
+    return archive_error_string(codec->reader);
+}
+
 void tpa_codec_close(tpa_codec *codec)
 {
     if (codec)

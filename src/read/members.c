@@ -10,6 +10,7 @@
 
 typedef struct {
     const char *stored;   /* NULL for a folder, and for a member that is only listed */
+    const char *target;   /* a link's, as a whole path */
     tpa_strings children; /* a folder's */
 } node;
 
@@ -44,26 +45,64 @@ static size_t add_node(const char *path, size_t length, const size_t *parent)
     return id - 1;
 }
 
-void tpa_add_member(const char *archive, const char *name, int descriptor)
+void tpa_add_member(const char *archive, tpa_archived_file member)
 {
     pthread_mutex_lock(&archived.lock);
     if (!archived.arena)
         archived.paths = tpa_pool_new(archived.arena = tpa_arena_new());
-    const char *path = tpa_format(archived.arena, "%s/%s", archive, name);
+    const char *path = tpa_format(archived.arena, "%s/%s", archive, member.name);
     size_t index = add_node(path, strlen(archive), NULL);
     for (const char *end = path + strlen(archive); *end;) {
         end = strchrnul(end + 1, '/');
         index = add_node(path, (size_t)(end - path), &index);
     }
-    archived.nodes.items[index].stored =
-        descriptor < 0 ? NULL : tpa_descriptor_path(archived.arena, descriptor);
+    node *added = &archived.nodes.items[index];
+    added->stored = member.descriptor < 0 ? NULL : tpa_descriptor_path(archived.arena, member.descriptor);
+    added->target = member.target ? tpa_format(archived.arena, "%s/%s", archive, member.target) : NULL;
     pthread_mutex_unlock(&archived.lock);
 }
 
 const char *tpa_stored_path(const char *path)
 {
+    enum { MOST_LINKS = 40 }; /* in a row, as in Linux; more are a loop */
+    node member = {.target = path};
+    for (int i = 0; member.target && i <= MOST_LINKS; i++)
+        find_node(member.target, &member);
+    return member.stored ? member.stored : path;
+}
+
+static bool leads_into_archive(const char *path)
+{
+    pthread_mutex_lock(&archived.lock);
+    const char *slash = archived.paths ? strchr(path, '/') : NULL;
+    while (slash && !tpa_pool_find(archived.paths, path, (size_t)(slash - path)))
+        slash = strchr(slash + 1, '/');
+    pthread_mutex_unlock(&archived.lock);
+    return slash != NULL;
+}
+
+bool tpa_check_member(const char *path, tpa_error *error)
+{
     node member;
-    return find_node(path, &member) && member.stored ? member.stored : path;
+    if (!find_node(path, &member))
+        return !leads_into_archive(path) || tpa_fail(error, "%s: the archive has no such member", path);
+    if (tpa_stored_path(path) != path)
+        return true;
+    if (member.target)
+        return tpa_fail(
+            error, "%s: it is a link to no trace in the archive. Pack the file itself, as tar -h does", path);
+    return tpa_fail(
+        error,
+        "%s: of an archive, tpa reads only what is named like a trace, and no inner archive. Unpack it first",
+        path);
+}
+
+const char *tpa_unwrap_folder(const char *path)
+{
+    for (node folder;
+         find_node(path, &folder) && folder.children.count == 1 && tpa_is_folder(folder.children.items[0]);)
+        path = folder.children.items[0];
+    return path;
 }
 
 bool tpa_is_archived(const char *path)

@@ -157,6 +157,10 @@ static bool conclude(scanner *s)
         return tpa_fail_errno(s->error, path);
     if (s->failed && !refusal)
         return false;
+    const char *complaint = tpa_source_complaint(s->chunker->source);
+    if (!result->event_count && ending == TPA_SOURCE_CORRUPT && complaint)
+        return tpa_fail(s->error, "%s: cannot decompress it (%s). Unless it is corrupt, decompress it first",
+                        path, complaint);
     if (!result->event_count && ending == TPA_SOURCE_CORRUPT)
         return tpa_fail(s->error, "%s: the compressed data is corrupt before the first event", path);
     if (!result->event_count && cut_off && !document->seems_report && !document->seems)

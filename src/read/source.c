@@ -235,6 +235,11 @@ tpa_source_ending tpa_source_ended(const tpa_source *source)
     return source->raw.failure ? TPA_SOURCE_FAILED : source->ending;
 }
 
+const char *tpa_source_complaint(const tpa_source *source)
+{
+    return source->codec ? tpa_codec_complaint(source->codec) : NULL;
+}
+
 void tpa_source_note_ending(const tpa_source *source, tpa_damage *damage, int64_t offset)
 {
     static const tpa_fault faults[] = {[TPA_SOURCE_TRUNCATED] = TPA_FAULT_TRUNCATED,

@@ -178,7 +178,8 @@ static bool parse(reading *read, tpa_archive *archive, const char *part, XML_Sta
 static bool read_sheet(reading *read, tpa_archive *archive, tpa_error *error)
 {
     if (!tpa_has_string(&archive->parts, "xl/workbook.xml"))
-        return tpa_fail(error, "it is a zip archive; unzip it, and give tpa the trace or the folder");
+        return tpa_fail(error,
+                        "it is a zip archive and no workbook. Give it as a file of its own, or unzip it");
     if (!parse(read, archive, "xl/workbook.xml", start_in_workbook, error))
         return false;
     if (!read->relation)

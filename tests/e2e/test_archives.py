@@ -4,13 +4,14 @@ import gzip
 import io
 import lzma
 import random
+import resource
 import struct
 import tarfile
 import zipfile
 
 import other_profilers as other
 from builder import GEMM, Trace
-from support import TestCase
+from support import ROOT, TestCase
 
 
 def zstd(data, block=1 << 16):
@@ -32,13 +33,19 @@ def rank_text(rank=0, steps=3):
     return trace.encode()
 
 
+class HardLink(str):
+    pass
+
+
 def tar(members):
+    """A text in place of a member's bytes makes it a link."""
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
         for name, data in members.items():
             entry = tarfile.TarInfo(name)
             if isinstance(data, str):
-                entry.type, entry.linkname, data = tarfile.SYMTYPE, data, b""
+                entry.type = tarfile.LNKTYPE if isinstance(data, HardLink) else tarfile.SYMTYPE
+                entry.linkname, data = data, b""
             entry.size = len(data)
             archive.addfile(entry, io.BytesIO(data))
     return packed.getvalue()
@@ -56,6 +63,9 @@ PACKERS = {"tar": tar, "zip": zipped, "tgz": lambda members: gzip.compress(tar(m
            "tar.zst": lambda members: zstd(tar(members))}
 RANKS = {"r2.json.xz": lzma.compress(rank_text(2)), "r0.json": rank_text(0),
          "r1.json.gz": gzip.compress(rank_text(1))}
+
+# A zip entry's version, flags and method.
+DEFLATE, DEFLATE64 = b"\x14\0\0\0\x08\0", b"\x14\0\0\0\x09\0"
 
 
 def within(folder, members):
@@ -171,14 +181,62 @@ class Archives(TestCase):
         filler = tarfile.TarInfo("big.json")
         filler.size = 1 << 32
         cases = {"is a link": tar({**RANKS, "r3.json": "/etc/passwd"}), "no trace": zipped({"a.txt": b"x"}),
-                 "1000 times": gzip.compress(filler.tobuf() + bytes(1 << 20))}
+                 "1000 times": gzip.compress(filler.tobuf() + bytes(1 << 20)),
+                 "65536 members": gzip.compress(tarfile.TarInfo("a.txt").tobuf() * 65537 + bytes(1024), 1),
+                 "hidden": tar(within("home/.cache/", RANKS)), "empty zip": zipped({}),
+                 "inside an archive": zipped({"run.tar.gz": gzip.compress(tar(RANKS))}),
+                 "subfolders": tar({"config.json": b"{}", **within("run/", RANKS)}),
+                 "7z archive": b"7z\xbc\xaf\x27\x1c\0\4", "RAR archive": b"Rar!\x1a\7\1\0",
+                 "cannot read its member": zipped({"r0.json": rank_text()}).replace(DEFLATE, DEFLATE64),
+                 "too much memory": zstd(tar(RANKS)).replace(b"\xfd\0\x58", b"\xfd\0\xa8", 1)}
         for words, data in cases.items():
             self.assertRefused(["analyze", self.write("run.bin", data)], "run.bin", words)
         self.assertRefused(["analyze", "-"], "archive", stdin=tar(RANKS))
 
-    def test_a_link_to_anything_else_does_no_harm(self):
-        path = self.write("run.tar", tar({**RANKS, "libc.so.6": "/lib/libc.so.6"}))
+    def test_a_member_that_was_not_kept_is_named(self):
+        path = self.write("run.tar", tar({**RANKS, "trace": rank_text()}))
+        self.assertRefused(["analyze", f"{path}/trace"], "named like a trace")
+        self.assertRefused(["analyze", f"{path}/r7.json"], "no such member")
+
+    def test_a_link_that_is_not_read_does_no_harm(self):
+        path = self.write("run.tar", tar({**RANKS, "libc.so.6": "/lib/libc.so.6", "wandb/a.json": "/a.json"}))
         self.assertEqual(self.analyze(path).summary["kernel_count"], 9)
+
+    def test_links_lead_to_members(self):
+        links = {"all/r0.json": HardLink("./raw/r0.json"), "all/r1.json.gz": "../raw/./r1.json.gz",
+                 "all/r2.json.xz": "../last.xz", "last.xz": "raw/r2.json.xz"}
+        named_twice = {"./raw/r0.json": HardLink("raw/r0.json")}
+        path = self.write("run.tar", tar(within("raw/", RANKS) | links | named_twice))
+        self.assertEqual(self.analyze(f"{path}/all").summary, self.as_folder(RANKS).summary)
+
+    def test_links_lead_nowhere_else(self):
+        outside = self.write("r0.json", rank_text())
+        for target in str(outside), "../r0.json", "r4.json", ".":
+            path = self.write("run.tar", tar({**RANKS, "r3.json": target, "r4.json": "r3.json"}))
+            self.assertRefused(["analyze", path], "run.tar/r3.json", "is a link")
+
+    def test_tars_that_were_joined_lose_no_rank(self):
+        for ending in "tar", "tgz", "tar.zst":
+            joined = b"".join(PACKERS[ending]({name: data}) for name, data in RANKS.items())
+            self.assertEqual(self.analyze(self.write(f"run.{ending}", joined)).summary["kernel_count"], 9)
+
+    def test_the_config_may_be_in_it(self):
+        config = (ROOT / "data" / "example_config.json").read_bytes()
+        beside = {"config.json": config, "hf_quant_config.json": b'{"quantization": {"quant_algo": "FP8"}}'}
+        for name, data in beside.items():
+            folder = self.write(f"plain/{name}", data).parent
+        trace = ROOT / "data" / "example_decode.json.gz"
+        path = self.write("run.zip", zipped(within("run/", beside | {"t.json.gz": trace.read_bytes()})))
+        want = self.analyze(trace, "--model-config", folder).tables["parts"]
+        for place in path, f"{path}/run", f"{path}/run/config.json":
+            self.assertEqual(self.analyze(path, "--model-config", place).tables["parts"], want)
+        self.assertEqual(self.report("model", path).tables, self.report("model", folder).tables)
+
+    def test_a_machine_that_cannot_hold_the_members_is_named(self):
+        path = self.write("run.tar", tar({f"r{i}.json": rank_text() for i in range(40)}))
+        for kind, words in (resource.RLIMIT_FSIZE, "TMPDIR"), (resource.RLIMIT_NOFILE, "open files"):
+            self.assertRefused(["analyze", path], words,
+                               preexec_fn=lambda: resource.setrlimit(kind, (30, 30)))
 
     def test_in_a_folder_it_is_pointed_out(self):
         folder = self.write("all/node0.tar.gz", gzip.compress(tar(RANKS))).parent
@@ -189,3 +247,5 @@ class Archives(TestCase):
     def test_it_is_never_overwritten(self):
         path = self.write("run.json.gz", gzip.compress(tar(RANKS)))
         self.assertRefused(["merge", path, "-o", path, "--force"], "is an input")
+        capture = ["--capture", path, "-o", path, "--force"]
+        self.assertRefused(["augment", self.write("t.json", rank_text()), *capture], "is an input")

@@ -31,6 +31,9 @@ bool tpa_list_files(tpa_arena *arena, const tpa_strings *paths, tpa_run_files *l
  */
 bool tpa_list_runs(tpa_arena *arena, const char *path, tpa_strings *runs, tpa_error *error);
 
+/* If the path names an archive or leads into one, makes it a folder. Listing does that by itself. */
+bool tpa_open_input_archive(const char *path, tpa_error *error);
+
 const char *tpa_base_name(const char *path);
 
 #endif

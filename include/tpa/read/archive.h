@@ -5,8 +5,7 @@
 
 #include "tpa/base/error.h"
 
-/* A link that is wanted fails the archive, as its file is not there. */
-typedef bool tpa_member_filter(const char *name, bool is_link);
+typedef bool tpa_member_filter(const char *name);
 
 /* If the path names an archive or leads into one, makes its members known. Any other path is left alone. */
 bool tpa_open_archive(const char *path, tpa_member_filter *is_wanted, tpa_error *error);

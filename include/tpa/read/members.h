@@ -15,8 +15,19 @@ bool tpa_is_archived(const char *path);
 /* Appends the paths in the folder, hidden ones aside, in natural order. */
 bool tpa_list_folder(tpa_arena *arena, const char *path, tpa_strings *entries, tpa_error *error);
 
-/* `name` is its path within the archive, with no empty part. The descriptor is taken over; -1 for a member
- * that is only listed. A later member replaces an earlier one of its name. */
-void tpa_add_member(const char *archive, const char *name, int descriptor);
+/* An archive mostly wraps its files in the folders that it was made from: the innermost of those. Any other
+ * path stays. */
+const char *tpa_unwrap_folder(const char *path);
+/* Fails with the cause when the path leads into an opened archive, and no bytes are kept for it. */
+bool tpa_check_member(const char *path, tpa_error *error);
+
+typedef struct {
+    const char *name;   /* its path within the archive, with no empty part */
+    int descriptor;     /* -1 for a link, and for a member that is only listed */
+    const char *target; /* of a link: a name like the first, or empty when it leads outside */
+} tpa_archived_file;
+
+/* Takes the descriptor over. A later member replaces an earlier one of its name. */
+void tpa_add_member(const char *archive, tpa_archived_file member);
 
 #endif

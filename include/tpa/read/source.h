@@ -53,6 +53,8 @@ void tpa_source_seek(tpa_source *source, tpa_source_place place);
 void tpa_source_read_ahead(tpa_source *source);
 /* For TPA_SOURCE_FAILED, also sets errno. */
 tpa_source_ending tpa_source_ended(const tpa_source *source);
+/* Why zstd, xz or bzip2 stopped, or NULL. They also refuse sound data, such as that of zstd --long=31. */
+const char *tpa_source_complaint(const tpa_source *source);
 /* Adds the fault that the ending stands for, unless the damage has it already. */
 void tpa_source_note_ending(const tpa_source *source, tpa_damage *damage, int64_t offset);
 
