@@ -1,8 +1,8 @@
 /* The times that a whole device stood idle, and what the host did meanwhile. */
+#include "gap_activity.h"
 #include "tpa/analysis/columns.h"
 #include "tpa/analysis/pauses.h"
 #include "tpa/base/sort.h"
-#include "tpa/link/cursor.h"
 #include "tpa/schedule/idle.h"
 #include "warm.h"
 
@@ -34,6 +34,8 @@ static const tpa_column gap_columns[] = {
     {"idle_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_MEASURE | TPA_BAR, "Its length"},
     {"host_activity", TPA_TEXT, TPA_SAME, TPA_BRIEF,
      "The innermost span that covers half of it, on the thread that launched the next event"},
+    {"on_other_thread", TPA_FLAG, TPA_SAME, 0,
+     "That thread has none, so it is from another of the process; else empty"},
     {"annotation", TPA_TEXT, TPA_SAME, TPA_BRIEF, "The innermost such annotation"},
     {"source", TPA_TEXT, TPA_SAME, TPA_BRIEF, "The application's frame in the middle of it"},
     {"module", TPA_TEXT, TPA_SAME, 0, "The module in the middle of it"},
@@ -47,6 +49,7 @@ static const tpa_schema gaps = {"gaps", "Longest gaps",
 
 static const tpa_column pause_columns[] = {
     {"host_activity", TPA_TEXT, TPA_KEY, TPA_BRIEF, "The innermost span that covers half of a pause"},
+    {"on_other_thread", TPA_FLAG, TPA_MAX, 0, "As in gaps, for any of them"},
     {"source", TPA_TEXT, TPA_KEY, TPA_BRIEF, "The application's frame in the middle of it"},
     {"is_start_up", TPA_FLAG, TPA_KEY, TPA_BRIEF,
      "It is in the op or call that first runs a kernel; or without steps, before all GPU work"},
@@ -160,64 +163,12 @@ static void find_gaps(finder *f, const tpa_linked_device *device)
     }
 }
 
-/* A span that covers half of a gap is open in its middle. */
-static const tpa_span *covering(const tpa_cursor *cursor, const gap *g)
+static tpa_period period_of(const gap *g)
 {
-    for (size_t i = cursor->open.count; i-- > 0;) {
-        const tpa_span *span = cursor->open.items[i].span;
-        if (tpa_min(span->end, g->end) - tpa_max(span->start, g->start) >= (g->end - g->start) / 2)
-            return span;
-    }
-    return NULL;
+    return (tpa_period){g->start, g->end};
 }
 
-typedef struct {
-    tpa_stacks stacks;
-    tpa_cursor annotations, calls;
-} thread_view;
-
-static int64_t middle_of(const gap *g)
-{
-    return g->start + (g->end - g->start) / 2;
-}
-
-/* A step's marker says nothing about what the host did, and differs from step to step. */
-static bool marks_step(const tpa_linked *linked, const tpa_span *annotation)
-{
-    return tpa_has_trait(linked, TPA_OF_ANNOTATION, annotation->name, TPA_IS_LOOP_STEP) ||
-           tpa_has_trait(linked, TPA_OF_ANNOTATION, annotation->name, TPA_IS_SERVING_STEP);
-}
-
-static void put_activity(tpa_job *job, tpa_row row, const gap *g, thread_view *views)
-{
-    const tpa_linked *linked = job->linked;
-    const tpa_track *track = &linked->trace->tracks.items[g->next->launch->track];
-    thread_view *view = &views[g->next->launch->track];
-    if (!view->stacks.linked)
-        *view =
-            (thread_view){tpa_stacks_of(job->arena, linked, g->next->launch->track),
-                          TPA_CURSOR(job->arena, track->annotations), TPA_CURSOR(job->arena, track->calls)};
-    tpa_place place = tpa_stacks_seek(&view->stacks, middle_of(g));
-    tpa_cursor_seek(&view->annotations, middle_of(g));
-    tpa_cursor_seek(&view->calls, middle_of(g));
-    const tpa_span *annotation = covering(&view->annotations, g);
-    if (annotation && g->is_pause && marks_step(linked, annotation))
-        annotation = NULL;
-    const tpa_span *innermost = annotation;
-    const tpa_span *others[] = {covering(&view->stacks.frames, g), covering(&view->stacks.ops, g),
-                                covering(&view->calls, g)};
-    for (size_t i = 0; i < TPA_COUNT(others); i++)
-        if (others[i] && (!innermost || tpa_duration(others[i]) <= tpa_duration(innermost)))
-            innermost = others[i];
-    const char *source = tpa_source_text(job->arena, linked, place.source);
-    tpa_put_text(row, "host_activity", innermost ? tpa_text_of(linked, innermost->name) : "(untraced)");
-    tpa_put_text(row, "annotation", annotation ? tpa_text_of(linked, annotation->name) : NULL);
-    tpa_put_text(row, "source", source);
-    tpa_put_text(row, "module", tpa_module_path(linked, place.module, TPA_BY_PATH));
-    tpa_release((void *)source);
-}
-
-static void add_gap(const finder *f, const gap *g, thread_view *views)
+static void add_gap(const finder *f, const gap *g, tpa_host_view *host)
 {
     const tpa_linked *linked = f->job->linked;
     const tpa_linked_call *launch = g->next->launch;
@@ -228,25 +179,22 @@ static void add_gap(const finder *f, const gap *g, thread_view *views)
     tpa_put_text(row, "next_kernel", tpa_kernel_of(linked, g->next)->short_name);
     tpa_put_text(row, "cause", tpa_main_idle_cause(f->index, g->start, g->end, g->next));
     if (launch && launch->call->span.end > g->start)
-        put_activity(f->job, row, g, views);
+        tpa_put_activity(host, row, period_of(g), launch, false);
     else
         tpa_put_text(row, "host_activity", launch ? "(already launched)" : "(no launch)");
     tpa_row_commit(row);
 }
 
-/* Libraries load, tune and allocate on an op's first use. The view stands in the middle of the pause. */
-static bool looks_like_start_up(const tpa_linked *linked, const gap *g, const thread_view *view)
+/* Libraries load, tune and allocate on an op's first use. */
+static bool looks_like_start_up(const tpa_linked *linked, const gap *g, tpa_host_view *host)
 {
-    bool is_in_library = covering(&view->calls, g) != NULL;
-    TPA_EACH (open, view->stacks.ops.open)
-        is_in_library |= !tpa_has_trait(linked, TPA_OF_OP, open->span->name, TPA_IS_MARKER) &&
-                         open->span->end >= g->next->launch->call->span.start;
     if (g->is_first && linked->steps.count == 1)
         return true;
-    return is_in_library && g->is_new_kernel && !tpa_replay_of(linked, g->next);
+    return g->is_new_kernel && !tpa_replay_of(linked, g->next) &&
+           tpa_is_in_library(host, period_of(g), g->next->launch);
 }
 
-static void add_pause(const finder *f, const gap *g, thread_view *views)
+static void add_pause(const finder *f, const gap *g, tpa_host_view *host)
 {
     tpa_warm_sum time = {g->end - g->start, tpa_covered(&f->warm, g->start, g->end)},
                  count = {1, time.warm > 0};
@@ -254,10 +202,10 @@ static void add_pause(const finder *f, const gap *g, thread_view *views)
 
     TPA_PUT_WARM(row, &f->warm, "count", count);
     TPA_PUT_WARM(row, &f->warm, "idle_us", time);
-    put_activity(f->job, row, g, views);
+    tpa_put_activity(host, row, period_of(g), g->next->launch, true);
     uint32_t track = g->next->launch->track;
     TPA_PUSH(f->job->results_arena, f->pauses->list,
-             (tpa_pause){g->start, g->end, track, looks_like_start_up(f->job->linked, g, &views[track])});
+             (tpa_pause){g->start, g->end, track, looks_like_start_up(f->job->linked, g, host)});
     tpa_put(row, "is_start_up", TPA_LAST(f->pauses->list).is_start_up);
     tpa_row_commit(row);
 }
@@ -277,7 +225,7 @@ static void add_cause_rows(const finder *f)
 static int by_middle(const void *a, const void *b, const void *context)
 {
     (void)context;
-    return TPA_ORDER(middle_of(a), middle_of(b));
+    return TPA_ORDER(tpa_middle_of(period_of(a)), tpa_middle_of(period_of(b)));
 }
 
 static void run(tpa_job *job)
@@ -292,12 +240,12 @@ static void run(tpa_job *job)
     for (size_t i = 0; i < f.longest_count; i++)
         TPA_PUSH(job->arena, f.found, f.longest[i]);
     TPA_SORT(f.found, by_middle, NULL);
-    thread_view *views = TPA_NEW(job->arena, thread_view, linked->trace->tracks.count);
+    tpa_host_view *host = tpa_host_view_new(job);
     TPA_EACH (g, f.found) {
         if (g->is_pause)
-            add_pause(&f, g, views);
+            add_pause(&f, g, host);
         else
-            add_gap(&f, g, views);
+            add_gap(&f, g, host);
     }
 }
 
