@@ -61,15 +61,12 @@ static double ideal_time(const tpa_linked *linked, const tpa_work *work)
 {
     if (!tpa_claim_of(linked, work).owner)
         return NAN;
-    tpa_site_key key = {.kernel = work->kernel,
-                        .device = linked->tracks[work->track].device,
-                        .cost = tpa_cost_index_of(linked, work),
-                        .part = work->part};
-    if (tpa_is_avoidable(linked, &key))
+    if (tpa_is_avoidable(linked, work->part))
         return 0;
-    if (isnan(tpa_work_flop(linked, work)) && isnan(tpa_work_bytes(linked, work)))
-        return tpa_floor_of(linked, &key, 0, 0).ideal;
-    return tpa_floor_of(linked, &key, tpa_work_flop(linked, work), tpa_work_bytes(linked, work)).ideal;
+    double flop = tpa_work_flop(linked, work), bytes = tpa_work_bytes(linked, work);
+    if (isnan(flop) && isnan(bytes))
+        flop = bytes = 0;
+    return tpa_floor_of_work(linked, work, flop, bytes).ideal;
 }
 
 static void add_compute(splitter *s, cover *compute, const tpa_work *work)

@@ -5,15 +5,14 @@
 /* Below these shares of the GEMMs' time and of all but communication's, a sum of floors is far too low. */
 static const double least_share_of_gemms = 0.8, least_share_of_all = 0.5;
 
-bool tpa_is_avoidable(const tpa_linked *linked, const tpa_site_key *site)
+bool tpa_is_avoidable(const tpa_linked *linked, tpa_part part)
 {
-    return linked->tree.first_cost &&
-           (site->part == TPA_PART_ELEMENTWISE || site->part == TPA_PART_QUANTIZATION);
+    return linked->tree.first_cost && (part == TPA_PART_ELEMENTWISE || part == TPA_PART_QUANTIZATION);
 }
 
 double tpa_least_time(const tpa_linked *linked, const tpa_site_key *site, double flop, double bytes)
 {
-    if (!site->cost || tpa_is_avoidable(linked, site))
+    if (!site->cost || tpa_is_avoidable(linked, site->part))
         return 0;
     tpa_floor floor = tpa_floor_of(linked, site, flop, bytes);
     return fmax(fmax(floor.ideal, floor.least_memory), 0);

@@ -6,7 +6,7 @@
 
 /* The model that a config describes needs no casts, copies or fills of their own: they could be fused away.
  */
-bool tpa_is_avoidable(const tpa_linked *linked, const tpa_site_key *site);
+bool tpa_is_avoidable(const tpa_linked *linked, tpa_part part);
 
 /* The work's floor in nanoseconds, or 0 without one. Where the datasheet lacks the peak rate, the bytes still
  * set a floor. */

@@ -85,7 +85,7 @@ static void add_site(const tpa_linked *linked, part_sums *sums, const tpa_site *
     tpa_rates_add(&sums->rates, &rates);
     sums->count += site->count;
     sums->time += site->time;
-    double attainable = tpa_is_avoidable(linked, &site->key) ? 0 : fmax(site->attainable, 0);
+    double attainable = tpa_is_avoidable(linked, site->key.part) ? 0 : fmax(site->attainable, 0);
     sums->attainable += attainable;
     sums->main_attainable += attainable * (double)site->main_count / (double)site->count;
     double ideal = tpa_least_time(linked, &site->key, site->flop, site->bytes);

@@ -1,5 +1,6 @@
 /* Sharing each op's cost out among the events that it owns, so that it is counted once. */
 #include "costs_owners.h"
+#include "costs_windows.h"
 #include "tpa/cost/attainable.h"
 
 #include <math.h>
@@ -12,6 +13,7 @@ typedef struct {
     int64_t time_left;
     double flop_left, bytes_left, attainable_left;
     uint32_t device;
+    uint32_t step; /* of paged attention: the serving step whose context lengths it has; else 0 */
     tpa_grade best_grade;
 } op_share;
 
@@ -58,6 +60,14 @@ static double attainable_time(const sharing *s, const tpa_work *work)
     return gpu ? known->time : NAN;
 }
 
+static uint32_t step_of_lengths(const tpa_linked *linked, const tpa_cost *cost, const tpa_work *work)
+{
+    if (!cost->is_attention || !cost->approximate || !work->launch)
+        return 0;
+    const tpa_step *step = tpa_serving_step_of(linked, work->launch);
+    return step->has_extent ? (uint32_t)(step - linked->serving_steps.items) : 0;
+}
+
 static void weigh(sharing *s, const tpa_work *work)
 {
     const tpa_linked *linked = s->linked;
@@ -67,7 +77,8 @@ static void weigh(sharing *s, const tpa_work *work)
         TPA_PUSH(s->scratch, s->shares,
                  (op_share){.flop_left = cost->flop,
                             .bytes_left = cost->bytes,
-                            .attainable_left = attainable_time(s, work)});
+                            .attainable_left = attainable_time(s, work),
+                            .step = step_of_lengths(linked, cost, work)});
         s->numbers[owner] = (uint32_t)s->shares.count;
     }
     op_share *share = share_of(s, owner);
@@ -84,12 +95,17 @@ static void weigh(sharing *s, const tpa_work *work)
 /* An op keeps its cost only if it owns events, and the cost fits their time. */
 static void check_costs(const sharing *s)
 {
-    const tpa_linked *linked = s->linked;
+    tpa_linked *linked = s->linked;
+    tpa_attention_calls attention = {0};
     for (uint32_t i = 0; i < linked->ops.count; i++) {
         op_share *share = s->numbers[i] ? share_of(s, i) : NULL;
+        if (share && share->step)
+            TPA_PUSH(s->scratch, attention,
+                     (tpa_attention_call){i, share->step, share->flop_left, share->time_left});
         if (!share || is_refuted(tpa_cost_of_op(linked, i), linked->devices.items[share->device].gpu, share))
             linked->ops.items[i].cost = 0;
     }
+    tpa_withhold_windowed_costs(linked, attention);
 }
 
 /* Whole numbers in proportion to time; the last event takes what is left. */
@@ -159,9 +175,19 @@ void tpa_share_costs(tpa_linked *linked)
     tpa_arena_free(scratch);
 }
 
+static const tpa_gpu *limiting_gpu(const tpa_linked *linked, uint32_t kernel, uint32_t device)
+{
+    return linked->kernels.items[kernel].crosses_bus ? NULL : linked->devices.items[device].gpu;
+}
+
 tpa_floor tpa_floor_of(const tpa_linked *linked, const tpa_site_key *site, double flop, double bytes)
 {
-    const tpa_gpu *gpu =
-        linked->kernels.items[site->kernel].crosses_bus ? NULL : linked->devices.items[site->device].gpu;
-    return tpa_floor_on(gpu, &linked->costs.items[site->cost].cost, flop, bytes);
+    return tpa_floor_on(limiting_gpu(linked, site->kernel, site->device),
+                        &linked->costs.items[site->cost].cost, flop, bytes);
+}
+
+tpa_floor tpa_floor_of_work(const tpa_linked *linked, const tpa_work *work, double flop, double bytes)
+{
+    return tpa_floor_on(limiting_gpu(linked, work->kernel, linked->tracks[work->track].device),
+                        &linked->costs.items[tpa_cost_index_of(linked, work)].cost, flop, bytes);
 }

@@ -68,10 +68,7 @@ static void add_string(annotator *a, const char *key, const char *value)
 
 static void add_rates(annotator *a, const tpa_work *work, double flop, double bytes, int64_t duration)
 {
-    tpa_site_key site = {.kernel = work->kernel,
-                         .device = a->linked->tracks[work->track].device,
-                         .cost = tpa_cost_index_of(a->linked, work)};
-    tpa_floor floor = tpa_floor_of(a->linked, &site, flop, bytes);
+    tpa_floor floor = tpa_floor_of_work(a->linked, work, flop, bytes);
     double time = (double)duration;
     add_number(a, "kernel_flop", flop, 0);
     add_number(a, "kernel_num_gb", bytes, 9);
@@ -82,7 +79,8 @@ static void add_rates(annotator *a, const tpa_work *work, double flop, double by
     add_string(a, "tpa_bound", tpa_bound_of(floor, time));
     if (!isnan(flop) || !isnan(bytes))
         add_string(a, "tpa_source",
-                   a->linked->costs.items[site.cost].from_inductor ? "inductor" : "estimate");
+                   a->linked->costs.items[tpa_cost_index_of(a->linked, work)].from_inductor ? "inductor"
+                                                                                            : "estimate");
     add_string(a, "tpa_category", a->linked->categories.items[tpa_kernel_of(a->linked, work)->category]);
     add_string(a, "tpa_part", tpa_part_name(work->part));
     add_string(a, "tpa_module",

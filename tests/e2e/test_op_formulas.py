@@ -94,6 +94,18 @@ class PagedAttention(TestCase):
         self.assertCells(self.analyze(trace).row("op_shapes"), flop=2 * 4 * (band + decodes) * 32,
                          bytes=2 * (2 * 640 + (8 + decodes) * 2 * 32))
 
+    def test_layers_too_quick_for_the_whole_context_have_no_estimate(self) -> None:
+        for times, full_count in [([13, 41] * 6, 6), ([13, 13, 13, 13, 13, 41] * 2, 2), ([38, 41] * 6, 12),
+                                  ([41] * 11 + [400], 12), ([41] * 11 + [13], 12)]:
+            trace = Trace(HIP)
+            with trace.annotation(self.MARKER):
+                for time in times:
+                    trace.run_op("vllm::unified_attention", "paged_attention_kernel", time, tensor(10, 4, 16),
+                                 tensor(10, 2, 16), tensor(10, 2, 16))
+            doc = self.analyze(trace)
+            self.assertEqual(doc.summary["flop"], full_count * 2 * 4 * (32 + 100) * 32)
+            self.assertEqual("sliding window" in " ".join(doc["notes"]), full_count < 12)
+
     def test_mla_decodes_over_the_latents_and_leaves_its_projections_their_own_work(self) -> None:
         trace = Trace()
         inputs = tensor(10, 4, 24), tensor(10, 64), tensor(10, 1, 8), tensor(10, 4 * 16)

@@ -7,6 +7,7 @@
 
 struct tpa_linked;
 struct tpa_site_key;
+struct tpa_work;
 
 typedef struct {
     tpa_cost cost;
@@ -17,5 +18,8 @@ typedef struct {
 /* On the GPU of the site. */
 tpa_floor tpa_floor_of(const struct tpa_linked *linked, const struct tpa_site_key *site, double flop,
                        double bytes);
+/* The same for one event, selected or not. */
+tpa_floor tpa_floor_of_work(const struct tpa_linked *linked, const struct tpa_work *work, double flop,
+                            double bytes);
 
 #endif
