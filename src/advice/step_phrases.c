@@ -123,12 +123,8 @@ static void state_spread(tpa_report *run)
 
 static void note_limits(tpa_report *run)
 {
-    static const char *const filters[] = {"annotation", "match", "stream", "device"};
-    const char *phase = tpa_find_setting(&run->selection, "phase");
-    bool splits_steps = phase && !tpa_known(tpa_summary(run), SUMMARY_STEP_PHASE);
-    for (size_t i = 0; i < TPA_COUNT(filters); i++)
-        splits_steps |= tpa_find_setting(&run->selection, filters[i]) != NULL;
-    if (splits_steps && !tpa_get(tpa_summary(run), SUMMARY_IS_THINNED))
+    if (tpa_get(tpa_summary(run), SUMMARY_LACKS_PART_OF_STEPS) &&
+        !tpa_get(tpa_summary(run), SUMMARY_IS_THINNED))
         TPA_NOTE(run, "The step time and its budget are those of whole steps, whatever the filters.");
     if (!run->selection.count && tpa_get(tpa_summary(run), SUMMARY_STEP_COUNT) == 1)
         TPA_NOTE(run,

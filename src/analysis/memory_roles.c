@@ -162,16 +162,25 @@ static bool grows_with_batch(const sorter *s, const tpa_memory_sample *block, ro
             tpa_phase_at(s->linked, block->track, block->allocation->time) != TPA_OPTIMIZER);
 }
 
+/* Whatever the filters other than --step hide. */
+static bool is_in_chosen_step(const tpa_linked *linked, const tpa_memory_sample *sample)
+{
+    if (!linked->selected.filters.has_steps)
+        return true;
+    const tpa_window *window =
+        tpa_window_at(&linked->step_windows, linked->tracks[sample->track].process, sample->allocation->time);
+    return window && linked->selected.steps.is_selected[window->item];
+}
+
 /* A larger batch may move the peak, so every moment must fit. `changes` are of what grows with it, by sample.
  */
 static double largest_batch_factor(const sorter *s, const tpa_memory_history *device, const double *changes)
 {
     double usable = TPA_USABLE_SHARE * tpa_memory_capacity(s->linked, device), growing = 0, least = NAN;
-    bool hides_moments = s->linked->selected.filters.phase || s->linked->selected.filters.annotation;
     for (size_t i = 0; i < device->samples.count; i++) {
         const tpa_memory_sample *sample = &device->samples.items[i];
         growing += changes[i];
-        if (growing > 0 && (sample->selected || hides_moments))
+        if (growing > 0 && is_in_chosen_step(s->linked, sample))
             least = fmin(least, 1 + (usable - (double)sample->allocation->allocated) / growing);
     }
     /* The recorded batch did fit. */
@@ -254,7 +263,8 @@ static void add_device(sorter *s, const tpa_memory_history *device)
 
 static void run(tpa_job *job)
 {
-    if (!job->linked->backward_windows.count)
+    /* A block's role shows in its whole life, which a thinned slice cuts. */
+    if (!job->linked->backward_windows.count || job->linked->trace->recording->is_thinned)
         return;
     tpa_memory_histories all = tpa_gather_memory(job);
     sorter s = {job, job->linked};

@@ -125,14 +125,14 @@ void tpa_put_mfu(tpa_job *job, const tpa_measured_steps *steps, const tpa_measur
 {
     const tpa_linked *linked = job->linked;
     const tpa_model_options *model = &linked->options->model;
-    const tpa_selection *filters = &linked->selected.filters;
+
     /* Kernels alone show a backward pass only in a transformer. Elsewhere --parameters is taken at its word.
      */
     bool is_asked = model->parameters > 0 && !model->parameters_are_recorded;
     bool may_train = linked->is_training || linked->tree.is_training ||
                      (is_asked && !linked->tree.layer_count && linked->serving_steps.count <= 1);
-    bool is_whole =
-        !filters->annotation && !filters->phase && !(filters->has_device && linked->devices.count > 1);
+    /* Where no steps are known, nothing shows that a chosen span holds whole ones. */
+    bool is_whole = !steps->lack_work && (steps->main_count || tpa_takes_all_host_events(linked));
     model_flop chosen = may_train && is_whole ? choose(linked, steps, work) : (model_flop){0};
     double peak = sixteen_bit_peak(linked), pct = 100 * chosen.flop / (peak * 1e3 * (double)work->time);
     tpa_record_use(linked, TPA_OPTION_PARAMETERS,

@@ -170,13 +170,8 @@ static void run(tpa_job *job)
         TPA_NOTE(job->report,
                  "For the floor of each part of the model, pass its config.json to --model-config.");
     }
-    /* Some kernels' floors are no step's floor. */
-    const tpa_selection *filters = &linked->selected.filters;
-    if (filters->match || filters->has_stream || filters->has_device ||
-        linked->trace->recording->is_thinned || (filters->phase && !tpa_is_serving(filters->phase)))
-        return;
     tpa_measured_steps steps = linked->selected.steps;
-    if (config && config->doubted_keys)
+    if (steps.lack_work || (config && config->doubted_keys))
         return;
     if (steps.main_count && linked->costs.count > 1)
         put_floor(job, &steps);

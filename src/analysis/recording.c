@@ -9,6 +9,9 @@ static const tpa_column summary_columns[] = {
      "What made the recording: pytorch, nsys, rocprofv3, rpd or jax; empty when the ranks differ"},
     {"is_thinned", TPA_FLAG, TPA_MAX, 0,
      "It is a slice that lacks GPU events between those that it holds; else empty"},
+    {"lacks_part_of_steps", TPA_FLAG, TPA_MAX, 0,
+     "Filters, its own or a slice's, leave out 1% or more of its steps' GPU time, so it has no step floor or "
+     "MFU; else empty"},
 };
 
 static void warn_of_inherited(tpa_report *report, const char *file, const tpa_damage *damage)
@@ -51,6 +54,8 @@ static void run(tpa_job *job)
     tpa_put_text(tpa_summary(job->report), "profiler", recording->profiler);
     if (recording->is_thinned)
         tpa_put(tpa_summary(job->report), "is_thinned", true);
+    if (job->linked->selected.steps.lack_work)
+        tpa_put(tpa_summary(job->report), "lacks_part_of_steps", true);
     TPA_EACH (note, recording->notes)
         TPA_NOTE(job->report, "%s", *note);
     if (!job->origin.owns_damage)

@@ -170,8 +170,10 @@ static void run(tpa_job *job)
         put_period(row, step, &budgets[i], causes[i]);
         tpa_put(row, "elapsed_us", sums[i].end - step->span.start);
         commit_with_work(row, &sums[i]);
-        /* The profiler often opens one more step just before it stops. */
-        count += sums[i].count || !linked->work.count;
+        /* The profiler often opens one more step just before it stops. Another device may have steps of its
+         * own. */
+        count += sums[i].count || !linked->work.count ||
+                 (step->event_count && !linked->selected.filters.has_device);
     }
     if (sums[0].count) {
         tpa_row row = tpa_job_row(job, &steps);

@@ -51,34 +51,38 @@ static void measure_steps(tpa_job *job, const tpa_work_list *device_work, const 
     tpa_release(is_counted);
 }
 
-/* Events before the first one with a launch are left over from before the recording. */
-static void measure_window(const tpa_linked *linked, const tpa_work_list *device_work, tpa_measured_work *sum)
+/* Events before the first one with a launch are left over from before the recording. The time in which
+ * other events ran between the selected ones is theirs. */
+static void measure_window(const tpa_linked *linked, const tpa_work_list *all, tpa_measured_work *sum)
 {
-    size_t first = 0;
-    while (first < device_work->count && !device_work->items[first]->launch)
-        first++;
-    if (first == device_work->count)
-        return;
-    int64_t start = device_work->items[first]->event->span.start, end = start;
-    for (size_t i = first; i < device_work->count; i++) {
-        add_work(linked, device_work->items[i], sum);
-        end = tpa_max(end, device_work->items[i]->event->span.end);
+    int64_t reach = INT64_MIN;
+    bool continues = false;
+    TPA_EACH (work, *all) {
+        bool counts = tpa_is_work_selected(linked, *work) && ((*work)->launch || reach > INT64_MIN) &&
+                      (!linked->selected.steps.main_count || tpa_is_in_main_step(linked, *work));
+        if (counts) {
+            const tpa_span *span = &(*work)->event->span;
+            add_work(linked, *work, sum);
+            sum->time += tpa_max(0, span->end - (continues ? reach : tpa_max(reach, span->start)));
+            reach = tpa_max(reach, span->end);
+        }
+        continues = counts;
     }
-    sum->time += end - start;
 }
 
 static tpa_measured_work measure(tpa_job *job, const tpa_measured_steps *steps)
 {
     const tpa_linked *linked = job->linked;
-    const tpa_selection *filters = &linked->selected.filters;
-    bool takes_whole_steps = !filters->annotation && (!filters->phase || tpa_is_serving(filters->phase));
+    /* One device's part of a step takes the whole step. */
+    bool by_steps =
+        steps->main_count &&
+        (!steps->lack_work || (!linked->selected.filters.annotation && !linked->selected.filters.phase));
     tpa_measured_work sum = {0};
     for (size_t device = 0; device < linked->devices.count; device++) {
-        const tpa_work_list *device_work = &linked->selected.device_work[device];
-        if (steps->main_count && takes_whole_steps)
-            measure_steps(job, device_work, steps->is_main, &sum);
+        if (by_steps)
+            measure_steps(job, &linked->selected.device_work[device], steps->is_main, &sum);
         else
-            measure_window(linked, device_work, &sum);
+            measure_window(linked, &linked->devices.items[device].work, &sum);
     }
     return sum;
 }
@@ -96,12 +100,13 @@ static void run(tpa_job *job)
     tpa_put_real(summary, "flop", total.has_flop ? total.flop : NAN);
     /* Some kernels' FLOPs over all of the time would say nothing, whether filtered out or unmodelled. */
     bool has_flop = tpa_has_compute_floor(&total) || linked->options->model.parameters > 0;
-    if (!has_flop || linked->selected.filters.match || linked->selected.filters.has_stream ||
-        linked->trace->recording->is_thinned) {
+    tpa_measured_steps steps = linked->selected.steps;
+    bool picks_kernels = linked->selected.filters.match || linked->selected.filters.has_stream ||
+                         linked->trace->recording->is_thinned;
+    if (!has_flop || (steps.lack_work && picks_kernels)) {
         tpa_record_use(linked, TPA_OPTION_PARAMETERS, TPA_UNNEEDED);
         return;
     }
-    tpa_measured_steps steps = linked->selected.steps;
     tpa_measured_work measured = measure(job, &steps);
     tpa_put_mfu(job, &steps, &measured);
     if (measured.floor == 0 ||

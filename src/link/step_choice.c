@@ -3,12 +3,15 @@
 
 #include "tpa/link/selection.h"
 
+/* A server's phase chooses steps. A phase of training is a part of each, even of one that skips it. */
 static bool *select_steps(tpa_arena *arena, const tpa_linked *view)
 {
+    bool by_phase = tpa_is_serving(view->selected.filters.phase);
     bool *is_selected = TPA_NEW(arena, bool, view->steps.count);
     size_t count = 0;
     for (size_t i = 1; i < view->steps.count; i++) {
-        is_selected[i] = tpa_is_selected(view, view->steps.items[i].track, view->steps.items[i].span.start);
+        const tpa_step *step = &view->steps.items[i];
+        is_selected[i] = (by_phase ? tpa_is_selected : tpa_is_chosen)(view, step->track, step->span.start);
         count += is_selected[i];
     }
     for (size_t i = 0; count + 1 < view->steps.count && i < view->work.count; i++)
@@ -80,9 +83,42 @@ static tpa_measured_steps measure(tpa_arena *arena, const tpa_steps *steps, bool
     return measured;
 }
 
+static tpa_period extent_of_selected(const tpa_linked *view)
+{
+    tpa_period extent = {INT64_MAX, INT64_MIN};
+    TPA_EACH (work, view->work)
+        if (tpa_is_work_selected(view, work))
+            extent = (tpa_period){tpa_min(extent.start, work->event->span.start),
+                                  tpa_max(extent.end, work->event->span.end)};
+    return extent;
+}
+
+static bool leaves_out_work(const tpa_linked *view, const bool *is_selected)
+{
+    static const double least_share = 0.01; /* of the time that stays; less moves no figure */
+    size_t count = 0;
+    for (size_t device = 0; device < view->devices.count; device++)
+        count += view->selected.device_work[device].count;
+    if (count == view->work.count)
+        return false;
+    tpa_period extent = extent_of_selected(view);
+    double kept = 0, lost = 0;
+    TPA_EACH (work, view->work) {
+        int64_t start = work->event->span.start;
+        if (tpa_is_work_selected(view, work))
+            kept += (double)tpa_work_time(work);
+        else if (view->steps.count > 1 ? is_selected[tpa_step_of(view, work)]
+                                       : start > extent.start && start < extent.end)
+            lost += (double)tpa_work_time(work);
+    }
+    return lost > least_share * kept;
+}
+
 tpa_measured_steps tpa_measure_steps(tpa_arena *arena, const tpa_linked *linked)
 {
-    return measure(arena, &linked->steps, select_steps(arena, linked));
+    tpa_measured_steps steps = measure(arena, &linked->steps, select_steps(arena, linked));
+    steps.lack_work = linked->trace->recording->is_thinned || leaves_out_work(linked, steps.is_selected);
+    return steps;
 }
 
 typedef struct {

@@ -270,29 +270,6 @@ static void append_steps(tpa_text *text, const tpa_slicer *slicer, const tpa_lin
     }
 }
 
-/* Whether filters leave out GPU events of the selected steps, or without steps, between the selected ones. */
-static bool is_thinned(const tpa_linked *linked)
-{
-    static const double least_share = 0.01; /* of the time that stays; less moves no figure */
-    tpa_period extent = {INT64_MAX, INT64_MIN};
-    double kept = 0, lost = 0;
-    TPA_EACH (work, linked->work) {
-        if (!tpa_is_work_selected(linked, work))
-            continue;
-        extent = (tpa_period){tpa_min(extent.start, work->event->span.start),
-                              tpa_max(extent.end, work->event->span.end)};
-        kept += (double)tpa_work_time(work);
-    }
-    TPA_EACH (work, linked->work) {
-        uint32_t step = tpa_step_of(linked, work);
-        bool is_between = linked->steps.count > 1 ? step && linked->selected.steps.is_selected[step]
-                                                  : work->event->span.start > extent.start &&
-                                                        work->event->span.start < extent.end;
-        lost += is_between && !tpa_is_work_selected(linked, work) ? (double)tpa_work_time(work) : 0;
-    }
-    return lost > least_share * kept;
-}
-
 bool tpa_write_slice(const tpa_slicer *slicer, const char *filters, const tpa_damage *damage, tpa_input input,
                      const tpa_read_options *options, tpa_sink *sink, tpa_error *error)
 {
@@ -307,7 +284,7 @@ bool tpa_write_slice(const tpa_slicer *slicer, const char *filters, const tpa_da
         if (!linked)
             continue;
         append_steps(&steps, slicer, linked);
-        thins = thins || is_thinned(linked);
+        thins |= linked->selected.steps.lack_work;
     }
     tpa_append_string(&mark, thins ? ", \"thinned\": true" : "");
     tpa_append_format(&mark, ", \"steps\": [%s]}}", tpa_text_string(&steps));

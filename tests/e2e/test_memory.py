@@ -60,6 +60,13 @@ class InTraces(TestCase):
         self.assertEqual(self.analyze(trace, "--phase", "forward").row("memory")["batch_factor"],
                          self.analyze(trace).row("memory")["batch_factor"])
 
+    def test_a_phase_changes_no_batch_factor_and_its_slice_has_no_roles(self):
+        path, sliced = self.write("trace.json", training()), self.folder / "slice.json"
+        self.assertEqual(self.analyze(path, "--step", 1, "--phase", "forward").row("memory")["batch_factor"],
+                         self.analyze(path, "--step", 1).row("memory")["batch_factor"])
+        self.tpa("slice", path, "--phase", "backward", "-o", sliced)
+        self.assertNotIn("memory_roles", self.analyze(sliced).tables)
+
     def test_the_first_screen(self):
         doc = self.analyze(training())
         self.assertCells(doc.row("memory"), peak_allocated_bytes=15 * GB, capacity_bytes=CAPACITY,

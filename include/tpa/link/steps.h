@@ -97,6 +97,9 @@ typedef struct {
     int64_t main_count, main_time;   /* those steps, and the sum of their periods; 0 without steps */
     TPA_VEC(tpa_period) periods;     /* of all measured steps: in time order, joined where they touch */
     int64_t time;                    /* that those cover */
+    /* The filters, or those of the slice that this is, leave out GPU work of the selected steps; without
+     * steps, between the selected events. Sums over the selection are then no step's. */
+    bool lack_work;
 } tpa_measured_steps;
 
 /* For tpa_select, which keeps the result in the view's `selected.steps`. */
