@@ -6,12 +6,13 @@
 
 #include <math.h>
 
-static const char lone_remedy[] = "Analyze all ranks together to tell waiting from transfer; then overlap "
-                                  "collectives with compute, or send less.";
+static const char partial_remedy[] = "Analyze all ranks together to tell waiting from transfer; then overlap "
+                                     "collectives with compute, or send less.";
 
 /* Sums over the rows of `communication`, per rank. */
 typedef struct {
     double time, exposed, waiting;
+    bool lacks_ranks;   /* some of the rest may be waiting too */
     double staging;     /* exposed copies that serve a kernel */
     tpa_row worst;      /* by transfer */
     double of_its_kind; /* the transfer of all rows of that kind */
@@ -25,6 +26,12 @@ static double transfer_of(const tpa_advisor *a, tpa_row row)
            tpa_per_rank(a, row, COMMUNICATION_EXPOSED_WAIT_US);
 }
 
+static bool is_split(tpa_row row)
+{
+    return tpa_known(row, COMMUNICATION_EXPOSED_TRANSFER_US) &&
+           !tpa_get(row, COMMUNICATION_WAIT_IS_LOWER_BOUND);
+}
+
 static exposure sum_exposure(const tpa_advisor *a, const tpa_table *table)
 {
     exposure sums = {.worst = tpa_row_at(table, 0)};
@@ -34,6 +41,7 @@ static exposure sum_exposure(const tpa_advisor *a, const tpa_table *table)
         sums.exposed += tpa_per_rank(a, row, COMMUNICATION_EXPOSED_US) +
                         tpa_per_rank(a, row, COMMUNICATION_EXPOSED_COPY_US);
         sums.waiting += tpa_per_rank(a, row, COMMUNICATION_EXPOSED_WAIT_US);
+        sums.lacks_ranks |= tpa_get(row, COMMUNICATION_EXPOSED_US) && !is_split(row);
         if (tpa_get(row, COMMUNICATION_TIME_US) > tpa_get(row, COMMUNICATION_COPY_US))
             sums.staging += tpa_per_rank(a, row, COMMUNICATION_EXPOSED_COPY_US);
         if (transfer_of(a, row) > transfer_of(a, sums.worst))
@@ -58,8 +66,9 @@ static const char *evidence_of(const tpa_advisor *a, const exposure *sums, doubl
     tpa_append_format(&text, "%s of %s of communication has no compute beside it",
                       tpa_timed(a, sums->exposed), tpa_timed(a, sums->time));
     if (tpa_known(sums->worst, COMMUNICATION_EXPOSED_WAIT_US))
-        tpa_append_format(&text, ": %s waits for other ranks, and %s moves data.",
-                          tpa_timed(a, sums->waiting), tpa_timed(a, sums->exposed - sums->waiting));
+        tpa_append_format(&text, ": %s%s waits for other ranks, and %s%s moves data.",
+                          sums->lacks_ranks ? "at least " : "", tpa_timed(a, sums->waiting),
+                          sums->lacks_ranks ? "at most " : "", tpa_timed(a, sums->exposed - sums->waiting));
     else
         tpa_append_string(&text, "; that includes any waiting for other ranks.");
     if (tpa_known(sums->worst, COMMUNICATION_COLLECTIVE))
@@ -95,12 +104,12 @@ static const char *place_of(const tpa_advisor *a, tpa_row row)
 static const char *remedy_of(tpa_row row)
 {
     const char *kind = tpa_get_text(row, COMMUNICATION_COLLECTIVE);
-    if (tpa_known(row, COMMUNICATION_EXPOSED_WAIT_US))
+    if (is_split(row))
         return "Overlap it with compute, or send less: a narrower type, or a smaller group on faster links.";
     if (tpa_equal(kind, "send") || tpa_equal(kind, "recv"))
         return "A send or a receive mostly waits for its peer, as in a pipeline's bubble. Analyze all ranks "
                "together to find the cause.";
-    return lone_remedy;
+    return partial_remedy;
 }
 
 /* The copies that only serve a collective go with it. The run adds the transfers. */

@@ -37,26 +37,27 @@ void tpa_find_late_ranks(tpa_advisor *a)
     const tpa_finding *straggler = tpa_has_finding(a, "straggler");
     double waiting = tpa_sum_per_rank(a, COMMUNICATION_EXPOSED_WAIT_US);
     double exposed = tpa_sum_per_rank(a, COMMUNICATION_EXPOSED_US);
-    bool is_shown = waiting > exposed / 2 && !tpa_advisor_table(a, PIPELINE_STAGES_TABLE) &&
+    bool is_shown = waiting > exposed / 2 && !a->run->joined->is_pipeline &&
                     !(straggler && tpa_mostly_last_rank(a).cells);
     if (!is_shown && !tpa_is_asked_for(a))
         return;
     double saving = tpa_price_run_fix(a, (tpa_run_scenario){.meetings = TPA_MEET_ON_TIME});
     if (!is_shown || saving - (straggler ? straggler->saving : 0) < least_share * a->elapsed)
         return;
+    const char *at_least = tpa_has_partial_calls(a->run->joined) ? "at least " : "";
     /* The path across the ranks has a rank's late start as a wait with no cause. */
     tpa_row late_start =
         tpa_table_lookup(tpa_advisor_table(a, CRITICAL_PATH_TABLE), CRITICAL_PATH_CLASS, "unexplained_wait");
     if (tpa_get_real(late_start, CRITICAL_PATH_TIME_US) > waiting / 2) {
         TPA_HEADLINE(
             a->run->report,
-            "%.0f%% of the exposed communication is waiting, mostly for a late start, so it is no finding.",
-            100 * waiting / exposed);
+            "%s%.0f%% of the exposed communication is waiting, mostly for a late start, so it is no finding.",
+            *at_least ? "At least " : "", 100 * waiting / exposed);
         return;
     }
     tpa_text evidence = {.arena = a->arena};
-    tpa_append_format(&evidence, "Of %s of exposed communication, %s is waiting, not transfer.",
-                      tpa_timed(a, exposed), tpa_timed(a, waiting));
+    tpa_append_format(&evidence, "Of %s of exposed communication, %s%s is waiting, not transfer.",
+                      tpa_timed(a, exposed), at_least, tpa_timed(a, waiting));
     tpa_row last = tpa_mostly_last_rank(a);
     if (last.cells)
         tpa_append_format(&evidence, " %s.", tpa_last_phrase(a, last));

@@ -104,6 +104,8 @@ static const char *evidence_of(const tpa_advisor *a, tpa_row worst, const char *
     if (saving < caused / 2)
         tpa_append_string(&text, " A simulation with it as fast as they are gains much less, because other "
                                  "work then sets the pace.");
+    if (tpa_has_partial_calls(a->run->joined))
+        tpa_append_string(&text, " If a missing rank is as slow, mending this one gains nothing.");
     return text.data;
 }
 

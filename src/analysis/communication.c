@@ -18,8 +18,10 @@ static const tpa_column columns[] = {
     {"exposed_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_MEASURE | TPA_BAR,
      "Time of its kernels with no compute kernel beside them; adds up to the devices' exposed_comm_us"},
     {"exposed_transfer_us", TPA_TIME, TPA_SUM, TPA_BRIEF,
-     "The part of that after the last rank arrived; of the calls that were matched across ranks"},
+     "The part of that after the last rank arrived; of the calls that met all their ranks"},
     {"exposed_wait_us", TPA_TIME, TPA_SUM, TPA_BRIEF, "The part before the last rank arrived"},
+    {"wait_is_lower_bound", TPA_FLAG, TPA_MAX, TPA_BRIEF,
+     "It leaves out the wait for missing ranks; else empty"},
     {"copy_us", TPA_TIME, TPA_SUM, 0, "GPU time of the copies that stage its data, or that it is made of"},
     {"exposed_copy_us", TPA_TIME, TPA_SUM, 0, "Time of those copies with no kernel beside them"},
 };

@@ -5,6 +5,7 @@
 #include "tpa/cost/attainable.h"
 #include "tpa/link/timing.h"
 #include "tpa/schedule/collective_list.h"
+#include "tpa/simulate/joined.h"
 #include "tpa/table/fields.h"
 
 #include <math.h>
@@ -17,6 +18,8 @@ static const tpa_column summary[] = {
      "All of that but communication, on the rank that has most"},
     {"step_attainable_comm_us", TPA_TIME, TPA_MIN, 0,
      "Its exposed communication, on the rank that waits least"},
+    {"step_attainable_kept_comm_us", TPA_TIME, TPA_MIN, 0,
+     "The part of that which keeps its recorded time, with any wait for missing ranks"},
 };
 
 /* A helper's time is in its op's. Where the recorder misplaced the times, unknown work is one small kernel.
@@ -41,6 +44,7 @@ static void run(tpa_job *job)
     tpa_measured_steps steps = linked->selected.steps;
     tpa_collective_works collectives = tpa_size_collectives(job->arena, linked);
     double kernels = 0, experts = 0, tuned_experts = 0, communication = 0, tuned_communication = 0;
+    double unknown_communication = 0;
     TPA_EACH (work, linked->work) {
         if (work->kind != TPA_KERNEL || !tpa_is_work_selected(linked, work) ||
             !steps.is_main[tpa_step_of(linked, work)])
@@ -50,6 +54,7 @@ static void run(tpa_job *job)
         if (tpa_is_communication(tpa_kernel_of(linked, work))) {
             communication += (double)tpa_work_time(work);
             tuned_communication += isnan(time) ? (double)tpa_work_time(work) : time;
+            unknown_communication += isnan(time) ? (double)tpa_work_time(work) : 0;
         } else if (work->part == TPA_PART_EXPERTS && tpa_is_timing_reliable(linked, work)) {
             experts += (double)tpa_exclusive_time(linked, work);
             tuned_experts += isnan(time) ? time_of_unknown(linked, work) : time;
@@ -71,6 +76,8 @@ static void run(tpa_job *job)
     }
     tpa_put_real(tpa_summary(job->report), "step_attainable_work_us", total / (double)steps.main_count);
     tpa_put_real(tpa_summary(job->report), "step_attainable_comm_us", exposed / (double)steps.main_count);
+    tpa_put_real(tpa_summary(job->report), "step_attainable_kept_comm_us",
+                 exposed / (double)steps.main_count * unknown_communication / tuned_communication);
 }
 
 static const char *bytes_in(tpa_report *run, const char *key)
@@ -107,9 +114,13 @@ static void conclude(tpa_run_results *results)
     attainable = fmax(attainable, floor);
     tpa_put_real(row, "step_attainable_us", attainable);
     static const double beyond_error = 1.05; /* the curves' own median error is about that */
+    double kept = tpa_get_real(row, SUMMARY_STEP_ATTAINABLE_KEPT_COMM_US);
+    bool holds_waiting = attainable > beyond_error * (attainable - kept) && results->joined &&
+                         tpa_has_partial_calls(results->joined);
     tpa_text line = {.arena = run->arena};
-    tpa_append_format(&line, "Step %s; attainable %s%s; floor %s", tpa_format_time(run->arena, step),
+    tpa_append_format(&line, "Step %s; attainable %s%s%s; floor %s", tpa_format_time(run->arena, step),
                       tpa_format_time(run->arena, attainable),
+                      holds_waiting ? ", with any wait for missing ranks" : "",
                       attainable > beyond_error * step ? ", an estimate that these kernels beat" : "",
                       tpa_format_time(run->arena, floor));
     if (tpa_known(row, SUMMARY_STEP_WEIGHT_BYTES) && !tpa_known(row, SUMMARY_MFU_PCT))

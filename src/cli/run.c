@@ -3,6 +3,7 @@
 #include "console.h"
 #include "emit.h"
 #include "option_use.h"
+#include "targets.h"
 #include "unused_rows.h"
 
 #include "tpa/gather/numbering.h"
@@ -126,15 +127,14 @@ static tpa_report *gather_operands(const arguments *args, tpa_schemas schemas,
         !check_request(args, &inputs, schemas, error))
         return NULL;
     setup s;
-    bool is_ready = prepare_setup(args, NULL, &s, error);
+    bool is_ready =
+        prepare_setup(args, NULL, &s, error) && (!question || find_target_gpus(s.datasheet, question, error));
     s.analysis.question = question;
     s.analysis.fixes = args->fixes;
     s.analysis.sets_precision = question && question->targets.count && question->targets.items->target.dtype;
     if (database_path(args))
         s.analysis.only_named_tables = false;
     s.analysis.input_count = inputs.files.count;
-    const tpa_ranges *ranks = &args->rank.ranges;
-    s.analysis.names_one_rank = ranks->count == 1 && ranks->items->first == ranks->items->last;
     s.analysis.writes_page = args->command->bit == FOR_ANALYZE && writes_page(args);
     tpa_report *report = is_ready ? analyze_run(args, &s, &inputs, visitor, error) : NULL;
     if (report && !report->is_saved)

@@ -84,25 +84,21 @@ static bool multiply(tpa_arena *arena, tpa_question *question, const char *name,
     return true;
 }
 
-/* Before any trace is read. */
-static bool check_gpus(const arguments *args, tpa_error *error)
-{
-    tpa_datasheet *sheet = args->to_gpus.count ? tpa_datasheet_load_all(args->datasheets, error) : NULL;
-    bool are_known = sheet || !args->to_gpus.count;
-    for (size_t i = 0; are_known && i < args->to_gpus.count; i++)
-        are_known =
-            tpa_datasheet_find(sheet, args->to_gpus.items[i], error) || tpa_fail_in(error, "--to-gpu");
-    tpa_datasheet_free(sheet);
-    return are_known;
-}
-
 bool parse_targets(const arguments *args, tpa_question *question, tpa_error *error)
 {
     tpa_arena *arena = args->arena;
-    return check_gpus(args, error) && multiply(arena, question, "to-gpu", args->to_gpus, parse_gpu, error) &&
+    return multiply(arena, question, "to-gpu", args->to_gpus, parse_gpu, error) &&
            multiply(arena, question, "to-dtype", args->to_dtypes, parse_dtype, error) &&
            multiply(arena, question, "to-cache-dtype", args->to_cache_dtypes, parse_cache_dtype, error) &&
            multiply(arena, question, "to-tp", args->to_tps, parse_tp, error) &&
            multiply(arena, question, "to-context", args->to_contexts, parse_context, error) &&
            multiply(arena, question, "to-batch", args->to_batches, parse_batch, error);
+}
+
+bool find_target_gpus(const tpa_datasheet *sheet, tpa_question *question, tpa_error *error)
+{
+    TPA_EACH (asked, question->targets)
+        if (asked->gpu && !(asked->target.gpu = tpa_datasheet_find(sheet, asked->gpu, error)))
+            return tpa_fail_in(error, "--to-gpu");
+    return true;
 }

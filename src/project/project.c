@@ -14,6 +14,8 @@ static const tpa_column summary_columns[] = {
      "A rank's warm steps of all kinds, which findings are measured on"},
     {"projected_warm_us", TPA_TIME, TPA_SAME, 0, "The same in the scenario"},
     TPA_PROJECTION_COLUMNS("Elapsed time"),
+    {"saving_is_upper_bound", TPA_FLAG, TPA_SAME, 0,
+     "Collectives that lack ranks are sped up with their waiting; else empty"},
     {"baseline_gpu_time_us", TPA_TIME, TPA_SAME, 0,
      "With a --to option: the sum of all GPU events' durations"},
     {"projected_gpu_time_us", TPA_TIME, TPA_SAME, 0, "The same in the scenario"},
@@ -69,9 +71,11 @@ static void save_target(tpa_job *job, const tpa_scenario *common, size_t number)
     tpa_arena *arena = tpa_arena_new();
     tpa_scenario scenario = tpa_scenario_new(arena, rank->schedule);
     tpa_add_scenario(&scenario, common);
-    job->failed = number && !tpa_apply_target(job, number, &scenario);
+    tpa_link_change *links = number ? TPA_NEW(arena, tpa_link_change, rank->graphs.calls.count) : NULL;
+    job->failed = number && !tpa_apply_target(job, number, &scenario, links);
     if (!job->failed) {
         tpa_variant variant = tpa_variant_of(arena, rank, &scenario);
+        variant.links = links;
         tpa_save_variant(job->report, rank, scenario_name(arena, number), &variant);
     }
     tpa_arena_free(arena);
@@ -139,19 +143,40 @@ static void note_unseen_waits(const tpa_projection *p)
 static void note_ranks(const tpa_projection *p)
 {
     const tpa_joined_run *run = p->run;
-    size_t unpaired = 0;
+    size_t partial = 0;
     for (uint32_t call = 0; call < run->graphs.calls.count; call++)
-        unpaired += run->waits[tpa_batch_of(run, call)] < 0;
+        partial += !run->met_all[call];
     if (run->ranks.count > 1)
         TPA_NOTE(p->report,
                  "%zu ranks are simulated together. A faster collective saves on its transfer, not on its "
                  "waiting.",
                  run->ranks.count);
-    if (unpaired)
+    if (partial)
         TPA_NOTE(p->report,
-                 "%zu of %zu collective calls have no partner among these ranks, so their waiting counts as "
-                 "transfer.",
-                 unpaired, run->graphs.calls.count);
+                 "%zu of %zu collective calls lack some of their ranks, which are taken to keep up with the "
+                 "change.",
+                 partial, run->graphs.calls.count);
+}
+
+/* A prediction guesses the wait for missing ranks, but a speedup or a fix shortens it with the transfer. */
+static void state_bound(const tpa_projection *p, const tpa_run_results *results, const tpa_variant *variant)
+{
+    const float *fixed = results->fixes.transfers;
+    bool gains_on_waiting = false;
+    for (uint32_t call = 0; call < p->run->graphs.calls.count; call++) {
+        double predicted = variant->links ? tpa_factor_with_waiting(variant->links[call].factor,
+                                                                    variant->links[call].waiting)
+                                          : 1;
+        static const double beyond_rounding = 0.999;
+        bool is_sped_up =
+            1 - variant->transfers[call] < beyond_rounding * predicted || (fixed && fixed[call] > 0);
+        gains_on_waiting |= is_sped_up && !p->run->met_all[call];
+    }
+    if (!gains_on_waiting)
+        return;
+    tpa_put(tpa_summary(p->report), "saving_is_upper_bound", true);
+    TPA_HEADLINE(p->report,
+                 "The gain is an upper bound: it also shortens the wait for ranks that are missing.");
 }
 
 /* Sets the outcome. Fails where the schedule cannot be trusted with it. */
@@ -198,6 +223,7 @@ static bool answer_one(tpa_projection *p, tpa_run_results *results)
     if (question->output_tokens || question->targets.count)
         tpa_project_latencies(p, question->output_tokens);
     add_elapsed_time(p);
+    state_bound(p, results, &variant);
     note_unseen_waits(p);
     if (results->options->fixes.count && results->options->sets_precision)
         TPA_NOTE(p->report, "--to-dtype takes the place of the fixes full_precision and wide_weights.");

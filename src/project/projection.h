@@ -18,7 +18,7 @@ typedef struct {
         {"projected_us", TPA_TIME, TPA_SUM, TPA_BRIEF, "The same in the scenario"}, \
         {"saving_us", TPA_TIME, TPA_SUM, TPA_BRIEF, "Baseline minus projected"}, \
         {"plain_saving_us", TPA_TIME, TPA_SUM, TPA_BRIEF, \
-         "The plain sum of the GPU time saved, whether or not it was critical"}, \
+         "The plain sum of the GPU time saved, critical or not; a collective's known waiting saves none"}, \
     { \
         "speedup", TPA_REAL, TPA_RATIO, TPA_BRIEF, "Baseline over projected", "baseline_us", "projected_us" \
     }
@@ -30,8 +30,8 @@ const char *tpa_change_phrase(tpa_arena *arena, tpa_simulated_time time);
 /* targets.c and target_memory.c */
 
 /* Applies the question's target of that number, from 1, to the rank's scenario, and adds its rows to the
- * rank's report. Fails where the trace does not hold what that needs. */
-bool tpa_apply_target(tpa_job *job, size_t number, tpa_scenario *scenario);
+ * rank's report. Fills `links`, by call. Fails where the trace does not hold what that needs. */
+bool tpa_apply_target(tpa_job *job, size_t number, tpa_scenario *scenario, tpa_link_change *links);
 
 /* Fills a row of scenarios, for a served model with a config. `load` is the target's. */
 void tpa_put_memory(tpa_job *job, tpa_row row, const tpa_target *target, const tpa_gpu *gpu,

@@ -215,28 +215,23 @@ static double batch_growth(const tpa_linked *linked, const tpa_target *target, c
     return target->batch_factor ? target->batch_factor : 1;
 }
 
-bool tpa_apply_target(tpa_job *job, size_t number, tpa_scenario *scenario)
+bool tpa_apply_target(tpa_job *job, size_t number, tpa_scenario *scenario, tpa_link_change *links)
 {
     const tpa_linked *linked = job->linked;
-    const tpa_asked_target *asked = &job->options->question->targets.items[number - 1];
-    tpa_target target = asked->target;
+    tpa_target target = job->options->question->targets.items[number - 1].target;
     target.changes_libraries = true;
-    if (asked->gpu && !(target.gpu = tpa_datasheet_find(linked->options->datasheet, asked->gpu, &job->error)))
-        return false;
     tpa_carrier *carrier = tpa_carrier_new(scenario->arena, linked, target);
     if (tpa_carry_obstacle(carrier))
         return tpa_fail(&job->error, "no prediction: %s", tpa_carry_obstacle(carrier));
     tally *sums = TPA_NEW(scenario->arena, tally, 1);
     double total = 0;
-    bool has_peers = !job->options->names_one_rank && tpa_estimated_rank_count(job) > 1;
+
     TPA_EACH (work, linked->work) {
         tpa_carried carried = tpa_carry(carrier, work);
         /* What a fix has taken off is no inefficiency any more. */
         double fixed = job->results->fixes ? tpa_kept_share(job->results->fixes, work) : 1;
         carried.factor *= fixed > 0 ? pow(fixed, -carried.lost) : 1;
-        /* Waiting does not scale. Only with the other ranks can the simulator tell it from the transfer. */
-        double of_transfer = carried.factor;
-        carried.factor = carried.waiting + (1 - carried.waiting) * carried.factor;
+        carried.factor = tpa_factor_with_waiting(carried.factor, carried.waiting);
         double kept = tpa_kept_share(scenario, work), left = kept * (double)tpa_exclusive_time(linked, work);
         total += kept * (double)tpa_work_time(work) * carried.factor + carried.added;
         if (!(total < longest_gpu_time))
@@ -246,8 +241,11 @@ bool tpa_apply_target(tpa_job *job, size_t number, tpa_scenario *scenario)
         if (tpa_is_work_selected(linked, work))
             count_event(sums, linked, work, kept * (double)tpa_work_time(work), &carried);
         /* A new collective lengthens the kernel that it follows. */
-        tpa_scale_work(scenario, work,
-                       (has_peers ? of_transfer : carried.factor) + (left > 0 ? carried.added / left : 0));
+        tpa_scale_work(scenario, work, carried.factor + (left > 0 ? carried.added / left : 0));
+    }
+    TPA_EACH (work, job->results->contracted->call_work) {
+        tpa_carried carried = tpa_carry(carrier, &linked->work.items[*work]);
+        *links++ = (tpa_link_change){(float)carried.waiting, (float)carried.factor};
     }
     tpa_scale_data_loading(scenario, batch_growth(linked, &target, carrier));
     add_assumptions(job, number, sums);

@@ -33,19 +33,6 @@ static void finish_conclusions(tpa_report *report)
             tpa_table_finish(tpa_report_table(report, concluded[i]));
 }
 
-/* Ranks whose files are missing have a warning. */
-static void tell_of_filtered_ranks(tpa_joined_run *run)
-{
-    const tpa_table *groups = tpa_table_in(run->report, PROCESS_GROUPS_TABLE);
-    bool lacks_members = false;
-    for (size_t i = 0; i < tpa_row_count(groups); i++)
-        lacks_members |= tpa_get(tpa_row_at(groups, i), PROCESS_GROUPS_SIZE) > (int64_t)run->ranks.count;
-    if (lacks_members && tpa_find_setting(&run->report->selection, "rank"))
-        TPA_NOTE(
-            run->report,
-            "Waiting for the ranks that are left out counts as transfer, so bandwidths may be far too low.");
-}
-
 static void compare_ranks(tpa_run_results *results, tpa_joined_run *run)
 {
     forget_conclusions(run->report);
@@ -61,7 +48,7 @@ static void compare_ranks(tpa_run_results *results, tpa_joined_run *run)
                  "Some ranks were saved by an earlier tpa, without their graphs. To find stragglers and "
                  "pipeline bubbles, analyze their traces again.");
     }
-    tell_of_filtered_ranks(run);
+
     finish_conclusions(run->report);
 }
 

@@ -9,6 +9,14 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* It stands before the bandwidths, as text drops columns from the right. */
+#define LOWER_BOUND_COLUMN \
+    { \
+        "bandwidth_is_lower_bound", TPA_FLAG, TPA_MAX, TPA_BRIEF, \
+            "Ranks are missing, so latency and transfer include the wait for those, and the wait does not; " \
+            "else empty" \
+    }
+
 static const tpa_column collective_columns[] = {
     {"start_us", TPA_TIME, TPA_MIN, TPA_BRIEF, "The first rank's arrival, from the run's first collective"},
     {"group", TPA_TEXT, TPA_KEY, TPA_BRIEF, "The process group; empty where the trace does not name it"},
@@ -17,12 +25,12 @@ static const tpa_column collective_columns[] = {
     {"dtype", TPA_TEXT, TPA_SAME, 0, "The element type"},
     {"bytes", TPA_BYTES, TPA_MAX, TPA_BRIEF, "The largest input's size; for an all-gather, the output's"},
     {"ranks", TPA_INTEGER, TPA_MAX, 0, "Ranks that were matched"},
-    {"latency_us", TPA_TIME, TPA_MIN, TPA_BRIEF | TPA_MEASURE,
-     "The shortest duration among them; with one rank it includes waiting"},
+    {"latency_us", TPA_TIME, TPA_MIN, TPA_BRIEF | TPA_MEASURE, "The shortest duration among them"},
     {"wait_us", TPA_TIME, TPA_SUM, TPA_BRIEF, "How long they waited for the last to arrive, on average"},
     {"start_skew_us", TPA_TIME, TPA_MAX, TPA_BRIEF, "The last start minus the first"},
     {"end_skew_us", TPA_TIME, TPA_MAX, 0, "The last end minus the first"},
-    {"last_rank", TPA_INTEGER, TPA_SAME, TPA_BRIEF, "The rank that arrived last"},
+    {"last_rank", TPA_INTEGER, TPA_SAME, TPA_BRIEF, "Of those matched, the rank that arrived last"},
+    LOWER_BOUND_COLUMN,
     {"algo_gb_per_s", TPA_REAL, TPA_RATIO, TPA_BRIEF, "Bytes over transfer time", "bytes", "transfer_us"},
     {"bus_gb_per_s", TPA_REAL, TPA_RATIO, TPA_BRIEF, "Bus bytes over transfer time", "bus_bytes",
      "transfer_us"},
@@ -48,6 +56,7 @@ static const tpa_column summary_columns[] = {
     {"latency_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_MEASURE, "The sum of their latencies"},
     {"wait_us", TPA_TIME, TPA_SUM, TPA_BRIEF | TPA_COMPARED, "The sum of their mean waits"},
     {"mean_latency_us", TPA_TIME, TPA_RATIO, 0, "Per collective", "latency_us", "count"},
+    LOWER_BOUND_COLUMN,
     {"algo_gb_per_s", TPA_REAL, TPA_RATIO, TPA_BRIEF, "Bytes over transfer time", "total_bytes",
      "transfer_us"},
     {"bus_gb_per_s", TPA_REAL, TPA_RATIO, TPA_BRIEF | TPA_COMPARED, "Bus bytes over transfer time",
@@ -64,7 +73,7 @@ const tpa_schema tpa_collective_summary_schema = {
 typedef struct {
     int64_t wait, last_count, caused_wait;
     double main_wait, main_last_count, main_steps;
-    bool has_met;
+    bool has_met, missed_ranks;
 } rank_sums;
 
 typedef struct {
@@ -75,13 +84,14 @@ typedef struct {
     tpa_integers caused; /* by those */
 } tabler;
 
-static double bus_factor(const tpa_collective_form *form, size_t member_count)
+static double bus_factor(const tpa_joined_run *run, uint32_t call, size_t member_count)
 {
+    const tpa_collective_form *form = tpa_form_of(run, call);
     int passes = tpa_kind_of_form(form)->bus_passes;
     double ranks = form->group_size ? (double)form->group_size : (double)member_count;
     if (!passes)
         return 1;
-    return form->group_size || member_count > 1 ? passes * (ranks - 1) / ranks : NAN;
+    return form->group_size || run->met_all[call] ? passes * (ranks - 1) / ranks : NAN;
 }
 
 static void add_to_summary(tpa_report *report, tpa_row collective)
@@ -91,7 +101,8 @@ static void add_to_summary(tpa_report *report, tpa_row collective)
     tpa_put_text(row, "dtype", tpa_get_text(collective, COLLECTIVES_DTYPE));
     tpa_put(row, "count", 1);
     tpa_put_real(row, "total_bytes", tpa_get_real(collective, COLLECTIVES_BYTES));
-    static const char *const copied[] = {"bytes", "latency_us", "transfer_us", "wait_us", "bus_bytes"};
+    static const char *const copied[] = {"bytes",   "latency_us", "transfer_us",
+                                         "wait_us", "bus_bytes",  "bandwidth_is_lower_bound"};
     for (size_t i = 0; i < TPA_COUNT(copied); i++)
         tpa_put_real(row, copied[i], tpa_get_real_by_key(collective, copied[i]));
     tpa_row_commit(row);
@@ -126,8 +137,7 @@ static void put_size(const tpa_joined_run *run, tpa_row row, tpa_index_range mem
     int64_t own_time = tpa_call_time(&run->graphs, &calls[largest]) - tpa_wait_of(run, meeting, largest);
     double bytes = calls[largest].bytes;
     tpa_put_real(row, "bytes", bytes);
-    tpa_put_real(row, "bus_bytes",
-                 bytes * bus_factor(tpa_form_of(run, largest), members.end - members.first));
+    tpa_put_real(row, "bus_bytes", bytes * bus_factor(run, largest, members.end - members.first));
     tpa_put(row, "transfer_us", is_even ? meeting->latency : own_time);
 }
 
@@ -162,6 +172,7 @@ static void add_collective(tabler *t, size_t index)
     tpa_put(row, "ranks", count);
     tpa_put(row, "latency_us", meeting.latency);
     put_size(run, row, members, &meeting);
+    tpa_put_real(row, "bandwidth_is_lower_bound", run->met_all[meeting.last] ? NAN : true);
     if (count > 1)
         put_waits(t, row, members, &meeting);
     add_to_summary(run->report, tpa_row_commit(row));
@@ -174,6 +185,7 @@ static void fill_ranks(const tabler *t)
     for (uint32_t call = 0; call < run->graphs.calls.count; call++) {
         rank_sums *sums = &t->ranks[tpa_rank_of(run, call)];
         sums->has_met |= run->waits[call] >= 0;
+        sums->missed_ranks |= !run->met_all[call];
         sums->wait += tpa_max(0, run->waits[call]);
         sums->main_wait += tpa_step_of_call(run, call).is_main ? (double)tpa_max(0, run->waits[call]) : 0;
     }
@@ -187,6 +199,7 @@ static void fill_ranks(const tabler *t)
         rank_sums sums = place ? t->ranks[place - 1] : (rank_sums){0};
         int64_t offset = place ? run->ranks.items[place - 1].clock_offset : 0;
         tpa_put_real(row, "wait_us", sums.has_met ? (double)sums.wait : NAN);
+        tpa_put_real(row, "wait_is_lower_bound", sums.has_met && sums.missed_ranks ? true : NAN);
         tpa_put_real(row, "last_count", sums.has_met ? (double)sums.last_count : NAN);
         bool has_step = sums.has_met && sums.main_steps > 0 && tpa_known_by_key(row, "step_time_us");
         tpa_put_real(row, "step_wait_us", has_step ? sums.main_wait / sums.main_steps : NAN);
@@ -208,10 +221,11 @@ static void split_exposed_time(const tpa_joined_run *run)
     for (size_t i = 0; i < tpa_row_count(table); i++) {
         tpa_put_real(tpa_row_at(table, i), "exposed_wait_us", NAN);
         tpa_put_real(tpa_row_at(table, i), "exposed_transfer_us", NAN);
+        tpa_put_real(tpa_row_at(table, i), "wait_is_lower_bound", NAN);
     }
     struct {
-        int64_t wait, exposed;
-        bool has_met;
+        int64_t wait, transfer;
+        bool has_met, has_transfer, missed_ranks;
     } *sums = tpa_alloc(run->arena, run->graphs.forms.count, sizeof *sums);
     for (uint32_t call = 0; call < run->graphs.calls.count; call++) {
         const tpa_collective_call *own = &run->graphs.calls.items[call];
@@ -219,15 +233,20 @@ static void split_exposed_time(const tpa_joined_run *run)
             continue;
         sums[own->form].has_met = true;
         sums[own->form].wait += tpa_exposed_wait(run, call);
-        sums[own->form].exposed += own->exposed;
+        sums[own->form].has_transfer |= run->met_all[call];
+        sums[own->form].missed_ranks |= !run->met_all[call];
+        sums[own->form].transfer += run->met_all[call] ? own->exposed - tpa_exposed_wait(run, call) : 0;
     }
     for (size_t i = 0; table && i < run->graphs.forms.count; i++) {
         tpa_row row = tpa_row_find(tpa_communication_draft(run->report, &run->graphs.forms.items[i]));
         if (!row.cells || !sums[i].has_met)
             continue;
         tpa_put(row, "exposed_wait_us", tpa_get(row, COMMUNICATION_EXPOSED_WAIT_US) + sums[i].wait);
-        tpa_put(row, "exposed_transfer_us",
-                tpa_get(row, COMMUNICATION_EXPOSED_TRANSFER_US) + sums[i].exposed - sums[i].wait);
+        if (sums[i].has_transfer)
+            tpa_put(row, "exposed_transfer_us",
+                    tpa_get(row, COMMUNICATION_EXPOSED_TRANSFER_US) + sums[i].transfer);
+        if (sums[i].missed_ranks)
+            tpa_put(row, "wait_is_lower_bound", true);
     }
 }
 

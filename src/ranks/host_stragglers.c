@@ -4,6 +4,7 @@
 
 #include "tpa/base/sort.h"
 #include "tpa/ranks/across_ranks.h"
+#include "tpa/simulate/joined.h"
 #include "tpa/table/fields.h"
 
 #include <math.h>
@@ -55,7 +56,8 @@ static void add_stretch(const tpa_traced_group *group, size_t first, size_t end,
     ranks[last].worst_caused = fmax(ranks[last].worst_caused, caused);
 }
 
-static void fill_ranks(tpa_arena *arena, const tpa_table *table, const tpa_traced_group *group)
+static void fill_ranks(tpa_arena *arena, const tpa_table *table, const tpa_traced_group *group,
+                       bool lacks_ranks)
 {
     sums *ranks = TPA_NEW(arena, sums, group->members.count);
     for (size_t i = 0; i < group->members.items->calls.count; i++)
@@ -63,6 +65,7 @@ static void fill_ranks(tpa_arena *arena, const tpa_table *table, const tpa_trace
     for (size_t i = 0; i < group->members.count; i++) {
         tpa_row row = tpa_row_at(table, i);
         tpa_put_real(row, "wait_us", ranks[i].wait);
+        tpa_put_real(row, "wait_is_lower_bound", lacks_ranks ? true : NAN);
         tpa_put(row, "last_count", ranks[i].last_count);
         tpa_put_real(row, "caused_wait_us", ranks[i].last_count ? ranks[i].caused : NAN);
     }
@@ -106,6 +109,6 @@ void tpa_find_host_stragglers(tpa_arena *arena, tpa_report *report, const tpa_tr
     const tpa_table *table = tpa_table_in(report, RANKS_TABLE);
     if (!are_alike(group) || tpa_row_count(table) != group->members.count)
         return;
-    fill_ranks(arena, table, group);
+    fill_ranks(arena, table, group, tpa_lacks_ranks(report));
     add_straggler(arena, report, group);
 }

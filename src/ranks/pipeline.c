@@ -40,10 +40,15 @@ static bool goes_one_way(const tpa_joined_run *run, uint32_t call)
     return true;
 }
 
-static bool may_be_of_pipeline(const tpa_joined_run *run, uint32_t call)
+static bool may_cross_stages(const tpa_joined_run *run, uint32_t call)
 {
     const char *role = tpa_form_of(run, call)->role;
-    return tpa_is_transfer(run, call) && tpa_peer_of(run, call) && (!role || tpa_equal(role, "pipeline"));
+    return tpa_is_transfer(run, call) && (!role || tpa_equal(role, "pipeline"));
+}
+
+static bool may_be_of_pipeline(const tpa_joined_run *run, uint32_t call)
+{
+    return may_cross_stages(run, call) && tpa_peer_of(run, call);
 }
 
 /* The first stage begins a step by sending, and every other by receiving from the one before it. The last
@@ -111,6 +116,19 @@ static bool chains_stay_apart(const tpa_joined_run *run, const uint32_t *chains)
     return strays * TRANSFERS_PER_STRAY < count;
 }
 
+/* By rank. A chain that lacks a rank shows neither its depth nor what its ends wait for. */
+static bool *find_ranks_of_cut_chains(const tpa_joined_run *run, const uint32_t *chains)
+{
+    bool *is_cut = TPA_NEW(run->arena, bool, run->ranks.count);
+    for (uint32_t call = 0; call < run->graphs.calls.count; call++)
+        if (may_cross_stages(run, call) && run->graphs.calls.items[call].peer != TPA_NO_PEER &&
+            !tpa_peer_of(run, call) && run->ranks.items[tpa_rank_of(run, call)].stage != TPA_NO_STAGE)
+            is_cut[chains[tpa_rank_of(run, call)]] = true;
+    for (size_t i = 0; i < run->ranks.count; i++)
+        is_cut[i] = is_cut[chains[i]];
+    return is_cut;
+}
+
 /* Sums over a stage's ranks, of means over their steps. */
 typedef struct {
     tpa_integers ranks;
@@ -164,13 +182,18 @@ static double add_rank(const tpa_joined_run *run, const tpa_joined_rank *rank, c
     return time / steps;
 }
 
-static void add_stages(const tpa_joined_run *run, int32_t count)
+static void add_stages(const tpa_joined_run *run, const bool *is_cut)
 {
+    int32_t count = 0;
+    for (size_t i = 0; i < run->ranks.count; i++)
+        count = is_cut[i] ? count : (int32_t)tpa_max(count, run->ranks.items[i].stage + 1);
+    if (!count)
+        return;
     stage_sums *stages = TPA_NEW(run->arena, stage_sums, (size_t)count);
     const bool *crosses = find_collectives_across_stages(run);
     double step = 0, busiest = 0;
     TPA_EACH (rank, run->ranks)
-        if (rank->stage != TPA_NO_STAGE)
+        if (rank->stage != TPA_NO_STAGE && !is_cut[rank - run->ranks.items])
             step = fmax(step, add_rank(run, rank, crosses, &stages[rank->stage]));
     for (stage_sums *stage = stages; stage < stages + count; stage++) {
         stage->working /= (double)stage->ranks.count;
@@ -195,8 +218,9 @@ void tpa_find_pipeline(tpa_joined_run *run)
 {
     uint32_t *chains = TPA_NEW(run->arena, uint32_t, run->ranks.count);
     int32_t count = assign_stages(run, chains);
-    if (count > 1 && chains_stay_apart(run, chains) && run->order.count) {
-        add_stages(run, count);
+    run->is_pipeline = count > 1 && chains_stay_apart(run, chains) && run->order.count;
+    if (run->is_pipeline) {
+        add_stages(run, find_ranks_of_cut_chains(run, chains));
         return;
     }
     TPA_EACH (rank, run->ranks)

@@ -10,6 +10,8 @@ static const tpa_column columns[] = {
     {"baseline_us", TPA_TIME, TPA_SAME, 0, "What those took"},
     {"saving_pct", TPA_PERCENT, TPA_RATIO, TPA_BRIEF | TPA_BAR, "The saving as a share of that", "saving_us",
      "baseline_us"},
+    {"is_upper_bound", TPA_FLAG, TPA_SAME, TPA_BRIEF,
+     "Ranks are missing, and are taken to keep up with the change; else empty"},
     {"calls_per_step", TPA_REAL, TPA_SAME, 0, "The collectives that it changes, on one rank"},
     {"mean_bytes", TPA_BYTES, TPA_SAME, 0, "Their mean size"},
 };
@@ -36,6 +38,7 @@ static tpa_row add_row(const tpa_joined_run *run, const char *change, tpa_run_sc
     tpa_put_text(row, "change", change);
     tpa_put_real(row, "saving_us", time.saving);
     tpa_put_real(row, "baseline_us", time.baseline);
+    tpa_put_real(row, "is_upper_bound", tpa_has_partial_calls(run) ? true : NAN);
     return tpa_row_commit(row);
 }
 

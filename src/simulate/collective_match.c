@@ -97,6 +97,7 @@ static void match_group(tpa_joined_run *run, tpa_arena *scratch, tpa_members mem
     TPA_EACH (rank, members)
         if (rank->signature == usual->signature && rank->calls.count == usual->calls.count)
             TPA_PUSH(scratch, alike, *rank);
+    run->lacks_unsized_ranks |= alike.count < members.count;
     if (!name) {
         tpa_match_unnamed_groups(run, scratch, alike);
         return;

@@ -1,6 +1,7 @@
 #include "tpa/simulate/joined.h"
 
 #include "tpa/base/sort.h"
+#include "tpa/table/fields.h"
 
 static void index_ranks(tpa_joined_run *run)
 {
@@ -31,9 +32,36 @@ static void index_calls(tpa_joined_run *run)
     run->call_at = TPA_NEW(run->arena, uint32_t, graphs->nodes.count + graphs->calls.count / 2);
     run->collective_of = TPA_NEW(run->arena, uint32_t, graphs->calls.count);
     run->waits = TPA_NEW(run->arena, int64_t, graphs->calls.count);
+    run->met_all = TPA_NEW(run->arena, bool, graphs->calls.count);
     for (uint32_t call = (uint32_t)graphs->calls.count; call > 0; call--) {
         run->call_at[graphs->calls.items[call - 1].end] = call;
         run->waits[call - 1] = -1;
+    }
+}
+
+bool tpa_lacks_ranks(const tpa_report *report)
+{
+    const tpa_table *ranks = tpa_table_in(report, RANKS_TABLE);
+    int64_t world_size = 0, highest = 0;
+    for (size_t i = 0; i < tpa_row_count(ranks); i++) {
+        world_size = tpa_max(world_size, tpa_get(tpa_row_at(ranks, i), RANKS_WORLD_SIZE));
+        highest = tpa_max(highest, tpa_get(tpa_row_at(ranks, i), RANKS_RANK));
+    }
+    return (int64_t)tpa_row_count(ranks) < tpa_max(world_size, highest + 1) ||
+           (!world_size && tpa_find_setting(&report->selection, "rank"));
+}
+
+bool tpa_has_partial_calls(const tpa_joined_run *run)
+{
+    return run->graphs.calls.count && memchr(run->met_all, false, run->graphs.calls.count);
+}
+
+static void find_who_met_all(tpa_joined_run *run, tpa_index_range members)
+{
+    int64_t count = members.end - members.first;
+    TPA_EACH_IN (call, run->members, members) {
+        int64_t size = tpa_is_transfer(run, *call) ? 2 : tpa_form_of(run, *call)->group_size;
+        run->met_all[*call] = size ? count >= size : count > 1 && !run->lacks_unsized_ranks;
     }
 }
 
@@ -135,12 +163,15 @@ bool tpa_join_run(tpa_arena *arena, tpa_report *report, tpa_joined_run *run)
         return false;
     index_ranks(run);
     index_calls(run);
+    run->lacks_unsized_ranks = tpa_lacks_ranks(report);
     tpa_match_transfers(run);
     tpa_match_collectives(run);
     tpa_estimate_offsets(run);
-    TPA_EACH (members, run->collectives)
+    TPA_EACH (members, run->collectives) {
+        find_who_met_all(run, *members);
         if (members->end - members->first > 1)
             find_waits(run, *members);
+    }
     TPA_EACH (recording, run->graphs.recordings)
         if (!recording->has_edges)
             return true;

@@ -29,10 +29,25 @@ static double edge_saving(const simulation *s, uint32_t at, const double *shares
     return shared == 0 || work <= 0 ? own : own + shared * fmax(0, 1 - own / work);
 }
 
+/* The share of the call's transfer time that the variant keeps. What the other ranks show of its waiting
+ * takes the place of the rank's own guess. */
+static double kept_by_variant(const simulation *s, uint32_t call)
+{
+    const tpa_variant *variant = s->scenario.variant;
+    double kept = 1 - variant->transfers[call];
+    if (!variant->links || variant->links[call].waiting == 0)
+        return kept;
+    tpa_link_change link = variant->links[call];
+    double moving = (1 - link.waiting) * (double)tpa_call_time(s->graphs, &s->graphs->calls.items[call]);
+    double waiting =
+        s->run->met_all[call] ? 0 : fmax(0, 1 - moving / (double)tpa_transfer_time(s->run, call));
+    return kept * tpa_factor_with_waiting(link.factor, waiting) /
+           tpa_factor_with_waiting(link.factor, link.waiting);
+}
+
 static double transfer_saving(const simulation *s, uint32_t call)
 {
-    double kept = (1 - s->scenario.variant->transfers[call]) *
-                  (s->scenario.transfers ? 1 - s->scenario.transfers[call] : 1);
+    double kept = kept_by_variant(s, call) * (s->scenario.transfers ? 1 - s->scenario.transfers[call] : 1);
     return kept == 1 ? 0 : (1 - kept) * (double)tpa_transfer_time(s->run, call);
 }
 
@@ -97,12 +112,14 @@ static bool slows_any_rank(const simulation *s)
     return slows;
 }
 
-/* A rank that waits for others gains and loses by their kernels too. */
+/* A rank that waits for others gains and loses by their kernels too, and so does one whose transfers they
+ * show to be longer than it guessed. */
 static limits limits_of(const simulation *s, const tpa_rank_recording *recording, bool some_rank_slows)
 {
     bool waits = false, meets = false;
     for (uint32_t call = recording->calls.first; call < recording->calls.end; call++) {
-        waits |= s->run->waits[call] > 0;
+        waits |=
+            s->run->waits[call] > 0 || kept_by_variant(s, call) != 1 - s->scenario.variant->transfers[call];
         meets |= s->run->waits[call] >= 0;
     }
     const tpa_recording_variant *own =
@@ -151,6 +168,31 @@ static void simulate_steps(const simulation *s, const tpa_rank_recording *record
         debts[step->kind] = step->is_first ? 0 : fmax(0, times[i].saving - gained);
     }
     tpa_release(debts);
+}
+
+static tpa_phase phase_named(const char *name)
+{
+    tpa_phase phase = TPA_PHASE_COUNT - 1;
+    while (phase && !tpa_equal(name, tpa_phase_name(phase)))
+        phase--;
+    return phase;
+}
+
+/* A rank sums what its kernels save over all their time, but a collective saves only on its transfer. */
+static void take_waiting_from_plain(const simulation *s, const tpa_rank_recording *recording,
+                                    tpa_simulated_time *steps, tpa_simulated_time *phases)
+{
+    bool has_phases = recording->phase_ends.first < recording->phase_ends.end;
+    for (uint32_t i = recording->calls.first; i < recording->calls.end; i++) {
+        const tpa_collective_call *call = &s->graphs->calls.items[i];
+        if (s->scenario.variant->transfers[i] == 0 || s->run->waits[i] < 0 || tpa_batch_of(s->run, i) != i)
+            continue;
+        double excess = s->scenario.variant->transfers[i] * (double)tpa_call_time(s->graphs, call) -
+                        (1 - kept_by_variant(s, i)) * (double)tpa_transfer_time(s->run, i);
+        if (call->step && s->graphs->steps.items[call->step - 1].status != TPA_UNTIMED)
+            steps[call->step - 1].plain -= excess;
+        phases[has_phases ? phase_named(tpa_form_of(s->run, i)->phase) : TPA_NO_PHASE].plain -= excess;
+    }
 }
 
 /* The same step of all ranks takes as long as on the slowest. */
@@ -282,7 +324,9 @@ tpa_outcome tpa_simulate(tpa_arena *arena, const tpa_joined_run *run, tpa_run_sc
     TPA_EACH (recording, s.graphs->recordings) {
         limits own = limits_of(&s, recording, some_rank_slows);
         simulate_steps(&s, recording, own, paces, outcome.steps);
-        add_phases(&s, recording, own, ranks[run->rank_of[recording - s.graphs->recordings.items]]);
+        tpa_simulated_time *phases = ranks[run->rank_of[recording - s.graphs->recordings.items]];
+        add_phases(&s, recording, own, phases);
+        take_waiting_from_plain(&s, recording, outcome.steps, phases);
     }
     if (scenario.meetings == TPA_MEET_ONCE_A_STEP)
         wait_for_slowest(&s, outcome.steps);

@@ -24,7 +24,7 @@ enum { SHARE_UNITS = 1 << 24 };
 tpa_variant tpa_blank_variant(tpa_arena *arena, const tpa_rank_graphs *graphs)
 {
     tpa_variant variant = {TPA_NEW(arena, double, graphs->edges.count),
-                           TPA_NEW(arena, double, graphs->calls.count),
+                           TPA_NEW(arena, double, graphs->calls.count), NULL,
                            TPA_NEW(arena, tpa_step_variant, graphs->steps.count),
                            TPA_NEW(arena, tpa_recording_variant, graphs->recordings.count)};
     for (size_t i = 0; i < graphs->steps.count; i++)
@@ -104,6 +104,10 @@ void tpa_save_variant(tpa_report *report, const tpa_contracted_rank *rank, const
         pack_plain(&text, variant->steps[i].plain);
         tpa_pack_number(&text, variant->steps[i].host_pace - graphs->steps.items[i].host_pace);
     }
+    for (size_t i = 0; variant->links && i < graphs->calls.count; i++) {
+        tpa_pack_number(&text, llroundf(variant->links[i].waiting * SHARE_UNITS));
+        tpa_pack_number(&text, llroundf(variant->links[i].factor * SHARE_UNITS));
+    }
     tpa_row row = tpa_recording_draft(report, &tpa_rank_scenarios_schema, graphs->recordings.items);
     tpa_put_text(row, "name", name);
     tpa_put_text(row, "changes", text.data);
@@ -119,7 +123,8 @@ static tpa_plain_saving unpack_plain(tpa_unpacker *text)
 }
 
 /* Text that has failed already sets the recording back to no change. */
-static bool unpack(tpa_unpacker text, const tpa_rank_graphs *graphs, size_t index, tpa_variant *variant)
+static bool unpack(tpa_arena *arena, tpa_unpacker text, const tpa_rank_graphs *graphs, size_t index,
+                   tpa_variant *variant)
 {
     const tpa_rank_recording *recording = &graphs->recordings.items[index];
     variant->recordings[index].changes_host = tpa_unpack_number(&text);
@@ -136,6 +141,12 @@ static bool unpack(tpa_unpacker text, const tpa_rank_graphs *graphs, size_t inde
         variant->steps[i].plain = unpack_plain(&text);
         variant->steps[i].host_pace = graphs->steps.items[i].host_pace + tpa_unpack_time(&text);
     }
+    if (!text.failed && text.at != text.end && !variant->links)
+        variant->links = TPA_NEW(arena, tpa_link_change, graphs->calls.count);
+    for (uint32_t i = recording->calls.first; variant->links && i < recording->calls.end; i++) {
+        variant->links[i].waiting = (float)tpa_unpack_within(&text, 0, SHARE_UNITS) / SHARE_UNITS;
+        variant->links[i].factor = (float)tpa_unpack_within(&text, 0, TPA_LONGEST_PACKED_TIME) / SHARE_UNITS;
+    }
     return !text.failed && text.at == text.end;
 }
 
@@ -149,9 +160,9 @@ tpa_variant tpa_load_variant(tpa_arena *arena, tpa_report *report, const tpa_ran
         tpa_put_text(wanted, "name", name);
         tpa_row row = tpa_row_find(wanted);
         if (!row.cells ||
-            unpack(tpa_unpacker_of(tpa_get_text(row, RANK_SCENARIOS_CHANGES)), graphs, i, &variant))
+            unpack(arena, tpa_unpacker_of(tpa_get_text(row, RANK_SCENARIOS_CHANGES)), graphs, i, &variant))
             continue;
-        unpack((tpa_unpacker){.failed = true}, graphs, i, &variant);
+        unpack(arena, (tpa_unpacker){.failed = true}, graphs, i, &variant);
         tpa_report_warn(report, "damaged_state", 1,
                         "a saved scenario of rank %" PRId64
                         " is damaged, and was left out; analyze its trace again",

@@ -30,12 +30,6 @@ class Diffs(TestCase):
             said = " ".join(doc["headlines"])
             self.assertEqual("is in no step, which makes +1.00 ms of that change" in said, is_told)
 
-    def test_ranks_that_a_filter_leaves_out_are_told_of(self):
-        write_run(self, 4)
-        for ranks, is_told in ("0-2", True), ("0-3", False):
-            notes = " ".join(self.analyze(self.folder / "run", "--rank", ranks)["notes"])
-            self.assertEqual("bandwidths may be far too low" in notes, is_told)
-
     def test_a_gate_does_not_pass_because_b_lost_a_rank(self):
         write_run(self, 4, "a")
         write_run(self, 4, "b")[2].unlink()

@@ -19,7 +19,7 @@ typedef struct {
 
 /* One combination of the --to options. */
 typedef struct {
-    const char *gpu; /* its name, or NULL; each rank finds the row */
+    const char *gpu; /* the name of target.gpu, or NULL */
     tpa_target target;
 } tpa_asked_target;
 typedef TPA_VEC(tpa_asked_target) tpa_asked_targets;

@@ -37,9 +37,13 @@ typedef struct {
     uint32_t *collective_of; /* by call: plus one, or 0 when it was left unpaired with a warning */
 
     int64_t *waits; /* by call; of a batch, its first has the longest of them. -1 for one that met nobody */
-    uint32_t first_join; /* the nodes from here on are joins */
-    tpa_indices order;   /* of nodes, for a simulation; empty when some rank has no edges */
-    size_t circle_count; /* edges that the order had to leave out */
+    /* By call: it met every rank of its group. Otherwise what it waited for the others counts as transfer. */
+    bool *met_all;
+    bool is_pipeline;
+    bool lacks_unsized_ranks; /* a group of unknown size may have ranks that were not matched */
+    uint32_t first_join;      /* the nodes from here on are joins */
+    tpa_indices order;        /* of nodes, for a simulation; empty when some rank has no edges */
+    size_t circle_count;      /* edges that the order had to leave out */
 } tpa_joined_run;
 
 /* What is known of each kind of collective. */
@@ -58,6 +62,11 @@ bool tpa_join_run(tpa_arena *arena, tpa_report *report, tpa_joined_run *run);
 
 /* The same for one rank's report, whose collectives meet nobody. It leaves the report as it is. */
 bool tpa_join_alone(tpa_arena *arena, const tpa_report *report, tpa_joined_run *run);
+/* Whether the program may have had ranks that the report does not hold. */
+bool tpa_lacks_ranks(const tpa_report *report);
+/* Whether any call did not meet all of its ranks. */
+bool tpa_has_partial_calls(const tpa_joined_run *run);
+
 /* The stages of joining. */
 void tpa_match_collectives(tpa_joined_run *run);
 void tpa_match_transfers(tpa_joined_run *run);

@@ -21,10 +21,23 @@ typedef struct {
     tpa_plain_saving phases[TPA_PHASE_COUNT]; /* of the selection */
 } tpa_recording_variant;
 
+/* Another link or size changes a call's transfer and not its waiting, which a rank by itself can only guess.
+ */
+typedef struct {
+    float waiting; /* that guess, as a share of the call; 0 leaves `transfers` as it is */
+    float factor;  /* of the transfer */
+} tpa_link_change;
+
+static inline double tpa_factor_with_waiting(double factor, double waiting)
+{
+    return waiting + (1 - waiting) * factor;
+}
+
 /* The arrays stand beside the vectors of some tpa_rank_graphs. */
 typedef struct {
-    double *edges;     /* how much shorter each is */
-    double *transfers; /* by call: the share that is saved */
+    double *edges;          /* how much shorter each is */
+    double *transfers;      /* by call: the share of all its time that is saved */
+    tpa_link_change *links; /* by call: what went into that; NULL but in a prediction */
     tpa_step_variant *steps;
     tpa_recording_variant *recordings;
 } tpa_variant;
