@@ -15,7 +15,7 @@ static const tpa_column summary_columns[] = {
     {"projected_warm_us", TPA_TIME, TPA_SAME, 0, "The same in the scenario"},
     TPA_PROJECTION_COLUMNS("Elapsed time"),
     {"saving_is_upper_bound", TPA_FLAG, TPA_SAME, 0,
-     "Collectives that lack ranks are sped up with their waiting; else empty"},
+     "Ranks are missing, and the change is to collectives or to single ranks; else empty"},
     {"baseline_gpu_time_us", TPA_TIME, TPA_SAME, 0,
      "With a --to option: the sum of all GPU events' durations"},
     {"projected_gpu_time_us", TPA_TIME, TPA_SAME, 0, "The same in the scenario"},
@@ -159,24 +159,31 @@ static void note_ranks(const tpa_projection *p)
 }
 
 /* A prediction guesses the wait for missing ranks, but a speedup or a fix shortens it with the transfer. */
+static bool shortens_waiting(const tpa_joined_run *run, const tpa_variant *variant, const float *fixed)
+{
+    static const double beyond_rounding = 0.999;
+    for (uint32_t call = 0; call < run->graphs.calls.count; call++) {
+        const tpa_link_change *link = variant->links ? &variant->links[call] : NULL;
+        double predicted = link ? tpa_factor_with_waiting(link->factor, link->waiting) : 1;
+        if (!run->met_all[call] &&
+            (1 - variant->transfers[call] < beyond_rounding * predicted || (fixed && fixed[call] > 0)))
+            return true;
+    }
+    return false;
+}
+
 static void state_bound(const tpa_projection *p, const tpa_run_results *results, const tpa_variant *variant)
 {
-    const float *fixed = results->fixes.transfers;
-    bool gains_on_waiting = false;
-    for (uint32_t call = 0; call < p->run->graphs.calls.count; call++) {
-        double predicted = variant->links ? tpa_factor_with_waiting(variant->links[call].factor,
-                                                                    variant->links[call].waiting)
-                                          : 1;
-        static const double beyond_rounding = 0.999;
-        bool is_sped_up =
-            1 - variant->transfers[call] < beyond_rounding * predicted || (fixed && fixed[call] > 0);
-        gains_on_waiting |= is_sped_up && !p->run->met_all[call];
-    }
-    if (!gains_on_waiting)
+    bool singles_out_ranks = results->fixes.ranks != NULL;
+    TPA_EACH (speedup, results->options->question->speedups)
+        singles_out_ranks |= speedup->is_rank && speedup->factor > 1;
+    if (!(singles_out_ranks && tpa_has_partial_calls(p->run)) &&
+        !shortens_waiting(p->run, variant, results->fixes.transfers))
         return;
     tpa_put(tpa_summary(p->report), "saving_is_upper_bound", true);
-    TPA_HEADLINE(p->report,
-                 "The gain is an upper bound: it also shortens the wait for ranks that are missing.");
+    TPA_HEADLINE(
+        p->report,
+        "The gain is an upper bound: these ranks may still have to wait for those that are missing.");
 }
 
 /* Sets the outcome. Fails where the schedule cannot be trusted with it. */

@@ -12,7 +12,7 @@
 /* It stands before the bandwidths, as text drops columns from the right. */
 #define LOWER_BOUND_COLUMN \
     { \
-        "bandwidth_is_lower_bound", TPA_FLAG, TPA_MAX, TPA_BRIEF, \
+        "bandwidth_is_lower_bound", TPA_FLAG, TPA_MAX, TPA_BRIEF | TPA_COMPARED, \
             "Ranks are missing, so latency and transfer include the wait for those, and the wait does not; " \
             "else empty" \
     }

@@ -109,3 +109,10 @@ class Projections(TestCase):
         self.assertTrue(doc.summary["saving_is_upper_bound"])
         self.assertIn("upper bound", " ".join(doc["headlines"]))
         self.assertLess(doc.summary["projected_step_us"], replace(run, transfer_us=50).step_us())
+
+    def test_so_does_a_faster_rank(self):
+        folder = Run(stages=1, replicas=4, tensor=1, gpu_factors={1: 1.5, 3: 1.5}).write(self.folder / "run")
+        for change in ("--fix", "straggler"), ("--speedup", "rank:1=1.5"):
+            for ranks, is_bound in ("0-2", True), ("0-3", None):
+                self.assertCells(self.report("project", folder, "--rank", ranks, *change).summary,
+                                 saving_is_upper_bound=is_bound)
