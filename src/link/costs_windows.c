@@ -35,9 +35,9 @@ static size_t count_quick(const tpa_attention_call *calls, size_t count)
 {
     if (count < CALLS_PER_FULL)
         return 0;
-    double full = (double)calls[count / CALLS_PER_FULL].time;
+    const tpa_attention_call *full = &calls[count / CALLS_PER_FULL];
     size_t quick = 0;
-    while (quick < count && (double)calls[count - 1 - quick].time < quick_share_of_full * full)
+    while (quick < count && (double)calls[count - 1 - quick].time < quick_share_of_full * (double)full->time)
         quick++;
     return quick * CALLS_PER_QUICK >= count ? quick : 0;
 }
