@@ -91,9 +91,13 @@ static void append_details(tpa_text *json, tpa_drawing *drawing)
     }
 }
 
-/* With `has_totals`, a place has its label even if all its events are joined with longer ones. The text lives
- * in the drawing's arena. */
-static tpa_text packed_drawing(tpa_drawing drawing, const tpa_memory_histories *memory, bool has_totals)
+typedef struct {
+    tpa_text text;       /* in the drawing's arena */
+    size_t totals_bytes; /* about how much of it is there only for `has_totals` */
+} packing;
+
+/* With `has_totals`, a place has its label even if all its events are joined with longer ones. */
+static packing packed_drawing(tpa_drawing drawing, const tpa_memory_histories *memory, bool has_totals)
 {
     drawing.lanes = drawing.labels = drawing.texts = drawing.bytes = (tpa_text){.arena = drawing.arena};
     drawing.label_ids.arena = drawing.arena;
@@ -104,9 +108,11 @@ static tpa_text packed_drawing(tpa_drawing drawing, const tpa_memory_histories *
     tpa_release(drawing.edges.items);
     tpa_draw_host_lanes(&drawing);
     if (!drawing.lanes.length)
-        return drawing.lanes;
+        return (packing){0};
+    size_t drawn_text = drawing.labels.length + drawing.texts.length;
     for (uint32_t place = 0; has_totals && place < drawing.places.count; place++)
         tpa_label_of(&drawing, TPA_DRAWS_PLACE, place);
+    size_t totals_text = drawing.labels.length + drawing.texts.length - drawn_text;
 
     tpa_text json = {.arena = drawing.arena};
     tpa_append_format(
@@ -126,15 +132,17 @@ static tpa_text packed_drawing(tpa_drawing drawing, const tpa_memory_histories *
     tpa_append(&json, "", 1);
     tpa_append(&json, tpa_text_string(&drawing.bytes), drawing.bytes.length);
     tpa_release(drawing.bytes.data);
-    return tpa_pack_text(drawing.arena, json.data, json.length);
+    tpa_text packed = tpa_pack_text(drawing.arena, json.data, json.length);
+    return (packing){packed, packed.length * totals_text / json.length};
 }
 
 /* Names take room too, and times pack as well as they repeat, so the size is known only afterwards. GPU
  * events come first: the host gives up its room before any are joined. Returns whether there is more to give
  * up. */
-static bool shrink(tpa_drawing *drawing, size_t share, size_t size)
+static bool shrink(tpa_drawing *drawing, size_t share, size_t size, double *margin)
 {
-    static const double margin = 0.9; /* so that the next try is the last, as a rule */
+    /* So that the next try is the last, as a rule. It adds up, as steps and lanes do not shrink. */
+    static const double further_margin = 0.9;
     size_t least_host = share / LEAST_HOST_SHARE / HOST_SPAN_BYTES;
     if (drawing->host_allowance > least_host) {
         int64_t excess = (int64_t)(2 * (size - share) / HOST_SPAN_BYTES + least_host / 2);
@@ -142,7 +150,8 @@ static bool shrink(tpa_drawing *drawing, size_t share, size_t size)
             (size_t)tpa_max((int64_t)least_host, (int64_t)drawing->host_allowance - excess);
         return true;
     }
-    double factor = margin * (double)share / (double)size;
+    *margin *= further_margin;
+    double factor = *margin * (double)share / (double)size;
     drawing->gpu_allowance = (size_t)(factor * (double)drawing->gpu_allowance);
     drawing->host_allowance = (size_t)(factor * (double)drawing->host_allowance);
     return drawing->gpu_allowance >= FEWEST_GPU_EVENTS;
@@ -174,11 +183,19 @@ static void run(tpa_job *job)
     allow_spans(&drawing, sharing_ranks);
     bool has_totals = drawing.places.count * PLACE_BYTES <= share / 2;
 
+    double margin = 1;
     for (bool tries = true; tries;) {
         drawing.arena = tpa_arena_new();
-        tpa_text packed = packed_drawing(drawing, &memory, has_totals);
+        packing tried = packed_drawing(drawing, &memory, has_totals);
+        tpa_text packed = tried.text;
         bool fits = packed.length <= share;
-        tries = !fits && shrink(&drawing, share, packed.length);
+        /* No joining shrinks the totals, so places with long names could crowd out every event. */
+        if (!fits && tried.totals_bytes > share / 2) {
+            has_totals = false;
+            margin = 1;
+        } else {
+            tries = !fits && shrink(&drawing, share, packed.length, &margin);
+        }
         if (fits && packed.length) {
             tpa_row row = tpa_job_row(job, &drawings);
             tpa_put_text(row, "packed", packed.data);

@@ -178,6 +178,14 @@ class Drawings(TestCase):
             inside = [span for span in kernels if detail["start"] <= span["start"] < detail["end"]]
             self.assertEqual([span["count"] for span in inside], [1] * 4000)
 
+    def test_places_that_do_not_fit_leave_room_for_a_timeline(self):
+        rng, trace = random.Random(0), Trace(rank=0, world_size=16)
+        for _ in range(8000):
+            trace.launch(f"kernel_{rng.getrandbits(512):x}", 5)
+        doc, drawings = self.drawings(trace, *(long_rank(rank, 16, 1, 1) for rank in range(1, 16)))
+        self.assertFalse(drawings[0]["has_totals"])
+        self.assertEqual(sum(span["count"] for span in spans_of(drawings[0], "stream")), 8000)
+
     def test_steps_that_repeat_take_under_four_bytes_an_event(self):
         rng, trace = random.Random(0), Trace()
         for step in range(40):
