@@ -115,6 +115,14 @@ static int64_t number_in(table *t, column which)
     return parse_number(t, text_in(t, which));
 }
 
+/* Taken for 0, an empty start would make an event as long as the machine has been up. */
+static int64_t time_in(table *t, column which)
+{
+    if (!*text_in(t, which) && !t->bad_cell)
+        t->bad_cell = "";
+    return number_in(t, which);
+}
+
 /* "1", "Agent 1", "GPU 0" or "CPU 0". */
 static int64_t agent_in(table *t, column which)
 {
@@ -134,7 +142,7 @@ static tpa_rocprof_work work_in(table *t, tpa_kind kind)
     if (has(t, KIND) && !strchr(text_in(t, KIND), '_'))
         t->bad_cell = text_in(t, KIND);
     tpa_new_gpu_event event = {
-        {number_in(t, START), number_in(t, END)}, (uint64_t)number_in(t, CORRELATION), -1, .kind = kind};
+        {time_in(t, START), time_in(t, END)}, (uint64_t)number_in(t, CORRELATION), -1, .kind = kind};
     return (tpa_rocprof_work){event, .stream = number_in(t, STREAM), .queue = number_in(t, QUEUE)};
 }
 
@@ -170,7 +178,7 @@ static void read_copy(table *t)
 static void read_call(table *t)
 {
     tpa_rocprof_process *process = t->process;
-    tpa_rocprof_call call = {number_in(t, START), number_in(t, END), number_in(t, THREAD),
+    tpa_rocprof_call call = {time_in(t, START), time_in(t, END), number_in(t, THREAD),
                              (uint64_t)number_in(t, CORRELATION),
                              tpa_intern_string(process->texts, text_in(t, FUNCTION))};
     int64_t pid = number_in(t, PROCESS);

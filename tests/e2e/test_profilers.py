@@ -111,7 +111,8 @@ class Rocprof(ProfilerCase):
 
     def test_a_damaged_csv_file_is_salvaged_with_a_warning(self) -> None:
         text = other.rocprof_csv()["kernel_trace.csv"]
-        for damaged, code in (text[:-40], "truncated"), (text.replace("1307000", "13x7000"), "unreadable"):
+        for damaged, code in ((text[:-40], "truncated"), (text.replace("1307000", "13x7000"), "unreadable"),
+                              (text.replace("1307000", ""), "unreadable")):
             doc = self.analyze(self.csv_set(kernel_trace=damaged))
             self.assertEqual((doc.warning_codes, doc.summary["gpu_time_us"]), ([code], 110.006))
 
