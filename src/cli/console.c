@@ -1,6 +1,7 @@
 #include "console.h"
 
 #include "tpa/base/clock.h"
+#include "tpa/base/pool.h"
 #include "tpa/report/writers.h"
 
 #include <pthread.h>
@@ -125,10 +126,17 @@ bool report_warnings(const arguments *args, const tpa_report *report, tpa_error 
     enum { MOST_SHOWN = 20 };
     size_t count = report->warnings.count;
     clear_progress();
-    for (size_t i = 0; (!args->quiet || args->strict) && i < count && (i < MOST_SHOWN || args->verbose); i++)
-        say("warning: %s", report->warnings.items[i].message);
-    if (count > MOST_SHOWN && !args->quiet && !args->verbose)
-        say("and %zu more warnings; -v shows them", count - MOST_SHOWN);
+    /* Each rank warns alike of a config, which must not crowd out the rest. */
+    tpa_pool *messages = tpa_pool_new(args->arena);
+    size_t distinct = 0;
+    TPA_EACH (warning, report->warnings) {
+        if (tpa_intern_string(messages, warning->message) <= distinct)
+            continue;
+        if ((++distinct <= MOST_SHOWN || args->verbose) && (!args->quiet || args->strict))
+            say("warning: %s", warning->message);
+    }
+    if (distinct > MOST_SHOWN && !args->quiet && !args->verbose)
+        say("and %zu more warnings; -v shows them", distinct - MOST_SHOWN);
     return !args->strict || !count ||
            tpa_fail(error, "stopping at %s, as --strict asks", count > 1 ? "those warnings" : "that warning");
 }

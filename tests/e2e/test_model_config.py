@@ -162,6 +162,11 @@ class Floors(ConfigCase):
             self.assertEqual((doc.summary["step_floor_us"], doc.total("parts", "flop")), (None, 0))
         self.assertEqual(self.floors(launch_each(Trace(), MLP)).warning_codes, ["model_mismatch"])
 
+    def test_ranks_that_warn_alike_print_it_once(self) -> None:
+        ranks = [serve(DENSE, trace=Trace(rank=rank, world_size=2)) for rank in range(2)]
+        done = self.tpa("analyze", *ranks, "--model-config", self.config(num_hidden_layers=5), "--tp", 1)
+        self.assertEqual(done.stderr.count(b"does not fit"), 1)
+
     def test_steps_of_unknown_size_have_no_floor_beside_others_that_do(self) -> None:
         trace = serve(changed(DENSE, SHAPES, duration=3000), batch=64)
         for _ in range(20):
