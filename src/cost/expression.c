@@ -1,7 +1,6 @@
 #include "expression.h"
 
 #include "tpa/base/text.h"
-#include "tpa/rules/csv.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -120,10 +119,6 @@ static bool is_function(const char *at, size_t length)
 static size_t translate_token(const char *at, tpa_text *sql, tpa_error *error)
 {
     size_t length = strspn(at, LETTERS DIGITS);
-    if (tpa_starts_with(at, TPA_NO_BREAK_SPACE)) {
-        tpa_append_string(sql, " ");
-        return strlen(TPA_NO_BREAK_SPACE);
-    }
     if (isdigit((unsigned char)*at) || (*at == '.' && isdigit((unsigned char)at[1]))) {
         char *end;
         tpa_append_format(sql, " %.17e ", strtod(at, &end));
@@ -196,7 +191,7 @@ static bool translate(const char *text, tpa_text *sql, tpa_error *error)
         own += (*at == '(') - (*at == ')');
         if (ends_term || *at == '(')
             *own = (term){sql->length};
-        if (!isspace((unsigned char)*at) && !tpa_starts_with(at, TPA_NO_BREAK_SPACE))
+        if (!isspace((unsigned char)*at))
             follows_operand = *at == ')' || !strchr(OPERATORS, *at);
         at += length;
     }

@@ -8,6 +8,7 @@
 #include <zlib.h>
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define NO_BREAK_SPACE "\xC2\xA0"
 #define DELIMITERS ",;\t"
 
 /* Far above any rules file or datasheet; stops a trace given by mistake from being read whole. */
@@ -33,7 +34,7 @@ static size_t padding_at(const char *at, char delimiter)
 {
     if (*at == ' ' || (*at == '\t' && delimiter != '\t'))
         return 1;
-    return tpa_starts_with(at, TPA_NO_BREAK_SPACE) ? strlen(TPA_NO_BREAK_SPACE) : 0;
+    return tpa_starts_with(at, NO_BREAK_SPACE) ? strlen(NO_BREAK_SPACE) : 0;
 }
 
 static const char *skip_padding(const char *at, char delimiter)
@@ -48,8 +49,23 @@ static const char *kept_cell(const scanner *in, const char *text, size_t length)
     return tpa_pool_get(in->cells, tpa_intern(in->cells, text, length));
 }
 
+/* Text that was copied from a web page has no-break spaces, with which no name in a trace would match. */
+static const char *with_plain_spaces(tpa_arena *arena, const char *cell)
+{
+    tpa_text plain = {.arena = arena};
+    for (const char *space; (space = strstr(cell, NO_BREAK_SPACE)); cell = space + strlen(NO_BREAK_SPACE)) {
+        tpa_append(&plain, cell, (size_t)(space - cell));
+        tpa_append_string(&plain, " ");
+    }
+    if (!plain.length)
+        return cell;
+    tpa_append_string(&plain, cell);
+    return plain.data;
+}
+
 static const char *trimmed(const scanner *in, const char *cell)
 {
+    cell = with_plain_spaces(in->arena, cell);
     const char *start = skip_padding(cell, '\0'), *end = start;
     for (const char *at = start; *at; at = skip_padding(end, '\0'))
         end = at + 1;

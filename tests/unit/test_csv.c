@@ -42,6 +42,7 @@ TEST(reads_what_spreadsheets_save)
     expect("\xEF\xBB\xBF\"Key\";\"TEXT\"\r\n;\r\n\r\na;\"b;\"\"c\"\"\"\r\n", "4:a=b;\"c\"");
     expect("text\tnote\tkey\rb,c\tx\ta\r", "2:a=b,c");
     expect("sep=,\n\"My rules\nkey,text,,\n a\xC2\xA0, \"b\" ,,\n# c,d\n", "4:a=b");
+    expect("key,text\nTesla\xC2\xA0K80,x\xC2\xA0\xC2\xA0y\n", "2:Tesla K80=x  y");
     expect("key,text\na,\"b\nc\"\nd,caf\xE9", "2:a=b\nc 4:d=caf" TPA_REPLACEMENT_CHARACTER);
     expect("key,text\n", "");
 }

@@ -5,9 +5,6 @@
 #include "tpa/base/arena.h"
 #include "tpa/base/error.h"
 
-/* Text pasted from a web page has these in place of spaces. */
-#define TPA_NO_BREAK_SPACE "\xC2\xA0"
-
 typedef struct {
     const char *const *columns; /* the headings wanted, in lower case; others are ignored */
     size_t column_count;
