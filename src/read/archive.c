@@ -75,19 +75,21 @@ static const char *target_of(tpa_arena *arena, struct archive_entry *entry, cons
         return NULL;
     if (!symbolic || *symbolic == '/')
         return "";
-    tpa_strings parts = {0};
     char *rest = tpa_format(arena, "%s/../%s", name, symbolic);
+    const char **parts = TPA_NEW(arena, const char *, strlen(rest));
+    size_t count = 0;
     for (const char *part; (part = strsep(&rest, "/"));) {
-        if (tpa_equal(part, "..") && !parts.count)
+        if (tpa_equal(part, "..") && !count)
             return "";
         if (tpa_equal(part, ".."))
-            parts.count--;
+            count--;
         else if (*part && !tpa_equal(part, "."))
-            TPA_PUSH(arena, parts, part);
+            parts[count++] = part;
     }
     tpa_text target = {.arena = arena};
-    TPA_EACH (part, parts)
-        tpa_append_item(&target, "/", *part);
+    for (size_t i = 0; i < count; i++)
+        tpa_append_item(&target, "/", parts[i]);
+    tpa_release(parts);
     return tpa_text_string(&target);
 }
 
@@ -128,13 +130,14 @@ static bool take_members(unpacking *u, tpa_member_filter *is_wanted)
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
             return blame_archive(u, NULL);
         const char *name = name_of(u->arena, archive_entry_pathname(entry));
-        if (++count > MOST_MEMBERS || strlen(name) > LONGEST_NAME)
+        const char *target = target_of(u->arena, entry, name);
+        if (++count > MOST_MEMBERS || strlen(name) > LONGEST_NAME ||
+            (target && strlen(target) > LONGEST_NAME))
             return tpa_fail(u->error,
                             "%s: the archive is past the limit of %d members, or of %d bytes a name", u->path,
                             MOST_MEMBERS, LONGEST_NAME);
         bool is_folder = archive_entry_filetype(entry) == AE_IFDIR;
         u->has_hidden_files |= !*name && !is_folder;
-        const char *target = target_of(u->arena, entry, name);
         /* Tar stores a file that was named twice as a link to itself. */
         if (!*name || is_folder || tpa_equal(target, name))
             continue;

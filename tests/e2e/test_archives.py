@@ -183,6 +183,7 @@ class Archives(TestCase):
         cases = {"is a link": tar({**RANKS, "r3.json": "/etc/passwd"}), "no trace": zipped({"a.txt": b"x"}),
                  "1000 times": gzip.compress(filler.tobuf() + bytes(1 << 20)),
                  "65536 members": gzip.compress(tarfile.TarInfo("a.txt").tobuf() * 65537 + bytes(1024), 1),
+                 "4096 bytes": tar({"r0.json": "x" * 5000}),
                  "hidden": tar(within("home/.cache/", RANKS)), "empty zip": zipped({}),
                  "inside an archive": zipped({"run.tar.gz": gzip.compress(tar(RANKS))}),
                  "subfolders": tar({"config.json": b"{}", **within("run/", RANKS)}),
