@@ -125,7 +125,6 @@ void tpa_put_mfu(tpa_job *job, const tpa_measured_steps *steps, const tpa_measur
 {
     const tpa_linked *linked = job->linked;
     const tpa_model_options *model = &linked->options->model;
-
     /* Kernels alone show a backward pass only in a transformer. Elsewhere --parameters is taken at its word.
      */
     bool is_asked = model->parameters > 0 && !model->parameters_are_recorded;

@@ -26,11 +26,20 @@ void tpa_refuse_database(tpa_database *database, const char *format, ...)
     database->failed = !tpa_import_fail(database->import, TPA_ERROR_OTHER, "%s", tpa_text_string(&message));
 }
 
+static void refuse_for_status(tpa_database *database, int status, const char *message)
+{
+    if (status == SQLITE_NOMEM)
+        tpa_out_of_memory();
+    if (status == SQLITE_TOOBIG)
+        tpa_refuse_database(database, "a cell is longer than the limit of %d MiB",
+                            TPA_LONGEST_CELL_BYTES >> 20);
+    else
+        tpa_refuse_database(database, "the database is damaged: %s", message);
+}
+
 void tpa_blame_database(tpa_database *database)
 {
-    if (sqlite3_errcode(database->connection) == SQLITE_NOMEM)
-        tpa_out_of_memory();
-    tpa_refuse_database(database, "the database is damaged: %s", sqlite3_errmsg(database->connection));
+    refuse_for_status(database, sqlite3_errcode(database->connection), sqlite3_errmsg(database->connection));
 }
 
 /* NULL on failure. */
@@ -167,10 +176,8 @@ static bool next_batch(tpa_rows *rows)
         rows->batch = NULL;
     }
     int status = rows->batch ? rows->batch->status : SQLITE_DONE;
-    if (status == SQLITE_NOMEM)
-        tpa_out_of_memory();
     if (status != SQLITE_ROW && status != SQLITE_DONE)
-        tpa_refuse_database(database, "the database is damaged: %s", sqlite3_errstr(status));
+        refuse_for_status(database, status, sqlite3_errstr(status));
     return rows->batch && !database->failed;
 }
 

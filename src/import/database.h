@@ -7,7 +7,10 @@
 #include "tpa/base/map.h"
 #include "values.h"
 
+#include <ctype.h>
 #include <stdlib.h>
+
+enum { TPA_LONGEST_CELL_BYTES = 32 << 20 };
 
 typedef struct {
     tpa_import *import;
@@ -70,6 +73,16 @@ static inline int64_t tpa_cell_integer(const tpa_rows *rows, int column)
     if (rows->values[column].type == SQLITE_TEXT)
         return strtoll(tpa_cell_text(rows, column), NULL, 10);
     return rows->values[column].value;
+}
+
+/* For a cell that holds no number. The builder leaves its event out, as damage. */
+#define TPA_NO_TIME (TPA_EARLIEST_TIME - 1)
+
+static inline int64_t tpa_cell_time(const tpa_rows *rows, int column)
+{
+    bool is_number =
+        rows->values[column].type == SQLITE_INTEGER || isdigit((unsigned char)*tpa_cell_text(rows, column));
+    return is_number ? tpa_cell_integer(rows, column) : TPA_NO_TIME;
 }
 
 /* An int, or 0 when it is none or negative. */

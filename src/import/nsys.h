@@ -33,6 +33,8 @@ static inline int64_t tpa_nsys_process(tpa_nsys *nsys, int64_t global_id)
 
 static inline void tpa_nsys_extend(tpa_nsys *nsys, const tpa_span *span)
 {
+    if (span->start == TPA_NO_TIME)
+        return;
     if (span->start < nsys->first_time)
         nsys->first_time = span->start;
     if (span->end > nsys->last_time)

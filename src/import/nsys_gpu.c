@@ -38,8 +38,8 @@ static uint32_t stream_of(tpa_nsys *nsys, const tpa_rows *rows)
 /* Completes the event from the common columns. */
 static void add_work(tpa_nsys *nsys, const tpa_rows *rows, tpa_new_gpu_event *event)
 {
-    event->span.start = tpa_cell_integer(rows, START);
-    event->span.end = tpa_cell_integer(rows, END);
+    event->span.start = tpa_cell_time(rows, START);
+    event->span.end = tpa_cell_time(rows, END);
     event->correlation = (uint64_t)tpa_cell_integer(rows, CORRELATION);
     tpa_builder_add_gpu_event(nsys->import->builder, stream_of(nsys, rows), event);
     tpa_nsys_extend(nsys, &event->span);
@@ -217,7 +217,7 @@ void tpa_nsys_read_syncs(tpa_nsys *nsys)
                              id_or_none(&rows, EVENT), tpa_cell_integer(&rows, CORRELATION),
                              id_or_none(&rows, STREAM)};
         const event_record *awaited = wait.event >= 0 ? last_record_before(&records, wait) : NULL;
-        tpa_span span = {tpa_cell_integer(&rows, START), tpa_cell_integer(&rows, END),
+        tpa_span span = {tpa_cell_time(&rows, START), tpa_cell_time(&rows, END),
                          tpa_import_string(nsys->import, sync_name(wait.event >= 0, wait.stream >= 0))};
         tpa_builder_add_sync(nsys->import->builder, stream_of(nsys, &rows),
                              (tpa_sync){span, (uint64_t)wait.correlation,

@@ -57,7 +57,7 @@ static void read_calls(thread_table *threads, const char *table)
                                           [NAME] = "nameId"};
     tpa_nsys *nsys = threads->nsys;
     for (tpa_rows rows = TPA_OPEN_ROWS(nsys->database, table, columns); tpa_next_row(&rows);) {
-        tpa_new_call call = {{tpa_cell_integer(&rows, START), tpa_cell_integer(&rows, END),
+        tpa_new_call call = {{tpa_cell_time(&rows, START), tpa_cell_time(&rows, END),
                               tpa_name_at(&nsys->strings, tpa_cell_integer(&rows, NAME), import_api_name)},
                              .correlation = (uint64_t)tpa_cell_integer(&rows, CORRELATION)};
         tpa_builder_add_call(nsys->import->builder, thread_of(threads, tpa_cell_integer(&rows, THREAD)),
@@ -104,7 +104,7 @@ static tpa_span place_range(const tpa_nsys *nsys, session_times session, int64_t
     if (start > session.stop - session.start && start >= session.start && start <= session.stop &&
         end >= start)
         return (tpa_span){start - session.start, end - session.start};
-    if (start < 0)
+    if (start < 0 && start != TPA_NO_TIME)
         start = tpa_max(start, tpa_min(nsys->first_time, end));
     return (tpa_span){start, end};
 }
@@ -161,8 +161,8 @@ static void read_ranges(thread_table *threads)
         if (type != PUSH_POP && type != START_END && type != NVTXT_PUSH_POP && type != NVTXT_START_END)
             continue;
 
-        tpa_span span = place_range(nsys, session, tpa_cell_integer(&rows, START),
-                                    !tpa_cell_is_null(&rows, END), tpa_cell_integer(&rows, END));
+        tpa_span span = place_range(nsys, session, tpa_cell_time(&rows, START), !tpa_cell_is_null(&rows, END),
+                                    tpa_cell_time(&rows, END));
         tpa_nccl_payload payload = TPA_NO_NCCL_PAYLOAD;
         if (tpa_is_nccl_range(text)) {
             tpa_nsys_decode_binary(schemas, tpa_cell_bytes(&rows, BINARY), &payload);
@@ -190,7 +190,7 @@ static void read_overheads(thread_table *threads, const char *table)
     tpa_nsys *nsys = threads->nsys;
     for (tpa_rows rows = TPA_OPEN_ROWS(nsys->database, table, columns); tpa_next_row(&rows);) {
         uint32_t track = tpa_map_get(&threads->tracks, (uint64_t)tpa_cell_integer(&rows, THREAD));
-        tpa_span span = {tpa_cell_integer(&rows, START), tpa_cell_integer(&rows, END),
+        tpa_span span = {tpa_cell_time(&rows, START), tpa_cell_time(&rows, END),
                          tpa_name_at(&nsys->strings, tpa_cell_integer(&rows, NAME), tpa_import_string)};
         if (track && span.end > span.start)
             tpa_builder_add_span(nsys->import->builder, track - 1, TPA_LANE_OVERHEADS, span);

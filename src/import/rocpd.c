@@ -113,7 +113,7 @@ enum { START, END, EVENT, STREAM, QUEUE, OWN_COLUMNS };
 
 static tpa_rocprof_work work_in(const reader *r, const tpa_rows *rows, tpa_kind kind)
 {
-    tpa_new_gpu_event event = {{tpa_cell_integer(rows, START), tpa_cell_integer(rows, END)},
+    tpa_new_gpu_event event = {{tpa_cell_time(rows, START), tpa_cell_time(rows, END)},
                                event_at(r, rows, EVENT).stack_id,
                                -1,
                                .kind = kind};
@@ -176,7 +176,7 @@ static void read_regions(reader *r)
     for (tpa_rows rows = ROWS_OF(r, "rocpd_region", columns); tpa_next_row(&rows);) {
         event_row event = event_at(r, &rows, EVENT);
         const char *name = tpa_string_at(&r->strings, tpa_cell_integer(&rows, NAME));
-        tpa_rocprof_call call = {tpa_cell_integer(&rows, START), tpa_cell_integer(&rows, END),
+        tpa_rocprof_call call = {tpa_cell_time(&rows, START), tpa_cell_time(&rows, END),
                                  tpa_cell_integer(&rows, THREAD), event.stack_id,
                                  event.message ? event.message : tpa_intern_string(r->process.texts, name)};
         /* Other tools that write this schema have categories of their own. */

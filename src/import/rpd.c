@@ -120,7 +120,7 @@ static void read_host(rpd *r)
         }
         int64_t process = tpa_process_index(&r->processes, 0, pid);
         uint32_t track = tpa_builder_thread(r->import->builder, process, pid, tpa_cell_integer(&rows, TID));
-        tpa_span span = {tpa_cell_integer(&rows, START), tpa_cell_integer(&rows, END)};
+        tpa_span span = {tpa_cell_time(&rows, START), tpa_cell_time(&rows, END)};
         if (launched) {
             launched->process = process;
             launched->has_grid_in_threads = TPA_CONTAINS(name, "ExtModuleLaunch", "HccModuleLaunch");
@@ -184,8 +184,8 @@ static void read_work(rpd *r)
         orphan work = {name_work(r, tpa_cell_integer(&rows, TYPE), tpa_cell_integer(&rows, DESCRIPTION)),
                        tpa_cell_integer(&rows, GPU), tpa_cell_integer(&rows, QUEUE),
                        origin ? origin->process : -1};
-        work.event.span.start = tpa_cell_integer(&rows, START);
-        work.event.span.end = tpa_cell_integer(&rows, END);
+        work.event.span.start = tpa_cell_time(&rows, START);
+        work.event.span.end = tpa_cell_time(&rows, END);
         work.event.span.args = origin ? origin->args : 0;
         work.event.bytes = origin ? origin->bytes : -1;
         /* A launch from before the recording is routine, so such work gets an id that no call has. */

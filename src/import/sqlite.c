@@ -20,7 +20,6 @@ enum { PAGE_SIZE_AT = 16, CHANGE_COUNTER_AT = 24, PAGE_COUNT_AT = 28, VALID_FOR_
 enum { LARGEST_PAGE = 1 << 16 };
 /* Profilers write a few hundred. Each table's name is compared with every other's. */
 enum { MOST_TABLES = 20000 };
-enum { LONGEST_CELL_BYTES = 32 << 20 };
 /* Three threads fetch rows as fast as one imports them. In a small file, opening their connections costs
  * more. */
 enum { MOST_USEFUL_THREADS = 4, SMALLEST_SHARED_FILE = 256 << 10 };
@@ -62,7 +61,7 @@ static bool open_connection(int descriptor, sqlite3 **connection)
 {
     if (tpa_open_descriptor(descriptor, connection) != SQLITE_OK)
         return false;
-    sqlite3_limit(*connection, SQLITE_LIMIT_LENGTH, LONGEST_CELL_BYTES);
+    sqlite3_limit(*connection, SQLITE_LIMIT_LENGTH, TPA_LONGEST_CELL_BYTES);
     sqlite3_db_config(*connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_db_config(*connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     return tpa_allow_batches(*connection) == SQLITE_OK &&

@@ -47,6 +47,18 @@ class EveryFormat(ProfilerCase):
                 if path.suffix != ".csv":
                     self.assertEqual(doc.total("copies", "bytes"), other.COPY_BYTES)
 
+    def test_a_row_without_a_start_is_left_out_with_a_warning(self) -> None:
+        for number, missing in enumerate((None, "", "n/a")):
+            for make in other.nsys, other.rpd, other.rocpd:
+                database = make()
+                relu, = [row for rows in database.tables.values() for row in rows
+                         if row.get("start") == other.LAUNCHES[-1].gpu_span[0]]
+                relu["start"] = missing
+                with self.subTest(make.__name__, start=missing):
+                    doc = self.analyze(self.write(f"{make.__name__}{number}.db", database))
+                    self.assertIn("bad_timestamp", doc.warning_codes)
+                    self.assertEqual(doc.summary["gpu_time_us"], 110.006)
+
     def test_written_as_a_chrome_trace(self) -> None:
         for profiler, path in self.every_format():
             with self.subTest(path.name):
@@ -170,6 +182,11 @@ class Jax(ProfilerCase):
 
 
 class Refusals(ProfilerCase):
+    def test_a_cell_past_the_limit(self) -> None:
+        export = other.nsys()
+        export.string("x" * (33 << 20))
+        self.assertRefused(["analyze", self.write("long.sqlite", export)], "long.sqlite", "limit of 32 MiB")
+
     def test_formats_that_are_not_read_are_named(self) -> None:
         ascend = [{"ph": "M", "pid": 9, "name": "process_name", "args": {"name": "Ascend Hardware"}},
                   {"ph": "X", "pid": 9, "tid": 2, "ts": 5, "dur": 9, "name": "MatMul"}]

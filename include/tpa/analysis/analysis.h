@@ -17,7 +17,6 @@ typedef struct {
     size_t most_details;       /* 0 for all */
     bool details_are_optional; /* a type that is missing is no error */
     size_t input_count;        /* the run's files */
-
     bool writes_page;
     bool only_named_tables;        /* nothing else will be read, so analyses that stand alone need not run */
     tpa_strings fixes;             /* --fix */
