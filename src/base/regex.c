@@ -4,6 +4,10 @@
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
+#include <string.h>
+
+/* Far longer than any compiler's symbol. On a few times this, even a plain pattern exhausts PCRE2's limit. */
+enum { MOST_BYTES_MATCHED = 1 << 20 };
 
 static tpa_regex *compile(const char *pattern, uint32_t options, tpa_error *error)
 {
@@ -42,9 +46,10 @@ static int match_group(const pcre2_code *code, const char *subject, uint32_t gro
     pcre2_match_data *match = pcre2_match_data_create(group + 1, NULL);
     if (!match)
         tpa_out_of_memory();
-    int status = pcre2_match(code, (PCRE2_SPTR)subject, PCRE2_ZERO_TERMINATED, 0, 0, match, NULL);
+    size_t length = strnlen(subject, MOST_BYTES_MATCHED);
+    int status = pcre2_match(code, (PCRE2_SPTR)subject, length, 0, 0, match, NULL);
     if (status == PCRE2_ERROR_JIT_STACKLIMIT)
-        status = pcre2_match(code, (PCRE2_SPTR)subject, PCRE2_ZERO_TERMINATED, 0, PCRE2_NO_JIT, match, NULL);
+        status = pcre2_match(code, (PCRE2_SPTR)subject, length, 0, PCRE2_NO_JIT, match, NULL);
     for (size_t side = 0; side < 2; side++)
         bounds[side] = status >= 0 ? pcre2_get_ovector_pointer(match)[2 * (size_t)group + side] : PCRE2_UNSET;
     pcre2_match_data_free(match);

@@ -75,6 +75,12 @@ class Limits(FolderTest):
         doc = self.analyze(self.write("trace.json", trace))
         self.assertEqual((doc.summary["kernel_count"], doc.warning_codes), (2, ["no_correlation"]))
 
+    def test_a_long_name_within_the_limit(self):
+        name = b"flash_fwd_kernel<" + b"cutlass::half_t, " * (MIB // 2) + b">"
+        trace = b'{"traceEvents": [' + EVENT.replace(b'"k"', b'"' + name + b'"') + b"}]}"
+        self.assertCells(self.analyze(self.write("trace.json", trace)).row("kernels"),
+                         name=name.decode(), category="attention")
+
     def test_nesting(self):
         for opening in OPENING + EVENT + b', "args": {"a": ', b'{"metadata": ':
             for level in b"[", b'{"a":':
