@@ -140,19 +140,42 @@ static tpa_report *report_on(const tpa_run_request *request, const tpa_linked *l
     return report;
 }
 
+typedef struct {
+    file_job *file;
+    size_t index;
+    const tpa_linked *linked; /* NULL when linking failed */
+    tpa_error error;
+} part_job;
+
 /* The visitor cannot forget a rank, so once it has seen part of a file, that file cannot be left out. */
-static void visit_part(file_job *job, size_t index, const tpa_linked *linked)
+static void visit_part(void *context)
 {
+    const part_job *own = context;
+    file_job *job = own->file;
     gathering *g = job->gathering;
     const tpa_rank_visitor *visitor = g->request->visitor;
     tpa_await_turn(&g->adding_turns, job->index);
-    if (g->is_abandoned || (job->failed && index == 0))
+    if (g->is_abandoned || (job->failed && own->index == 0))
         return;
-    if (!job->failed && visitor->visit(visitor->context, linked, job->parts.items[index].origin, &job->error))
+    if (!job->failed &&
+        visitor->visit(visitor->context, own->linked, job->parts.items[own->index].origin, &job->error))
         return;
     g->is_abandoned = g->has_failure = true;
     g->failure = job->error;
     tpa_fail_in(&g->failure, "%s", job->path);
+}
+
+static void report_on_part(void *context)
+{
+    part_job *job = context;
+    const tpa_run_request *request = job->file->gathering->request;
+    part *own = &job->file->parts.items[job->index];
+    own->report = report_on(request, job->linked, own->origin, &job->error);
+    if (!own->report)
+        return;
+    own->main_step_time = tpa_main_step_time(job->linked);
+    tpa_report_inherit(own->report, request->asked);
+    tpa_record_slice(own->report, own->trace->recording->slice);
 }
 
 static void analyze_part(void *context, size_t index)
@@ -160,23 +183,25 @@ static void analyze_part(void *context, size_t index)
     file_job *job = context;
     const tpa_run_request *request = job->gathering->request;
     part *own = &job->parts.items[index];
-    tpa_error error = {""};
-    tpa_linked *linked = tpa_link_by_ticket(&job->gathering->linker, &own->ticket, &error);
-    own->report = linked ? report_on(request, linked, own->origin, &error) : NULL;
-    if (own->report) {
-        own->main_step_time = tpa_main_step_time(linked);
-        tpa_report_inherit(own->report, request->asked);
-        tpa_record_slice(own->report, own->trace->recording->slice);
-    }
+    part_job stages = {job, index};
+    tpa_linked *linked = tpa_link_by_ticket(&job->gathering->linker, &own->ticket, &stages.error);
+    stages.linked = linked;
+    /* A run's only rank cannot be left out, so the visitor need not wait to hear whether it is. */
+    bool visits_early =
+        linked && request->visitor && request->files->files.count == 1 && job->parts.count == 1;
+    if (visits_early)
+        TPA_SIDE_BY_SIDE(request->analysis->threads, &stages, visit_part, report_on_part);
+    else if (linked)
+        report_on_part(&stages);
 
     tpa_await_turn(&job->part_turns, index);
     bool had_failed = job->failed;
     if (!own->report && !had_failed) {
         job->failed = true;
-        job->error = error;
+        job->error = stages.error;
     }
-    if (request->visitor && !had_failed)
-        visit_part(job, index, linked);
+    if (request->visitor && !had_failed && !visits_early)
+        visit_part(&stages);
     tpa_pass_turn(&job->part_turns);
     if (linked && linked->whole)
         tpa_release_large(request->analysis->threads, linked->whole->arena);

@@ -40,7 +40,7 @@ typedef struct {
     void *context;
     /* Called for each rank's linked trace, one at a time and in the order of the files. A rank that was
      * recorded in several files comes several times. Nothing of `linked` outlives the call. Failing ends the
-     * run. Saved reports have no events, and are not visited. */
+     * run. Saved reports have no events, and are not visited. The analyses may read `linked` meanwhile. */
     bool (*visit)(void *context, const tpa_linked *linked, tpa_origin origin, tpa_error *error);
     bool skips_analyses; /* the report then holds only warnings and notes */
 } tpa_rank_visitor;
