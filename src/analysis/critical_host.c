@@ -78,7 +78,7 @@ static name_set name_set_of(const host_tally *t, const tpa_schema *schema, name_
 __attribute__((always_inline)) static inline void add_to_name(name_set *set, host_event event)
 {
     uint64_t *position = tpa_sparse_at(&set->positions, event.span->name);
-    if (!*position) {
+    if (!*position || !set->list->items) {
         TPA_PUSH(set->positions.arena, *set->list, (name_sums){set->schema, event});
         *position = set->list->count;
     }
