@@ -49,8 +49,8 @@ static model_sums *sum_parts(const tpa_advisor *a)
             (a->rank->steps.main_count && !a->rank->steps.is_measured[tpa_step_of(linked, work)]))
             continue;
         part_sums *own = sums_of(model, work);
-        tpa_floor floor = tpa_floor_of(linked, &tpa_site_of(linked, work)->key, tpa_work_flop(linked, work),
-                                       tpa_work_bytes(linked, work));
+        tpa_floor floor =
+            tpa_floor_of_work(linked, work, tpa_work_flop(linked, work), tpa_work_bytes(linked, work));
         own->time += (double)tpa_exclusive_time(linked, work);
         own->count++;
         const tpa_site *site = tpa_site_of(linked, work);

@@ -155,9 +155,8 @@ static tpa_cell time_cell(double time)
 
 static tpa_cell ideal_of(const tpa_linked *linked, const tpa_work *work)
 {
-    double ideal = tpa_floor_of(linked, &tpa_site_of(linked, work)->key, tpa_work_flop(linked, work),
-                                tpa_work_bytes(linked, work))
-                       .ideal;
+    double ideal =
+        tpa_floor_of_work(linked, work, tpa_work_flop(linked, work), tpa_work_bytes(linked, work)).ideal;
     return time_cell(ideal);
 }
 

@@ -2,6 +2,7 @@
 #include "tpa/analysis/trace_warnings.h"
 #include "tpa/base/sort.h"
 #include "tpa/link/timing.h"
+#include "tpa/trace/profilers.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -143,7 +144,7 @@ static bool are_many_lost(int64_t lost, int64_t all)
 static void warn_of_silent_programs(tpa_job *job)
 {
     const tpa_trace *trace = job->linked->trace;
-    if (!tpa_equal(trace->recording->profiler, "jax") || trace->recording->slice)
+    if (!tpa_equal(trace->recording->profiler, TPA_JAX) || trace->recording->slice)
         return;
     tpa_integers starts = {0};
     TPA_EACH (call, job->linked->calls)

@@ -79,14 +79,11 @@ static bool choose_selection(const arguments *args, setup *s, tpa_error *error)
                                         .has_stream = args->stream.given,
                                         .stream = args->stream.value,
                                         .match = s->match,
-                                        .phase = TPA_NO_PHASE};
+                                        .phase = tpa_phase_named(args->phase)};
     TPA_EACH (range, args->step.ranges)
         TPA_PUSH(args->arena, s->link.selection.steps, (tpa_step_range){range->first, range->last});
     s->step_choice.is_wanted = args->step.word != NULL;
     s->step_choice.kind = tpa_equal(args->step.word, "slowest") ? TPA_SLOWEST_STEP : TPA_TYPICAL_STEP;
-    for (tpa_phase phase = TPA_PREFILL; phase < TPA_PHASE_COUNT; phase++)
-        if (tpa_equal(args->phase, tpa_phase_name(phase)))
-            s->link.selection.phase = phase;
     return true;
 }
 

@@ -75,9 +75,7 @@ static inline int64_t tpa_cell_integer(const tpa_rows *rows, int column)
     return rows->values[column].value;
 }
 
-/* For a cell that holds no number. The builder leaves its event out, as damage. */
-#define TPA_NO_TIME (TPA_EARLIEST_TIME - 1)
-
+/* TPA_NO_TIME for a cell that holds no number. */
 static inline int64_t tpa_cell_time(const tpa_rows *rows, int column)
 {
     bool is_number =

@@ -92,7 +92,7 @@ static void pick_fields(const char *record, tpa_slice fields[FIELD_COUNT])
 static int64_t time_in(tpa_slice value)
 {
     int64_t time;
-    return value.at && tpa_json_scaled(value, 0, &time) ? time : INT64_MIN;
+    return value.at && tpa_json_scaled(value, 0, &time) ? time : TPA_NO_TIME;
 }
 
 static tpa_rocprof_work work_of(const tpa_slice fields[FIELD_COUNT], tpa_kind kind)

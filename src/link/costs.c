@@ -62,10 +62,9 @@ static double attainable_time(const sharing *s, const tpa_work *work)
 
 static uint32_t step_of_lengths(const tpa_linked *linked, const tpa_cost *cost, const tpa_work *work)
 {
-    if (!cost->is_attention || !cost->approximate || !work->launch)
-        return 0;
-    const tpa_step *step = tpa_serving_step_of(linked, work->launch);
-    return step->has_extent ? (uint32_t)(step - linked->serving_steps.items) : 0;
+    return cost->is_attention && cost->approximate && work->launch
+               ? tpa_step_with_extent(linked, work->launch)
+               : 0;
 }
 
 static void weigh(sharing *s, const tpa_work *work)
@@ -189,5 +188,5 @@ tpa_floor tpa_floor_of(const tpa_linked *linked, const tpa_site_key *site, doubl
 tpa_floor tpa_floor_of_work(const tpa_linked *linked, const tpa_work *work, double flop, double bytes)
 {
     return tpa_floor_on(limiting_gpu(linked, work->kernel, linked->tracks[work->track].device),
-                        &linked->costs.items[tpa_cost_index_of(linked, work)].cost, flop, bytes);
+                        tpa_shared_cost(linked, work), flop, bytes);
 }

@@ -153,8 +153,7 @@ uint32_t tpa_built_in_cost(tpa_cost_lookup *lookup, const tpa_op_call *op, tpa_o
     unsigned needs = name_of(lookup, op).needs;
     cost_key key = {false, op->name, op->args, work.main->kernel};
     if (needs & TPA_NEEDS_EXTENT) {
-        const tpa_step *step = tpa_serving_step_of(linked, work.main->launch);
-        key.step = step->has_extent ? (uint32_t)(step - linked->serving_steps.items) : 0;
+        key.step = tpa_step_with_extent(linked, work.main->launch);
         key.is_captured = !op->number;
     }
     const tpa_op_call *forward = NULL;

@@ -8,6 +8,14 @@ const char *tpa_phase_name(tpa_phase phase)
     return names[phase];
 }
 
+tpa_phase tpa_phase_named(const char *name)
+{
+    for (tpa_phase phase = TPA_PREFILL; phase < TPA_PHASE_COUNT; phase++)
+        if (tpa_equal(name, tpa_phase_name(phase)))
+            return phase;
+    return TPA_NO_PHASE;
+}
+
 const tpa_step *tpa_serving_step_at(const tpa_linked *linked, uint32_t track, int64_t time)
 {
     const tpa_window *window = tpa_window_at(&linked->serving_windows, linked->tracks[track].process, time);

@@ -65,9 +65,8 @@ static void take_work(tpa_job *job, const tpa_speedup *speedup, const bool *matc
         count++;
         time += tpa_work_time(work);
         saving += tpa_work_saving(scenario, work) - before;
-        double floor = tpa_floor_of(linked, &tpa_site_of(linked, work)->key, tpa_work_flop(linked, work),
-                                    tpa_work_bytes(linked, work))
-                           .ideal;
+        double floor =
+            tpa_floor_of_work(linked, work, tpa_work_flop(linked, work), tpa_work_bytes(linked, work)).ideal;
         below_floor += floor > 0 ? floor - (double)tpa_work_time(work) / speedup->factor : 0;
         unreliable += !tpa_is_timing_reliable(linked, work);
     }

@@ -32,11 +32,7 @@ static void add_to_steps(tpa_arena *arena, const tpa_linked *linked, tpa_launche
         add_start(linked, &found->steps[step], work);
     if (step)
         add_end(arena, linked, &found->steps[step], index);
-    if (!work->launch || !linked->serving_windows.count)
-        return;
-    const tpa_window *serving =
-        tpa_window_at(&linked->serving_windows, linked->tracks[work->launch->track].process,
-                      work->launch->call->span.start);
+    const tpa_window *serving = linked->serving_windows.count ? tpa_serving_window_of(linked, work) : NULL;
     if (serving)
         add_end(arena, linked, &found->serving_steps[serving->item], index);
 }

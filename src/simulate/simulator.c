@@ -170,14 +170,6 @@ static void simulate_steps(const simulation *s, const tpa_rank_recording *record
     tpa_release(debts);
 }
 
-static tpa_phase phase_named(const char *name)
-{
-    tpa_phase phase = TPA_PHASE_COUNT - 1;
-    while (phase && !tpa_equal(name, tpa_phase_name(phase)))
-        phase--;
-    return phase;
-}
-
 /* A rank sums what its kernels save over all their time, but a collective saves only on its transfer. */
 static void take_waiting_from_plain(const simulation *s, const tpa_rank_recording *recording,
                                     tpa_simulated_time *steps, tpa_simulated_time *phases)
@@ -191,7 +183,7 @@ static void take_waiting_from_plain(const simulation *s, const tpa_rank_recordin
                         (1 - kept_by_variant(s, i)) * (double)tpa_transfer_time(s->run, i);
         if (call->step && s->graphs->steps.items[call->step - 1].status != TPA_UNTIMED)
             steps[call->step - 1].plain -= excess;
-        phases[has_phases ? phase_named(tpa_form_of(s->run, i)->phase) : TPA_NO_PHASE].plain -= excess;
+        phases[has_phases ? tpa_phase_named(tpa_form_of(s->run, i)->phase) : TPA_NO_PHASE].plain -= excess;
     }
 }
 

@@ -7,9 +7,9 @@
 
 static tpa_phase phase_of(const char *label, int64_t prefill_batch, int64_t decode_batch)
 {
-    for (tpa_phase phase = TPA_PREFILL; phase <= TPA_MIXED; phase++)
-        if (tpa_equal(label, tpa_phase_name(phase)))
-            return phase;
+    tpa_phase named = tpa_phase_named(label);
+    if (tpa_is_serving(named))
+        return named;
     if (prefill_batch > 0)
         return decode_batch > 0 ? TPA_MIXED : TPA_PREFILL;
     return decode_batch > 0 ? TPA_DECODE : TPA_NO_PHASE;

@@ -62,6 +62,13 @@ static inline const tpa_step *tpa_serving_step_of(const tpa_linked *linked, cons
     return tpa_serving_step_at(linked, call->track, call->call->span.start);
 }
 
+/* The index of the call's serving step, if that gives its context lengths; else 0. */
+static inline uint32_t tpa_step_with_extent(const tpa_linked *linked, const tpa_linked_call *call)
+{
+    const tpa_step *step = tpa_serving_step_of(linked, call);
+    return step->has_extent ? (uint32_t)(step - linked->serving_steps.items) : 0;
+}
+
 /* The name that the program gave the event, or 0. Few traces have any, and the look-up misses the cache. */
 static inline uint32_t tpa_mark_of(const tpa_linked *linked, const tpa_work *work)
 {

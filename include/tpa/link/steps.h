@@ -21,6 +21,8 @@ typedef enum {
 
 /* NULL for TPA_NO_PHASE. */
 const char *tpa_phase_name(tpa_phase phase);
+/* TPA_NO_PHASE for NULL, and for any other text. */
+tpa_phase tpa_phase_named(const char *name);
 
 static inline bool tpa_is_serving(tpa_phase phase)
 {

@@ -11,6 +11,8 @@
 /* These leave room to add a base time, and then to subtract any two times. */
 #define TPA_EARLIEST_TIME INT64_C(-1000000000000000000)
 #define TPA_LATEST_TIME INT64_C(4000000000000000000)
+/* For a time that a file lacks. Its event is left out, as damage. */
+#define TPA_NO_TIME (TPA_EARLIEST_TIME - 1)
 
 /* A track takes half a kilobyte even when it is almost empty. */
 enum { TPA_MOST_TRACKS = 200 * 1000 };
