@@ -83,7 +83,7 @@ static void add_peak(tpa_job *job, const tpa_memory_history *device)
     tpa_put_real(row, "capacity_bytes", tpa_memory_capacity(job->linked, device));
     add_owners(job, row, name, device->samples.items, peak);
     tpa_row_commit(row);
-    if (job->options->writes_page)
+    if (job->options->page_inputs)
         add_chart(job, device, name);
 }
 

@@ -134,8 +134,8 @@ static tpa_report *gather_operands(const arguments *args, tpa_schemas schemas,
     s.analysis.sets_precision = question && question->targets.count && question->targets.items->target.dtype;
     if (database_path(args))
         s.analysis.only_named_tables = false;
-    s.analysis.input_count = inputs.files.count;
-    s.analysis.writes_page = args->command->bit == FOR_ANALYZE && writes_page(args);
+    if (args->command->bit == FOR_ANALYZE && writes_page(args))
+        s.analysis.page_inputs = inputs.files.count;
     tpa_report *report = is_ready ? analyze_run(args, &s, &inputs, visitor, error) : NULL;
     if (report && !report->is_saved)
         name_unused_rows(args, &s, NULL, report);

@@ -169,9 +169,9 @@ static void allow_spans(tpa_drawing *drawing, size_t sharing_ranks)
 static void run(tpa_job *job)
 {
     const tpa_linked *linked = job->linked;
-    if (!job->options->writes_page)
+    size_t ranks = job->options->page_inputs * linked->trace->recording->traces.count;
+    if (!ranks)
         return;
-    size_t ranks = tpa_estimated_rank_count(job);
     size_t sharing_ranks = ranks < MOST_SHARING_RANKS ? ranks : MOST_SHARING_RANKS;
     size_t share = TPA_DRAWINGS_BYTES / sharing_ranks;
     tpa_memory_histories memory = tpa_gather_memory(job);

@@ -225,7 +225,6 @@ bool tpa_apply_target(tpa_job *job, size_t number, tpa_scenario *scenario, tpa_l
         return tpa_fail(&job->error, "no prediction: %s", tpa_carry_obstacle(carrier));
     tally *sums = TPA_NEW(scenario->arena, tally, 1);
     double total = 0;
-
     TPA_EACH (work, linked->work) {
         tpa_carried carried = tpa_carry(carrier, work);
         /* What a fix has taken off is no inefficiency any more. */

@@ -2,7 +2,6 @@
 #include "tpa/ranks/across_ranks.h"
 
 #include "tpa/analysis/communication.h"
-#include "tpa/table/fields.h"
 
 #include <math.h>
 
@@ -48,7 +47,6 @@ static void compare_ranks(tpa_run_results *results, tpa_joined_run *run)
                  "Some ranks were saved by an earlier tpa, without their graphs. To find stragglers and "
                  "pipeline bubbles, analyze their traces again.");
     }
-
     finish_conclusions(run->report);
 }
 

@@ -36,7 +36,6 @@ static void order_events(tpa_sequence *s)
     tpa_launch_order order = tpa_order_by_launch(s->arena, s->linked, busiest);
     TPA_RESERVE(s->arena, s->events, launched);
     TPA_EACH (item, order)
-
         if (s->linked->work.items[item->work].launch)
             TPA_PUSH(s->arena, s->events, &s->linked->work.items[item->work]);
 }

@@ -11,13 +11,12 @@
 
 typedef struct {
     tpa_threads *threads;
-    tpa_strings tables;        /* named by the user: these are built even when they are on request */
-    tpa_strings detail_types;  /* --detail-module */
-    int64_t module_index;      /* -1 for the median call */
-    size_t most_details;       /* 0 for all */
-    bool details_are_optional; /* a type that is missing is no error */
-    size_t input_count;        /* the run's files */
-    bool writes_page;
+    tpa_strings tables;            /* named by the user: these are built even when they are on request */
+    tpa_strings detail_types;      /* --detail-module */
+    int64_t module_index;          /* -1 for the median call */
+    size_t most_details;           /* 0 for all */
+    bool details_are_optional;     /* a type that is missing is no error */
+    size_t page_inputs;            /* input files of a run whose page will be written; 0 for no page */
     bool only_named_tables;        /* nothing else will be read, so analyses that stand alone need not run */
     tpa_strings fixes;             /* --fix */
     bool sets_precision;           /* --to-dtype is given */
@@ -84,11 +83,5 @@ tpa_row tpa_job_row(tpa_job *job, const tpa_schema *schema);
 const void *tpa_made_once(tpa_job *job, tpa_shared_result *shared,
                           const void *(*make)(tpa_arena *, const tpa_linked *));
 bool tpa_job_wants(const tpa_job *job, const tpa_schema *schema);
-
-/* The run's ranks before any filter, if each of its files holds as many as this one. */
-static inline size_t tpa_estimated_rank_count(const tpa_job *job)
-{
-    return job->options->input_count * job->linked->trace->recording->traces.count;
-}
 
 #endif
