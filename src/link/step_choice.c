@@ -101,14 +101,15 @@ static bool leaves_out_work(const tpa_linked *view, const bool *is_selected)
         count += view->selected.device_work[device].count;
     if (count == view->work.count)
         return false;
-    tpa_period extent = extent_of_selected(view);
+    bool has_steps = view->steps.count > 1;
+    tpa_period extent = has_steps ? (tpa_period){0} : extent_of_selected(view);
     double kept = 0, lost = 0;
     TPA_EACH (work, view->work) {
         int64_t start = work->event->span.start;
         if (tpa_is_work_selected(view, work))
             kept += (double)tpa_work_time(work);
-        else if (view->steps.count > 1 ? is_selected[tpa_step_of(view, work)]
-                                       : start > extent.start && start < extent.end)
+        else if (has_steps ? is_selected[tpa_step_of(view, work)]
+                           : start > extent.start && start < extent.end)
             lost += (double)tpa_work_time(work);
     }
     return lost > least_share * kept;
